@@ -1,0 +1,8 @@
+"""Users' files and typed text, turned into input for `select_portfolio`. Only `read_prices` needs pandas."""
+
+from temperwalk.readers.inline import parse_matrix, parse_vector
+from temperwalk.readers.json_moments import read_json
+from temperwalk.readers.orlib import read_orlib
+from temperwalk.readers.prices import read_prices
+
+__all__ = ["parse_matrix", "parse_vector", "read_json", "read_orlib", "read_prices"]

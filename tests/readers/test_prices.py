@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from temperwalk.readers import files, prices, read_prices
+
+NAMES = ["NA", "0700", "=SUM(A1)", "TRUE"]
+DATES = pd.to_datetime(["2024-01-05", "2024-01-12", "2024-01-19"])
+VALUES = [[10.5, 1200.25, 3, 4], [10.75, 1190.5, 3, 5], [10.6, 1250.75, 4, 6]]
+HEADER = "Date," + ",".join(NAMES)
+ROWS = ["2024-01-05,10.5,1200.25,3,4", "2024-01-12,10.75,1190.5,3,5", "2024-01-19,10.6,1250.75,4,6"]
+CLEAN = "\n".join([HEADER, *ROWS]) + "\n"
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("prices") / "prices.csv"
+
+    def read_text(text):
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_prices(path)
+
+    return read_text
+
+
+def assert_clean(frame):
+    assert list(frame.columns) == NAMES
+    assert list(frame.index) == list(DATES)
+    assert frame.to_numpy().tolist() == VALUES
+
+
+LAYOUTS = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "grouped decimal commas": "sep=;\n" + GERMAN.replace("1200", "1.200").replace("1190", "1 190"),
+    "currency": CLEAN.replace("1200.25", '"$1,200.25"'),
+    "spaces": CLEAN.replace(",", " , "),
+    "titles": "My prices, weekly\nExported,2024-02-01,,,\n\n" + CLEAN,
+    "notes": "\n".join([HEADER, "in USD,,,,", ROWS[0], ",,,,", "", "# a note, 1", HEADER, *ROWS[1:], "Source: us"]),
+    "newest first": "\n".join([HEADER, *ROWS[::-1]]),
+    "repeated row": CLEAN + ROWS[0],
+    "holiday": CLEAN + "2024-01-01,,,,",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "unnamed dates": CLEAN.removeprefix("Date"),
+    "row numbers": "\n".join([f",{HEADER}", *(f"{i},{row}" for i, row in enumerate(ROWS))]),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts_read_alike(read, layout):
+    assert_clean(read(LAYOUTS[layout]))
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y%m%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%y", "%m/%d/%Y", "%d-%b-%y", '"%B %d, %Y"', "%Y-%m-%d 00:00:00+09:00"],
+)
+def test_date_spellings_read_alike(read, spelling):
+    rows = [date.strftime(spelling) + row[10:] for date, row in zip(DATES, ROWS, strict=True)]
+    assert_clean(read("\n".join([HEADER, *rows])))
+
+
+@settings(derandomize=True, max_examples=20, deadline=None)
+@given(st.lists(st.floats(1e-6, 1e9), min_size=6, max_size=6), st.sampled_from([",.", ";,", "\t.", "\t,"]))
+def test_what_pandas_writes_is_read_back(read, numbers, marks):
+    frame = pd.DataFrame(np.reshape(numbers, (3, 2)), DATES, ["a, b", 'c "d"'])
+    result = read(frame.to_csv(sep=marks[0], decimal=marks[1], float_format="%.15e"))
+    assert list(result.columns) == list(frame.columns)
+    np.testing.assert_allclose(result, frame, rtol=1e-12)
+
+
+@pytest.mark.parametrize("gap", ["", "NA", "-", "#N/A", "null"])
+def test_a_gap_stays_a_gap(read, gap):
+    frame = read(CLEAN.replace("10.75", gap))
+    assert np.argwhere(frame.isna()).tolist() == [[1, 0]]
+
+
+def test_remarks_are_left_out_with_a_warning(read):
+    with pytest.warns(UserWarning, match="'Remarks' holds words"):
+        assert_clean(read("\n".join([HEADER + ",Remarks", ROWS[0] + ",checked", *ROWS[1:]])))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no row with a date"),
+        ("\n".join(ROWS), "no header"),
+        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.replace("10.75", "0"), "line 3, column 'NA': 0 isn't a positive"),
+        (CLEAN.replace("10.75", "-0.02"), "prices, not returns"),
+        (CLEAN.replace("10.75", "ten"), "line 3, column 'NA': 'ten' isn't a price"),
+        (CLEAN.replace("10.75", '"10.75'), "line 3 has an unclosed"),
+        (CLEAN.replace("10.75", '"10,75"'), "line 3, column 'NA' has a decimal comma"),
+        (CLEAN.replace("1190.5", "1,190.5"), "line 3 has a value in column 6"),
+        (CLEAN.replace("TRUE", "NA"), "'NA' appears more than once"),
+        (CLEAN.replace("01-12", "02-30"), "line 3: the date '2024-02-30' doesn't exist"),
+        (CLEAN.replace("01-05", "O1-05"), "line 2: '2024-O1-05' isn't a date"),
+        (CLEAN.replace("01-12", "01-05"), "line 3 repeats the date 2024-01-05"),
+        (CLEAN + "Total,1,2,3,4", "line 5: 'Total' isn't a date"),
+        ("Date,A\n01/02/2024,1\n01/03/2024,2", "day or the month first"),
+        ("Date,A\n13/02/2024,1\n02/14/2024,2", "line 2 puts the day first and line 3 the month"),
+        ("Date;A\n2024-01-05;987\n2024-01-12;1.012", "decimal mark or a thousands separator"),
+        ('Date,A\n2024-01-05,987\n2024-01-12,"1,012"', "decimal mark or a thousands separator"),
+        ("Date,Open,High,Low,Close\n2024-01-05,2,3,1,2", "one column of prices for each asset"),
+        ("Date" + ",A" * 20_001 + "\n2024-01-05,1", "size limit"),
+    ],
+    ids=lambda value: repr(value)[-30:],
+)
+def test_faults_are_named(read, text, message):
+    with pytest.raises(ValueError, match=r"prices\.csv: .*" + message):
+        read(text)
+
+
+@pytest.mark.parametrize(("module", "limit"), [(files, "MAX_FILE_BYTES"), (prices, "MAX_CELLS")])
+def test_size_limits(read, monkeypatch, module, limit):
+    monkeypatch.setattr(module, limit, 14)
+    with pytest.raises(ValueError, match="size limit of 14"):
+        read(CLEAN)
+
+
+def test_a_real_file_matches_pandas(shared):
+    path = shared / "data" / "prices" / "sp500_weekly.csv"
+    frame, expected = read_prices(path), pd.read_csv(path, index_col=0, parse_dates=True)
+    assert list(frame.columns) == list(expected.columns)
+    assert list(frame.index) == list(expected.index)
+    assert np.array_equal(frame, expected)
