@@ -1,0 +1,63 @@
+"""A cheap test for a covariance matrix that gives some portfolio a negative variance."""
+
+import numpy as np
+
+EXACT_SIZE = 600
+
+_TOLERANCE = 1e-6  # on the correlation scale: above the rounding in a singular sample covariance
+_LANCZOS_STEPS = 20
+_BLOCK_CELLS = 1 << 16
+
+
+def is_indefinite(sigma: np.ndarray) -> bool:
+    """Whether the symmetric matrix has a clearly negative eigenvalue.
+
+    Up to `EXACT_SIZE` assets the answer is exact. Beyond that the work is O(n²) with no n×n temporary:
+    True is still certain, but a slightly indefinite matrix may pass.
+    """
+    variances = sigma.diagonal()
+    largest = np.abs(variances).max()
+    if largest == 0:
+        return bool(sigma.any())
+    scale = 1 / (np.sqrt(np.maximum(variances / largest, 1e-12)) * np.sqrt(largest))
+    stride = -(-len(sigma) // EXACT_SIZE)
+    with np.errstate(over="ignore"):
+        if _has_impossible_correlation(sigma, scale) or _fails_cholesky(sigma[::stride, ::stride], scale[::stride]):
+            return True
+    return stride > 1 and (
+        bool((variances * scale * scale).min() < -_TOLERANCE) or _lanczos(sigma, scale) < -_TOLERANCE
+    )
+
+
+def _has_impossible_correlation(sigma: np.ndarray, scale: np.ndarray) -> bool:
+    """Look for a negative 2×2 minor."""
+    step = max(1, _BLOCK_CELLS // len(sigma))
+    return any(
+        ((np.abs(sigma[i : i + step, i:]) * scale[i:]).max(axis=1) * scale[i : i + step]).max() > 1 + _TOLERANCE
+        for i in range(0, len(sigma), step)
+    )
+
+
+def _fails_cholesky(sigma: np.ndarray, scale: np.ndarray) -> bool:
+    correlation = sigma * scale * scale[:, None]
+    correlation[np.diag_indices(len(sigma))] += _TOLERANCE
+    try:
+        np.linalg.cholesky(correlation)
+    except np.linalg.LinAlgError:
+        return True
+    return False
+
+
+def _lanczos(sigma: np.ndarray, scale: np.ndarray) -> float:
+    """An upper bound on the least eigenvalue of the correlation matrix, from a small Krylov space."""
+    basis, images = np.zeros((2, _LANCZOS_STEPS, len(sigma)))
+    vector = np.random.default_rng(0).normal(size=len(sigma))
+    for step in range(_LANCZOS_STEPS):
+        before = np.linalg.norm(vector)
+        for _ in range(2):  # the second pass removes what rounding left of the earlier directions
+            vector = vector - (basis @ vector) @ basis
+        if (length := np.linalg.norm(vector)) <= 1e-10 * before:
+            break
+        basis[step] = vector / length
+        vector = images[step] = scale * (sigma @ (scale * basis[step]))
+    return float(np.linalg.eigvalsh(basis @ images.T)[0])

@@ -1,0 +1,92 @@
+"""Exhaustive search of an exact-K model, in NumPy and in bounded memory."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+MAX_WORK = 30_000_000
+"""The most array cells that still count as "a moment"."""
+
+_BLOCK_CELLS = 1 << 16
+
+
+def is_enumerable(n: int, k: int) -> bool:
+    """Whether every choice of `k` among `n` items can be scored in a moment."""
+    size = min(k, n - k)
+    return size == 0 or math.comb(n - 1, size - 1) * n <= MAX_WORK
+
+
+def scan_subsets(quadratic: np.ndarray, linear: np.ndarray, k: int) -> Iterator[tuple[np.ndarray | None, int]]:
+    """Score x'Qx + c'x, with Q symmetric, for every x with `k` ones, a block at a time.
+
+    Yields
+    ------
+    members : ndarray or None
+        The ascending indices of a set that beats all earlier ones, if the block has one. The last such is optimal.
+    count : int
+        How many sets the block held.
+    """
+    n = len(linear)
+    if k in (0, n):
+        yield np.arange(k), 1
+        return
+    # For K near n, choose the items y = 1 − x to leave out: the cost is a constant + y'Qy − (c + 2Q1)'y.
+    leave_out = 2 * k > n
+    size = n - k if leave_out else k
+    singles = quadratic.diagonal() + (-linear - 2 * quadratic.sum(axis=1) if leave_out else linear)
+    ceiling = _unresolved_ceiling(quadratic, singles, size) if leave_out else None
+    best = math.inf
+    for prefixes, costs, count in _blocks(quadratic, np.empty((1, 0), np.intp), np.zeros(1), singles[None], size):
+        if ceiling is None:
+            row, last = divmod(int(costs.argmin()), n)
+            candidates = [(costs[row, last], np.append(prefixes[row], last))]
+        else:
+            near = [np.append(prefixes[row], last) for row, last in np.argwhere(costs <= ceiling)]
+            candidates = [(_cost_without(quadratic, linear, items), items) for items in near]
+        cost, items = min(candidates, key=lambda candidate: candidate[0], default=(math.inf, prefixes[0]))
+        if cost < best:
+            best = cost
+            yield np.delete(np.arange(n), items) if leave_out else items, count
+        else:
+            yield None, count
+
+
+def _blocks(
+    quadratic: np.ndarray, prefixes: np.ndarray, costs: np.ndarray, gains: np.ndarray, remaining: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Extend ascending index lists, depth first. ``gains[p, j]`` is what item j would add to ``costs[p]``.
+
+    Yields prefixes that lack one item, the cost of ending each with each item (inf if out of order), and a count.
+    """
+    n = gains.shape[1]
+    allowed = np.arange(n) > (prefixes[:, -1:] if prefixes.shape[1] else np.array([[-1]]))
+    if remaining == 1:
+        yield prefixes, np.where(allowed, costs[:, None] + gains, np.inf), int(np.count_nonzero(allowed))
+        return
+    parents, items = np.nonzero(allowed[:, : n - remaining + 1])
+    step = max(1, _BLOCK_CELLS // n)
+    for start in range(0, len(items), step):
+        p, j = parents[start : start + step], items[start : start + step]
+        longer = np.column_stack([prefixes[p], j])
+        yield from _blocks(quadratic, longer, costs[p] + gains[p, j], gains[p] + 2 * quadratic[j], remaining - 1)
+
+
+def _unresolved_ceiling(quadratic: np.ndarray, singles: np.ndarray, size: int) -> float | None:
+    """Leaving out an item with a huge penalty rounds away the differences among the rest.
+
+    In that case, return a score that the optimum can't exceed, so that the sets below it can be rescored directly.
+    """
+    order = np.argsort(singles)
+    greedy, kept = order[:size], order[size:]
+    if np.abs(singles[greedy]).max() <= 1e4 * np.abs(singles[kept]).max():
+        return None
+    pairs = quadratic[np.ix_(greedy, greedy)]
+    rounding = 1e-13 * (np.abs(singles[greedy]).sum() + np.abs(pairs).sum())
+    return float(singles[greedy].sum() + pairs.sum() - pairs.trace() + rounding)
+
+
+def _cost_without(quadratic: np.ndarray, linear: np.ndarray, items: np.ndarray) -> float:
+    x = np.ones(len(linear))
+    x[items] = 0
+    return float(x @ (quadratic @ x + linear))
