@@ -1,0 +1,62 @@
+"""The ``temperwalk`` command. Each command is a module with ``add_parser`` and ``run``."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import NoReturn
+
+from temperwalk.cli import solve
+from temperwalk.cli.terminal import BAD_INPUT, INTERRUPTED, notices_on_stderr, tell
+from temperwalk.engine import CompileError
+from temperwalk.extras import MissingExtraError
+
+COMMANDS = (solve,)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        tell(f"error: {message} (see {self.prog} --help)")
+        raise SystemExit(BAD_INPUT)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    parser = _Parser(prog="temperwalk", description="Choose exactly K of n assets by parallel tempering.")
+    parser.add_argument("--version", action="version", version=f"temperwalk {version('temperwalk')}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        command.add_parser(commands).set_defaults(run=command.run)
+    arguments = parser.parse_args(_attach_negative_values(sys.argv[1:] if argv is None else argv))
+    try:
+        with notices_on_stderr():
+            status = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        tell("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone, as after `| head`. Python flushes again on exit, so give that somewhere to go.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+    except MemoryError:
+        tell("error: there isn't enough memory for this problem")
+    except (ValueError, MissingExtraError, CompileError) as error:
+        tell(f"error: {error}")
+    return BAD_INPUT
+
+
+def _attach_negative_values(words: Sequence[str]) -> list[str]:
+    """Turn ``--mu -0.1,0.2`` into ``--mu=-0.1,0.2``, because argparse would take the value for a flag."""
+    attached: list[str] = []
+    for word in words:
+        if attached and re.fullmatch(r"--[a-z-]+", attached[-1]) and re.match(r"-([\d.]|inf|nan)", word):
+            attached[-1] += f"={word}"
+        else:
+            attached.append(word)
+    return attached

@@ -1,0 +1,45 @@
+"""Writing to a terminal: users' text is escaped, and notices take one line on stderr."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+def printable(text: object) -> str:
+    """Spell out control characters, and any that stdout can't encode."""
+    escaped = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def tell(message: str) -> None:
+    """Write one line to stderr."""
+    print("temperwalk:", printable(" ".join(message.split("\n"))), file=sys.stderr)
+
+
+def can_draw_progress() -> bool:
+    return sys.stderr.isatty() and find_spec("tqdm") is not None
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage().removeprefix("temperwalk: "))
+
+
+@contextmanager
+def notices_on_stderr() -> Iterator[None]:
+    """Show warnings and the package's log messages as single lines."""
+    logger, handler = logging.getLogger("temperwalk"), _Notices()
+    logger.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            yield
+    finally:
+        logger.removeHandler(handler)
