@@ -80,15 +80,17 @@ def _read_table(lines: list[str], layout: Layout) -> Any:
     body = "\n".join([separator.join(map(str, range(width))), *rows.values()]).encode()
     options = {"sep": separator, "skipinitialspace": True, "keep_default_na": False, "na_values": MISSING}
 
-    def read(dtype: Any) -> Any:
-        table = pd.read_csv(io.BytesIO(body), dtype=dtype, low_memory=False, **options)
+    def read(**types: Any) -> Any:
+        # A column of mixed types is read again as text, so pandas needn't warn of it.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            table = pd.read_csv(io.BytesIO(body), **types, **options)
         return table.set_axis(range(width), axis=1).set_axis(list(rows))
 
     if separator != ";":
-        table = read({str(layout.date_column): object})
+        table = read(converters={layout.date_column: str})
         if all(dtype.kind in "fi" for column, dtype in table.dtypes.items() if column != layout.date_column):
             return table
-    return read(object)  # 1.234 may mean 1234 here, so no column is converted before all have been seen
+    return read(dtype=object)  # 1.234 may mean 1234 here, so no column is converted before all have been seen
 
 
 def _is_note(line: str, separator: str) -> bool:
