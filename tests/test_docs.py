@@ -1,0 +1,71 @@
+"""The examples in the README and the manual run as written."""
+
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    """Each fenced block, with the number of lines above it."""
+    text = page.read_text(encoding="utf-8")
+    found = re.finditer(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return [(text.count("\n", 0, match.start(1)), match[1]) for match in found]
+
+
+def commands(page):
+    lines = [line for _, block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
+    steps = [step.strip().removeprefix(".venv/bin/") for line in lines for step in line.split("&&")]
+    return [step for step in steps if step.startswith("temperwalk ")]
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+
+    def run(*arguments):
+        done = subprocess.run([sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples(page, tmp_path, run_python):
+    # A real file, because the engine reads a class's source; its line numbers are the page's.
+    source = ""
+    for lines_above, block in blocks(page, "python"):
+        source += "\n" * (lines_above - source.count("\n")) + block
+    (tmp_path / "page.py").write_text(source, encoding="utf-8")
+    run_python("page.py")
+
+
+@pytest.mark.parametrize("command", sorted({command for page in PAGES for command in commands(page)}))
+def test_commands(command, run_python):
+    assert run_python("-m", *shlex.split(command, comments=True))
+
+
+def test_the_readme_has_examples_to_run():
+    assert commands(PAGES[0])
+    assert blocks(PAGES[0], "python")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_bundled_prices_come_from_their_script():
+    script = runpy.run_path(str(ROOT / "examples" / "make_synthetic_prices.py"))
+    assert script["synthetic_prices"]() == (ROOT / "examples" / "synthetic_prices.csv").read_text(encoding="utf-8")
