@@ -1,0 +1,16 @@
+"""Metropolis sampling and search: plain Python models at compiled speed, and exact-K portfolio selection."""
+
+from temperwalk.baselines import ClassicalResult, parallel_tempering_binary_baseline
+from temperwalk.engine import CompileError, FallbackWarning
+from temperwalk.markov.metropolis import Metropolis, RescoringMetropolis
+from temperwalk.markov.model import Model, ModelError
+from temperwalk.markov.walker import Walker
+from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
+from temperwalk.models.portfolio import ExactKPortfolioModel
+from temperwalk.portfolio.selection import Portfolio, select_portfolio
+from temperwalk.readers.prices import read_prices
+from temperwalk.solvers.exchange import ExchangeScheduler
+from temperwalk.solvers.results import Improvement, Result
+from temperwalk.solvers.tempering import ParallelTempering
+
+__version__ = "0.1.0"

@@ -1,0 +1,25 @@
+"""Runs a method of ordinary Python objects as compiled code.
+
+`plan` finds the methods and attributes that the method can reach, `image` lays those attributes out in flat memory,
+and the `native` package, the only importer of Numba, compiles the methods against that layout.
+"""
+
+from temperwalk.engine.binding import Binding, Engine, check_engine
+from temperwalk.engine.errors import CompileError, FallbackWarning
+from temperwalk.engine.records import Record, attributes, clone, copy_record, same_content, size_of
+from temperwalk.engine.twins import compiled_as
+
+__all__ = [
+    "Binding",
+    "CompileError",
+    "Engine",
+    "FallbackWarning",
+    "Record",
+    "attributes",
+    "check_engine",
+    "clone",
+    "compiled_as",
+    "copy_record",
+    "same_content",
+    "size_of",
+]

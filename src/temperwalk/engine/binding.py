@@ -1,0 +1,172 @@
+"""Chooses between Python and compiled code, and calls a method either way."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import importlib.util
+import logging
+import math
+import os
+import time
+import warnings
+from collections.abc import Hashable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import programs
+from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError
+from temperwalk.engine.image import Image
+from temperwalk.engine.plan import Plan
+from temperwalk.extras import install_command, require
+
+logger = logging.getLogger("temperwalk")
+
+# Rough prices, in seconds. They only decide when to switch, and the trajectory is the same either way.
+_LOADING, _COMPILING, _PYTHON_STEP = 0.3, 2.0, 3e-6
+_SHORT_LIMIT, _LONG_RUN = 1.0, 2.0
+
+# Many small jobs add up to one that is worth compiling, so the time in Python is summed over the process.
+_python_seconds: dict[Hashable, float] = collections.defaultdict(float)
+
+
+def check_engine(name: object) -> str:
+    if name not in ("auto", "python", "compiled"):
+        raise ValueError(f"engine must be 'auto', 'python' or 'compiled', not {name!r}")
+    return str(name)
+
+
+@functools.cache
+def _has_numba() -> bool:
+    return importlib.util.find_spec("numba") is not None and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
+
+
+@functools.cache
+def _suggest_numba() -> None:
+    logger.warning("This search would run some tens of times faster compiled: %s", install_command("fast"))
+
+
+@attrs.define(eq=False)
+class Engine:
+    """The engine of one job.
+
+    Parameters
+    ----------
+    choice
+        "auto", "python" or "compiled".
+    family
+        Equal for jobs that run the same code.
+    expected_steps
+        About how many steps the job takes at least.
+    time_limit
+        The seconds after which it stops anyway.
+    """
+
+    choice: str
+    family: Hashable
+    expected_steps: float
+    time_limit: float = math.inf
+    name: str = attrs.field(default="python", init=False)  # what ran last
+    compile_seconds: float = attrs.field(default=0.0, init=False)
+    compiling: bool = attrs.field(default=False, init=False)
+    _on_disk: bool = attrs.field(default=True, init=False)
+    _announced: bool = attrs.field(default=False, init=False)
+    _steps: int = attrs.field(default=0, init=False)
+    _seconds: float = attrs.field(default=0.0, init=False)
+
+    def bind(self, root: Any, method: str) -> Binding:
+        """Prepare calls of ``root.method(steps)``, which returns the steps that it made."""
+        return Binding(self, root, method)
+
+    def charge_python(self, steps: int, seconds: float) -> None:
+        self._steps += steps
+        self._seconds += seconds
+        _python_seconds[self.family] += seconds
+        if self._seconds > _LONG_RUN and self.choice == "auto" and not _has_numba():
+            _suggest_numba()
+
+    def build(self, root: Any, method: str) -> tuple[Plan, Image] | None:
+        """Return compiled code, unless Python is the better way to go on for now."""
+        step = self._seconds / self._steps if self._seconds > 0.02 and self._steps else _PYTHON_STEP
+        spent, ahead = _python_seconds[self.family], max(self.expected_steps - self._steps, 0) * step
+        committed = self.choice == "compiled" or self.name == "compiled"
+        may_compile = committed or spent + (ahead if self.time_limit >= _SHORT_LIMIT else 0) > _COMPILING
+        if not (committed or _has_numba()) or not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
+            return None
+        started, self.compiling = time.perf_counter(), True
+        try:
+            return self._build(root, method, may_compile)
+        except CompileError as error:
+            if self.choice == "compiled":
+                raise
+            self.choice = "python"
+            warnings.warn(f"{error}. Running in Python instead.", FallbackWarning, stacklevel=2)
+            return None
+        finally:
+            self.compile_seconds += time.perf_counter() - started
+            self.compiling = False
+
+    def _build(self, root: Any, method: str, may_compile: bool) -> tuple[Plan, Image] | None:
+        require("numba", "fast")
+        built = programs.build(root, method, may_compile=False)
+        if built is None:
+            self._on_disk = False
+            if may_compile:
+                if not self._announced:
+                    logger.warning("Compiling, which takes some seconds. The code is kept for later runs.")
+                self._announced = True
+                built = programs.build(root, method, may_compile=True)
+        return built
+
+
+@attrs.define(eq=False)
+class Binding:
+    """One method of one object. After each call the Python objects are up to date."""
+
+    engine: Engine
+    root: Any
+    method: str
+    _plan: Plan | None = None
+    _image: Image | None = None
+    _searched: bool = False
+
+    @property
+    def compiled(self) -> bool:
+        return self._image is not None
+
+    def invalidate(self) -> None:
+        """Say that Python code has changed the objects."""
+        self._image = None
+
+    def prepare(self) -> None:
+        """Do whatever the next call needs, compiling included."""
+        if self._image is not None:
+            return
+        if self._plan is not None:
+            try:
+                self._image = Image(self.root, self._plan.root)
+                return
+            except MismatchError:
+                self._plan, self._searched = None, False
+        if self.engine.choice != "python":
+            found = None if self._searched else programs.find_compiled(self.root, self.method)
+            self._searched = True
+            self._plan, self._image = found or self.engine.build(self.root, self.method) or (None, None)
+        self.engine.name = "compiled" if self.compiled else "python"
+
+    def __call__(self, steps: int) -> int:
+        if self._image is None or self._plan is None or self._plan.entry is None:
+            started = time.perf_counter()
+            with np.errstate(over="ignore", invalid="ignore"):  # The walker reports a NaN itself, on both engines.
+                made = getattr(self.root, self.method)(steps)
+            self.engine.charge_python(made, time.perf_counter() - started)
+            return made
+        try:
+            return self._plan.entry(self._image.address, steps)
+        except IndexError as error:
+            error.add_note('This came from compiled code. Run with engine="python" to see the line.')
+            raise
+        finally:
+            self._image.write_back()

@@ -1,0 +1,79 @@
+"""What a function's bytecode refers to."""
+
+import dis
+import functools
+from collections.abc import Iterator
+from types import CodeType
+
+import attrs
+
+_READS = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"}
+
+
+@attrs.frozen
+class References:
+    """The names in one function, with those of the functions nested in it."""
+
+    read: frozenset[str]
+    stored: frozenset[str]
+    inherited: frozenset[str]  # read from super()
+    outer: dict[str, frozenset[tuple[str, ...]]]  # each global or enclosed name, and the attribute paths taken from it
+    lines: dict[str, int]  # where each outer name is first used
+    text: str  # equal only for equal code
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _constant_text(constant: object) -> str:
+    if isinstance(constant, frozenset):
+        return repr(sorted(map(repr, constant)))
+    return "code" if isinstance(constant, CodeType) else repr(constant)
+
+
+def _path(steps: list[dis.Instruction], start: int) -> tuple[str, ...]:
+    end = start
+    while end < len(steps) and steps[end].opname in _READS:
+        end += 1
+    return tuple(step.argval for step in steps[start:end])
+
+
+@functools.lru_cache(maxsize=4096)
+def references(code: CodeType) -> References:
+    read, stored, inherited, text = set(), set(), set(), []
+    outer: dict[str, frozenset[tuple[str, ...]]] = {}
+    lines: dict[str, int] = {}
+    for part in _nested(code):
+        constants = [_constant_text(constant) for constant in part.co_consts]
+        text.append((part.co_code, part.co_names, part.co_varnames, part.co_freevars, part.co_argcount, constants))
+        steps = [step for step in dis.get_instructions(part) if step.opname != "EXTENDED_ARG"]
+        for index, step in enumerate(steps):
+            name = step.argval
+            if step.opname in _READS:
+                read.add(name)
+            elif step.opname == "STORE_ATTR":
+                stored.add(name)
+            elif step.opname == "LOAD_GLOBAL" or (step.opname == "LOAD_DEREF" and name in code.co_freevars):
+                outer[name] = outer.get(name, frozenset()) | {_path(steps, index + 1)}
+                lines.setdefault(name, (step.positions and step.positions.lineno) or code.co_firstlineno)
+                if name == "super":
+                    inherited.update([later.argval for later in steps[index:] if later.opname in _READS][:1])
+    return References(frozenset(read), frozenset(stored), frozenset(inherited), outer, lines, repr(text))
+
+
+def operations(code: CodeType) -> list[tuple[str, str]]:
+    """List what `code` does, leaving out the details that depend on the module it was compiled in."""
+    return [
+        ("READ", step.argval) if step.opname in _READS else (step.opname, _argument_text(step))
+        for part in _nested(code)
+        for step in dis.get_instructions(part)
+        if step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP")
+    ]
+
+
+def _argument_text(step: dis.Instruction) -> str:
+    return "" if step.opcode in dis.hasjrel else _constant_text(step.argval)

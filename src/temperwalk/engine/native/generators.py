@@ -1,0 +1,150 @@
+"""NumPy's Generator in compiled code: Numba's methods, an `integers` that doesn't allocate, and `choice`.
+
+Numba compares the signature of an overload with that of the function it returns, so neither can be annotated.
+"""
+# mypy: allow-untyped-defs
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload_method, register_jitable, register_model
+from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint32, next_uint64
+
+_PLAIN = types.NumPyRandomGeneratorType("generator")
+_LOW_BITS = np.uint64(0xFFFFFFFF)
+
+
+class GeneratorType(types.NumPyRandomGeneratorType):
+    """A subtype, so that the methods below apply to our code alone."""
+
+    def __init__(self) -> None:
+        super().__init__("generator")
+        self.name = "Generator"
+
+
+register_model(GeneratorType)(NumPyRandomGeneratorTypeModel)
+
+
+def load_generator(context: Any, builder: Any, bitgen: list[Any]) -> Any:
+    """Make a generator from the first four words of a ``bitgen_t``."""
+    bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(context, builder)
+    bits.state, bits.fnptr_next_uint64, bits.fnptr_next_uint32, bits.fnptr_next_double = bitgen
+    generator = cgutils.create_struct_proxy(GeneratorType())(context, builder)
+    generator.bit_generator = bits._getvalue()
+    return generator._getvalue()
+
+
+@intrinsic
+def _plain(_, rng):
+    return _PLAIN(rng), lambda context, builder, signature, args: args[0]
+
+
+@register_jitable(forceinline=True, error_model="numpy")
+def _draw_below(rng, count):
+    """Lemire's multiply-and-reject method, with the draws that NumPy makes."""
+    if not 1 < count < 1 << 32:
+        return 0 if count == 1 else _draw_unusual(rng, count)
+    bound = np.uint64(count)
+    scaled = bound * np.uint64(next_uint32(rng.bit_generator))
+    if scaled & _LOW_BITS < bound:
+        biased = (_LOW_BITS + np.uint64(1)) % bound
+        while scaled & _LOW_BITS < biased:
+            scaled = bound * np.uint64(next_uint32(rng.bit_generator))
+    return np.int64(scaled >> np.uint64(32))
+
+
+@register_jitable(error_model="numpy")
+def _draw_unusual(rng, count):
+    if count < 1:
+        raise ValueError("low >= high in rng.integers")
+    if count == 1 << 32:
+        return np.int64(next_uint32(rng.bit_generator))
+    bound = np.uint64(count)
+    biased = (np.uint64(0) - bound) % bound
+    while True:
+        bits = next_uint64(rng.bit_generator)
+        if bits * bound >= biased:
+            return _high_product(bits, bound)
+
+
+@intrinsic
+def _high_product(_, first, second):
+    def generate(context, builder, signature, args):
+        wide = ir.IntType(128)
+        product = builder.mul(builder.zext(args[0], wide), builder.zext(args[1], wide))
+        return builder.trunc(builder.lshr(product, wide(64)), args[0].type)
+
+    return types.int64(types.uint64, types.uint64), generate
+
+
+def _absent(argument):
+    return argument is None or isinstance(argument, types.NoneType | types.Omitted)
+
+
+@overload_method(GeneratorType, "integers", jit_options={"forceinline": True})
+def _integers(rng, low, high=None, size=None, dtype=None, endpoint=False):
+    from_zero, default_type = _absent(high), _absent(dtype)
+    single = _absent(size) and default_type
+
+    def draw_one(rng, low, high=None, size=None, dtype=None, endpoint=False):
+        start = 0 if high is None else np.int64(low)
+        stop = np.int64(low) if high is None else np.int64(high)
+        return start + _draw_below(rng, stop - start + endpoint)
+
+    def draw_many(rng, low, high=None, size=None, dtype=None, endpoint=False):
+        start, stop = (0, low) if high is None else (low, high)
+        if dtype is None:
+            return _plain(rng).integers(start, stop, size, np.int64, endpoint)
+        return _plain(rng).integers(start, stop, size, dtype, endpoint)
+
+    if isinstance(low, types.Integer) and (from_zero or isinstance(high, types.Integer)):
+        return draw_one if single else draw_many
+    return None
+
+
+@register_jitable
+def _draw_subset(rng, count, size):
+    """Draw distinct indices as NumPy does: by Floyd's method or, for a large share of many, by a partial shuffle."""
+    if not 0 <= size <= count:
+        raise ValueError("rng.choice can't take a larger sample than the population without replacement")
+    partial = count > 10000 and size > count // 50
+    drawn = np.arange(count if partial else size)
+    if not partial:
+        for filled in range(size):
+            top = count - size + filled
+            drawn[filled] = _draw_below(rng, top + 1)
+            for earlier in range(filled):
+                if drawn[earlier] == drawn[filled]:
+                    drawn[filled] = top
+                    break
+    first = len(drawn) - size
+    for last in range(len(drawn) - 1, max(first, 1) - 1, -1):
+        other = _draw_below(rng, last + 1)
+        drawn[last], drawn[other] = drawn[other], drawn[last]
+    return drawn[first:]
+
+
+@register_jitable
+def _draw_indices(rng, count, size, replace):
+    if not replace:
+        return _draw_subset(rng, count, size)
+    drawn = np.empty(size, np.int64)
+    for index in range(size):
+        drawn[index] = _draw_below(rng, count)
+    return drawn
+
+
+@overload_method(GeneratorType, "choice")
+def _choice(rng, a, size=None, replace=True):
+    if not (_absent(size) or isinstance(size, types.Integer)):
+        return None
+    if isinstance(a, types.Integer):
+        if _absent(size):
+            return lambda rng, a, size=None, replace=True: _draw_below(rng, np.int64(a))
+        return lambda rng, a, size=None, replace=True: _draw_indices(rng, np.int64(a), size, replace)
+    if _absent(size):
+        return lambda rng, a, size=None, replace=True: a[_draw_below(rng, len(a))]
+    return lambda rng, a, size=None, replace=True: a[_draw_indices(rng, len(a), size, replace)]

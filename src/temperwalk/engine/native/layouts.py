@@ -1,0 +1,134 @@
+"""The Numba type of each kind, and the instructions that read a value from an image."""
+
+import functools
+from typing import Any
+
+from llvmlite import ir
+from numba import from_dtype, types
+from numba.core import cgutils, errors
+from numba.extending import models, register_model
+from numba.np.arrayobj import populate_array
+
+from temperwalk.engine import kinds
+from temperwalk.engine.errors import NeedsFloatError
+from temperwalk.engine.native.generators import GeneratorType, load_generator
+
+WORD = ir.IntType(64)
+SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
+
+
+class ObjectType(types.Type):
+    """A pointer to an object's fields."""
+
+    def __init__(self, kind: kinds.Object, checked: bool) -> None:
+        self.kind, self.checked = kind, checked
+        super().__init__(f"{kind.cls.__name__}_{kind.digest[:12]}{checked:d}")
+
+    def field_type(self, name: str) -> Any:
+        return numba_type(self.kind.fields[name], self.checked)
+
+    def check_store(self, name: str, value: Any, location: Any) -> None:
+        field, value = self.field_type(name), types.unliteral(value)
+        if isinstance(value, types.Float) and field != types.float64:
+            raise NeedsFloatError(name)
+        if field == types.boolean and value != types.boolean:
+            raise errors.TypingError(f"the attribute {name!r} starts as a bool and is given a number", location)
+
+
+class SequenceType(types.IterableType):
+    """A pointer to a length and the items after it."""
+
+    def __init__(self, kind: kinds.Sequence, checked: bool) -> None:
+        self.kind, self.checked, self.dtype = kind, checked, numba_type(kind.item, checked)
+        super().__init__(f"read-only list({self.dtype})")
+
+    @functools.cached_property
+    def iterator_type(self) -> Any:
+        return SequenceIteratorType(self)
+
+
+class SequenceIteratorType(types.SimpleIteratorType):
+    def __init__(self, sequence: SequenceType) -> None:
+        self.sequence = sequence
+        super().__init__(f"iter({sequence})", sequence.dtype)
+
+
+@register_model(ObjectType)
+@register_model(SequenceType)
+class _PointerModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, WORD.as_pointer())
+
+
+@register_model(SequenceIteratorType)
+class _IteratorModel(models.StructModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        members = [("sequence", numba_type.sequence), ("index", types.EphemeralPointer(types.intp))]
+        super().__init__(manager, numba_type, members)
+
+
+def numba_type(kind: kinds.Kind, checked: bool) -> Any:
+    match kind:
+        case kinds.Scalar():
+            return SCALARS[kind.type]
+        case kinds.Array():
+            return types.Array(from_dtype(kind.dtype), kind.ndim, "C" if kind.contiguous else "A", not kind.writeable)
+        case kinds.Generator():
+            return GeneratorType()
+        case kinds.Constant():
+            return types.none if kind.value is None else types.unicode_type
+        case kinds.Tuple():
+            return types.Tuple([numba_type(item, checked) for item in kind.items])
+        case kinds.Sequence():
+            return SequenceType(kind, checked)
+        case kinds.Object():
+            return ObjectType(kind, checked)
+
+
+def word_at(builder: Any, block: Any, index: Any) -> Any:
+    return builder.gep(block, [WORD(index) if isinstance(index, int) else index], inbounds=True)
+
+
+def read(builder: Any, block: Any, index: int, as_type: Any = WORD, fixed: bool = True) -> Any:
+    """Load one word. Telling LLVM that it is `fixed` lets it leave loops, which can then be vectorised."""
+    value = builder.load(builder.bitcast(word_at(builder, block, index), as_type.as_pointer()))
+    if fixed:
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return value
+
+
+def load(context: Any, builder: Any, kind: kinds.Kind, checked: bool, block: Any, fixed: bool = True) -> Any:
+    """Load the value of `kind` whose words start at `block`."""
+    value_type = numba_type(kind, checked)
+    match kind:
+        case kinds.Scalar() if kind.type is bool:
+            return builder.trunc(read(builder, block, 0, WORD, fixed), cgutils.bool_t)
+        case kinds.Array():
+            return _load_array(context, builder, kind, value_type, block)
+        case kinds.Generator():
+            bitgen = read(builder, block, 0, WORD.as_pointer())
+            return load_generator(context, builder, [read(builder, bitgen, index) for index in range(4)])
+        case kinds.Constant():
+            return context.get_constant_generic(builder, value_type, kind.value)
+        case kinds.Tuple():
+            items = []
+            for item in kind.items:
+                items.append(load(context, builder, item, checked, block))
+                block = word_at(builder, block, len(item.format))
+            return context.make_tuple(builder, value_type, items)
+    value = read(builder, block, 0, context.get_value_type(value_type), fixed)
+    if isinstance(kind, kinds.Object):  # Its fields may be loaded ahead of the branch that uses them.
+        for name, size in ("dereferenceable", max(kind.layout.size, 8)), ("align", 8):
+            value.set_metadata(name, builder.module.add_metadata([WORD(size)]))
+        value.set_metadata("noundef", builder.module.add_metadata([]))
+    return value
+
+
+def _load_array(context: Any, builder: Any, kind: kinds.Array, array_type: Any, block: Any) -> Any:
+    # With no owner, which is a constant here, LLVM drops the array's reference counting.
+    array = context.make_array(array_type)(context, builder)
+    sizes = [read(builder, block, 2 + index) for index in range(2 * kind.ndim)]
+    shape, strides = sizes[: kind.ndim], sizes[kind.ndim :]
+    data = read(builder, block, 0, array.data.type)
+    populate_array(array, data, shape, strides, WORD(kind.dtype.itemsize), meminfo=None)
+    return array._getvalue()

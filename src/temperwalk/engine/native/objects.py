@@ -1,0 +1,86 @@
+"""Attributes and methods of objects in compiled code."""
+
+from typing import Any
+
+from numba import types
+from numba.core import errors
+from numba.core.typing import templates
+from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, lower_setattr_generic
+
+from temperwalk.engine.kinds import Method
+from temperwalk.engine.native.functions import dispatcher_for
+from temperwalk.engine.native.layouts import WORD, ObjectType, load, word_at
+
+_REGISTERED: set[str] = set()
+
+
+def _method(owner: ObjectType, name: str) -> Method | None:
+    return owner.kind.instance_methods.get(name) or owner.kind.methods.get(name)
+
+
+def _function_type(owner: ObjectType, method: Method) -> Any:
+    return types.Dispatcher(dispatcher_for(method.source, owner.checked))
+
+
+@infer_getattr
+class _Attributes(templates.AttributeTemplate):
+    key = ObjectType
+
+    def generic_resolve(self, owner: ObjectType, name: str) -> Any:
+        kind, method = owner.kind, _method(owner, name)
+        if name in kind.fields:
+            return owner.field_type(name)
+        if method is None:
+            holds = f"holds {kind.unsupported[name]}" if name in kind.unsupported else "isn't set before the search"
+            raise errors.TypingError(f"{kind.cls.__name__}.{name} {holds}")
+        function = _function_type(owner, method)
+        if method.is_property:
+            return function.get_call_type(self.context, (owner,), {}).return_type
+        return _bound(owner, name, function) if method.binds_self else function
+
+
+def _bound(owner: ObjectType, name: str, function: Any) -> Any:
+    class Call(templates.AbstractTemplate):
+        key = (ObjectType, name)
+
+        def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            keywords = {keyword: types.unliteral(value) for keyword, value in keywords.items()}
+            return function.get_call_type(self.context, (owner, *map(types.unliteral, args)), keywords).as_method()
+
+    if name not in _REGISTERED:
+        _REGISTERED.add(name)
+
+        @lower_builtin(Call.key, ObjectType, types.VarArg(types.Any))
+        def call(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
+            return _call(context, builder, name, signature, args)
+
+    return types.BoundFunction(Call, owner)
+
+
+def _call(context: Any, builder: Any, name: str, signature: Any, args: list[Any]) -> Any:
+    owner = signature.args[0]
+    target = context.get_function(_function_type(owner, _method(owner, name)), signature)  # type: ignore[arg-type]
+    context.add_linking_libs(getattr(target, "libs", ()))
+    return target(builder, args)
+
+
+@lower_getattr_generic(ObjectType)
+def _get(context: Any, builder: Any, owner: ObjectType, value: Any, name: str) -> Any:
+    kind, method = owner.kind, _method(owner, name)
+    if method is None:
+        block = word_at(builder, value, kind.offsets[name])
+        return load(context, builder, kind.fields[name], owner.checked, block, fixed=name not in kind.stored)
+    if not method.is_property:
+        return context.get_dummy_value()
+    signature = _function_type(owner, method).get_call_type(context.typing_context, (owner,), {})
+    return _call(context, builder, name, signature, [value])
+
+
+@lower_setattr_generic(ObjectType)
+def _set(context: Any, builder: Any, signature: Any, args: list[Any], name: str) -> None:
+    owner, (block, value) = signature.args[0], args
+    if name not in owner.kind.stored:
+        raise errors.UnsupportedError(f"{owner.kind.cls.__name__}.{name} can be changed in place, but not replaced")
+    if signature.args[1] == types.boolean:
+        value = builder.zext(value, WORD)
+    builder.store(value, builder.bitcast(word_at(builder, block, owner.kind.offsets[name]), value.type.as_pointer()))

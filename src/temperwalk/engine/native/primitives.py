@@ -1,0 +1,85 @@
+"""The compiled side of `engine.records`, generated for each type of state."""
+# mypy: allow-untyped-defs
+
+from collections.abc import Iterator
+from typing import Any
+
+from numba import types
+from numba.core import cgutils, errors
+from numba.extending import intrinsic, overload, register_jitable
+
+from temperwalk.engine.native.layouts import ObjectType
+
+
+def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, ObjectType):
+        for name, holds in value.kind.unsupported.items():
+            if name in value.kind.copied:
+                raise errors.TypingError(f"a state must be made of arrays and scalars, but {name!r} holds {holds}")
+        for name in value.kind.copied:
+            if name in value.kind.fields:
+                yield from _leaves(value.field_type(name), f"{path}.{name}")
+    elif isinstance(value, types.Array | types.Number | types.Boolean):
+        yield path, value
+    elif value not in (types.none, types.unicode_type):
+        raise errors.TypingError(f"a state must be made of arrays and scalars, not of a {value}")
+
+
+def _function(lines: list[str]) -> Any:
+    namespace = {"__name__": __name__, "copy_array": _copy_array, "same_array": _same_array}
+    exec("def generated(first, second):\n " + "\n ".join(lines), namespace)
+    return namespace["generated"]
+
+
+@intrinsic
+def _copy_bytes(_, source, target):
+    def generate(context, builder, signature, args):
+        first, second = (context.make_array(source)(context, builder, array) for array in args)
+        cgutils.raw_memmove(builder, second.data, first.data, first.nitems, first.itemsize)
+
+    return (types.void(source, target), generate) if source == target and source.layout == "C" else None
+
+
+@register_jitable(forceinline=True)
+def _copy_array(source, target):
+    if source.shape != target.shape:
+        raise ValueError('compiled code needs all states to have arrays of one shape; pass engine="python"')
+    _copy_bytes(source, target)
+
+
+@register_jitable
+def _same_array(first, second):
+    if first.shape != second.shape:
+        return False
+    a, b, index = first.flat, second.flat, 0
+    while index < first.size and a[index] == b[index]:
+        index += 1
+    return index == first.size
+
+
+def copy_record(first, second): ...
+
+
+@overload(copy_record, jit_options={"no_cpython_wrapper": True})
+def _copy_record(first, second):
+    lines = [
+        f"copy_array(first{path}, second{path})" if isinstance(leaf, types.Array) else f"second{path} = first{path}"
+        for path, leaf in _leaves(first)
+    ]
+    return _function(lines) if first == second else None
+
+
+def same_content(first, second): ...
+
+
+@overload(same_content, jit_options={"no_cpython_wrapper": True})
+def _same_content(first, second):
+    leaves = list(_leaves(first))
+    exact = types.Integer | types.Boolean
+    if any(isinstance(leaf, types.Array) and isinstance(leaf.dtype, exact) for _, leaf in leaves):
+        leaves = [(path, leaf) for path, leaf in leaves if isinstance(getattr(leaf, "dtype", leaf), exact)]
+    tests = [
+        f"same_array(first{path}, second{path})" if isinstance(leaf, types.Array) else f"first{path} == second{path}"
+        for path, leaf in leaves
+    ]
+    return _function(["return " + " and ".join(tests)])

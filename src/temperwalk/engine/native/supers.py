@@ -1,0 +1,55 @@
+"""Rewrites ``super().name(...)`` as a call of a plain function, which Numba can compile."""
+
+import ast
+import inspect
+from types import CodeType, FunctionType
+
+from temperwalk.engine.bytecode import operations
+from temperwalk.engine.sources import SUPER_PREFIX
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(self, self_name: str) -> None:
+        self.self_name = self_name
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if isinstance(node.func, ast.Attribute) and _is_super(node.func.value):
+            call = self._call(node.func)
+            node.func, node.args = call.func, call.args + node.args
+        return self.generic_visit(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        return self._call(node) if _is_super(node.value) else self.generic_visit(node)
+
+    def _call(self, node: ast.Attribute) -> ast.Call:
+        call = ast.Call(ast.Name(SUPER_PREFIX + node.attr, ast.Load()), [ast.Name(self.self_name, ast.Load())], [])
+        return ast.copy_location(call, node)
+
+
+def _is_super(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "super"
+
+
+def without_super(function: FunctionType) -> CodeType | None:
+    """Return the rewritten code, or None if the source text is missing or no longer that of `function`."""
+    code = function.__code__
+    # The same class name and enclosing variables make every name compile as it did the first time.
+    owner = code.co_qualname.split(".")[-2:][0].strip("<>")
+    enclosed = ", ".join(name for name in code.co_freevars if name != "__class__")
+    try:
+        lines, first = inspect.getsourcelines(code)
+        tree = ast.parse(f"def outer({enclosed}):\n class Owner: pass")
+        holder = ast.parse(f"class {owner}:\n" + "".join(lines)).body[0]
+    except (OSError, SyntaxError):
+        return None
+    tree.body[0].body = [ast.increment_lineno(holder, first - 2)]  # type: ignore[attr-defined]
+    if operations(_method_code(tree, code)) != operations(code):
+        return None
+    return _method_code(ast.fix_missing_locations(_Rewriter(code.co_varnames[0]).visit(tree)), code)
+
+
+def _method_code(tree: ast.Module, original: CodeType) -> CodeType:
+    code = compile(tree, original.co_filename, "exec", dont_inherit=True)
+    for _ in ("outer", "class", "method"):
+        code = [constant for constant in code.co_consts if isinstance(constant, CodeType)][-1]
+    return code

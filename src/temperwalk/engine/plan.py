@@ -1,0 +1,151 @@
+"""Finds what a method can reach in an object graph: which functions to compile and which attributes to lay out.
+
+The search goes by name. It may take in more than the method uses, which is harmless, because a function is compiled
+only when compiled code calls it, and an unsupported attribute matters only when compiled code reads it.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import kinds
+from temperwalk.engine.errors import MismatchError
+from temperwalk.engine.kinds import Kind, Method, Object
+from temperwalk.engine.records import Record, attributes
+from temperwalk.engine.sources import from_library, plain_function, snapshot
+
+_LONGEST_TUPLE = 16  # Longer ones are laid out as lists, which compile faster.
+_MISSING = object()
+
+
+@attrs.define(eq=False)
+class Plan:
+    """A layout and its code. `entry` is the compiled method, once there is one."""
+
+    root: Object
+    method: str
+    objects: list[Object]
+    members: list[tuple[type, str, Any]]
+    foreign: list[tuple[type, Method]]
+    entry: Callable[[int, int], int] | None = None
+
+    @property
+    def checked(self) -> bool:
+        """A user's method can hand a bad index to one of ours, so with any user code all methods check bounds."""
+        return bool(self.foreign)
+
+    def is_current(self) -> bool:
+        """Whether every class, function and global is still as it was when the plan was made."""
+        return all(_class_member(cls, name) is member for cls, name, member in self.members) and all(
+            snapshot(method.source.function, cls).digest == method.source.digest for cls, method in self.foreign
+        )
+
+
+def _class_member(cls: type, name: str) -> Any:
+    """Return the code that `cls` holds under `name`, or None if it holds data or nothing."""
+    for base in cls.__mro__:
+        member = base.__dict__.get(name, _MISSING)
+        if member is not _MISSING:
+            return member if callable(member) or isinstance(member, property | classmethod) else None
+    return None
+
+
+def make_plan(root: Any, method: str, floats: frozenset[str]) -> Plan:
+    """Plan ``root.method``. Integer attributes named in `floats` are laid out as floats."""
+    survey = _Survey({method}, floats)
+    while True:
+        before = survey.progress()
+        survey.objects.clear()
+        kind = survey.object(root, ())
+        if survey.progress() == before:
+            break
+    objects = list(survey.objects.values())
+    members = [(k.cls, name, _class_member(k.cls, name)) for k in objects for name in (*k.fields, *k.methods)]
+    methods = [(k.cls, found) for k in objects for found in (k.methods | k.instance_methods).values()]
+    return Plan(kind, method, objects, members, [(cls, found) for cls, found in methods if found.source.foreign])
+
+
+@attrs.define
+class _Survey:
+    read: set[str]
+    floats: frozenset[str]
+    stored: set[str] = attrs.field(factory=set)
+    whole: set[type] = attrs.field(factory=set)
+    objects: dict[tuple[type, str], Object] = attrs.field(factory=dict)
+
+    def progress(self) -> int:
+        return len(self.read) + len(self.stored) + len(self.whole)
+
+    def kind(self, value: Any, name: str, parents: tuple[Any, ...]) -> Kind:
+        if isinstance(value, kinds.FLOATS + kinds.INTS + kinds.BOOLS):
+            exact = bool if isinstance(value, kinds.BOOLS) else int
+            return kinds.Scalar(float if isinstance(value, kinds.FLOATS) or name in self.floats else exact)
+        if type(value) is np.ndarray and value.dtype.kind in "biufc" and value.dtype.isnative:
+            return kinds.Array(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable)
+        if type(value) is np.random.Generator:
+            return kinds.Generator()
+        if value is None or type(value) is str:
+            return kinds.Constant(value)
+        if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
+            return kinds.Tuple(tuple(self.kind(item, name, parents) for item in value))
+        if type(value) in (list, tuple):
+            return self.sequence(value, name, parents)
+        is_holder = type(value).__module__.startswith("scipy.sparse") or type(value).__name__ == "SimpleNamespace"
+        if (from_library(value) and not is_holder) or isinstance(value, np.ndarray | type | dict | list | set):
+            raise MismatchError(f"a {type(value).__name__}")
+        if any(value is parent for parent in parents):
+            raise MismatchError("a reference back to its owner")
+        return self.object(value, parents)
+
+    def sequence(self, items: Any, name: str, parents: tuple[Any, ...]) -> Kind:
+        classes = {type(item) for item in items}
+        if classes and all(issubclass(cls, kinds.FLOATS + kinds.INTS) for cls in classes):
+            return kinds.Sequence(self.kind(max(items, key=lambda item: isinstance(item, kinds.FLOATS)), name, parents))
+        if len(classes) > 1 or str in classes:
+            raise MismatchError("a list of text or of mixed types")
+        longest = max(items, key=len) if list in classes else items[0] if items else 0
+        return kinds.Sequence(self.kind(longest, name, parents))
+
+    def object(self, obj: Any, parents: tuple[Any, ...]) -> Object:
+        cls = type(obj)
+        if isinstance(obj, Record) or (parents and type(parents[-1]) in self.whole):
+            self.whole.add(cls)
+        own = attributes(obj)
+        whole = set(own) if cls in self.whole else set()
+        kind = Object(cls, {}, frozenset(), tuple(sorted(whole)), {}, {}, {})
+        for name in sorted(self.read | self.stored | whole):
+            member = None if name in own else _class_member(cls, name)
+            if member is not None:
+                self.method(kind, kind.methods, name, member)
+            elif not name.startswith("__") and (value := getattr(obj, name, _MISSING)) is not _MISSING:
+                self.field(kind, name, value, (*parents, obj))
+        scalars = {name for name, field in kind.fields.items() if isinstance(field, kinds.Scalar)}
+        links = {name for name, field in kind.fields.items() if isinstance(field, Object)}
+        kind.stored = frozenset((scalars | links) & self.stored | scalars & whole)
+        return self.objects.setdefault((cls, kind.digest), kind)
+
+    def field(self, kind: Object, name: str, value: Any, parents: tuple[Any, ...]) -> None:
+        if plain_function(value):
+            self.method(kind, kind.instance_methods, name, value)
+            return
+        try:
+            kind.fields[name] = self.kind(value, name, parents)
+        except MismatchError as reason:
+            kind.unsupported[name] = str(reason)
+
+    def method(self, kind: Object, table: dict[str, Method], name: str, member: Any) -> None:
+        is_property = isinstance(member, property)
+        function = plain_function(member.fget if is_property else getattr(member, "__func__", member))
+        if function is None or inspect.ismethod(member):
+            kind.unsupported[name] = f"a {type(member).__name__}"
+            return
+        source = snapshot(function, kind.cls)
+        table[name] = Method(source, table is kind.methods and not isinstance(member, staticmethod), is_property, member)
+        for reached in source.reachable:
+            self.read |= reached.names.read
+            self.stored |= reached.names.stored

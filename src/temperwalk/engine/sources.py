@@ -1,0 +1,186 @@
+"""A snapshot of a function with everything it names, and a digest that changes when any of that does."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import functools
+import hashlib
+import inspect
+import sys
+from types import FunctionType, ModuleType
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine.bytecode import References, references
+
+_LIBRARIES = {"numpy", "scipy", "numba", "pandas", *sys.stdlib_module_names}
+_PACKAGE = __name__.partition(".")[0] + "."
+SUPER_PREFIX = "_super_"
+
+
+def digest_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+@attrs.frozen
+class Primitive:
+    """A function that the engine itself generates for each type."""
+
+    name: str
+
+
+@attrs.frozen(eq=False)
+class Namespace:
+    """The attributes that a function takes from a module, a class or a global object."""
+
+    members: dict[str, Any]
+
+
+@attrs.define(eq=False, slots=False)
+class Source:
+    """A function, and the present value of each outer name in it."""
+
+    function: FunctionType
+    names: References
+    trusted: bool = False
+    bindings: dict[str, Any] = attrs.field(factory=dict)
+    obstacle: tuple[int, str] | None = None  # a line that Numba would take but give another meaning
+
+    @functools.cached_property
+    def reachable(self) -> list[Source]:
+        """This function and all that it calls by name."""
+        found, pending = [], [self]
+        while pending:
+            value: Any = pending.pop()
+            if isinstance(value, Namespace):
+                pending.extend(value.members.values())
+            elif isinstance(value, Source) and value not in found:
+                found.append(value)
+                pending.extend(value.bindings.values())
+        return found
+
+    @functools.cached_property
+    def digest(self) -> str:
+        return digest_of([source._describe(self.reachable) for source in self.reachable])
+
+    @functools.cached_property
+    def foreign(self) -> bool:
+        """Whether any of this code is a user's."""
+        return not all(_is_ours(source.function) for source in self.reachable)
+
+    def _describe(self, order: list[Source]) -> tuple[Any, ...]:
+        function = self.function
+        defaults = (function.__defaults__, *(function.__kwdefaults__ or {}).items())
+        values = _describe(Namespace(self.bindings), order), _describe(defaults, order)
+        return function.__qualname__, function.__code__.co_firstlineno, self.names.text, self.trusted, values
+
+
+def _describe(value: Any, order: list[Source]) -> Any:
+    if isinstance(value, Source):
+        return order.index(value)
+    if isinstance(value, Namespace):
+        return [(name, _describe(member, order)) for name, member in sorted(value.members.items())]
+    if isinstance(value, np.ndarray):
+        return str(value.dtype), value.shape, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, tuple):
+        return getattr(value, "_fields", None), [_describe(item, order) for item in value]
+    if isinstance(value, enum.EnumMeta | type):
+        members = [repr(member) for member in value] if isinstance(value, enum.EnumMeta) else None  # type: ignore[var-annotated]
+        return value.__module__, value.__qualname__, members, [getattr(value, n, 0) for n in ("_fields", "_field_defaults")]
+    if isinstance(value, ModuleType):
+        return value.__name__
+    if isinstance(value, list | dict | set):  # Numba takes none of these as a global, whatever they hold.
+        return type(value).__name__
+    return (value.__module__, value.__qualname__) if inspect.isfunction(value) else repr(value)
+
+
+def _is_ours(function: FunctionType) -> bool:
+    return function.__globals__.get("__name__", "").startswith(_PACKAGE)
+
+
+def from_library(value: Any) -> bool:
+    """Whether `value` belongs to a library that Numba either knows or can't be helped with."""
+    if isinstance(value, ModuleType):
+        module = value.__name__
+    elif isinstance(value, FunctionType):
+        module = value.__globals__.get("__name__", "")
+    else:
+        module = (value if isinstance(value, type) else type(value)).__module__
+    return module.partition(".")[0] in _LIBRARIES
+
+
+def plain_function(value: Any) -> FunctionType | None:
+    """Return the Python function behind `value`. One that is already jitted is compiled afresh like any other."""
+    if type(value).__module__.startswith("numba."):
+        value = getattr(value, "py_func", None)
+    return value if isinstance(value, FunctionType) and not from_library(value) else None
+
+
+_OURS: dict[FunctionType, Source] = {}
+
+
+def snapshot(function: FunctionType, cls: type | None = None) -> Source:
+    """Capture `function` as it stands now. `cls` is the class of its ``self``, which decides what super() means."""
+    source = _OURS.get(function)
+    if source is None:
+        source = _Snapshot(cls).function(function)
+        if not source.foreign and not source.names.inherited:
+            _OURS[function] = source
+    return source
+
+
+@attrs.define
+class _Snapshot:
+    cls: type | None
+    seen: dict[FunctionType, Source] = attrs.field(factory=dict)
+
+    def function(self, function: FunctionType, trusted: bool = False) -> Source:
+        if function in self.seen:
+            return self.seen[function]
+        names = references(function.__code__)
+        source = self.seen[function] = Source(function, names, trusted)
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        for name, paths in sorted(names.outer.items()):
+            if name in ("getattr", "hasattr"):
+                source.obstacle = names.lines[name], f"{name} hides which attributes are read"
+            with contextlib.suppress(KeyError, ValueError):  # A builtin or an unset name is left to Numba.
+                value = cells[name].cell_contents if name in cells else function.__globals__[name]
+                if _is_global_random(value, paths):
+                    source.obstacle = names.lines[name], "the global random stream can't be shared; draw from `rng`"
+                source.bindings[name] = self.value(value, paths)
+        for name in sorted(names.inherited):
+            source.bindings[SUPER_PREFIX + name] = self.value(self.inherited(function, name), frozenset())
+        return source
+
+    def inherited(self, function: FunctionType, name: str) -> Any:
+        """Return what ``super().name`` means inside `function`."""
+        bases = iter(self.cls.__mro__ if self.cls else ())
+        for base in bases:
+            if any(getattr(m, "fget", m) is function for m in vars(base).values() if isinstance(m, FunctionType | property)):
+                break
+        member = next((vars(base)[name] for base in bases if name in vars(base)), None)
+        return member.fget if isinstance(member, property) else member
+
+    def value(self, value: Any, paths: frozenset[tuple[str, ...]]) -> Any:
+        if function := plain_function(value):
+            twin = getattr(function, "__compiled_as__", None)
+            if isinstance(twin, str):
+                return Primitive(twin)
+            return self.function(twin or function, trusted=twin is not None)
+        is_container = type(value).__name__ in ("SimpleNamespace", "Namespace") or not from_library(value)
+        if not is_container or isinstance(value, tuple | enum.Enum | enum.EnumMeta) or not any(paths):
+            return value
+        heads = sorted({path[0] for path in paths if path and hasattr(value, path[0])})
+        tails = {head: frozenset(path[1:] for path in paths if path[:1] == (head,)) for head in heads}
+        return Namespace({head: self.value(getattr(value, head), tails[head]) for head in heads})
+
+
+def _is_global_random(value: Any, paths: frozenset[tuple[str, ...]]) -> bool:
+    if value is np:
+        return any(path[:1] == ("random",) for path in paths)
+    owner = getattr(value, "__self__", None) if inspect.isroutine(value) else value
+    module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
+    return module.startswith("numpy.random") or module == "random"

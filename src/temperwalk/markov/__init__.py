@@ -1,0 +1,1 @@
+"""Models, and the walkers that move through their states."""

@@ -1,0 +1,82 @@
+"""A state with its cost, and the best of those that a run has visited."""
+
+import math
+from typing import Any
+
+import attrs
+
+from temperwalk.engine import Record, clone, copy_record, size_of
+from temperwalk.markov.model import Model
+
+# Copying a large state at every improvement would make a descent quadratic, so copies are paid for by steps.
+_FREE_BYTES, _BYTES_PER_STEP = 1 << 26, 256
+
+
+@attrs.define(eq=False)
+class Replica(Record):
+    """A state and its running cost. An exchange moves both together."""
+
+    state: Any
+    cost: float
+
+
+@attrs.define(eq=False)
+class Archive:
+    """The best distinct states offered so far.
+
+    Attributes
+    ----------
+    best_cost
+        The running cost of the incumbent.
+    bar
+        What a state has to beat to be kept.
+    alert_cost, alert
+        A new incumbent at or below `alert_cost` sets `alert`, which makes the run pause at once.
+    """
+
+    model: Model
+    entries: list[Replica]
+    copy_bytes: int
+    credit: int = _FREE_BYTES
+    best_cost: float = math.inf
+    bar: float = math.inf
+    alert_cost: float = -math.inf
+    alert: bool = False
+
+    @classmethod
+    def like(cls, model: Model, state: Any, size: int = 1) -> "Archive":
+        """Return an empty archive with room for `size` states shaped like `state`."""
+        return cls(model, [Replica(clone(state), math.inf) for _ in range(size)], size_of(state)[1])
+
+    def offer(self, replica: Replica) -> None:
+        """Keep a copy of `replica`, which is under the bar, in place of the worst entry."""
+        worst = self.entries[0]
+        for entry in self.entries:
+            if len(self.entries) > 1 and self._is_repeat(entry, replica):
+                return
+            if entry.cost > worst.cost:
+                worst = entry
+        copy_record(replica, worst)
+        self.credit -= self.copy_bytes
+        if replica.cost < self.best_cost:
+            self.alert = self.alert or replica.cost <= self.alert_cost
+        self.rank()
+
+    def _is_repeat(self, entry: Replica, replica: Replica) -> bool:
+        if entry.cost == math.inf:
+            return False
+        near = abs(entry.cost - replica.cost) <= 1e-4 * (abs(entry.cost) + abs(self.best_cost) + abs(self.bar))
+        return near and self.model.same_state(entry.state, replica.state)
+
+    def rank(self) -> None:
+        """Update `best_cost` and `bar` from the entries."""
+        self.best_cost, self.bar = math.inf, -math.inf
+        for entry in self.entries:
+            self.best_cost, self.bar = min(self.best_cost, entry.cost), max(self.bar, entry.cost)
+
+    def earn(self, steps: int) -> None:
+        self.credit += steps * _BYTES_PER_STEP
+
+    def ranked(self) -> list[Replica]:
+        """Return the filled entries, best first."""
+        return sorted((entry for entry in self.entries if entry.cost < math.inf), key=lambda entry: entry.cost)

@@ -1,0 +1,33 @@
+"""The Metropolis acceptance rule."""
+
+import attrs
+
+from temperwalk.markov.model import ModelError
+from temperwalk.markov.walker import Walker
+
+
+@attrs.define(eq=False, slots=False)
+class Metropolis(Walker):
+    """A walker whose states converge to the Boltzmann distribution, p(s) ∝ exp(−cost(s) / T).
+
+    Parameters
+    ----------
+    model : Model, optional
+    rng : numpy.random.Generator, optional
+    temperature : float, default 1
+    """
+
+    def accept(self, cost_diff: float) -> bool:
+        """Accept with probability min(1, exp(−cost_diff / T)), the chance that an exponential draw exceeds the ratio."""
+        return cost_diff <= 0 or cost_diff < self.temperature * self.rng.standard_exponential()
+
+
+@attrs.define(eq=False, slots=False)
+class RescoringMetropolis(Metropolis):
+    """Metropolis that calls ``model.cost`` after every accepted move, so that rounding never builds up."""
+
+    def next_cost(self, cost_diff: float) -> float:
+        cost = float(self.model.cost(self.replica.state))
+        if cost - cost != 0:
+            raise ModelError("cost returned NaN or infinity, but a cost must be a finite number")
+        return cost

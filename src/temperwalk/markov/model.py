@@ -1,0 +1,91 @@
+"""What a solver needs to know about a problem."""
+
+import abc
+import math
+from typing import Any
+
+import numpy as np
+
+from temperwalk.checks import whole_number
+from temperwalk.engine import clone, same_content, size_of
+
+
+class ModelError(ValueError):
+    """A model broke its contract. The message names the method."""
+
+
+class Model(abc.ABC):
+    """A cost over states, and the transitions between them.
+
+    Write the five abstract methods in plain Python. A state is a NumPy array, or an attrs object of arrays and
+    scalars. A transition is anything that describes a move, such as an index or a tuple.
+
+    Attributes
+    ----------
+    sweep_size : int, optional
+        The steps in one sweep. It defaults to the length of the state. Zero says that there is only one state.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # An inherited order would bypass the moves that the subclass proposes.
+        if _depth(cls, "random_transition") < _depth(cls, "ordered_transition") < cls.__mro__.index(Model):
+            cls.ordered_transition = Model.ordered_transition  # type: ignore[method-assign]
+
+    @abc.abstractmethod
+    def random_state(self, rng: np.random.Generator) -> Any:
+        """Draw a state. This always runs in Python."""
+
+    @abc.abstractmethod
+    def cost(self, state: Any) -> float:
+        """Return the cost of `state`, computed from scratch."""
+
+    @abc.abstractmethod
+    def random_transition(self, state: Any, rng: np.random.Generator) -> Any:
+        """Propose a move from `state`, without making it."""
+
+    @abc.abstractmethod
+    def cost_difference(self, state: Any, transition: Any) -> float:
+        """Return the cost after the move minus the cost before it. ``+inf`` forbids the move."""
+
+    @abc.abstractmethod
+    def apply_transition(self, state: Any, transition: Any) -> None:
+        """Make the move, in place."""
+
+    def ordered_transition(self, state: Any, rng: np.random.Generator, position: int) -> Any:
+        """Propose the move for step `position` of a searching sweep. Sampling always uses `random_transition`."""
+        return self.random_transition(state, rng)
+
+    def log_proposal_ratio(self, state: Any, transition: Any) -> float:
+        """Return the Hastings term, log q(reverse move) − log q(move), which is 0 for symmetric proposals."""
+        return 0.0
+
+    def make_state(self, start: Any) -> Any:
+        """Return a new state for a start that the caller gave, leaving `start` untouched."""
+        return clone(start)
+
+    def same_state(self, first: Any, second: Any) -> bool:
+        """Whether two states of equal cost stand for the same solution."""
+        return same_content(first, second)
+
+
+def _depth(cls: type, name: str) -> int:
+    return next(depth for depth, base in enumerate(cls.__mro__) if name in vars(base))
+
+
+def checked_cost(model: Model, state: Any) -> float:
+    """Return ``model.cost(state)``, which has to be a finite number."""
+    cost = model.cost(state)
+    try:
+        if math.isfinite(cost):
+            return float(cost)
+    except TypeError:
+        pass
+    raise ModelError(f"{type(model).__name__}.cost returned {cost}, but a cost must be a finite number")
+
+
+def sweep_size_of(model: Model, state: Any) -> int:
+    size = getattr(model, "sweep_size", None)
+    if size is None:
+        return max(size_of(state)[0], 1)
+    return whole_number("sweep_size", size() if callable(size) else size, 0)

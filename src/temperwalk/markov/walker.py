@@ -1,0 +1,207 @@
+"""A Markov chain over a model's states."""
+
+import abc
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.checks import real_number
+from temperwalk.engine import clone, compiled_as
+from temperwalk.markov.archive import Archive, Replica
+from temperwalk.markov.model import Model, ModelError, checked_cost, sweep_size_of
+
+
+def _checked_float(temperature: float) -> float:
+    if not 0 < temperature < math.inf:
+        raise ValueError("temperature must be a finite number above 0")
+    return float(temperature)
+
+
+@compiled_as(_checked_float)
+def _checked_temperature(temperature: float) -> float:
+    return real_number("temperature", temperature, 0, strict=True)
+
+
+@attrs.define(eq=False)
+class Tally:
+    """What a walker has done. A climb is an accepted move that raises the cost by more than rounding."""
+
+    proposals: int = 0
+    accepts: int = 0
+    climbs: int = 0
+    largest_change: float = 0.0
+
+
+@attrs.define(eq=False, slots=False)
+class Walker(abc.ABC):
+    """Proposes transitions, and applies those that `accept` lets through.
+
+    Give it a model and a random generator, then call `init` before the first step. It owns neither: it never copies,
+    reseeds or changes them.
+
+    Parameters
+    ----------
+    model : Model, optional
+    rng : numpy.random.Generator, optional
+    temperature : float, default 1
+    """
+
+    model: Model = attrs.field(default=None, repr=False)
+    rng: np.random.Generator = attrs.field(default=None, repr=False)
+    temperature: float = 1.0
+
+    # Set here and in init(), not as fields, so that a subclass needn't call our constructor.
+    _ready = False
+    _ordered = False
+
+    def __attrs_post_init__(self) -> None:
+        self.temperature = _checked_temperature(self.temperature)
+
+    @abc.abstractmethod
+    def accept(self, cost_diff: float) -> bool:
+        """Decide on a move that changes the cost by `cost_diff`."""
+
+    @property
+    def beta(self) -> float:
+        """The inverse temperature."""
+        return 1 / self.temperature
+
+    def set_model(self, model: Model) -> None:
+        """Use `model`. The chain has to be started again with `init`."""
+        self.model, self._ready = model, False
+
+    def set_rng(self, rng: np.random.Generator) -> None:
+        """Draw from `rng`."""
+        if not isinstance(rng, np.random.Generator):
+            raise TypeError(f"rng must be a numpy.random.Generator, such as np.random.default_rng(0), not {rng!r}")
+        self.rng = rng
+
+    def set_random_number_generator(self, rng: np.random.Generator) -> None:
+        """Another name for `set_rng`."""
+        self.set_rng(rng)
+
+    def set_temperature(self, temperature: float) -> None:
+        """Set the temperature, which is positive and finite, and with it `beta`."""
+        self.temperature = _checked_temperature(temperature)
+
+    def init(self, state: Any = None) -> None:
+        """Start the chain from a copy of `state`, or from a random state."""
+        for name in ("model", "rng"):
+            if getattr(self, name, None) is None:
+                raise RuntimeError(f"the walker has no {name}: call set_{name}() before init()")
+        self.set_rng(self.rng)
+        self.temperature = _checked_temperature(getattr(self, "temperature", 1.0))
+        state = clone(self.model.random_state(self.rng)) if state is None else self.model.make_state(state)
+        if state is None:
+            raise ModelError(f"{type(self.model).__name__}.random_state returned None instead of a state")
+        self.replica = Replica(state, checked_cost(self.model, state))
+        self.tally = Tally()
+        self.archive = _NO_ARCHIVE
+        self._steps_per_sweep = sweep_size_of(self.model, state)
+        self._position = 0
+        self._own_sweep = getattr(self.make_sweep, "__func__", None) is not _STEPWISE_SWEEP
+        self._ready = True
+
+    def join(self, archive: Archive, ordered: bool = False, sweep_size: int | None = None) -> None:
+        """Work for a solver: report good states to `archive`, and sweep in the model's order if `ordered`."""
+        self.archive, self._ordered = archive, ordered
+        if sweep_size and self._steps_per_sweep:
+            self._steps_per_sweep = sweep_size
+        self.report()
+
+    def state(self) -> Any:
+        """Return the current state, not a copy of it."""
+        self._require_init()
+        return self.replica.state
+
+    def cost(self) -> float:
+        """Return the running cost of the current state."""
+        self._require_init()
+        return self.replica.cost
+
+    def steps_per_sweep(self) -> int:
+        """Return the model's sweep size."""
+        return self._steps_per_sweep
+
+    def make_step(self) -> None:
+        """Propose one transition, and make it if it is accepted."""
+        self._require_init()
+        if self._ordered:
+            transition = self.model.ordered_transition(self.replica.state, self.rng, self._position)
+        elif self._steps_per_sweep:
+            transition = self.model.random_transition(self.replica.state, self.rng)
+        else:
+            return
+        cost_diff = float(self.model.cost_difference(self.replica.state, transition))
+        if not abs(cost_diff) < math.inf:
+            if cost_diff > 0:
+                return
+            raise ModelError("cost_difference returned NaN or -inf; only +inf may be used, to forbid a move")
+        hastings = self.model.log_proposal_ratio(self.replica.state, transition)
+        if self.accept(cost_diff - self.temperature * hastings if hastings else cost_diff):
+            self.move(transition, cost_diff)
+
+    def move(self, transition: Any, cost_diff: float) -> None:
+        """Apply a transition and do the bookkeeping. A walker with a step or sweep of its own moves through this."""
+        self.model.apply_transition(self.replica.state, transition)
+        self.replica.cost = self.next_cost(cost_diff)
+        tally = self.tally
+        tally.accepts += 1
+        tally.climbs += 1 if cost_diff > 1e-6 * self.temperature else 0
+        tally.largest_change = max(tally.largest_change, abs(cost_diff))
+        if self.replica.cost < self.archive.bar and self.archive.credit > 0:
+            self.archive.offer(self.replica)
+
+    def next_cost(self, cost_diff: float) -> float:
+        """Return the cost of the state that a move has just reached."""
+        return self.replica.cost + cost_diff
+
+    def make_sweep(self) -> None:
+        """Make one sweep of steps."""
+        self._require_init()
+        for position in range(self._steps_per_sweep):
+            self._position = position
+            self.make_step()
+        self._position = 0
+
+    def continue_sweep(self, steps: int) -> int:
+        """Go on with the sweep for at most `steps` steps, and return how many were made.
+
+        Solvers call this so that they can pause between any two steps. A subclass's own `make_sweep` runs whole.
+        """
+        start = position = self._position
+        if self._own_sweep:
+            self.make_sweep()
+            start, position = 0, self._steps_per_sweep
+        else:
+            stop = min(self._steps_per_sweep, start + steps)
+            while position < stop and not self.archive.alert:
+                self._position = position
+                self.make_step()
+                position += 1
+        self.tally.proposals += position - start
+        self._position = position
+        if position == self._steps_per_sweep:
+            self._position = 0
+            self.archive.earn(position)
+            self.report()
+        return position - start
+
+    def mid_sweep(self) -> bool:
+        """Whether `continue_sweep` has paused inside a sweep."""
+        return self._position > 0
+
+    def report(self) -> None:
+        """Offer the current state to the archive."""
+        if self.replica.cost < self.archive.bar:
+            self.archive.offer(self.replica)
+
+    def _require_init(self) -> None:
+        if not self._ready:
+            raise RuntimeError("the walker isn't set up: call set_model(), set_rng() and then init()")
+
+
+_STEPWISE_SWEEP = Walker.make_sweep
+_NO_ARCHIVE = Archive(None, [], 0, bar=-math.inf)  # type: ignore[arg-type]

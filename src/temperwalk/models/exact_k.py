@@ -1,0 +1,154 @@
+"""Choosing exactly k of n items under a quadratic cost."""
+
+import functools
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.checks import whole_number
+from temperwalk.engine import clone, copy_record, same_content
+from temperwalk.markov.model import Model, ModelError
+from temperwalk.models.coefficients import labelled_pair, symmetrised
+from temperwalk.models.kernels import add_row_difference, fill_gradient, replace_sorted, split, subset_cost
+from temperwalk.models.subsets import subset_indices
+
+
+@attrs.define(eq=False)
+class Selection:
+    """A choice of k items, with the caches that make swaps cheap.
+
+    Attributes
+    ----------
+    x : ndarray
+        The 0/1 vector.
+    members : ndarray
+        The chosen indices in ascending order.
+    selected, unselected : ndarray
+        The chosen and the other indices, in the order that a transition's positions refer to.
+    gradient : ndarray
+        2Qx + c.
+    """
+
+    x: np.ndarray = attrs.field(repr=False)
+    members: np.ndarray
+    selected: np.ndarray = attrs.field(repr=False)
+    unselected: np.ndarray = attrs.field(repr=False)
+    gradient: np.ndarray = attrs.field(repr=False)
+
+
+def fixed(**options: Any) -> Any:
+    """A field that other fields are derived from, so that changing it alone would be a mistake."""
+
+    def refuse(model: Any, field: attrs.Attribute, value: Any) -> Any:
+        raise AttributeError(f"{field.name} can't be changed: make a new {type(model).__name__}")
+
+    return attrs.field(on_setattr=refuse, **options)
+
+
+@attrs.define(eq=False, slots=False)
+class ExactKQuadraticModel(Model):
+    """Minimise x'Qx + c'x over 0/1 vectors with exactly `k` ones.
+
+    A transition is a pair of positions, in ``state.selected`` and ``state.unselected``, whose items change places.
+    Its cost takes O(1) time, and making it O(n).
+
+    Parameters
+    ----------
+    quadratic : array_like, shape (n, n)
+        Q. Only its symmetric part affects the cost, and only that is kept.
+    linear : array_like, shape (n,)
+        c. Labelled inputs are aligned by label.
+    k : int
+    """
+
+    quadratic: np.ndarray = fixed(repr=False)
+    linear: np.ndarray = attrs.field(repr=False)
+    k: int = fixed()
+
+    def __attrs_post_init__(self) -> None:
+        linear, matrix, labels = labelled_pair(self.linear, self.quadratic, "linear", "quadratic")
+        k = whole_number("k", self.k, 0, len(linear))
+        self._set_terms(symmetrised(matrix, name="quadratic"), linear, k, labels)
+
+    def _set_terms(self, quadratic: np.ndarray, linear: np.ndarray, k: int, labels: tuple[Any, ...] | None) -> None:
+        diagonal = quadratic.diagonal().copy()
+        quadratic.flags.writeable = diagonal.flags.writeable = False
+        self.labels, self.diagonal = labels, diagonal
+        for name, value in ("quadratic", quadratic), ("linear", linear), ("k", k):
+            object.__setattr__(self, name, value)
+
+    @property
+    def n(self) -> int:
+        """The number of items."""
+        return len(self.linear)
+
+    @functools.cached_property
+    def sweep_size(self) -> int:
+        return 2 * self.n if 0 < self.k < self.n else 0
+
+    def random_state(self, rng: np.random.Generator) -> Selection:
+        return self.selection(rng.permutation(self.n)[: self.k])
+
+    def make_state(self, start: Any) -> Selection:
+        """Return the state for k labels or indices, a boolean mask, a 0/1 vector or another state."""
+        if not isinstance(start, Selection):
+            return self.selection(subset_indices(start, self.n, self.k, self.labels))
+        if len(start.x) != self.n or len(start.members) != self.k:
+            raise ValueError(f"the start has {len(start.members)} of {len(start.x)} items, not {self.k} of {self.n}")
+        state = clone(start)
+        fill_gradient(state.gradient, self.quadratic, self.linear, state.members)
+        return state
+
+    def selection(self, indices: np.ndarray) -> Selection:
+        """Return the state that holds k distinct `indices`."""
+        n, k = self.n, self.k
+        state = Selection(*[np.empty(size, np.int64) for size in (n, k, k, n - k)], np.empty(n))
+        self.assign(state, indices)
+        return state
+
+    def assign(self, state: Selection, indices: np.ndarray) -> None:
+        """Turn `state` into the one that holds `indices`, in place."""
+        split(indices, state.x, state.members, state.unselected)
+        copy_record(state.members, state.selected)
+        fill_gradient(state.gradient, self.quadratic, self.linear, state.members)
+
+    def cost(self, state: Selection) -> float:
+        return subset_cost(self.quadratic, self.linear, state.members)
+
+    def random_transition(self, state: Selection, rng: np.random.Generator) -> tuple[Any, Any]:
+        return rng.integers(len(state.selected)), rng.integers(len(state.unselected))
+
+    def cost_difference(self, state: Selection, transition: tuple[int, int]) -> float:
+        old, new = state.selected[transition[0]], state.unselected[transition[1]]
+        curvature = self.diagonal[old] + self.diagonal[new] - 2 * self.quadratic[old, new]
+        difference = state.gradient[new] - state.gradient[old] + curvature
+        if not abs(difference) < math.inf:
+            raise ModelError("a swap cost is not finite: the coefficients overflow, so scale them down")
+        return difference
+
+    def apply_transition(self, state: Selection, transition: tuple[int, int]) -> None:
+        old, new = state.selected[transition[0]], state.unselected[transition[1]]
+        state.selected[transition[0]], state.unselected[transition[1]] = new, old
+        state.x[old], state.x[new] = 0, 1
+        replace_sorted(state.members, old, new)
+        add_row_difference(state.gradient, self.quadratic, new, old)
+
+    def same_state(self, first: Selection, second: Selection) -> bool:
+        return same_content(first.members, second.members)
+
+    def largest_swap_cost(self, state: Selection) -> float:
+        """Return the largest absolute cost among all k(n − k) swaps from `state`."""
+        outside, largest = state.unselected, 0.0
+        if len(outside) == 0:
+            return largest
+        rows = max(1, (1 << 18) // len(outside))
+        for first in range(0, self.k, rows):
+            inside = state.selected[first : first + rows, None]
+            curvature = self.diagonal[inside] + self.diagonal[outside] - 2 * self.quadratic[inside, outside]
+            block = float(np.abs(state.gradient[outside] - state.gradient[inside] + curvature).max())
+            if not block < math.inf:
+                raise ModelError("a swap cost is not finite: the coefficients overflow, so scale them down")
+            largest = max(largest, block)
+        return largest

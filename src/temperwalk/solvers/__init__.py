@@ -1,0 +1,1 @@
+"""Solvers, which drive walkers. None of them knows a concrete model."""

@@ -1,0 +1,172 @@
+"""The one run loop. It owns limits, the incumbent, callbacks, progress and the stop reason, for every solver."""
+
+import concurrent.futures
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import Engine, clone
+from temperwalk.solvers.interrupts import deferred_interrupts
+from temperwalk.solvers.lanes import CHUNK_SECONDS, Lane
+from temperwalk.solvers.limits import Limits, StoppingRule
+from temperwalk.solvers.progress import ProgressBar
+from temperwalk.solvers.results import Improvement, Solution, Trace
+from temperwalk.solvers.run import UNLIMITED, Run
+
+_THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
+
+
+@attrs.define(eq=False, kw_only=True)
+class Search:
+    """Advances independent runs, round by round, until there is a reason to stop."""
+
+    solver: Any
+    runs: list[Run]
+    engine: Engine
+    limits: Limits
+    started: float
+    workers: int = 1
+    callback: Callable[[Improvement], object] | None = None
+    every_improvement: bool = False  # pause at each new incumbent, not only between chunks
+    progress: bool = False
+    rule: StoppingRule = attrs.field(factory=StoppingRule)
+    judged_rounds: int = 0
+    points: list[tuple[float, int, float]] = attrs.field(factory=list)
+    best: Solution = Solution(math.inf, None)
+    reason: str | None = None
+    _seen: dict[Run, float] = attrs.field(factory=dict)
+    _bar: ProgressBar | None = None
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started - self.engine.compile_seconds
+
+    @property
+    def proposals(self) -> int:
+        return sum(run.proposals for run in self.runs)
+
+    def complete(self) -> str:
+        """Search, and return why it stopped."""
+        lanes = [Lane(run, self.engine) for run in self.runs]
+        self._bar = ProgressBar(self.limits.bounded) if self.progress else None
+        try:
+            with deferred_interrupts(self._interrupt):
+                for lane in lanes:
+                    self._configure(lane.run)
+                    self._review(lane)
+                self._drive(lanes)
+        except KeyboardInterrupt:
+            if self.best.state is None:
+                raise
+            self.reason = "interrupted"  # A state may be half changed, so only `best` can be trusted.
+            self._seen.clear()
+        finally:
+            if self._bar:
+                self._bar.close()
+        return self.reason or "max_sweeps"
+
+    def _interrupt(self) -> bool:
+        first, self.reason = self.reason != "interrupted", "interrupted"
+        return first and not self.engine.compiling
+
+    def _drive(self, lanes: list[Lane]) -> None:
+        previous = None
+        while not self.reason and (lane := self._next(lanes)):
+            if self.workers > 1 and len(lanes) > 1 and self.seconds > _THREADS_AFTER and self.engine.name == "compiled":
+                return self._drive_threads(lanes)
+            if lane is not previous:  # A model's own counters may have moved on in another lane.
+                lane.invalidate()
+            lane.prepare()
+            lane.advance()
+            self._review(previous := lane)
+        return None
+
+    def _drive_threads(self, lanes: list[Lane]) -> None:
+        busy: dict[concurrent.futures.Future[None], Lane] = {}
+        with concurrent.futures.ThreadPoolExecutor(self.workers, "temperwalk") as pool:
+            while True:
+                while not self.reason and len(busy) < self.workers and (lane := self._next(lanes, *busy.values())):
+                    lane.prepare()
+                    busy[pool.submit(lane.advance)] = lane
+                if not busy:
+                    return
+                for chunk in concurrent.futures.wait(busy, return_when=concurrent.futures.FIRST_COMPLETED).done:
+                    chunk.result()
+                    self._review(busy.pop(chunk))
+
+    def _next(self, lanes: list[Lane], *busy: Lane) -> Lane | None:
+        """Return the free run that is furthest behind. Without a limit, runs wait for the rule after each round."""
+        if not self.limits.bounded and min(run.rounds for run in self.runs) > self.judged_rounds:
+            self.judged_rounds += 1
+            costs = [run.archive.best_cost for run in self.runs]
+            work = min(run.stage.sweeps for run in self.runs), min(run.proposals for run in self.runs)
+            self.reason = self.reason or self.rule.judge(costs, *work, self.limits.target_cost is not None)
+        free = [
+            lane
+            for lane in lanes
+            if lane not in busy
+            and not lane.run.finished
+            and lane.run.stage.sweeps < lane.run.stage.limit
+            and (self.limits.bounded or lane.run.rounds == self.judged_rounds)
+        ]
+        return None if self.reason else min(free, key=lambda lane: lane.run.rounds, default=None)
+
+    def _configure(self, run: Run) -> None:
+        run.stage.limit = min(self.limits.max_sweeps or UNLIMITED, UNLIMITED)
+        target = self.limits.target_cost
+        # The running cost of a state that meets the target may lie just above it.
+        near_target = -math.inf if target is None else target + 1e-9 * max(abs(target), run.scale)
+        run.archive.alert_cost = math.inf if self.every_improvement else near_target
+
+    def _review(self, lane: Lane) -> None:
+        """Do everything that falls between two chunks."""
+        run = lane.run
+        self._note_incumbent(run)
+        if run.archive.alert:
+            run.archive.alert = False
+            lane.invalidate()
+        if run.stage.sweeps >= run.stage.until and not run.finished and not self.reason:
+            run.turn(self.solver)
+            self._configure(run)
+            self._note_incumbent(run)
+            lane.invalidate()
+        if self.seconds >= self.limits.seconds:
+            self.reason = self.reason or "time_limit"
+        if self._bar:
+            sweeps = sum(each.stage.sweeps / each.stage.limit for each in self.runs) / len(self.runs)
+            self._bar.show(max(self.seconds / self.limits.seconds, sweeps), self.proposals, self.best.cost)
+
+    def _note_incumbent(self, run: Run) -> None:
+        running = run.archive.best_cost
+        if running < self._seen.get(run, math.inf) and running < self.best.cost:
+            incumbent = run.archive.ranked()[0]
+            cost = run.true_cost(incumbent)
+            if cost < self.best.cost:
+                self.best = Solution(cost, clone(incumbent.state))
+                self.points.append((self.seconds, self.proposals, cost))
+                if self.callback is not None:
+                    self.callback(Improvement(cost, clone(incumbent.state), self.seconds, self.proposals))
+                if self.limits.reached(cost):
+                    self.reason = self.reason or "target_cost"
+        self._seen[run] = running
+
+    def top(self, count: int) -> list[Solution]:
+        """Return the best distinct states. Ties go to the earliest run, whichever found its state first."""
+        if not self._seen:
+            return [self.best]
+        found = [Solution(run.true_cost(e), clone(e.state)) for run in self.runs for e in run.archive.ranked()]
+        for run in self.runs:
+            run.true_cost(run.active_walkers()[0].replica)
+        same_state, kept = self.runs[0].model.same_state, list[Solution]()
+        for solution in sorted([*found, self.best], key=lambda solution: solution.cost):
+            rivals = (other for other in reversed(kept) if math.isclose(other.cost, solution.cost, rel_tol=1e-9))
+            if len(kept) < count and not any(same_state(other.state, solution.state) for other in rivals):
+                kept.append(solution)
+        return kept
+
+    def trace(self, cost: float) -> Trace:
+        return Trace(*map(np.array, zip(*self.points, (self.seconds, self.proposals, cost), strict=True)))

@@ -1,0 +1,73 @@
+"""What a solver returns."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+
+@attrs.frozen(eq=False)
+class Improvement:
+    """A new incumbent, as a callback receives it. `state` is the callback's own copy."""
+
+    cost: float
+    state: Any
+    seconds: float
+    proposals: int
+
+
+@attrs.frozen(eq=False)
+class Solution:
+    """A state and its cost."""
+
+    cost: float
+    state: Any
+
+
+@attrs.frozen(eq=False)
+class Trace:
+    """The best cost against time and work, noted every few milliseconds when it has fallen, and at the end."""
+
+    seconds: np.ndarray
+    proposals: np.ndarray
+    costs: np.ndarray
+
+
+@attrs.frozen(eq=False)
+class Result:
+    """The outcome of a search. It is the best state visited, and no proof that there is none better.
+
+    Attributes
+    ----------
+    cost : float
+        ``model.cost(state)``, recomputed in Python.
+    state
+        The best state of all runs and temperatures.
+    stop_reason : str
+        "converged", "stalled", "time_limit", "target_cost", "max_sweeps", "interrupted" or "trivial".
+    engine : str
+        "python" or "compiled".
+    proposals : int
+        The steps of all walkers, tuning included.
+    seconds, compile_seconds : float
+        The time spent searching and, apart from it, compiling or loading compiled code.
+    seed : int
+        The seed that repeats this search.
+    top : list of Solution
+        The best distinct states, best first.
+    trace : Trace
+    diagnostics : dict
+        The solver's own figures, as plain JSON types.
+    """
+
+    cost: float
+    state: Any
+    stop_reason: str
+    engine: str
+    proposals: int
+    seconds: float
+    compile_seconds: float
+    seed: int
+    top: list[Solution] = attrs.field(repr=False)
+    trace: Trace = attrs.field(repr=False)
+    diagnostics: dict[str, Any] = attrs.field(repr=False)

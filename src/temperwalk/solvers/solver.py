@@ -1,0 +1,172 @@
+"""The options and the `solve` method that all solvers share."""
+
+import abc
+import copy
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.checks import whole_number
+from temperwalk.engine import Engine, check_engine
+from temperwalk.markov.archive import Archive
+from temperwalk.markov.metropolis import Metropolis
+from temperwalk.markov.model import Model
+from temperwalk.markov.walker import Walker
+from temperwalk.solvers.limits import Limits
+from temperwalk.solvers.loop import Search
+from temperwalk.solvers.results import Improvement, Result
+from temperwalk.solvers.run import UNLIMITED, Run
+
+_RUNS_TO_AGREE, _USUAL_SWEEPS = 4, 64
+
+
+def _seed(seed: Any) -> int:
+    """Reduce any seed to one integer, which the result can record."""
+    if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
+        return int.from_bytes(np.random.default_rng(seed).bytes(16))
+    return whole_number("seed", seed, 0)
+
+
+@attrs.define(eq=False, slots=False)
+class Solver(abc.ABC):
+    """A way to drive walkers over a model.
+
+    Parameters
+    ----------
+    model : Model
+    seed : int, Generator or None, default 0
+        Fixes the result, unless the clock ends the search. None takes a fresh seed.
+    walker : Walker subclass, instance or factory, default Metropolis
+        An instance serves as a template and is left untouched.
+    engine : {"auto", "python", "compiled"}
+    runs : int, optional
+        Independent runs. The default is 4 with no limit, so that they can agree, and otherwise 1; with only a time
+        limit it is one for each worker.
+    workers : int, optional
+        Threads to spread the runs over. The default is 1.
+    """
+
+    model: Model
+    seed: int = attrs.field(default=0, converter=_seed, kw_only=True)
+    walker: Any = attrs.field(default=Metropolis, kw_only=True)
+    engine: str = attrs.field(default="auto", converter=check_engine, kw_only=True)
+    runs: int | None = attrs.field(default=None, kw_only=True)
+    workers: int | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(self.model, Model):
+            raise TypeError(f"model must be an instance of a temperwalk.Model subclass, not {self.model!r}")
+        if not callable(self.walker) and not isinstance(self.walker, Walker):
+            raise TypeError(f"walker must be a Walker subclass, an instance or a factory, not {self.walker!r}")
+        for name in ("runs", "workers"):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), 1, 10_000)
+        self._runs: list[Run] = []
+
+    @abc.abstractmethod
+    def make_run(self, rng: np.random.Generator, starts: Sequence[Any], top: int) -> Run:
+        """Set up one independent run. `starts` may be empty."""
+
+    @abc.abstractmethod
+    def steps_per_sweep(self, sweep_size: int) -> int:
+        """Return about how many steps one sweep of the whole run takes."""
+
+    def solve(
+        self,
+        time_limit: float | None = None,
+        target_cost: float | None = None,
+        max_sweeps: int | None = None,
+        *,
+        callback: Callable[[Improvement], object] | None = None,
+        progress: bool = False,
+    ) -> Result:
+        """Search for the state of least cost. Ctrl-C ends the search and returns the best so far.
+
+        Parameters
+        ----------
+        time_limit : float, optional
+            Seconds to search for, tuning included and compiling not.
+        target_cost : float, optional
+            Stop at a state this good.
+        max_sweeps : int, optional
+            Sweeps that each walker of each run makes. Without this or a time limit, the solver stops by itself.
+        callback : callable, optional
+            Gets an `Improvement` within some milliseconds of each new best cost.
+        progress : bool
+            Draw a progress bar on standard error.
+
+        Returns
+        -------
+        Result
+        """
+        started, limits = time.perf_counter(), Limits(time_limit, target_cost, max_sweeps)
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be callable, not {callback!r}")
+        runs = [self.make_run(self.stream(index), (), 1) for index in range(self._run_count(limits))]
+        search = self.search(runs, limits, started, callback=callback, progress=progress)
+        reason = search.complete()
+        top = search.top(1)
+        return Result(
+            cost=top[0].cost,
+            state=top[0].state,
+            stop_reason=reason,
+            engine=search.engine.name,
+            proposals=search.proposals,
+            seconds=search.seconds,
+            compile_seconds=search.engine.compile_seconds,
+            seed=self.seed,
+            top=top,
+            trace=search.trace(top[0].cost),
+            diagnostics=self._diagnostics(),
+        )
+
+    def stream(self, index: int) -> np.random.Generator:
+        """Return the random stream of one run."""
+        return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(index,))))
+
+    def search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
+        """Return the run loop for `runs`."""
+        self._runs = runs
+        sweep_size = runs[0].active_walkers()[0].steps_per_sweep()
+        sweeps = min(limits.max_sweeps or (UNLIMITED if limits.time_limit else _USUAL_SWEEPS), UNLIMITED)
+        family = type(self), type(self.model), self.walker if isinstance(self.walker, type) else type(self.walker)
+        engine = Engine(self.engine, family, len(runs) * sweeps * self.steps_per_sweep(sweep_size), limits.seconds)
+        options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
+        return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
+
+    def _run_count(self, limits: Limits) -> int:
+        if self.runs is not None:
+            return self.runs
+        if limits.max_sweeps is None and limits.time_limit is not None:
+            return self.workers or 1
+        return _RUNS_TO_AGREE if limits == Limits() else 1
+
+    def _diagnostics(self) -> dict[str, Any]:
+        best = min(self._runs, key=lambda run: run.archive.best_cost)
+        costs = [run.archive.best_cost for run in self._runs]
+        return {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, **best.diagnostics()}
+
+    def new_walker(self, model: Model, rng: np.random.Generator, temperature: float, state: Any = None) -> Walker:
+        """Return a walker of the chosen kind, set up and ready to step."""
+        if isinstance(self.walker, Walker):
+            borrowed = [getattr(self.walker, name, None) for name in ("model", "rng", "archive")]
+            walker = copy.deepcopy(self.walker, {id(each): each for each in borrowed})
+        else:
+            walker = self.walker()
+        if not isinstance(walker, Walker):
+            raise TypeError(f"walker must make a temperwalk.Walker, not a {type(walker).__name__}")
+        walker.set_model(model)
+        walker.set_rng(rng)
+        walker.set_temperature(temperature)
+        if state is None:
+            walker.init()
+        else:
+            walker.init(state)
+        return walker
+
+
+def archive_for(walker: Walker, top: int) -> Archive:
+    return Archive.like(walker.model, walker.state(), top)

@@ -1,0 +1,55 @@
+"""The public benchmark instances, read from a data folder with a `reference` folder beside it."""
+
+import functools
+import importlib.util
+import json
+
+import numpy as np
+
+from temperwalk.readers.orlib import read_orlib
+
+
+def exact_k_cases(data):
+    return json.loads((data.parent / "reference" / "best_known.json").read_text())
+
+
+def case_name(case):
+    return f"{case['problem']} K={case['k']} lam={case['lam']}"
+
+
+def target_of(case):
+    return case["best_known"] + 1e-6 * abs(case["best_known"])
+
+
+def prototype(data, name):
+    """Import a speed reference from the `prototypes` folder beside the data."""
+    spec = importlib.util.spec_from_file_location(name, data.parent / "prototypes" / f"{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def factor_moments(n, seed):
+    rng = np.random.default_rng(seed)
+    loadings, mu, specific = rng.normal(0, 0.08, (n, 12)), rng.uniform(0.04, 0.2, n), rng.uniform(0.01, 0.05, n)
+    sigma = loadings @ loadings.T
+    sigma[np.diag_indices(n)] += specific
+    return mu, sigma
+
+
+@functools.cache
+def moments(data, problem):
+    """Return μ and Σ for a problem's name."""
+    if problem.startswith("factor"):
+        return factor_moments(*map(int, problem.split(":")[1:]))
+    if problem.startswith("port"):
+        return read_orlib(data / "orlib" / f"{problem}.txt")
+    if problem == "sp500":
+        prices = np.genfromtxt(data / "prices" / "sp500_weekly.csv", delimiter=",", skip_header=1)[:, 1:]
+        returns = prices[1:] / prices[:-1] - 1
+        return 52 * returns.mean(0), 52 * np.cov(returns.T)
+    (path,) = (data / "mdp").glob(f"{problem}_*")
+    first, second, distance = np.loadtxt(path, skiprows=1, unpack=True)
+    sigma = np.zeros((int(second.max()) + 1,) * 2)
+    sigma[first.astype(int), second.astype(int)] = -distance / 2
+    return np.zeros(len(sigma)), sigma + sigma.T
