@@ -19,6 +19,7 @@ from temperwalk.engine.errors import CompileError, NeedsFloatError
 from temperwalk.engine.native import objects, sequences  # noqa: F401  (They register their types.)
 from temperwalk.engine.native.functions import attempt, dispatcher_for
 from temperwalk.engine.native.layouts import WORD, ObjectType
+from temperwalk.engine.native.linking import attach_environments
 from temperwalk.engine.plan import Plan
 from temperwalk.engine.sources import digest_of
 
@@ -68,6 +69,7 @@ def _jit(function: FunctionType, may_compile: bool, cache: bool) -> Any:
     with warnings.catch_warnings(action="ignore", category=errors.NumbaWarning):
         dispatcher.compile(_SIGNATURE)
     dispatcher.disable_compile()
+    attach_environments(dispatcher)
     return dispatcher
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from numba.core import compiler, errors, ir
 
 from temperwalk.engine.errors import CompileError
+from temperwalk.engine.native.linking import UnemittedLibrary
 from temperwalk.engine.native.supers import without_super
 from temperwalk.engine.sources import Namespace, Primitive, Source
 
@@ -28,6 +29,7 @@ class Pipeline(compiler.Compiler):
             if obstacle:
                 raise errors.TypingError(obstacle)
             line = None
+            self.state.library = UnemittedLibrary(self.state.targetctx.codegen(), func.__qualname__)
             result = super().compile_extra(func)
             self._check_stores()
             return result
