@@ -14,3 +14,25 @@ from temperwalk.solvers.results import Improvement, Result
 from temperwalk.solvers.tempering import ParallelTempering
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "ClassicalResult",
+    "CompileError",
+    "ExactKPortfolioModel",
+    "ExactKQuadraticModel",
+    "ExchangeScheduler",
+    "FallbackWarning",
+    "Improvement",
+    "Metropolis",
+    "Model",
+    "ModelError",
+    "ParallelTempering",
+    "Portfolio",
+    "RescoringMetropolis",
+    "Result",
+    "Selection",
+    "Walker",
+    "parallel_tempering_binary_baseline",
+    "read_prices",
+    "select_portfolio",
+]

@@ -194,7 +194,12 @@ def parallel_tempering_binary_baseline(
     scale_swaps = model.k * (model.n - model.k) if temperatures is None else 0
 
     def diagnostics() -> dict[str, Any]:
-        return {"temperatures": ladder.tolist(), **controls, **_counters(stage), "temperature_scale_swap_evaluations": scale_swaps}
+        return {
+            "temperatures": ladder.tolist(),
+            **controls,
+            **_counters(stage),
+            "temperature_scale_swap_evaluations": scale_swaps,
+        }
 
     def details() -> dict[str, Any]:
         restart, iteration = divmod(stage.sweeps, stage.length)
@@ -225,7 +230,9 @@ def _search(
         callback(improvement.state.x, details())  # type: ignore[misc]
 
     limits = Limits(max_sweeps=sweeps)
-    search = solver.search([run], limits, time.perf_counter(), callback=callback and report, every_improvement=bool(callback))
+    search = solver.search(
+        [run], limits, time.perf_counter(), callback=callback and report, every_improvement=bool(callback)
+    )
     if search.complete() == "interrupted":
         raise KeyboardInterrupt  # A baseline that did part of its work would be an unfair one.
     status = "iteration_limit" if solver.model.sweep_size else "trivial"

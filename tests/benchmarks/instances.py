@@ -3,14 +3,16 @@
 import functools
 import importlib.util
 import json
+import re
 
 import numpy as np
 
 from temperwalk.readers.orlib import read_orlib
 
 
-def exact_k_cases(data):
-    return json.loads((data.parent / "reference" / "best_known.json").read_text())
+def exact_k_cases(options):
+    cases = json.loads((options.data.parent / "reference" / "best_known.json").read_text())
+    return [case for case in cases if re.search(options.only, case_name(case))]
 
 
 def case_name(case):

@@ -65,8 +65,7 @@ class Archive:
     def _is_repeat(self, entry: Replica, replica: Replica) -> bool:
         if entry.cost == math.inf:
             return False
-        near = abs(entry.cost - replica.cost) <= 1e-4 * (abs(entry.cost) + abs(self.best_cost) + abs(self.bar))
-        return near and self.model.same_state(entry.state, replica.state)
+        return self.model.same_state(entry.state, replica.state)
 
     def rank(self) -> None:
         """Update `best_cost` and `bar` from the entries."""

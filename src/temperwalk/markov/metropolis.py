@@ -18,7 +18,7 @@ class Metropolis(Walker):
     """
 
     def accept(self, cost_diff: float) -> bool:
-        """Accept with probability min(1, exp(−cost_diff / T)), the chance that an exponential draw exceeds the ratio."""
+        """Accept with probability min(1, exp(−cost_diff / T)): the chance that an exponential draw is the larger."""
         return cost_diff <= 0 or cost_diff < self.temperature * self.rng.standard_exponential()
 
 

@@ -69,13 +69,19 @@ class Model(abc.ABC):
         return same_content(first, second)
 
 
+def fixed(model: Model, field: Any, value: Any) -> Any:
+    """The ``on_setattr`` hook of a field that others are derived from, so that changing it alone would be a mistake."""
+    raise AttributeError(f"{field.name} can't be changed: make a new {type(model).__name__}")
+
+
 def _depth(cls: type, name: str) -> int:
     return next(depth for depth, base in enumerate(cls.__mro__) if name in vars(base))
 
 
 def checked_cost(model: Model, state: Any) -> float:
     """Return ``model.cost(state)``, which has to be a finite number."""
-    cost = model.cost(state)
+    with np.errstate(over="ignore", invalid="ignore"):
+        cost = model.cost(state)
     try:
         if math.isfinite(cost):
             return float(cost)

@@ -9,7 +9,7 @@ import numpy as np
 
 from temperwalk.checks import whole_number
 from temperwalk.engine import clone, copy_record, same_content
-from temperwalk.markov.model import Model, ModelError
+from temperwalk.markov.model import Model, ModelError, fixed
 from temperwalk.models.coefficients import labelled_pair, symmetrised
 from temperwalk.models.kernels import add_row_difference, fill_gradient, replace_sorted, split, subset_cost
 from temperwalk.models.subsets import subset_indices
@@ -38,15 +38,6 @@ class Selection:
     gradient: np.ndarray = attrs.field(repr=False)
 
 
-def fixed(**options: Any) -> Any:
-    """A field that other fields are derived from, so that changing it alone would be a mistake."""
-
-    def refuse(model: Any, field: attrs.Attribute, value: Any) -> Any:
-        raise AttributeError(f"{field.name} can't be changed: make a new {type(model).__name__}")
-
-    return attrs.field(on_setattr=refuse, **options)
-
-
 @attrs.define(eq=False, slots=False)
 class ExactKQuadraticModel(Model):
     """Minimise x'Qx + c'x over 0/1 vectors with exactly `k` ones.
@@ -63,9 +54,9 @@ class ExactKQuadraticModel(Model):
     k : int
     """
 
-    quadratic: np.ndarray = fixed(repr=False)
+    quadratic: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
     linear: np.ndarray = attrs.field(repr=False)
-    k: int = fixed()
+    k: int = attrs.field(on_setattr=fixed)
 
     def __attrs_post_init__(self) -> None:
         linear, matrix, labels = labelled_pair(self.linear, self.quadratic, "linear", "quadratic")
@@ -104,7 +95,8 @@ class ExactKQuadraticModel(Model):
     def selection(self, indices: np.ndarray) -> Selection:
         """Return the state that holds k distinct `indices`."""
         n, k = self.n, self.k
-        state = Selection(*[np.empty(size, np.int64) for size in (n, k, k, n - k)], np.empty(n))
+        x, members, selected, unselected = (np.empty(size, np.int64) for size in (n, k, k, n - k))
+        state = Selection(x, members, selected, unselected, np.empty(n))
         self.assign(state, indices)
         return state
 
@@ -138,6 +130,7 @@ class ExactKQuadraticModel(Model):
     def same_state(self, first: Selection, second: Selection) -> bool:
         return same_content(first.members, second.members)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def largest_swap_cost(self, state: Selection) -> float:
         """Return the largest absolute cost among all k(n − k) swaps from `state`."""
         outside, largest = state.unselected, 0.0

@@ -4,8 +4,9 @@ import attrs
 import numpy as np
 
 from temperwalk.checks import real_number, whole_number
+from temperwalk.markov.model import fixed
 from temperwalk.models.coefficients import labelled_pair, symmetrised
-from temperwalk.models.exact_k import ExactKQuadraticModel, fixed
+from temperwalk.models.exact_k import ExactKQuadraticModel
 
 
 @attrs.define(eq=False, slots=False)
@@ -23,12 +24,12 @@ class ExactKPortfolioModel(ExactKQuadraticModel):
     k : int
     """
 
-    quadratic: np.ndarray = fixed(init=False, repr=False)
+    quadratic: np.ndarray = attrs.field(init=False, repr=False, on_setattr=fixed)
     linear: np.ndarray = attrs.field(init=False, repr=False)
-    mu: np.ndarray = fixed(repr=False)
-    sigma: np.ndarray = fixed(repr=False)
-    lam: float = fixed()
-    k: int = fixed()
+    mu: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
+    sigma: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
+    lam: float = attrs.field(on_setattr=fixed)
+    k: int = attrs.field(on_setattr=fixed)
 
     def __attrs_post_init__(self) -> None:
         lam = real_number("lam", self.lam, 0)

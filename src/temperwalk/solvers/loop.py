@@ -36,7 +36,7 @@ class Search:
     rule: StoppingRule = attrs.field(factory=StoppingRule)
     judged_rounds: int = 0
     points: list[tuple[float, int, float]] = attrs.field(factory=list)
-    best: Solution = Solution(math.inf, None)
+    best: Solution = attrs.field(default=Solution(math.inf, None))
     reason: str | None = None
     _seen: dict[Run, float] = attrs.field(factory=dict)
     _bar: ProgressBar | None = None

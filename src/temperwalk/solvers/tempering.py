@@ -137,10 +137,14 @@ class ParallelTempering(Solver):
         ]
         ladder = self.make_ladder(walkers, archive_for(walkers[0], top))
         scale = max(abs(walker.cost()) for walker in walkers)
-        return TemperingRun(model=self.model, rng=rng, archive=ladder.archive, stage=ladder, adaptive=False, scale=scale)
+        return TemperingRun(
+            model=self.model, rng=rng, archive=ladder.archive, stage=ladder, adaptive=False, scale=scale
+        )
 
     def make_ladder(self, walkers: list[Walker], archive: Any) -> Ladder:
         for walker in walkers:
             walker.join(archive, ordered=True)
         traffic, rng = Traffic.empty(len(walkers)), walkers[0].rng
-        return Ladder(archive=archive, walkers=walkers, scheduler=self.scheduler, rng=rng, traffic=traffic, until=_FIRST_ROUND)
+        return Ladder(
+            archive=archive, walkers=walkers, scheduler=self.scheduler, rng=rng, traffic=traffic, until=_FIRST_ROUND
+        )

@@ -1,24 +1,22 @@
 """Chooses a ladder's ends by how often moves climb, and its rungs by how often exchanges fail."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from temperwalk.solvers.probe import COLDEST
 
-import os
-FIRST_SLOTS = int(os.environ.get("SLOTS", 6))
-HOT = float(os.environ.get("HOT", 0.02))
-COLD = float(os.environ.get("COLD", 0.3))
-REJ = float(os.environ.get("REJ", 0.7))
-_MOST_SLOTS = 64
+FIRST_SLOTS, _MOST_SLOTS = 6, 64
+_HOT_CLIMB_RATE, _COLD_CLIMBS_PER_SWEEP = 0.02, 0.3
+_MOST_REJECTION = 0.7
 _LARGEST_SHIFT = math.log(1.6)
 
 
 def climb_rates(sweep_size: int) -> tuple[float, float]:
     """Return the share of proposals that should climb at the cold and at the hot end."""
-    hot = min(max(HOT, 2 / sweep_size), 0.25)
-    return min(COLD / sweep_size, hot / 10), hot
+    hot = min(max(_HOT_CLIMB_RATE, 2 / sweep_size), 0.25)
+    return min(_COLD_CLIMBS_PER_SWEEP / sweep_size, hot / 10), hot
 
 
 def retuned(
@@ -37,12 +35,12 @@ def retuned(
     logs = np.concatenate([[logs[0] - 1], logs, [logs[-1] + 1]])
     barrier = np.concatenate([[-slopes[0]], barrier, [barrier[-1] + slopes[-1]]])
     low, high = np.interp([cold, hot], logs, barrier)
-    needed = math.ceil((high - low) / _distance(REJ)) + 1
+    needed = math.ceil((high - low) / _distance(_MOST_REJECTION)) + 1
     slots = max(len(temperatures), min(needed, len(temperatures) * 3 // 2, _MOST_SLOTS))
     return np.exp(np.interp(np.linspace(low, high, slots), barrier, logs))
 
 
-def _distance(rejection):
+def _distance(rejection: Any) -> Any:
     """Rejection saturates at 1 as rungs move apart. This undoes that, roughly, and is the same where it is small."""
     return np.arctanh(np.clip(rejection, 0.03, 0.995))
 

@@ -52,7 +52,9 @@ def _explain(source: Source, error: Exception, line: int | None) -> CompileError
     code = source.function.__code__
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     place = re.search(r'(?:File "[^"]*", line |\.py \()(\d+)', text)
-    line = line or getattr(getattr(error, "loc", None), "line", None) or (int(place[1]) if place else code.co_firstlineno)
+    line = (
+        line or getattr(getattr(error, "loc", None), "line", None) or (int(place[1]) if place else code.co_firstlineno)
+    )
     reasons = [part.strip(" >") for part in text.splitlines() if part.strip() and not part.startswith("Failed in")]
     reason = reasons[0] if reasons else type(error).__name__
     if reason.endswith(":") and len(reasons) > 1:

@@ -1,0 +1,34 @@
+"""The benchmark command: ``python -m tests.benchmarks --data DIR [SECTION ...]``. It prints Markdown tables."""
+
+import argparse
+import importlib
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+SECTIONS = ("baseline", "defaults", "exact_k", "large")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)} (default: all)")
+    parser.add_argument("--data", type=Path, required=True, help="the instances, with reference/ beside the folder")
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--only", default="", metavar="REGEX", help="run the instances whose names match")
+    options = parser.parse_args()
+    options.data = options.data.resolve()
+    if unknown := set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section {min(unknown)!r}")
+    for library in "OMP", "OPENBLAS", "MKL":  # Everyone gets one thread, so this comes before NumPy is imported.
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    packages = ", ".join(f"{name} {version(name)}" for name in ("temperwalk", "numpy", "numba"))
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {packages}")
+    for name in options.sections or SECTIONS:
+        section = importlib.import_module(f"tests.benchmarks.{name}")
+        print(f"\n## {section.__doc__.splitlines()[0].rstrip('.')}\n", flush=True)
+        section.run(options)
+
+
+if __name__ == "__main__":
+    main()
