@@ -16,6 +16,7 @@ class References:
 
     read: frozenset[str]
     stored: frozenset[str]
+    replaced: frozenset[str]  # stored other than by an operator such as +=, which changes an array in place
     inherited: frozenset[str]  # read from super()
     outer: dict[str, frozenset[tuple[str, ...]]]  # each global or enclosed name, and the attribute paths taken from it
     lines: dict[str, int]  # where each outer name is first used
@@ -42,9 +43,13 @@ def _path(steps: list[dis.Instruction], start: int) -> tuple[str, ...]:
     return tuple(step.argval for step in steps[start:end])
 
 
+def _is_augmented(operation: dis.Instruction, swap: dis.Instruction) -> bool:
+    return operation.opname == "BINARY_OP" and operation.argrepr.endswith("=") and swap.opname == "SWAP"
+
+
 @functools.lru_cache(maxsize=4096)
 def references(code: CodeType) -> References:
-    read, stored, inherited, text = set(), set(), set(), []
+    read, stored, replaced, inherited, text = set(), set(), set(), set(), []
     outer: dict[str, frozenset[tuple[str, ...]]] = {}
     lines: dict[str, int] = {}
     for part in _nested(code):
@@ -57,12 +62,19 @@ def references(code: CodeType) -> References:
                 read.add(name)
             elif step.opname == "STORE_ATTR":
                 stored.add(name)
+                if not _is_augmented(*steps[index - 2 : index]):
+                    replaced.add(name)
             elif step.opname == "LOAD_GLOBAL" or (step.opname == "LOAD_DEREF" and name in code.co_freevars):
                 outer[name] = outer.get(name, frozenset()) | {_path(steps, index + 1)}
                 lines.setdefault(name, (step.positions and step.positions.lineno) or code.co_firstlineno)
                 if name == "super":
                     inherited.update([later.argval for later in steps[index:] if later.opname in _READS][:1])
-    return References(frozenset(read), frozenset(stored), frozenset(inherited), outer, lines, repr(text))
+    names = frozenset(read), frozenset(stored), frozenset(replaced), frozenset(inherited)
+    return References(*names, outer, lines, repr(text))
+
+
+def has_generator_expression(code: CodeType) -> bool:
+    return any(part.co_name == "<genexpr>" for part in _nested(code))
 
 
 def operations(code: CodeType) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import enum
 import functools
 import struct
 from typing import TYPE_CHECKING, Any
@@ -90,9 +91,9 @@ class Generator(Kind):
 
 @attrs.frozen
 class Constant(Kind):
-    """None or a string, which is compiled in."""
+    """None, a string or a member of an enum, which is compiled in."""
 
-    value: str | None
+    value: str | enum.Enum | None
     format = ""
 
     def pack(self, value: Any, image: Image, words: list[Any]) -> None:
@@ -131,6 +132,37 @@ class Sequence(Kind):
 
 
 @attrs.frozen
+class Settings(Kind):
+    """A read-only dict with text keys: a pointer to its values."""
+
+    keys: tuple[str, ...]
+    values: Tuple
+
+    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+        if type(value) is not dict or tuple(value) != self.keys:
+            raise MismatchError
+        block: list[Any] = []
+        self.values.pack(tuple(value.values()), image, block)
+        words.append(image.store(struct.Struct(self.values.format), block)[0])
+
+
+@attrs.frozen
+class Lookup(Kind):
+    """A read-only dict whose keys are numbers or tuples of them: its items, sorted by key."""
+
+    items: Sequence
+
+    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+        if type(value) is not dict:
+            raise MismatchError
+        try:
+            items = sorted(value.items())
+        except TypeError:
+            raise MismatchError from None
+        self.items.pack(items, image, words)
+
+
+@attrs.frozen
 class Method:
     """A function that is reached through an attribute."""
 
@@ -151,12 +183,14 @@ class Object(Kind):
     methods: dict[str, Method]
     instance_methods: dict[str, Method]
     unsupported: dict[str, str]
+    updated: frozenset[str] = frozenset()  # arrays that are only ever assigned by an operator such as +=
 
     @functools.cached_property
     def digest(self) -> str:
         methods = self.methods | self.instance_methods
         code = [(name, method.source.digest, method.binds_self, method.is_property) for name, method in methods.items()]
-        return digest_of(self.cls.__qualname__, self.fields, sorted(self.stored), self.copied, code, self.unsupported)
+        changes = sorted(self.stored), sorted(self.updated), self.copied
+        return digest_of(self.cls.__qualname__, self.fields, changes, code, self.unsupported)
 
     def __repr__(self) -> str:
         return self.digest
@@ -196,5 +230,6 @@ class Object(Kind):
                 error.name = error.name or name
                 raise
             except (MismatchError, AttributeError, struct.error) as error:
-                raise MismatchError(*error.args or [f"{self.cls.__name__}.{name} holds values of several types"]) from None
+                reason = error.args[0] if error.args else f"{self.cls.__name__}.{name} holds values of several types"
+                raise MismatchError(reason) from None
         return words

@@ -6,6 +6,7 @@ only when compiled code calls it, and an unsupported attribute matters only when
 
 from __future__ import annotations
 
+import enum
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -20,6 +21,8 @@ from temperwalk.engine.records import Record, attributes
 from temperwalk.engine.sources import from_library, plain_function, snapshot
 
 _LONGEST_TUPLE = 16  # Longer ones are laid out as lists, which compile faster.
+_MOST_SETTINGS = 64
+_NUMBERS = kinds.FLOATS + kinds.INTS
 _MISSING = object()
 
 
@@ -55,6 +58,16 @@ def _class_member(cls: type, name: str) -> Any:
     return None
 
 
+def _widest(items: Any) -> Any:
+    """Return a value whose layout has room for each of `items`: a float wherever any of them has one."""
+    classes = {type(item) for item in items}
+    if classes == {tuple} and len({len(item) for item in items}) == 1:
+        return tuple(_widest(column) for column in zip(*items, strict=True))
+    if classes and classes <= {list, tuple}:
+        return [_widest([part for item in items for part in item])]
+    return max(items, key=lambda item: isinstance(item, kinds.FLOATS), default=0)
+
+
 def make_plan(root: Any, method: str, floats: frozenset[str]) -> Plan:
     """Plan ``root.method``. Integer attributes named in `floats` are laid out as floats."""
     survey = _Survey({method}, floats)
@@ -75,26 +88,31 @@ class _Survey:
     read: set[str]
     floats: frozenset[str]
     stored: set[str] = attrs.field(factory=set)
+    replaced: set[str] = attrs.field(factory=set)
     whole: set[type] = attrs.field(factory=set)
     objects: dict[tuple[type, str], Object] = attrs.field(factory=dict)
 
     def progress(self) -> int:
-        return len(self.read) + len(self.stored) + len(self.whole)
+        return len(self.read) + len(self.stored) + len(self.replaced) + len(self.whole)
 
     def kind(self, value: Any, name: str, parents: tuple[Any, ...]) -> Kind:
-        if isinstance(value, kinds.FLOATS + kinds.INTS + kinds.BOOLS):
+        if isinstance(value, _NUMBERS + kinds.BOOLS):
             exact = bool if isinstance(value, kinds.BOOLS) else int
             return kinds.Scalar(float if isinstance(value, kinds.FLOATS) or name in self.floats else exact)
         if type(value) is np.ndarray and value.dtype.kind in "biufc" and value.dtype.isnative:
             return kinds.Array(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable)
         if type(value) is np.random.Generator:
             return kinds.Generator()
-        if value is None or type(value) is str:
+        if value is None or type(value) is str or isinstance(value, enum.Enum):
             return kinds.Constant(value)
         if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
             return kinds.Tuple(tuple(self.kind(item, name, parents) for item in value))
         if type(value) in (list, tuple):
             return self.sequence(value, name, parents)
+        if type(value) is dict:
+            return self.mapping(value, name, parents)
+        if isinstance(value, tuple) and type(parents[-1]) in self.whole:
+            raise MismatchError("a named tuple")
         is_holder = type(value).__module__.startswith("scipy.sparse") or type(value).__name__ == "SimpleNamespace"
         if (from_library(value) and not is_holder) or isinstance(value, np.ndarray | type | dict | list | set):
             raise MismatchError(f"a {type(value).__name__}")
@@ -104,12 +122,18 @@ class _Survey:
 
     def sequence(self, items: Any, name: str, parents: tuple[Any, ...]) -> Kind:
         classes = {type(item) for item in items}
-        if classes and all(issubclass(cls, kinds.FLOATS + kinds.INTS) for cls in classes):
-            return kinds.Sequence(self.kind(max(items, key=lambda item: isinstance(item, kinds.FLOATS)), name, parents))
-        if len(classes) > 1 or str in classes:
+        if str in classes or (len(classes) > 1 and not all(issubclass(cls, _NUMBERS) for cls in classes)):
             raise MismatchError("a list of text or of mixed types")
-        longest = max(items, key=len) if list in classes else items[0] if items else 0
-        return kinds.Sequence(self.kind(longest, name, parents))
+        return kinds.Sequence(self.kind(_widest(items), name, parents))
+
+    def mapping(self, value: dict[Any, Any], name: str, parents: tuple[Any, ...]) -> Kind:
+        if len(value) <= _MOST_SETTINGS and all(type(key) is str for key in value):
+            values = tuple(self.kind(item, name, parents) for item in value.values())
+            return kinds.Settings(tuple(value), kinds.Tuple(values))
+        parts = (part for key in value for part in (key if type(key) is tuple else [key]))
+        if not all(isinstance(part, _NUMBERS) for part in parts):
+            raise MismatchError("a dict whose keys are neither numbers nor a few names")
+        return kinds.Lookup(kinds.Sequence(self.kind(_widest(list(value.items())), name, parents)))
 
     def object(self, obj: Any, parents: tuple[Any, ...]) -> Object:
         cls = type(obj)
@@ -127,6 +151,8 @@ class _Survey:
         scalars = {name for name, field in kind.fields.items() if isinstance(field, kinds.Scalar)}
         links = {name for name, field in kind.fields.items() if isinstance(field, Object)}
         kind.stored = frozenset((scalars | links) & self.stored | scalars & whole)
+        arrays = {name for name, field in kind.fields.items() if isinstance(field, kinds.Array)}
+        kind.updated = frozenset(arrays & self.stored - self.replaced)
         return self.objects.setdefault((cls, kind.digest), kind)
 
     def field(self, kind: Object, name: str, value: Any, parents: tuple[Any, ...]) -> None:
@@ -145,7 +171,10 @@ class _Survey:
             kind.unsupported[name] = f"a {type(member).__name__}"
             return
         source = snapshot(function, kind.cls)
-        table[name] = Method(source, table is kind.methods and not isinstance(member, staticmethod), is_property, member)
+        table[name] = Method(
+            source, table is kind.methods and not isinstance(member, staticmethod), is_property, member
+        )
         for reached in source.reachable:
             self.read |= reached.names.read
             self.stored |= reached.names.stored
+            self.replaced |= reached.names.replaced

@@ -8,7 +8,9 @@ from temperwalk.engine.errors import CompileError, MismatchError, NeedsFloatErro
 from temperwalk.engine.image import Image
 from temperwalk.engine.plan import Plan, make_plan
 
-_COMPILED: dict[tuple[type, str], collections.deque[Plan]] = collections.defaultdict(lambda: collections.deque(maxlen=32))
+_COMPILED: dict[tuple[type, str], collections.deque[Plan]] = collections.defaultdict(
+    lambda: collections.deque(maxlen=32)
+)
 
 
 def find_compiled(root: Any, method: str) -> tuple[Plan, Image] | None:

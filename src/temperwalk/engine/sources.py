@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
+import dataclasses
 import enum
 import functools
 import hashlib
@@ -18,6 +20,8 @@ from temperwalk.engine.bytecode import References, references
 
 _LIBRARIES = {"numpy", "scipy", "numba", "pandas", *sys.stdlib_module_names}
 _PACKAGE = __name__.partition(".")[0] + "."
+_NUMBERS = (int, float, np.integer, np.floating)
+_LONGEST_TABLE = 256  # A tuple is compiled in item by item.
 SUPER_PREFIX = "_super_"
 
 
@@ -30,6 +34,13 @@ class Primitive:
     """A function that the engine itself generates for each type."""
 
     name: str
+
+
+@attrs.frozen
+class Constants:
+    """A global dict of named numbers."""
+
+    items: tuple[tuple[str, Any], ...]
 
 
 @attrs.frozen(eq=False)
@@ -88,11 +99,11 @@ def _describe(value: Any, order: list[Source]) -> Any:
     if isinstance(value, tuple):
         return getattr(value, "_fields", None), [_describe(item, order) for item in value]
     if isinstance(value, enum.EnumMeta | type):
-        members = [repr(member) for member in value] if isinstance(value, enum.EnumMeta) else None  # type: ignore[var-annotated]
-        return value.__module__, value.__qualname__, members, [getattr(value, n, 0) for n in ("_fields", "_field_defaults")]
+        details = [getattr(value, name, None) for name in ("__members__", "_fields", "_field_defaults")]
+        return value.__module__, value.__qualname__, repr(details)
     if isinstance(value, ModuleType):
         return value.__name__
-    if isinstance(value, list | dict | set):  # Numba takes none of these as a global, whatever they hold.
+    if isinstance(value, list | dict | set):  # Numba doesn't take these as globals, whatever they hold.
         return type(value).__name__
     return (value.__module__, value.__qualname__) if inspect.isfunction(value) else repr(value)
 
@@ -146,6 +157,8 @@ class _Snapshot:
         for name, paths in sorted(names.outer.items()):
             if name in ("getattr", "hasattr"):
                 source.obstacle = names.lines[name], f"{name} hides which attributes are read"
+            if name == "sorted":
+                source.bindings[name] = Primitive("sort_items")
             with contextlib.suppress(KeyError, ValueError):  # A builtin or an unset name is left to Numba.
                 value = cells[name].cell_contents if name in cells else function.__globals__[name]
                 if _is_global_random(value, paths):
@@ -159,7 +172,8 @@ class _Snapshot:
         """Return what ``super().name`` means inside `function`."""
         bases = iter(self.cls.__mro__ if self.cls else ())
         for base in bases:
-            if any(getattr(m, "fget", m) is function for m in vars(base).values() if isinstance(m, FunctionType | property)):
+            members = (member for member in vars(base).values() if isinstance(member, FunctionType | property))
+            if any(getattr(member, "fget", member) is function for member in members):
                 break
         member = next((vars(base)[name] for base in bases if name in vars(base)), None)
         return member.fget if isinstance(member, property) else member
@@ -170,12 +184,44 @@ class _Snapshot:
             if isinstance(twin, str):
                 return Primitive(twin)
             return self.function(twin or function, trusted=twin is not None)
+        if type(value) is list and (table := _as_table(value)) is not None:
+            return table
+        if type(value) is dict and all(type(k) is str and isinstance(v, _NUMBERS) for k, v in value.items()):
+            return Constants(tuple(value.items()))
+        if isinstance(value, type) and not any(paths):
+            return _as_named_tuple(value)
         is_container = type(value).__name__ in ("SimpleNamespace", "Namespace") or not from_library(value)
         if not is_container or isinstance(value, tuple | enum.Enum | enum.EnumMeta) or not any(paths):
             return value
         heads = sorted({path[0] for path in paths if path and hasattr(value, path[0])})
         tails = {head: frozenset(path[1:] for path in paths if path[:1] == (head,)) for head in heads}
         return Namespace({head: self.value(getattr(value, head), tails[head]) for head in heads})
+
+
+def _as_table(items: list[Any]) -> tuple[Any, ...] | None:
+    """Return a list of numbers, or of such lists, as the tuple of like items that Numba can index."""
+    if len(items) > _LONGEST_TABLE:
+        return None
+    if all(type(item) is list for item in items):
+        rows = tuple(map(_as_table, items))
+        return None if None in rows else rows
+    if all(isinstance(item, _NUMBERS) for item in items):
+        return tuple(np.array(items).tolist())
+    return tuple(items) if all(type(item) is tuple for item in items) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _as_named_tuple(cls: type) -> type:
+    """Numba can make a named tuple, which stands in for a data class that does no more than hold its arguments."""
+    if not (dataclasses.is_dataclass(cls) or attrs.has(cls)):
+        return cls
+    code = cls.__init__.__code__  # type: ignore[misc]
+    fields = code.co_varnames[1 : code.co_argcount]
+    plumbing = {"__setattr__", "__dict__", "__dataclass_builtins_object__", "_cached_setattr_get"}
+    is_plain = code.co_filename.startswith("<") and {*code.co_names} <= {*fields, *plumbing}
+    if not is_plain or code.co_kwonlyargcount or any(name.startswith("_") for name in fields):
+        return cls
+    return collections.namedtuple(cls.__name__, fields)
 
 
 def _is_global_random(value: Any, paths: frozenset[tuple[str, ...]]) -> bool:

@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from llvmlite import ir
-from numba import from_dtype, types
+from numba import from_dtype, typeof, types
 from numba.core import cgutils, errors
 from numba.extending import models, register_model
 from numba.np.arrayobj import populate_array
@@ -12,6 +12,7 @@ from numba.np.arrayobj import populate_array
 from temperwalk.engine import kinds
 from temperwalk.engine.errors import NeedsFloatError
 from temperwalk.engine.native.generators import GeneratorType, load_generator
+from temperwalk.engine.sources import digest_of
 
 WORD = ir.IntType(64)
 SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
@@ -53,6 +54,15 @@ class SequenceIteratorType(types.SimpleIteratorType):
         super().__init__(f"iter({sequence})", sequence.dtype)
 
 
+class DictType(types.Type):
+    """A pointer to the content of a dict."""
+
+    def __init__(self, kind: kinds.Settings | kinds.Lookup, checked: bool) -> None:
+        self.kind, self.checked = kind, checked
+        super().__init__(f"read-only dict({digest_of(kind)[:12]}{checked:d})")
+
+
+@register_model(DictType)
 @register_model(ObjectType)
 @register_model(SequenceType)
 class _PointerModel(models.PrimitiveModel):
@@ -76,11 +86,13 @@ def numba_type(kind: kinds.Kind, checked: bool) -> Any:
         case kinds.Generator():
             return GeneratorType()
         case kinds.Constant():
-            return types.none if kind.value is None else types.unicode_type
+            return typeof(kind.value)
         case kinds.Tuple():
             return types.Tuple([numba_type(item, checked) for item in kind.items])
         case kinds.Sequence():
             return SequenceType(kind, checked)
+        case kinds.Settings() | kinds.Lookup():
+            return DictType(kind, checked)
         case kinds.Object():
             return ObjectType(kind, checked)
 

@@ -79,6 +79,8 @@ def _get(context: Any, builder: Any, owner: ObjectType, value: Any, name: str) -
 @lower_setattr_generic(ObjectType)
 def _set(context: Any, builder: Any, signature: Any, args: list[Any], name: str) -> None:
     owner, (block, value) = signature.args[0], args
+    if name in owner.kind.updated:  # The operator has already changed the array.
+        return
     if name not in owner.kind.stored:
         raise errors.UnsupportedError(f"{owner.kind.cls.__name__}.{name} can be changed in place, but not replaced")
     if signature.args[1] == types.boolean:

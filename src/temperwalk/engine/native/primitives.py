@@ -1,4 +1,4 @@
-"""The compiled side of `engine.records`, generated for each type of state."""
+"""The compiled side of `engine.records`, generated for each type of state, and of `sorted`."""
 # mypy: allow-untyped-defs
 
 from collections.abc import Iterator
@@ -83,3 +83,26 @@ def _same_content(first, second):
         for path, leaf in leaves
     ]
     return _function(["return " + " and ".join(tests)])
+
+
+def sort_items(items, key=None, reverse=False): ...
+
+
+@overload(sort_items)
+def _sort_items(items, key=None, reverse=False):
+    """Stand in for `sorted` with Shell's sort, which compiles in a small part of the time that Numba's takes."""
+
+    def by_value(items, key=None, reverse=False):
+        result = list(items)
+        gap = len(result)
+        while gap > 1:
+            gap = max(gap * 5 // 11, 1)
+            for last in range(gap, len(result)):
+                item, hole = result[last], last
+                while hole >= gap and (result[hole - gap] < item if reverse else item < result[hole - gap]):
+                    result[hole] = result[hole - gap]
+                    hole -= gap
+                result[hole] = item
+        return result
+
+    return by_value if key is None else lambda items, key=None, reverse=False: sorted(items, key=key, reverse=reverse)

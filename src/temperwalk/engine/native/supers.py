@@ -1,4 +1,4 @@
-"""Rewrites ``super().name(...)`` as a call of a plain function, which Numba can compile."""
+"""Rewrites what Numba can't compile: ``super().name(...)`` as a plain call, and ``sum(a for ...)`` with a list."""
 
 import ast
 import inspect
@@ -16,6 +16,10 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node.func, ast.Attribute) and _is_super(node.func.value):
             call = self._call(node.func)
             node.func, node.args = call.func, call.args + node.args
+        elif isinstance(node.func, ast.Name) and node.func.id in ("sum", "min", "max", "any", "all", "list", "sorted"):
+            match node.args:
+                case [ast.GeneratorExp() as items, *_] if not _stops_early(node.func.id, items):
+                    node.args[0] = ast.copy_location(ast.ListComp(items.elt, items.generators), items)
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -30,6 +34,12 @@ def _is_super(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "super"
 
 
+def _stops_early(consumer: str, items: ast.GeneratorExp) -> bool:
+    """Whether a list might make calls, and so random draws, that the generator would have skipped."""
+    parts = [items.elt, *(test for loop in items.generators for test in loop.ifs)]
+    return consumer in ("any", "all") and any(isinstance(node, ast.Call) for part in parts for node in ast.walk(part))
+
+
 def without_super(function: FunctionType) -> CodeType | None:
     """Return the rewritten code, or None if the source text is missing or no longer that of `function`."""
     code = function.__code__
@@ -39,13 +49,15 @@ def without_super(function: FunctionType) -> CodeType | None:
     try:
         lines, first = inspect.getsourcelines(code)
         tree = ast.parse(f"def outer({enclosed}):\n class Owner: pass")
-        holder = ast.parse(f"class {owner}:\n" + "".join(lines)).body[0]
+        holder = ast.parse(("" if lines[0][0].isspace() else " ").join([f"class {owner}:\n", *lines])).body[0]
     except (OSError, SyntaxError):
         return None
     tree.body[0].body = [ast.increment_lineno(holder, first - 2)]  # type: ignore[attr-defined]
     if operations(_method_code(tree, code)) != operations(code):
         return None
-    return _method_code(ast.fix_missing_locations(_Rewriter(code.co_varnames[0]).visit(tree)), code)
+    return _method_code(
+        ast.fix_missing_locations(_Rewriter(code.co_varnames[0] if code.co_argcount else "").visit(tree)), code
+    )
 
 
 def _method_code(tree: ast.Module, original: CodeType) -> CodeType:
