@@ -235,7 +235,7 @@ def _search(
     )
     if search.complete() == "interrupted":
         raise KeyboardInterrupt  # A baseline that did part of its work would be an unfair one.
-    status = "iteration_limit" if solver.model.sweep_size else "trivial"
+    status = "iteration_limit" if solver.model.sweep_size() else "trivial"
     return ClassicalResult(search.best.state.x, search.best.cost, status)
 
 

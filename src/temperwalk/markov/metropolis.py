@@ -21,6 +21,10 @@ class Metropolis(Walker):
         """Accept with probability min(1, exp(−cost_diff / T)): the chance that an exponential draw is the larger."""
         return cost_diff <= 0 or cost_diff < self.temperature * self.rng.standard_exponential()
 
+    def may_scan(self) -> bool:
+        own_rule = getattr(self.accept, "__func__", None) is not Metropolis.accept
+        return not own_rule and self._inherits("make_step") and self._inherits("make_sweep")
+
 
 @attrs.define(eq=False, slots=False)
 class RescoringMetropolis(Metropolis):

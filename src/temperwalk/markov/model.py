@@ -26,12 +26,6 @@ class Model(abc.ABC):
         The steps in one sweep. It defaults to the length of the state. Zero says that there is only one state.
     """
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        # An inherited order would bypass the moves that the subclass proposes.
-        if _depth(cls, "random_transition") < _depth(cls, "ordered_transition") < cls.__mro__.index(Model):
-            cls.ordered_transition = Model.ordered_transition  # type: ignore[method-assign]
-
     @abc.abstractmethod
     def random_state(self, rng: np.random.Generator) -> Any:
         """Draw a state. This always runs in Python."""
@@ -74,8 +68,20 @@ def fixed(model: Model, field: Any, value: Any) -> Any:
     raise AttributeError(f"{field.name} can't be changed: make a new {type(model).__name__}")
 
 
-def _depth(cls: type, name: str) -> int:
-    return next(depth for depth, base in enumerate(cls.__mro__) if name in vars(base))
+def defining_depth(owner: object, name: str) -> int:
+    """Return how far up the bases of `owner` a name is defined: 0 on the instance, 1 on its class, and so on."""
+    depth = 0
+    if name not in getattr(owner, "__dict__", ()):
+        for base in type(owner).__mro__:
+            depth += 1
+            if name in base.__dict__:
+                break
+    return depth
+
+
+def has_order(model: Model) -> bool:
+    """Whether the model has an order of moves. An inherited one would bypass the moves that a subclass proposes."""
+    return defining_depth(model, "ordered_transition") <= defining_depth(model, "random_transition")
 
 
 def checked_cost(model: Model, state: Any) -> float:

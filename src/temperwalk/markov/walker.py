@@ -10,7 +10,8 @@ import numpy as np
 from temperwalk.checks import real_number
 from temperwalk.engine import clone, compiled_as
 from temperwalk.markov.archive import Archive, Replica
-from temperwalk.markov.model import Model, ModelError, checked_cost, sweep_size_of
+from temperwalk.markov.model import Model, ModelError, checked_cost, has_order, sweep_size_of
+from temperwalk.markov.sweeps import Scan, StepByStep, Whole, can_scan
 
 
 def _checked_float(temperature: float) -> float:
@@ -33,6 +34,10 @@ class Tally:
     climbs: int = 0
     largest_change: float = 0.0
 
+    def clear(self) -> None:
+        """Start counting again."""
+        self.proposals = self.accepts = self.climbs = 0
+
 
 @attrs.define(eq=False, slots=False)
 class Walker(abc.ABC):
@@ -54,7 +59,6 @@ class Walker(abc.ABC):
 
     # Set here and in init(), not as fields, so that a subclass needn't call our constructor.
     _ready = False
-    _ordered = False
 
     def __attrs_post_init__(self) -> None:
         self.temperature = _checked_temperature(self.temperature)
@@ -100,16 +104,33 @@ class Walker(abc.ABC):
         self.tally = Tally()
         self.archive = _NO_ARCHIVE
         self._steps_per_sweep = sweep_size_of(self.model, state)
-        self._position = 0
-        self._own_sweep = getattr(self.make_sweep, "__func__", None) is not _STEPWISE_SWEEP
+        self.sweep_position = 0
+        self._sweep: Any = StepByStep() if self._inherits("make_sweep") else Whole()
+        self._ordered = False
         self._ready = True
 
-    def join(self, archive: Archive, ordered: bool = False, sweep_size: int | None = None) -> None:
-        """Work for a solver: report good states to `archive`, and sweep in the model's order if `ordered`."""
-        self.archive, self._ordered = archive, ordered
+    def join(self, archive: Archive, searching: bool = False, sweep_size: int | None = None) -> None:
+        """Work for a solver, and report good states to `archive`.
+
+        A walker that is `searching` needn't sample exactly, so it uses the model's order of moves, or its scan.
+        """
+        self.archive, self._ordered = archive, searching and has_order(self.model)
+        if searching and self.may_scan() and can_scan(self.model):
+            self._sweep, sweep_size = Scan(), self.model.scan_size()  # type: ignore[attr-defined]
         if sweep_size and self._steps_per_sweep:
             self._steps_per_sweep = sweep_size
         self.report()
+
+    def may_scan(self) -> bool:
+        """Whether a model's scan, which applies the Metropolis rule itself, may stand in for this walker's steps."""
+        return False
+
+    def scans(self) -> bool:
+        """Whether the model's scan does stand in for them."""
+        return isinstance(self._sweep, Scan)
+
+    def _inherits(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is getattr(Walker, name)
 
     def state(self) -> Any:
         """Return the current state, not a copy of it."""
@@ -129,7 +150,7 @@ class Walker(abc.ABC):
         """Propose one transition, and make it if it is accepted."""
         self._require_init()
         if self._ordered:
-            transition = self.model.ordered_transition(self.replica.state, self.rng, self._position)
+            transition = self.model.ordered_transition(self.replica.state, self.rng, self.sweep_position)
         elif self._steps_per_sweep:
             transition = self.model.random_transition(self.replica.state, self.rng)
         else:
@@ -149,7 +170,7 @@ class Walker(abc.ABC):
         self.replica.cost = self.next_cost(cost_diff)
         tally = self.tally
         tally.accepts += 1
-        tally.climbs += 1 if cost_diff > 1e-6 * self.temperature else 0
+        tally.climbs += 1 if cost_diff > 1e-7 * self.temperature else 0
         tally.largest_change = max(tally.largest_change, abs(cost_diff))
         if self.replica.cost < self.archive.bar and self.archive.credit > 0:
             self.archive.offer(self.replica)
@@ -162,36 +183,28 @@ class Walker(abc.ABC):
         """Make one sweep of steps."""
         self._require_init()
         for position in range(self._steps_per_sweep):
-            self._position = position
+            self.sweep_position = position
             self.make_step()
-        self._position = 0
+        self.sweep_position = 0
 
     def continue_sweep(self, steps: int) -> int:
         """Go on with the sweep for at most `steps` steps, and return how many were made.
 
         Solvers call this so that they can pause between any two steps. A subclass's own `make_sweep` runs whole.
         """
-        start = position = self._position
-        if self._own_sweep:
-            self.make_sweep()
-            start, position = 0, self._steps_per_sweep
-        else:
-            stop = min(self._steps_per_sweep, start + steps)
-            while position < stop and not self.archive.alert:
-                self._position = position
-                self.make_step()
-                position += 1
-        self.tally.proposals += position - start
-        self._position = position
-        if position == self._steps_per_sweep:
-            self._position = 0
-            self.archive.earn(position)
+        start = self.sweep_position
+        self._sweep.go_on(self, min(self._steps_per_sweep, start + steps))
+        made = self.sweep_position - start
+        self.tally.proposals += made
+        if self.sweep_position == self._steps_per_sweep:
+            self.sweep_position = 0
+            self.archive.earn(self._steps_per_sweep)
             self.report()
-        return position - start
+        return made
 
     def mid_sweep(self) -> bool:
         """Whether `continue_sweep` has paused inside a sweep."""
-        return self._position > 0
+        return self.sweep_position > 0
 
     def report(self) -> None:
         """Offer the current state to the archive."""
@@ -203,5 +216,4 @@ class Walker(abc.ABC):
             raise RuntimeError("the walker isn't set up: call set_model(), set_rng() and then init()")
 
 
-_STEPWISE_SWEEP = Walker.make_sweep
 _NO_ARCHIVE = Archive(None, [], 0, bar=-math.inf)  # type: ignore[arg-type]

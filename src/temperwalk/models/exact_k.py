@@ -1,6 +1,5 @@
 """Choosing exactly k of n items under a quadratic cost."""
 
-import functools
 import math
 from typing import Any
 
@@ -9,9 +8,18 @@ import numpy as np
 
 from temperwalk.checks import whole_number
 from temperwalk.engine import clone, copy_record, same_content
-from temperwalk.markov.model import Model, ModelError, fixed
+from temperwalk.markov.model import ModelError, fixed
+from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.models.coefficients import labelled_pair, symmetrised
-from temperwalk.models.kernels import add_row_difference, fill_gradient, replace_sorted, split, subset_cost
+from temperwalk.models.kernels import (
+    add_row_difference,
+    fill_gradient,
+    outsider_under,
+    place_of,
+    replace_sorted,
+    split,
+    subset_cost,
+)
 from temperwalk.models.subsets import subset_indices
 
 
@@ -39,7 +47,7 @@ class Selection:
 
 
 @attrs.define(eq=False, slots=False)
-class ExactKQuadraticModel(Model):
+class ExactKQuadraticModel(ScanningModel):
     """Minimise x'Qx + c'x over 0/1 vectors with exactly `k` ones.
 
     A transition is a pair of positions, in ``state.selected`` and ``state.unselected``, whose items change places.
@@ -75,7 +83,6 @@ class ExactKQuadraticModel(Model):
         """The number of items."""
         return len(self.linear)
 
-    @functools.cached_property
     def sweep_size(self) -> int:
         return 2 * self.n if 0 < self.k < self.n else 0
 
@@ -126,6 +133,22 @@ class ExactKQuadraticModel(Model):
         state.x[old], state.x[new] = 0, 1
         replace_sorted(state.members, old, new)
         add_row_difference(state.gradient, self.quadratic, new, old)
+
+    def scan_size(self) -> int:
+        return self.k
+
+    def next_accepted(
+        self, state: Selection, rng: np.random.Generator, temperature: float, position: int, stop: int
+    ) -> tuple[int, tuple[int, int]]:
+        """Price all swaps of one member at a time against one Metropolis threshold, and take any that passes."""
+        while position < stop:
+            old = state.selected[position]
+            bar = state.gradient[old] - self.diagonal[old] + temperature * rng.standard_exponential()
+            new = outsider_under(bar, state.gradient, self.diagonal, self.quadratic, old, state.x, rng.random())
+            if new >= 0:
+                return position, (position, place_of(new, state.unselected))
+            position += 1
+        return stop, (0, 0)
 
     def same_state(self, first: Selection, second: Selection) -> bool:
         return same_content(first.members, second.members)

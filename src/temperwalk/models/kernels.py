@@ -4,6 +4,8 @@ import numpy as np
 
 from temperwalk.engine import compiled_as
 
+_KEYS = 1 << 30
+
 
 def _add_rows_loop(total: np.ndarray, matrix: np.ndarray, plus: int, minus: int) -> None:
     if not (0 <= plus < len(matrix) and 0 <= minus < len(matrix) and matrix.shape[1] == len(total)):
@@ -113,3 +115,40 @@ def split(indices: np.ndarray, x: np.ndarray, inside: np.ndarray, outside: np.nd
     x[:] = 0
     x[indices] = 1
     inside[:], outside[:] = x.nonzero()[0], (x == 0).nonzero()[0]
+
+
+def _outsider_loop(
+    bar: float, gradient: np.ndarray, diagonal: np.ndarray, matrix: np.ndarray, member: int, x: np.ndarray, draw: float
+) -> int:
+    if not (0 <= member < len(matrix) and len(gradient) == len(diagonal) == len(x) == matrix.shape[1]):
+        raise IndexError("the state doesn't match the matrix")
+    row, shuffle, first = matrix[member], int(draw * _KEYS), _KEYS
+    for item in range(len(x)):
+        passes = (gradient[item] + diagonal[item] - 2 * row[item] < bar) & (x[item] == 0)
+        first = min(first, item ^ shuffle if passes else _KEYS)
+    return first ^ shuffle if first < _KEYS else -1
+
+
+@compiled_as(_outsider_loop)
+def outsider_under(
+    bar: float, gradient: np.ndarray, diagonal: np.ndarray, matrix: np.ndarray, member: int, x: np.ndarray, draw: float
+) -> int:
+    """Return an item that costs less than `bar` to add once `member` has left, or −1 if there is none.
+
+    `draw` decides among several, by an order that needs no second pass over the row.
+    """
+    passing = ((gradient + diagonal - 2 * matrix[member] < bar) > x).nonzero()[0]
+    return int(passing[(passing ^ int(draw * _KEYS)).argmin()]) if len(passing) else -1
+
+
+def _place_loop(item: int, items: np.ndarray) -> int:
+    place = 0
+    for index in range(len(items)):
+        place += index if items[index] == item else 0
+    return place
+
+
+@compiled_as(_place_loop)
+def place_of(item: int, items: np.ndarray) -> int:
+    """Return where `item` stands among distinct `items`."""
+    return int((items == item).argmax())

@@ -55,6 +55,9 @@ class Ladder(Stage):
     passes_since_exchange: int = 0
     exchange_rounds: int = 0
 
+    def active_walkers(self) -> list[Walker]:
+        return self.walkers
+
     def advance(self, steps: int) -> int:
         return self.temper(steps)
 

@@ -160,7 +160,7 @@ class Search:
             return [self.best]
         found = [Solution(run.true_cost(e), clone(e.state)) for run in self.runs for e in run.archive.ranked()]
         for run in self.runs:
-            run.true_cost(run.active_walkers()[0].replica)
+            run.true_cost(run.stage.active_walkers()[0].replica)
         same_state, kept = self.runs[0].model.same_state, list[Solution]()
         for solution in sorted([*found, self.best], key=lambda solution: solution.cost):
             rivals = (other for other in reversed(kept) if math.isclose(other.cost, solution.cost, rel_tol=1e-9))

@@ -30,6 +30,10 @@ class Stage(abc.ABC):
     def advance(self, steps: int) -> int:
         """Make about `steps` steps, or fewer if the stage has to pause, and return how many."""
 
+    @abc.abstractmethod
+    def active_walkers(self) -> list[Walker]:
+        """Return the walkers that it drives."""
+
     def may_go_on(self) -> bool:
         return self.sweeps < self.until and self.sweeps < self.limit and not self.archive.alert
 
@@ -55,10 +59,6 @@ class Run(abc.ABC):
         """Follow the stage that is over with the next."""
 
     @abc.abstractmethod
-    def active_walkers(self) -> list[Walker]:
-        """Return the walkers of the present stage."""
-
-    @abc.abstractmethod
     def diagnostics(self) -> dict[str, Any]:
         """Return this run's figures."""
 
@@ -76,14 +76,14 @@ class Run(abc.ABC):
 
     def audit(self, *replicas: Replica) -> None:
         """Check the running cost of the archive's entries and of `replicas`, and clear their rounding errors."""
-        for walker in self.active_walkers():
+        for walker in self.stage.active_walkers():
             self.scale = max(self.scale, walker.tally.largest_change)
         for replica in (*self.archive.ranked(), *replicas):
             replica.cost = self.true_cost(replica)
         self.archive.rank()
 
     def _rounding(self, cost: float, state: Any) -> float:
-        scale = max(abs(cost), self.scale, *(walker.tally.largest_change for walker in self.active_walkers()))
+        scale = max(abs(cost), self.scale, *(walker.tally.largest_change for walker in self.stage.active_walkers()))
         values = [*attributes(self.model).values(), *attributes(state).values(), state, self.model.cost(state)]
         if any(getattr(value, "dtype", None) in (np.float32, np.float16) for value in values):
             return scale * (1e-4 + 1e-6 * self.proposals**0.5)

@@ -130,7 +130,7 @@ class Solver(abc.ABC):
     def search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
         """Return the run loop for `runs`."""
         self._runs = runs
-        sweep_size = runs[0].active_walkers()[0].steps_per_sweep()
+        sweep_size = runs[0].stage.active_walkers()[0].steps_per_sweep()
         sweeps = min(limits.max_sweeps or (UNLIMITED if limits.time_limit else _USUAL_SWEEPS), UNLIMITED)
         family = type(self), type(self.model), self.walker if isinstance(self.walker, type) else type(self.walker)
         engine = Engine(self.engine, family, len(runs) * sweeps * self.steps_per_sweep(sweep_size), limits.seconds)

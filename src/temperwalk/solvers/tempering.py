@@ -6,17 +6,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import clone
-from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.walker import Walker
 from temperwalk.solvers import tuning
 from temperwalk.solvers.exchange import ExchangeScheduler
 from temperwalk.solvers.ladder import Ladder, Traffic
-from temperwalk.solvers.probe import Probe
 from temperwalk.solvers.run import Run
+from temperwalk.solvers.scout import Scout, climb_rates
 from temperwalk.solvers.solver import Solver, archive_for
 
-_FIRST_ROUND = 8
+_FIRST_ROUND, _FIRST_STEPS = 8, 1024
 
 
 def checked_ladder(temperatures: Any) -> np.ndarray:
@@ -39,45 +37,44 @@ def rates(counts: Sequence[int], attempts: Sequence[int]) -> list[float | None]:
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class TemperingRun(Run):
-    """A probe, unless the temperatures are given, and then rounds of tempering that grow in length."""
+    """A scout, unless the temperatures are given, and then rounds of tempering that grow in length."""
 
     adaptive: bool
-    start: Any = None  # where walkers begin if the probe's descent isn't theirs to use
-    marks: np.ndarray = attrs.field(factory=lambda: np.zeros(0))
-
-    def active_walkers(self) -> list[Walker]:
-        return self.stage.walkers if isinstance(self.stage, Ladder) else [self.stage.walker]  # type: ignore[attr-defined]
+    starts: list[Any] = attrs.field(factory=list)
 
     def turn(self, solver: "ParallelTempering") -> None:
-        walkers = self.active_walkers()
+        walkers = self.stage.active_walkers()
         self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
-        ends = tuning.climb_rates(walkers[0].steps_per_sweep())
-        if isinstance(self.stage, Probe):
-            cold, hot = self.stage.temperatures(*ends)
-            temperatures = cold * max(hot / cold, 1.5) ** np.linspace(0, 1, tuning.FIRST_SLOTS)
-            start = walkers[0].state() if self.start is None else self.start
-            walkers = [solver.new_walker(self.model, self.rng, value, start) for value in temperatures.tolist()]
+        if isinstance(self.stage, Scout):
+            cold, ratio = self.stage.cold, max(self.stage.hot / self.stage.cold, 1.5)
+            temperatures = [cold * ratio ** (slot / (tuning.FIRST_SLOTS - 1)) for slot in range(tuning.FIRST_SLOTS)]
+            starts = [*self.starts, *[walkers[0].state()] * len(temperatures)]
+            walkers = [
+                solver.new_walker(self.model, self.rng, *pair) for pair in zip(temperatures, starts, strict=False)
+            ]
             self.stage = solver.make_ladder(walkers, self.archive)
             return
         assert isinstance(self.stage, Ladder)
         if self.adaptive:
-            self._retune(solver, self.stage, ends)
+            self._retune(solver, self.stage, climb_rates(walkers[0]))
         self.rounds += 1
-        self.stage.until += max(_FIRST_ROUND, self.stage.until // 2)
+        self.stage.until += self.stage.until
 
     def _retune(self, solver: "ParallelTempering", ladder: Ladder, ends: tuple[float, float]) -> None:
         old, traffic = ladder.walkers, ladder.traffic
         before = np.array([walker.temperature for walker in old])
         climbs = np.array([walker.tally.climbs for walker in old])
         rejection = traffic.rejection / np.maximum(traffic.attempts, 1)
-        after = tuning.retuned(before, climbs, old[0].tally.proposals, rejection, ends)
+        # Beyond the largest change of cost, more heat does nothing, even if few moves climb.
+        ceiling = 2 * max(walker.tally.largest_change for walker in old)
+        after = tuning.retuned(before, climbs, old[0].tally.proposals, rejection, ends, ceiling)
         walkers = list(old)
         for slot in np.linspace(len(old) - 1, 0, len(after) - len(old) + 2)[1:-1].astype(int).tolist():
             walkers.insert(slot + 1, solver.new_walker(self.model, self.rng, 1.0, old[slot].state()))
-            walkers[slot + 1].join(self.archive, ordered=True)
+            walkers[slot + 1].join(self.archive, searching=True)
         for walker, temperature in zip(walkers, after.tolist(), strict=True):
             walker.set_temperature(temperature)
-            walker.tally.proposals = walker.tally.accepts = walker.tally.climbs = 0
+            walker.tally.clear()
         ladder.walkers, ladder.traffic = walkers, Traffic.empty(len(walkers))
 
     def diagnostics(self) -> dict[str, Any]:
@@ -125,11 +122,10 @@ class ParallelTempering(Solver):
 
     def make_run(self, rng: np.random.Generator, starts: Sequence[Any], top: int) -> Run:
         if self.temperatures is None:
-            keep = self.walker is Metropolis  # Any other walker has to find its results by its own rule.
-            probe = Probe.start(self.model, rng, starts[0] if starts else None, top, keep)
-            start, scale = None if keep else clone(probe.walker.state()), abs(probe.last_cost)
+            walker = self.new_walker(self.model, rng, 1.0, starts[0] if starts else None)
+            scout = Scout.start(walker, archive_for(walker, top))
             return TemperingRun(
-                model=self.model, rng=rng, archive=probe.archive, stage=probe, adaptive=True, start=start, scale=scale
+                model=self.model, rng=rng, archive=scout.archive, stage=scout, adaptive=True, scale=abs(walker.cost())
             )
         walkers = [
             self.new_walker(self.model, rng, temperature, starts[slot % len(starts)] if starts else None)
@@ -143,8 +139,13 @@ class ParallelTempering(Solver):
 
     def make_ladder(self, walkers: list[Walker], archive: Any) -> Ladder:
         for walker in walkers:
-            walker.join(archive, ordered=True)
+            walker.join(archive, searching=True)
         traffic, rng = Traffic.empty(len(walkers)), walkers[0].rng
         return Ladder(
-            archive=archive, walkers=walkers, scheduler=self.scheduler, rng=rng, traffic=traffic, until=_FIRST_ROUND
+            archive=archive,
+            walkers=walkers,
+            scheduler=self.scheduler,
+            rng=rng,
+            traffic=traffic,
+            until=max(_FIRST_ROUND, _FIRST_STEPS // max(1, walkers[0].steps_per_sweep())),
         )

@@ -5,27 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.solvers.probe import COLDEST
+from temperwalk.solvers.scout import COLDEST
 
 FIRST_SLOTS, _MOST_SLOTS = 6, 64
-_HOT_CLIMB_RATE, _COLD_CLIMBS_PER_SWEEP = 0.02, 0.3
 _MOST_REJECTION = 0.7
 _LARGEST_SHIFT = math.log(1.6)
 
 
-def climb_rates(sweep_size: int) -> tuple[float, float]:
-    """Return the share of proposals that should climb at the cold and at the hot end."""
-    hot = min(max(_HOT_CLIMB_RATE, 2 / sweep_size), 0.25)
-    return min(_COLD_CLIMBS_PER_SWEEP / sweep_size, hot / 10), hot
-
-
 def retuned(
-    temperatures: np.ndarray, climbs: np.ndarray, proposals: int, rejection: np.ndarray, ends: tuple[float, float]
+    temperatures: np.ndarray,
+    climbs: np.ndarray,
+    proposals: int,
+    rejection: np.ndarray,
+    ends: tuple[float, float],
+    ceiling: float,
 ) -> np.ndarray:
     """Return the ladder for the next round, given each slot's climbs and each edge's rejection rate in the last."""
     logs = np.log(temperatures)
     rates = np.maximum.accumulate(np.log((climbs + 0.5) / proposals)) + 1e-9 * np.arange(len(logs))
     cold, hot = (_crossing(logs, rates, math.log(end)) for end in ends)
+    hot = min(hot, math.log(ceiling)) if ceiling else hot
     cold = max(min(cold, hot - 0.2), math.log(COLDEST))
     hot = max(hot, cold + 0.2)
 

@@ -1,0 +1,79 @@
+"""The ways to get through a sweep. A walker takes the quickest that leaves none of its or its model's code out.
+
+Each has `go_on(walker, stop)`, which moves ``walker.sweep_position`` towards `stop`.
+"""
+
+import abc
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.markov.model import Model, defining_depth
+
+_BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition", "log_proposal_ratio", "sweep_size")
+
+
+class ScanningModel(Model):
+    """A model that can pass over the moves that Metropolis would reject, far sooner than they could be proposed.
+
+    Searches scan, and sampling never does. A subclass that changes the cost or the moves goes back to single steps,
+    unless it also defines `next_accepted`.
+
+    Attributes
+    ----------
+    scan_climb_rate : float
+        The share of positions that should move uphill at the hot end of a search.
+    """
+
+    scan_climb_rate = 0.3
+
+    @abc.abstractmethod
+    def scan_size(self) -> int:
+        """Return the number of positions in a scanning sweep."""
+
+    @abc.abstractmethod
+    def next_accepted(
+        self, state: Any, rng: np.random.Generator, temperature: float, position: int, stop: int
+    ) -> tuple[int, Any]:
+        """Return the first position from `position` on that has a move to make, and that move.
+
+        With none before `stop`, return `stop` and any transition. The draws mustn't depend on where `stop` falls.
+        """
+
+
+def can_scan(model: Model) -> bool:
+    if not isinstance(model, ScanningModel):
+        return False
+    depth = defining_depth(model, "next_accepted")
+    return all(defining_depth(model, name) >= depth for name in _BYPASSED)
+
+
+@attrs.frozen
+class StepByStep:
+    def go_on(self, walker: Any, stop: int) -> None:
+        position = walker.sweep_position
+        while position < stop and not walker.archive.alert:
+            walker.make_step()
+            walker.sweep_position = position = position + 1
+
+
+@attrs.frozen
+class Scan:
+    def go_on(self, walker: Any, stop: int) -> None:
+        model, state, position = walker.model, walker.replica.state, walker.sweep_position
+        while position < stop and not walker.archive.alert:
+            position, transition = model.next_accepted(state, walker.rng, walker.temperature, position, stop)
+            if position < stop:
+                walker.move(transition, model.cost_difference(state, transition))
+                position += 1
+        walker.sweep_position = position
+
+
+@attrs.frozen
+class Whole:
+    """For a walker with a `make_sweep` of its own, which can't be paused."""
+
+    def go_on(self, walker: Any, stop: int) -> None:
+        walker.make_sweep()
+        walker.sweep_position = walker.steps_per_sweep()

@@ -1,0 +1,97 @@
+"""A quick anneal that finds the temperatures worth searching at, whatever the model's units."""
+
+import math
+
+import attrs
+
+from temperwalk.markov.archive import Archive
+from temperwalk.markov.model import ModelError
+from temperwalk.markov.walker import Walker
+from temperwalk.solvers.run import Stage
+
+COLDEST = 1e-290
+_HOT_CLIMB_RATE, _COLD_CLIMBS_PER_SWEEP = 0.02, 1.0
+_ENOUGH_MOVES, _MOST_TRIES = 32, 1024
+_PLUNGE, _COOLING = 0.6, 0.85
+_LEAST_BLOCK_STEPS, _QUIET_BLOCKS, _MOST_BLOCKS = 128, 3, 200
+
+
+def climb_rates(walker: Walker) -> tuple[float, float]:
+    """Return the share of steps that should climb at the cold and at the hot end of a search."""
+    size = max(walker.steps_per_sweep(), 1)
+    usual = walker.model.scan_climb_rate if walker.scans() else _HOT_CLIMB_RATE  # type: ignore[attr-defined]
+    hot = max(usual, min(2 / size, 0.25))
+    return min(_COLD_CLIMBS_PER_SWEEP / size, hot / 6), hot
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class Scout(Stage):
+    """Starts at the mean size of a move, and cools block by block until the walker has frozen.
+
+    `hot` and `cold` are where the share of steps that climb fell through `hot_rate` and `cold_rate`. The blocks are
+    bounded in number, and don't count towards a limit on sweeps.
+    """
+
+    walker: Walker
+    cold_rate: float
+    hot_rate: float
+    hot: float = 0.0
+    cold: float = 0.0
+    _tries: int = 0
+    _moves: int = 0
+    _mean_move: float = 0.0
+    _blocks: int = 0
+    _quiet_blocks: int = 0
+    _last_cost: float = math.inf
+
+    @classmethod
+    def start(cls, walker: Walker, archive: Archive) -> "Scout":
+        walker.join(archive, searching=True)
+        cold_rate, hot_rate = climb_rates(walker)
+        return cls(archive=archive, walker=walker, cold_rate=cold_rate, hot_rate=hot_rate)
+
+    def active_walkers(self) -> list[Walker]:
+        return [self.walker]
+
+    def advance(self, steps: int) -> int:
+        made, walker = 0, self.walker
+        while made < steps and self.may_go_on():
+            if self.hot == 0:
+                self._size_up_a_move()
+                made += 1
+            else:
+                made += walker.continue_sweep(steps - made)
+                if not walker.mid_sweep() and walker.tally.proposals >= _LEAST_BLOCK_STEPS:
+                    self._end_block()
+        return made
+
+    def _size_up_a_move(self) -> None:
+        model, state = self.walker.model, self.walker.state()
+        difference = float(model.cost_difference(state, model.random_transition(state, self.walker.rng)))
+        if not difference > -math.inf:
+            raise ModelError("cost_difference returned NaN or -inf; only +inf may be used, to forbid a move")
+        self._tries += 1
+        if 0 < abs(difference) < math.inf:
+            self._moves += 1
+            self._mean_move += (abs(difference) - self._mean_move) / self._moves
+        if self._moves == _ENOUGH_MOVES or self._tries == _MOST_TRIES:
+            # Where the cost is flat, any temperature will do as a start.
+            self.hot = self.cold = max(self._mean_move, COLDEST) if self._moves else 1.0
+            self.walker.set_temperature(self.hot)
+
+    def _end_block(self) -> None:
+        walker = self.walker
+        rate, factor = walker.tally.climbs / walker.tally.proposals, _COOLING
+        walker.tally.clear()
+        self._blocks += 1
+        self._quiet_blocks += 1
+        if rate > self.cold_rate:
+            self.cold, self._quiet_blocks = walker.temperature * _COOLING, 0
+        if rate > self.hot_rate:
+            self.hot, factor = walker.temperature * _COOLING, _PLUNGE if rate > 1.5 * self.hot_rate else _COOLING
+        frozen = self._quiet_blocks >= _QUIET_BLOCKS and walker.cost() >= self._last_cost
+        if frozen or self._blocks == _MOST_BLOCKS:
+            self.until = 0
+        else:
+            self._last_cost = walker.cost()
+            walker.set_temperature(max(walker.temperature * factor, COLDEST))
