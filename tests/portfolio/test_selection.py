@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 from itertools import combinations
 
 import numpy as np
@@ -63,6 +64,40 @@ def test_labels_in_different_orders_are_aligned():
     frame.loc["B", "E"] = np.nan
     with pytest.raises(ValueError, match=r"\['B', 'E'\]"):
         select_portfolio(pd.Series(mu, names), frame, 3)
+
+
+@pytest.mark.parametrize("names", [range(1, 9), range(7, -1, -1), [700, 5, 3, 1, 9988, 2, 0, 11]], ids=str)
+def test_numbers_as_labels_are_not_mistaken_for_positions(method, names):
+    mu, sigma = market(8)
+    objective, held = optimum(mu, sigma, 3, 4)
+    portfolio = select_portfolio(pd.Series(mu, names), pd.DataFrame(sigma, names, names), 3, engine="python")
+    assert portfolio.selected == [names[i] for i in held]
+    assert portfolio.objective == pytest.approx(objective)
+
+
+@pytest.mark.parametrize("lam", [0, 0.3, 1])
+@pytest.mark.parametrize("dtype", [float, object, "Float64"])
+def test_a_frame_gives_what_an_array_does_and_is_left_untouched(lam, dtype):
+    mu, sigma = market(150)
+    frame = pd.DataFrame(sigma).astype(dtype)
+    plain = select_portfolio(mu, sigma, 2, lam)
+    for given in frame, frame.iloc[::-1, np.roll(range(150), 7)]:
+        labelled = select_portfolio(pd.Series(mu), given, 2, lam)
+        assert (labelled.selected, labelled.objective, labelled.lam) == (plain.selected, plain.objective, lam)
+        assert labelled.variance == pytest.approx(plain.variance)
+    assert np.array_equal(frame.to_numpy(float), market(150)[1])
+
+
+@pytest.mark.parametrize("form", ["array", "frame", "reordered", "separate columns"])
+def test_only_one_more_matrix_is_allocated(form):
+    mu, sigma = market(1500)
+    given = sigma if form == "array" else pd.DataFrame(dict(enumerate(sigma)), copy=form != "separate columns")
+    mu = pd.Series(mu)[:: 1 if form == "frame" else -1]
+    tracemalloc.start()
+    select_portfolio(mu, given, 10, engine="python", target_cost=1e9)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.5 * sigma.nbytes
 
 
 @pytest.mark.filterwarnings("error")

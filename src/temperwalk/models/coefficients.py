@@ -1,12 +1,13 @@
 """Checks on the vector and the square matrix that define a dense model."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from temperwalk.models.labels import Labels, align, place, split_matrix, split_vector
+from temperwalk.models.labels import Labels, align, is_frame, place, split_matrix, split_vector
 
 MAX_DENSE_SIZE = 20_000
 """The most items in a dense model. One matrix of this size takes 3.2 GB."""
@@ -22,7 +23,7 @@ def check_size(name: str, size: int) -> None:
 
 
 def labelled_pair(
-    vector: Any, matrix: Any, vector_name: str, matrix_name: str
+    vector: Any, matrix: Any, vector_name: str, matrix_name: str, *, copy: bool = False
 ) -> tuple[np.ndarray, np.ndarray, Labels | None]:
     """Check a vector and a square matrix, and bring them into one order.
 
@@ -33,13 +34,15 @@ def labelled_pair(
         Aligned by label when both have labels, and by position otherwise.
     vector_name, matrix_name : str
         What errors call them.
+    copy : bool
+        Always return a new matrix, which may be overwritten.
 
     Returns
     -------
     vector : ndarray
         A float64 copy.
     matrix : ndarray
-        Float64. It is the caller's own array unless it had to be converted or reordered, so don't write to it.
+        Float64. Without `copy` it may be the caller's own array, so don't write to it.
     labels : tuple or None
         In the vector's order, if the vector has labels.
 
@@ -56,6 +59,9 @@ def labelled_pair(
     axes = {vector_name: items, f"the rows of {matrix_name}": rows, f"the columns of {matrix_name}": columns}
     labels, (_, row_order, column_order) = align(axes)
 
+    if copy and is_frame(matrix) and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in matrix.dtypes):
+        matrix = _gathered(matrix, row_order, column_order)
+        copy, row_order, column_order = False, None, None
     vector, matrix = _as_array(vector, vector_name), _as_array(matrix, matrix_name)
     if vector.ndim != 1 or vector.size == 0:
         raise ValueError(f"{vector_name} must be a non-empty vector, but has shape {vector.shape}")
@@ -64,13 +70,31 @@ def labelled_pair(
         raise ValueError(f"{matrix_name} must have shape {(n, n)} to match {vector_name}, but has shape {matrix.shape}")
     if row_order or column_order:
         matrix = matrix[np.ix_(row_order or range(n), column_order or range(n))]
-    return _finite_floats(vector, vector_name, labels).copy(), _finite_floats(matrix, matrix_name, labels), labels
+    vector, matrix = _finite_floats(vector, vector_name, labels), _finite_floats(matrix, matrix_name, labels)
+    return vector.copy(), matrix.copy() if copy else matrix, labels
+
+
+def _gathered(frame: Any, rows: list[int] | None, columns: list[int] | None) -> np.ndarray:
+    """Copy a few columns at a time, because converting a whole frame and then reordering it makes two copies."""
+    result = np.empty(frame.shape)
+    for start in range(0, frame.shape[1], _TILE):
+        block = slice(start, start + _TILE)
+        result[:, block] = frame.iloc[:, columns[block] if columns else block].to_numpy()[rows or slice(None)]
+    return result
 
 
 def symmetrised(
-    matrix: np.ndarray, scale: float = 1.0, *, name: str, labels: Labels | None = None, must_be_symmetric: bool = False
+    matrix: np.ndarray,
+    scale: float = 1.0,
+    *,
+    name: str,
+    labels: Labels | None = None,
+    must_be_symmetric: bool = False,
+    overwrite: bool = False,
 ) -> np.ndarray:
-    """Return ``scale * (matrix + matrix.T) / 2`` as a new, exactly symmetric, C-contiguous array.
+    """Return ``scale * (matrix + matrix.T) / 2`` as an exactly symmetric, C-contiguous array.
+
+    It is a new array, unless `overwrite` is set, or `matrix` is already the answer and is read-only.
 
     Parameters
     ----------
@@ -81,6 +105,8 @@ def symmetrised(
         What errors call the matrix and its items.
     must_be_symmetric : bool
         Refuse a pair of entries that differ by more than 1e-12 plus 1e-10 of their size.
+    overwrite : bool
+        Put the result in `matrix`, which must be C-contiguous.
 
     Raises
     ------
@@ -88,22 +114,26 @@ def symmetrised(
         If symmetry is required and missing, or if scaling overflows.
     """
     n = len(matrix)
-    result = np.empty((n, n))
+    spans = [slice(start, start + _TILE) for start in range(0, n, _TILE)]
+    tiles = list(itertools.combinations_with_replacement(spans, 2))
+    frozen = matrix.flags.owndata and matrix.flags.c_contiguous and not matrix.flags.writeable
+    if frozen and scale == 1 and all((matrix[a, b] == matrix[b, a].T).all() for a, b in tiles):
+        return matrix
+    result = matrix if overwrite else np.empty((n, n))
     with np.errstate(over="ignore", under="ignore"):
-        for i in range(0, n, _TILE):
-            for j in range(i, n, _TILE):
-                rows, columns = slice(i, i + _TILE), slice(j, j + _TILE)
-                tile, mirror = matrix[rows, columns], matrix[columns, rows].T
-                if (tile != mirror).any():
-                    if must_be_symmetric:
-                        _check_close(tile, mirror, (i, j), name, labels)
-                    tile = 0.5 * tile + 0.5 * mirror  # halving first can't overflow
-                tile = np.multiply(tile, scale, out=result[rows, columns])
-                if abs(scale) > 1 and not np.isfinite(tile).all():
-                    where = place(name, np.argwhere(~np.isfinite(tile))[0] + (i, j), labels)
-                    raise ValueError(f"{where} times {scale:g} overflows: the scaled {name} must be finite")
-                if i != j:
-                    result[columns, rows] = tile.T
+        for rows, columns in tiles:
+            i, j = rows.start, columns.start
+            tile, mirror = matrix[rows, columns], matrix[columns, rows].T
+            if (tile != mirror).any():
+                if must_be_symmetric:
+                    _check_close(tile, mirror, (i, j), name, labels)
+                tile = 0.5 * tile + 0.5 * mirror  # halving first can't overflow
+            tile = np.multiply(tile, scale, out=result[rows, columns])
+            if abs(scale) > 1 and not np.isfinite(tile).all():
+                where = place(name, np.argwhere(~np.isfinite(tile))[0] + (i, j), labels)
+                raise ValueError(f"{where} times {scale:g} overflows: the scaled {name} must be finite")
+            if i != j:
+                result[columns, rows] = tile.T
     return result
 
 

@@ -12,6 +12,10 @@ def place(name: str, position: Any, labels: Labels | None) -> str:
     return f"{name}[{', '.join(repr(labels[i]) if labels else str(i) for i in position)}]"
 
 
+def is_frame(matrix: Any) -> bool:
+    return hasattr(matrix, "columns") and hasattr(matrix, "index")
+
+
 def split_vector(vector: Any) -> tuple[Any, Labels | None]:
     """Separate the values from their labels."""
     if isinstance(vector, Mapping):
@@ -23,7 +27,7 @@ def split_vector(vector: Any) -> tuple[Any, Labels | None]:
 
 
 def split_matrix(matrix: Any, name: str) -> tuple[Any, Labels | None, Labels | None]:
-    """Separate the values from the labels of their rows and columns."""
+    """Separate the values from the labels of their rows and columns. A frame stays whole: its values may be a copy."""
     if isinstance(matrix, Mapping):
         rows = tuple(matrix)
         lines = [split_vector(line) for line in matrix.values()]
@@ -34,8 +38,8 @@ def split_matrix(matrix: Any, name: str) -> tuple[Any, Labels | None, Labels | N
             order = _order(rows, name, keys or (), f"{name}[{row!r}]")
             ordered.append([values[i] for i in order] if order else values)
         return ordered, rows, rows
-    if hasattr(matrix, "columns") and hasattr(matrix, "index"):
-        return matrix.to_numpy(), tuple(matrix.index), tuple(matrix.columns)
+    if is_frame(matrix):
+        return matrix, tuple(matrix.index), tuple(matrix.columns)
     return matrix, None, None
 
 

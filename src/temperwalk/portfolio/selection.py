@@ -10,6 +10,8 @@ import attrs
 import numpy as np
 
 from temperwalk.checks import real_number, whole_number
+from temperwalk.models.coefficients import labelled_pair, symmetrised
+from temperwalk.models.labels import is_frame
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio.definiteness import is_indefinite
 from temperwalk.portfolio.enumeration import is_enumerable, scan_subsets
@@ -18,6 +20,7 @@ from temperwalk.solvers.results import Improvement
 from temperwalk.solvers.tempering import ParallelTempering
 
 DEFAULT_LAM = 4.0
+_LEAST_FOLDED_LAM = 1e-100  # Σ has to be recovered from lam·Σ
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -126,7 +129,8 @@ def select_portfolio(
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be callable, not {callback!r}")
     Limits(time_limit, target_cost, max_sweeps)  # checked here, so that enumeration refuses the same options
-    model = ExactKPortfolioModel(mu, sigma, lam=DEFAULT_LAM if lam is None else lam, k=k)
+    lam = DEFAULT_LAM if lam is None else real_number("lam", lam, low=0)
+    model = _model(mu, sigma, lam, k)
     solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers)
     if is_indefinite(model.sigma):
         message = "sigma is indefinite (not positive semidefinite), so some portfolios' risk is understated or negative"
@@ -135,13 +139,24 @@ def select_portfolio(
     if is_enumerable(len(model.mu), model.k):
         started = time.perf_counter()
         state, stop_reason = _enumerate(model, time_limit, callback)
-        search = {"method": "enumeration", "engine": "python", "seed": seed, "compile_seconds": 0.0}
-        return _portfolio(model, state, stop_reason=stop_reason, seconds=time.perf_counter() - started, **search)
+        search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
+        return _portfolio(model, lam, state, stop_reason=stop_reason, seconds=time.perf_counter() - started, **search)
     result = solver.solve(
         time_limit=time_limit, target_cost=target_cost, max_sweeps=max_sweeps, callback=callback, progress=progress
     )
     search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "seconds", "compile_seconds")}
-    return _portfolio(model, result.state, method="tempering", **search)
+    return _portfolio(model, lam, result.state, method="tempering", **search)
+
+
+def _model(mu: Any, sigma: Any, lam: float, k: int) -> ExactKPortfolioModel:
+    """Aligning a frame copies it. Folding lam into that copy lets it serve as Q too, in place of a third matrix."""
+    if not is_frame(sigma) or lam < _LEAST_FOLDED_LAM:
+        return ExactKPortfolioModel(mu, sigma, lam=lam, k=k)
+    mu, matrix, labels = labelled_pair(mu, sigma, "mu", "sigma", copy=True)
+    matrix = symmetrised(matrix, lam, name="sigma", labels=labels, must_be_symmetric=True, overwrite=True)
+    matrix.flags.writeable = False
+    named: Any = dict(zip(labels, mu, strict=True)) if labels else mu
+    return ExactKPortfolioModel(named, matrix, lam=1.0, k=k)
 
 
 def _enumerate(
@@ -156,17 +171,17 @@ def _enumerate(
             if members is not None:
                 best = members
                 if callback is not None:
-                    state, seconds = model.make_state(best), time.perf_counter() - started
+                    state, seconds = model.selection(best), time.perf_counter() - started
                     callback(Improvement(cost=model.cost(state), state=state, seconds=seconds, proposals=scored))
             if time_limit is not None and scored < total and time.perf_counter() - started >= time_limit:
                 stop_reason = "time_limit"
                 break
     except KeyboardInterrupt:
         stop_reason = "interrupted"
-    return model.make_state(best), stop_reason
+    return model.selection(best), stop_reason
 
 
-def _portfolio(model: ExactKPortfolioModel, state: Any, **search: Any) -> Portfolio:
+def _portfolio(model: ExactKPortfolioModel, lam: float, state: Any, **search: Any) -> Portfolio:
     members = np.flatnonzero(state.x).tolist()
     weights = state.x / max(1, model.k)
     variance = float(weights @ (model.sigma @ weights))
@@ -177,7 +192,7 @@ def _portfolio(model: ExactKPortfolioModel, state: Any, **search: Any) -> Portfo
         objective=float(model.cost(state)),
         weights=weights,
         expected_return=float(model.mu @ weights),
-        variance=variance,
-        lam=model.lam,
+        variance=variance if model.lam == lam else variance / lam,
+        lam=lam,
         **search,
     )
