@@ -44,3 +44,16 @@ def test_other_keys_are_not_ignored_silently(read):
 def test_faults_are_named(read, text, message):
     with pytest.raises(ValueError, match=message):
         read(text)
+
+
+def test_quoted_numbers_are_read(tmp_path):
+    (path := tmp_path / "m.json").write_text('{"mu": ["0.1", -2], "sigma": [["4e-2", "0"], [0, 0.09]]}')
+    mu, sigma = read_json(path)
+    assert (mu.tolist(), sigma.tolist()) == ([0.1, -2], [[0.04, 0], [0, 0.09]])
+
+
+def test_lists_beside_names_state_the_order_they_are_read_in(tmp_path):
+    (path := tmp_path / "m.json").write_text('{"mu": {"B": 1, "A": 2}, "sigma": [[3, 0], [0, 4]]}')
+    with pytest.warns(UserWarning, match="order of its names .'B, A'"):
+        mu, sigma = read_json(path)
+    assert (list(mu), sigma.diagonal().tolist()) == (["B", "A"], [3, 4])
