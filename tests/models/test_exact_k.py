@@ -145,3 +145,15 @@ def test_a_field_that_others_derive_from_cannot_be_replaced(name):
     model = tw.ExactKPortfolioModel([0.1, 0.2], np.eye(2), lam=1, k=1)
     with pytest.raises(AttributeError, match=name):
         setattr(model, name, 2 * getattr(model, name))
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("temperatures", [None, [1, 2]], ids=["tuned", "given"])
+def test_a_search_raises_on_a_swap_cost_that_overflows(temperatures):
+    class FromTheFirst(tw.ExactKQuadraticModel):
+        def random_state(self, rng):
+            return self.make_state([0])
+
+    model = FromTheFirst(np.zeros((2, 2)), [-1e308, 1e308], k=1)
+    with pytest.raises(ValueError, match="swap cost is not finite"):
+        tw.ParallelTempering(model, temperatures=temperatures, engine="python").solve(max_sweeps=10)

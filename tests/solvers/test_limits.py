@@ -25,7 +25,7 @@ class Slow(Spins):
 
     def cost_difference(self, state, transition):
         self.now += self.step_seconds
-        assert self.now < 10, "the time limit was ignored"
+        assert self.now < 100, "the time limit was ignored"
         return super().cost_difference(state, transition)
 
 

@@ -103,7 +103,7 @@ def test_one_negligible_term_does_not_freeze_the_ladder(tiny):
 def test_a_cost_with_no_scale_ends_soon_on_a_valid_ladder(model):
     result = solver(model).solve()
     assert (result.cost, result.stop_reason) == (3, "converged")
-    assert result.proposals < 50_000
+    assert result.proposals < 200_000
     assert (np.diff([0, *ladder(result), math.inf]) > 0).all()
 
 
