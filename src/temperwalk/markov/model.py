@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from temperwalk.checks import whole_number
-from temperwalk.engine import clone, same_content, size_of
+from temperwalk.engine import clone, compiled_as, same_content, size_of
 
 
 class ModelError(ValueError):
@@ -94,6 +94,30 @@ def checked_cost(model: Model, state: Any) -> float:
     except TypeError:
         pass
     raise ModelError(f"{type(model).__name__}.cost returned {cost}, but a cost must be a finite number")
+
+
+def _as_float(value: Any) -> float:
+    return float(value)
+
+
+@compiled_as(_as_float)
+def _number_or_nan(value: Any) -> float:
+    return math.nan if value is None else float(value)
+
+
+def checked_difference(model: Model, state: Any, transition: Any) -> float:
+    """Return ``model.cost_difference(state, transition)``, which has to be a finite number or +inf."""
+    difference = _number_or_nan(model.cost_difference(state, transition))
+    if not difference > -math.inf:
+        raise ModelError("cost_difference must return a finite number, or +inf to forbid a move; not NaN, -inf or None")
+    return difference
+
+
+def checked_log_ratio(model: Model, state: Any, transition: Any) -> float:
+    ratio = _number_or_nan(model.log_proposal_ratio(state, transition))
+    if ratio != ratio:
+        raise ModelError("log_proposal_ratio must return a number, not NaN or None")
+    return ratio
 
 
 def sweep_size_of(model: Model, state: Any) -> int:

@@ -10,7 +10,15 @@ import numpy as np
 from temperwalk.checks import real_number
 from temperwalk.engine import clone, compiled_as
 from temperwalk.markov.archive import Archive, Replica
-from temperwalk.markov.model import Model, ModelError, checked_cost, has_order, sweep_size_of
+from temperwalk.markov.model import (
+    Model,
+    ModelError,
+    checked_cost,
+    checked_difference,
+    checked_log_ratio,
+    has_order,
+    sweep_size_of,
+)
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole, can_scan
 
 
@@ -95,6 +103,8 @@ class Walker(abc.ABC):
         for name in ("model", "rng"):
             if getattr(self, name, None) is None:
                 raise RuntimeError(f"the walker has no {name}: call set_{name}() before init()")
+        if isinstance(self.model, type):
+            raise TypeError(f"model must be an instance, such as {self.model.__name__}(...), not the class itself")
         self.set_rng(self.rng)
         self.temperature = _checked_temperature(getattr(self, "temperature", 1.0))
         state = clone(self.model.random_state(self.rng)) if state is None else self.model.make_state(state)
@@ -155,12 +165,10 @@ class Walker(abc.ABC):
             transition = self.model.random_transition(self.replica.state, self.rng)
         else:
             return
-        cost_diff = float(self.model.cost_difference(self.replica.state, transition))
-        if not abs(cost_diff) < math.inf:
-            if cost_diff > 0:
-                return
-            raise ModelError("cost_difference returned NaN or -inf; only +inf may be used, to forbid a move")
-        hastings = self.model.log_proposal_ratio(self.replica.state, transition)
+        cost_diff = checked_difference(self.model, self.replica.state, transition)
+        if cost_diff == math.inf:
+            return
+        hastings = checked_log_ratio(self.model, self.replica.state, transition)
         if self.accept(cost_diff - self.temperature * hastings if hastings else cost_diff):
             self.move(transition, cost_diff)
 

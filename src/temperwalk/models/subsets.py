@@ -1,5 +1,6 @@
 """Reads a choice of k items in any of the forms that a caller may write it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 
 def subset_indices(start: Any, n: int, k: int, labels: tuple[Any, ...] | None) -> np.ndarray:
     """Return the indices meant by k labels, k indices, a boolean mask or a 0/1 vector."""
-    if labels is not None and hasattr(start, "keys"):  # A labelled mask may come in any order.
+    if (
+        labels is not None and hasattr(start, "keys") and _is_mask(start, labels)
+    ):  # A labelled mask may come in any order.
         start = _in_label_order(start, labels)
     items = list(start) if isinstance(start, set | frozenset) else start
     values = np.asarray(items)
@@ -40,6 +43,11 @@ def _position(label: Any, labels: tuple[Any, ...]) -> int:
     if label not in labels:
         raise ValueError(f"the start holds {label!r}, which isn't one of the labels")
     return labels.index(label)
+
+
+def _is_mask(start: Any, labels: tuple[Any, ...]) -> bool:
+    """Tell a mapping from labels to 0 or 1 from a numbered column of members."""
+    return isinstance(start, Mapping) or (any(key in labels for key in start.index) and start.isin([0, 1]).all())
 
 
 def _in_label_order(mask: Any, labels: tuple[Any, ...]) -> list[Any]:

@@ -57,7 +57,8 @@ class Search:
             with deferred_interrupts(self._interrupt):
                 for lane in lanes:
                     self._configure(lane.run)
-                    self._review(lane)
+                    if self.best.state is None or not self.reason:
+                        self._review(lane)
                 self._drive(lanes)
         except KeyboardInterrupt:
             if self.best.state is None:
@@ -129,16 +130,19 @@ class Search:
         if run.archive.alert:
             run.archive.alert = False
             lane.invalidate()
-        if run.stage.sweeps >= run.stage.until and not run.finished and not self.reason:
+        while not self._out_of_time() and run.stage.over and not run.finished and not self.reason:
             run.turn(self.solver)
             self._configure(run)
             self._note_incumbent(run)
             lane.invalidate()
-        if self.seconds >= self.limits.seconds:
-            self.reason = self.reason or "time_limit"
         if self._bar:
             sweeps = sum(each.stage.sweeps / each.stage.limit for each in self.runs) / len(self.runs)
             self._bar.show(max(self.seconds / self.limits.seconds, sweeps), self.proposals, self.best.cost)
+
+    def _out_of_time(self) -> bool:
+        if self.seconds >= self.limits.seconds:
+            self.reason = self.reason or "time_limit"
+        return self.reason == "time_limit"
 
     def _note_incumbent(self, run: Run) -> None:
         running = run.archive.best_cost
@@ -158,9 +162,10 @@ class Search:
         """Return the best distinct states. Ties go to the earliest run, whichever found its state first."""
         if not self._seen:
             return [self.best]
-        found = [Solution(run.true_cost(e), clone(e.state)) for run in self.runs for e in run.archive.ranked()]
-        for run in self.runs:
-            run.true_cost(run.stage.active_walkers()[0].replica)
+        entries = [(run, entry) for run in self.runs for entry in run.archive.ranked()]
+        near_best = self.best.cost + 1e-6 * max(abs(self.best.cost), self.runs[0].scale)
+        found = [Solution(run.true_cost(e), clone(e.state)) for run, e in entries if count > 1 or e.cost <= near_best]
+        self.runs[0].true_cost(self.runs[0].stage.active_walkers()[0].replica)
         same_state, kept = self.runs[0].model.same_state, list[Solution]()
         for solution in sorted([*found, self.best], key=lambda solution: solution.cost):
             rivals = (other for other in reversed(kept) if math.isclose(other.cost, solution.cost, rel_tol=1e-9))

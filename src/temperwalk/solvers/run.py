@@ -34,6 +34,10 @@ class Stage(abc.ABC):
     def active_walkers(self) -> list[Walker]:
         """Return the walkers that it drives."""
 
+    @property
+    def over(self) -> bool:
+        return self.sweeps >= self.until
+
     def may_go_on(self) -> bool:
         return self.sweeps < self.until and self.sweeps < self.limit and not self.archive.alert
 
@@ -56,7 +60,7 @@ class Run(abc.ABC):
 
     @abc.abstractmethod
     def turn(self, solver: Any) -> None:
-        """Follow the stage that is over with the next."""
+        """Follow the stage that is over with the next. Long work is done a piece a call, leaving the stage over."""
 
     @abc.abstractmethod
     def diagnostics(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import math
 import attrs
 
 from temperwalk.markov.archive import Archive
-from temperwalk.markov.model import ModelError
+from temperwalk.markov.model import checked_difference
 from temperwalk.markov.walker import Walker
 from temperwalk.solvers.run import Stage
 
@@ -67,9 +67,7 @@ class Scout(Stage):
 
     def _size_up_a_move(self) -> None:
         model, state = self.walker.model, self.walker.state()
-        difference = float(model.cost_difference(state, model.random_transition(state, self.walker.rng)))
-        if not difference > -math.inf:
-            raise ModelError("cost_difference returned NaN or -inf; only +inf may be used, to forbid a move")
+        difference = checked_difference(model, state, model.random_transition(state, self.walker.rng))
         self._tries += 1
         if 0 < abs(difference) < math.inf:
             self._moves += 1

@@ -105,7 +105,9 @@ class Solver(abc.ABC):
         started, limits = time.perf_counter(), Limits(time_limit, target_cost, max_sweeps)
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
-        runs = [self.make_run(self.stream(index), (), 1) for index in range(self._run_count(limits))]
+        runs: list[Run] = []
+        while len(runs) < self._run_count(limits) and not (runs and time.perf_counter() - started > limits.seconds):
+            runs.append(self.make_run(self.stream(len(runs)), (), 1))
         search = self.search(runs, limits, started, callback=callback, progress=progress)
         reason = search.complete()
         top = search.top(1)

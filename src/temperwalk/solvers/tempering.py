@@ -14,7 +14,7 @@ from temperwalk.solvers.run import Run
 from temperwalk.solvers.scout import Scout, climb_rates
 from temperwalk.solvers.solver import Solver, archive_for
 
-_FIRST_ROUND, _FIRST_STEPS = 8, 1024
+_FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS = 8, 1024
 
 
 def checked_ladder(temperatures: Any) -> np.ndarray:
@@ -37,41 +37,59 @@ def rates(counts: Sequence[int], attempts: Sequence[int]) -> list[float | None]:
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class TemperingRun(Run):
-    """A scout, unless the temperatures are given, and then rounds of tempering that grow in length."""
+    """A scout, unless the temperatures are given, and then rounds of tempering that double in length."""
 
     adaptive: bool
+    searching: bool = True
     starts: list[Any] = attrs.field(factory=list)
+    unfilled: list[float] = attrs.field(factory=list)  # the temperatures that have no walker yet
 
     def turn(self, solver: "ParallelTempering") -> None:
+        if self.unfilled:
+            return self.fill_slot(solver)
         walkers = self.stage.active_walkers()
         self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
+        self.rounds += 1
         if isinstance(self.stage, Scout):
             cold, ratio = self.stage.cold, max(self.stage.hot / self.stage.cold, 1.5)
-            temperatures = [cold * ratio ** (slot / (tuning.FIRST_SLOTS - 1)) for slot in range(tuning.FIRST_SLOTS)]
-            starts = [*self.starts, *[walkers[0].state()] * len(temperatures)]
-            walkers = [
-                solver.new_walker(self.model, self.rng, *pair) for pair in zip(temperatures, starts, strict=False)
-            ]
-            self.stage = solver.make_ladder(walkers, self.archive)
-            return
+            self.unfilled = [cold * ratio ** (slot / (tuning.FIRST_SLOTS - 1)) for slot in range(tuning.FIRST_SLOTS)]
+            self.starts += [walkers[0].state()] * len(self.unfilled)
+            self.stage = solver.make_ladder([], self.archive, self.rng)
+            return self.fill_slot(solver)
         assert isinstance(self.stage, Ladder)
         if self.adaptive:
-            self._retune(solver, self.stage, climb_rates(walkers[0]))
-        self.rounds += 1
-        self.stage.until += self.stage.until
+            self._retune(solver, self.stage)
+        self.stage.until *= 2
+        return None
 
-    def _retune(self, solver: "ParallelTempering", ladder: Ladder, ends: tuple[float, float]) -> None:
+    def fill_slot(self, solver: "ParallelTempering") -> None:
+        """Add one walker to the ladder."""
+        walkers = self.stage.active_walkers()
+        start = self.starts[len(walkers) % len(self.starts)] if self.starts else None
+        walkers.append(solver.new_walker(self.model, self.rng, self.unfilled.pop(0), start))
+        self.admit(walkers[-1])
+
+    def admit(self, walker: Walker) -> None:
+        """Put the ladder's newest walker to work, and open the first round if it is the last."""
+        walker.join(self.archive, searching=self.searching)
+        self.scale = max(self.scale, abs(walker.cost()))
+        if not self.unfilled:
+            self.starts = []
+            self.stage.until = max(_FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS // max(1, walker.steps_per_sweep()))
+
+    def _retune(self, solver: "ParallelTempering", ladder: Ladder) -> None:
         old, traffic = ladder.walkers, ladder.traffic
         before = np.array([walker.temperature for walker in old])
         climbs = np.array([walker.tally.climbs for walker in old])
         rejection = traffic.rejection / np.maximum(traffic.attempts, 1)
         # Beyond the largest change of cost, more heat does nothing, even if few moves climb.
         ceiling = 2 * max(walker.tally.largest_change for walker in old)
-        after = tuning.retuned(before, climbs, old[0].tally.proposals, rejection, ends, ceiling)
+        after = tuning.retuned(before, climbs, old[0].tally.proposals, rejection, climb_rates(old[0]), ceiling)
         walkers = list(old)
-        for slot in np.linspace(len(old) - 1, 0, len(after) - len(old) + 2)[1:-1].astype(int).tolist():
+        added = len(after) - len(old)
+        for slot in ((len(old) - 1) * share // (added + 1) for share in range(added, 0, -1)):
             walkers.insert(slot + 1, solver.new_walker(self.model, self.rng, 1.0, old[slot].state()))
-            walkers[slot + 1].join(self.archive, searching=True)
+            walkers[slot + 1].join(self.archive, searching=self.searching)
         for walker, temperature in zip(walkers, after.tolist(), strict=True):
             walker.set_temperature(temperature)
             walker.tally.clear()
@@ -81,9 +99,10 @@ class TemperingRun(Run):
         if not isinstance(self.stage, Ladder):
             return {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0}
         tallies, traffic = [walker.tally for walker in self.stage.walkers], self.stage.traffic
+        waiting = [None] * len(self.unfilled)
         return {
-            "temperatures": [walker.temperature for walker in self.stage.walkers],
-            "acceptance_rates": rates([tally.accepts for tally in tallies], [tally.proposals for tally in tallies]),
+            "temperatures": [walker.temperature for walker in self.stage.walkers] + self.unfilled,
+            "acceptance_rates": rates([t.accepts for t in tallies], [t.proposals for t in tallies]) + waiting,
             "exchange_rates": rates(traffic.accepts.tolist(), traffic.attempts.tolist()),
             "round_trips": traffic.round_trips,
         }
@@ -115,37 +134,34 @@ class ParallelTempering(Solver):
         """One walker for each temperature, coldest first: those of the first run of the last search."""
         if not self._runs and self.temperatures is not None:
             self._runs = [self.make_run(self.stream(0), (), 1)]
-        return self._runs[0].stage.walkers if self._runs and isinstance(self._runs[0].stage, Ladder) else []
+        run: Any = self._runs[0] if self._runs else None
+        while run and run.unfilled:
+            run.fill_slot(self)
+        return run.stage.walkers if run and isinstance(run.stage, Ladder) else []
 
     def steps_per_sweep(self, sweep_size: int) -> int:
         return sweep_size * (tuning.FIRST_SLOTS if self.temperatures is None else len(self.temperatures))
 
     def make_run(self, rng: np.random.Generator, starts: Sequence[Any], top: int) -> Run:
-        if self.temperatures is None:
-            walker = self.new_walker(self.model, rng, 1.0, starts[0] if starts else None)
-            scout = Scout.start(walker, archive_for(walker, top))
-            return TemperingRun(
-                model=self.model, rng=rng, archive=scout.archive, stage=scout, adaptive=True, scale=abs(walker.cost())
-            )
-        walkers = [
-            self.new_walker(self.model, rng, temperature, starts[slot % len(starts)] if starts else None)
-            for slot, temperature in enumerate(self.temperatures.tolist())
-        ]
-        ladder = self.make_ladder(walkers, archive_for(walkers[0], top))
-        scale = max(abs(walker.cost()) for walker in walkers)
-        return TemperingRun(
-            model=self.model, rng=rng, archive=ladder.archive, stage=ladder, adaptive=False, scale=scale
-        )
-
-    def make_ladder(self, walkers: list[Walker], archive: Any) -> Ladder:
-        for walker in walkers:
-            walker.join(archive, searching=True)
-        traffic, rng = Traffic.empty(len(walkers)), walkers[0].rng
-        return Ladder(
-            archive=archive,
-            walkers=walkers,
-            scheduler=self.scheduler,
+        given = [] if self.temperatures is None else self.temperatures.tolist()
+        walker = self.new_walker(self.model, rng, given[0] if given else 1.0, starts[0] if starts else None)
+        archive = archive_for(walker, top)
+        stage = self.make_ladder([walker], archive, rng) if given else Scout.start(walker, archive)
+        run = TemperingRun(
+            model=self.model,
             rng=rng,
-            traffic=traffic,
-            until=max(_FIRST_ROUND, _FIRST_STEPS // max(1, walkers[0].steps_per_sweep())),
+            archive=archive,
+            stage=stage,
+            scale=abs(walker.cost()),
+            adaptive=not given,
+            starts=list(starts),
+            unfilled=given[1:],
         )
+        if given:
+            run.admit(walker)
+        return run
+
+    def make_ladder(self, walkers: list[Walker], archive: Any, rng: np.random.Generator) -> Ladder:
+        slots = tuning.FIRST_SLOTS if self.temperatures is None else len(self.temperatures)
+        traffic = Traffic.empty(slots)
+        return Ladder(archive=archive, walkers=walkers, scheduler=self.scheduler, rng=rng, traffic=traffic, until=0)
