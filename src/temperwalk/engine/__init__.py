@@ -7,6 +7,7 @@ and the `native` package, the only importer of Numba, compiles the methods again
 from temperwalk.engine.binding import Binding, Engine, check_engine
 from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.records import Record, attributes, clone, copy_record, same_content, size_of
+from temperwalk.engine.shelves import Shelf
 from temperwalk.engine.twins import compiled_as
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Engine",
     "FallbackWarning",
     "Record",
+    "Shelf",
     "attributes",
     "check_engine",
     "clone",

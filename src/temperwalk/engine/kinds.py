@@ -104,13 +104,15 @@ class Constant(Kind):
 @attrs.frozen
 class Tuple(Kind):
     items: tuple[Kind, ...]
+    names: tuple[str, ...] = ()  # those of a named tuple
 
     @property
     def format(self) -> str:  # type: ignore[override]
         return "".join(item.format for item in self.items)
 
     def pack(self, value: Any, image: Image, words: list[Any]) -> None:
-        if type(value) is not tuple or len(value) != len(self.items):
+        is_alike = getattr(value, "_fields", ()) == self.names if self.names else type(value) is tuple
+        if not is_alike or len(value) != len(self.items):
             raise MismatchError
         for kind, item in zip(self.items, value, strict=True):
             kind.pack(item, image, words)

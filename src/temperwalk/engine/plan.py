@@ -111,10 +111,10 @@ class _Survey:
             return self.sequence(value, name, parents)
         if type(value) is dict:
             return self.mapping(value, name, parents)
-        if isinstance(value, tuple) and type(parents[-1]) in self.whole:
-            raise MismatchError("a named tuple")
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return kinds.Tuple(tuple(self.kind(item, name, parents) for item in value), value._fields)
         is_holder = type(value).__module__.startswith("scipy.sparse") or type(value).__name__ == "SimpleNamespace"
-        if (from_library(value) and not is_holder) or isinstance(value, np.ndarray | type | dict | list | set):
+        if (from_library(value) and not is_holder) or isinstance(value, np.ndarray | type | dict | list | set | tuple):
             raise MismatchError(f"a {type(value).__name__}")
         if any(value is parent for parent in parents):
             raise MismatchError("a reference back to its owner")

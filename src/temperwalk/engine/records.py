@@ -35,14 +35,14 @@ def attributes(obj: object) -> dict[str, Any]:
 def clone(value: T) -> T:
     """Return a deep copy, made quickly for arrays and attrs objects."""
     if isinstance(value, np.ndarray):
-        return value.copy()  # type: ignore[return-value]
+        return value.copy()
     if isinstance(value, _IMMUTABLE):
         return value
     if not attrs.has(type(value)):
         return copy.deepcopy(value)
     twin = object.__new__(type(value))
     copy_record(value, twin)
-    return twin  # type: ignore[return-value]
+    return twin
 
 
 @compiled_as("copy_record")
@@ -63,6 +63,9 @@ def leaves(value: Any) -> Iterator[np.ndarray]:
             yield from leaves(part)
     elif isinstance(value, (np.ndarray, *_IMMUTABLE)):
         yield np.asarray(value)
+    elif isinstance(value, tuple) and any(isinstance(part, np.ndarray) for part in value):
+        for part in value:
+            yield from leaves(part)
     else:
         yield np.fromiter(value if isinstance(value, list | tuple) else [value], object)
 

@@ -54,7 +54,7 @@ class Namespace:
 class Source:
     """A function, and the present value of each outer name in it."""
 
-    function: FunctionType
+    function: Any  # a FunctionType, which mypy would bind as a method
     names: References
     trusted: bool = False
     bindings: dict[str, Any] = attrs.field(factory=dict)
@@ -215,7 +215,7 @@ def _as_named_tuple(cls: type) -> type:
     """Numba can make a named tuple, which stands in for a data class that does no more than hold its arguments."""
     if not (dataclasses.is_dataclass(cls) or attrs.has(cls)):
         return cls
-    code = cls.__init__.__code__  # type: ignore[misc]
+    code = cls.__init__.__code__
     fields = code.co_varnames[1 : code.co_argcount]
     plumbing = {"__setattr__", "__dict__", "__dataclass_builtins_object__", "_cached_setattr_get"}
     is_plain = code.co_filename.startswith("<") and {*code.co_names} <= {*fields, *plumbing}

@@ -1,5 +1,6 @@
 """Turns a snapshot of a function into a Numba dispatcher, and explains what fails to compile."""
 
+import importlib
 import re
 import threading
 from types import CellType, FunctionType, ModuleType
@@ -7,11 +8,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import compiler, errors, ir
+from numba.core import compiler, errors, ir, untyped_passes
 
 from temperwalk.engine.errors import CompileError
+from temperwalk.engine.native.folding import FoldNone
 from temperwalk.engine.native.linking import UnemittedLibrary
-from temperwalk.engine.native.supers import without_super
+from temperwalk.engine.native.rewrites import as_positional, rewritten
 from temperwalk.engine.sources import Namespace, Primitive, Source
 
 _DISPATCHERS: dict[tuple[str, bool], Any] = {}
@@ -21,6 +23,12 @@ attempt = threading.local()  # .failures lists what went wrong in the present co
 
 class Pipeline(compiler.Compiler):
     """Numba's own pipeline. Nested failures arrive wrapped in text, so each is noted where it happens."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        passes.add_pass_after(FoldNone, untyped_passes.IRProcessing)
+        passes.finalize()
+        return [passes]
 
     def compile_extra(self, func: FunctionType) -> Any:
         source, obstacle = _CLONES[func]
@@ -69,15 +77,15 @@ def dispatcher_for(source: Source, checked: bool) -> Any:
     if key in _DISPATCHERS:
         return _DISPATCHERS[key]
     function, obstacle = source.function, source.obstacle and source.obstacle[1]
-    code = without_super(function) if source.names.inherited else function.__code__
-    if code is None:
-        code, obstacle = function.__code__, "super() needs the source text that the method was loaded from"
+    code = rewritten(function)
+    if code is None and source.names.inherited:
+        obstacle = "super() needs the source text that the method was loaded from"
+    code, defaults = as_positional(function, code or function.__code__)
 
     # Cached code imports the module named here when it is loaded, and a user's module may be gone by then.
     namespace: dict[str, Any] = {"__name__": __name__}
     cells = {name: CellType(None) for name in code.co_freevars}
-    twin = FunctionType(code, namespace, function.__name__, function.__defaults__, tuple(cells.values()))
-    twin.__kwdefaults__ = function.__kwdefaults__
+    twin = FunctionType(code, namespace, function.__name__, defaults, tuple(cells.values()))
     twin.__qualname__ = f"{function.__name__}_{source.digest}_{checked:d}"  # Linked symbols are shared by name.
     _CLONES[twin] = source, obstacle
     _DISPATCHERS[key] = numba.njit(
@@ -100,12 +108,11 @@ def _frozen(value: Any, checked: bool) -> Any:
     if isinstance(value, Source):
         return dispatcher_for(value, checked)
     if isinstance(value, Primitive):
-        from temperwalk.engine.native import primitives
-
-        return getattr(primitives, value.name)
+        module, _, name = value.name.rpartition(".")
+        return getattr(importlib.import_module(f"{__package__}.{module or 'primitives'}"), name)
     if isinstance(value, Namespace):
-        module = ModuleType(f"namespace_{id(value)}")
-        vars(module).update({name: _frozen(member, checked) for name, member in value.members.items()})
-        return module
+        holder = ModuleType(f"namespace_{id(value)}")
+        vars(holder).update({name: _frozen(member, checked) for name, member in value.members.items()})
+        return holder
     # A function may be compiled for further argument types later, and must then see the values in its digest.
     return value.copy() if isinstance(value, np.ndarray) else value

@@ -1,5 +1,6 @@
 """The Numba type of each kind, and the instructions that read a value from an image."""
 
+import collections
 import functools
 from typing import Any
 
@@ -77,6 +78,11 @@ class _IteratorModel(models.StructModel):
         super().__init__(manager, numba_type, members)
 
 
+@functools.cache
+def _named_tuple(names: tuple[str, ...]) -> type:
+    return collections.namedtuple("_".join(names), names)
+
+
 def numba_type(kind: kinds.Kind, checked: bool) -> Any:
     match kind:
         case kinds.Scalar():
@@ -88,7 +94,8 @@ def numba_type(kind: kinds.Kind, checked: bool) -> Any:
         case kinds.Constant():
             return typeof(kind.value)
         case kinds.Tuple():
-            return types.Tuple([numba_type(item, checked) for item in kind.items])
+            items = [numba_type(item, checked) for item in kind.items]
+            return types.BaseTuple.from_types(items, _named_tuple(kind.names) if kind.names else None)
         case kinds.Sequence():
             return SequenceType(kind, checked)
         case kinds.Settings() | kinds.Lookup():

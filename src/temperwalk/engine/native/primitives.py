@@ -19,6 +19,8 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         for name in value.kind.copied:
             if name in value.kind.fields:
                 yield from _leaves(value.field_type(name), f"{path}.{name}")
+    elif isinstance(value, types.BaseTuple) and all(isinstance(item, types.Array) for item in value):
+        yield from ((f"{path}[{index}]", item) for index, item in enumerate(value))
     elif isinstance(value, types.Array | types.Number | types.Boolean):
         yield path, value
     elif value not in (types.none, types.unicode_type):

@@ -3,8 +3,9 @@
 import ast
 import inspect
 from types import CodeType, FunctionType
+from typing import Any
 
-from temperwalk.engine.bytecode import operations
+from temperwalk.engine.bytecode import has_generator_expression, operations, references
 from temperwalk.engine.sources import SUPER_PREFIX
 
 
@@ -40,9 +41,22 @@ def _stops_early(consumer: str, items: ast.GeneratorExp) -> bool:
     return consumer in ("any", "all") and any(isinstance(node, ast.Call) for part in parts for node in ast.walk(part))
 
 
-def without_super(function: FunctionType) -> CodeType | None:
-    """Return the rewritten code, or None if the source text is missing or no longer that of `function`."""
+def as_positional(function: FunctionType, code: CodeType) -> tuple[CodeType, tuple[Any, ...] | None]:
+    """Return `code` with its keyword-only parameters made ordinary, as Numba can't bind them, and their defaults."""
+    count, given = code.co_argcount + code.co_kwonlyargcount, function.__kwdefaults__ or {}
+    defaults = list(function.__defaults__ or ())
+    for name in code.co_varnames[code.co_argcount : count]:
+        defaults = [*defaults, given[name]] if name in given else []
+    if code.co_flags & inspect.CO_VARARGS:
+        return code, function.__defaults__
+    return code.replace(co_argcount=count, co_kwonlyargcount=0), tuple(defaults) or None
+
+
+def rewritten(function: FunctionType) -> CodeType | None:
+    """Return code for Numba, or None if that takes source text that is missing or no longer that of `function`."""
     code = function.__code__
+    if not references(code).inherited and not has_generator_expression(code):
+        return code
     # The same class name and enclosing variables make every name compile as it did the first time.
     owner = code.co_qualname.split(".")[-2:][0].strip("<>")
     enclosed = ", ".join(name for name in code.co_freevars if name != "__class__")
@@ -50,14 +64,13 @@ def without_super(function: FunctionType) -> CodeType | None:
         lines, first = inspect.getsourcelines(code)
         tree = ast.parse(f"def outer({enclosed}):\n class Owner: pass")
         holder = ast.parse(("" if lines[0][0].isspace() else " ").join([f"class {owner}:\n", *lines])).body[0]
+        tree.body[0].body = [ast.increment_lineno(holder, first - 2)]  # type: ignore[attr-defined]
+        if operations(_method_code(tree, code)) != operations(code):
+            return None
     except (OSError, SyntaxError):
         return None
-    tree.body[0].body = [ast.increment_lineno(holder, first - 2)]  # type: ignore[attr-defined]
-    if operations(_method_code(tree, code)) != operations(code):
-        return None
-    return _method_code(
-        ast.fix_missing_locations(_Rewriter(code.co_varnames[0] if code.co_argcount else "").visit(tree)), code
-    )
+    rewriter = _Rewriter(code.co_varnames[0] if code.co_argcount else "")
+    return _method_code(ast.fix_missing_locations(rewriter.visit(tree)), code)
 
 
 def _method_code(tree: ast.Module, original: CodeType) -> CodeType:
