@@ -4,13 +4,17 @@ from temperwalk.baselines import ClassicalResult, parallel_tempering_binary_base
 from temperwalk.engine import CompileError, FallbackWarning
 from temperwalk.markov.metropolis import Metropolis, RescoringMetropolis
 from temperwalk.markov.model import Model, ModelError
+from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.markov.walker import Walker
 from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices
+from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.exchange import ExchangeScheduler
+from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.results import Improvement, Result
+from temperwalk.solvers.samples import PopulationSamples, Samples
 from temperwalk.solvers.tempering import ParallelTempering
 
 __version__ = "0.1.0"
@@ -27,10 +31,15 @@ __all__ = [
     "Model",
     "ModelError",
     "ParallelTempering",
+    "PopulationAnnealing",
+    "PopulationSamples",
     "Portfolio",
     "RescoringMetropolis",
     "Result",
+    "Samples",
+    "ScanningModel",
     "Selection",
+    "SimulatedAnnealing",
     "Walker",
     "parallel_tempering_binary_baseline",
     "read_prices",

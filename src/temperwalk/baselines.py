@@ -12,13 +12,16 @@ import numpy as np
 from temperwalk.checks import whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.metropolis import RescoringMetropolis
+from temperwalk.markov.model import Model
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.solvers.exchange import ExchangeScheduler
 from temperwalk.solvers.ladder import Ladder, Traffic
 from temperwalk.solvers.limits import Limits
 from temperwalk.solvers.results import Improvement
+from temperwalk.solvers.rounds import TemperingRun, rates
 from temperwalk.solvers.run import Run
-from temperwalk.solvers.tempering import ParallelTempering, TemperingRun, checked_ladder, rates
+from temperwalk.solvers.temperatures import checked_ladder
+from temperwalk.solvers.tempering import ParallelTempering
 
 CandidateCallback = Callable[[np.ndarray, dict[str, Any]], object]
 
@@ -104,7 +107,7 @@ class _BaselineTempering(ParallelTempering):
     restarts: int
     iterations: int
 
-    def make_run(self, rng: np.random.Generator, starts: Sequence[Any], top: int) -> Run:
+    def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
         assert self.temperatures is not None
         first = self.starts.first()
         walkers = [self.new_walker(self.model, rng, value, first) for value in self.temperatures.tolist()]
@@ -189,7 +192,7 @@ def parallel_tempering_binary_baseline(
         restarts=controls["restarts"],
         iterations=controls["max_iterations"],
     )
-    run = solver.make_run(np.random.default_rng(whole_number("seed", seed, 0)), (), 1)
+    run = solver.make_run(model, np.random.default_rng(whole_number("seed", seed, 0)), [], 1)
     stage: Any = run.stage
     scale_swaps = model.k * (model.n - model.k) if temperatures is None else 0
 

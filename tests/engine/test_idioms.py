@@ -133,7 +133,7 @@ class Draws:
             whole[0], whole[1] = rng.integers(self.bound), rng.integers(-3, self.bound, endpoint=True)
             whole[2], whole[3] = rng.choice(min(self.bound, 20_000) + 1, 2, replace=False)
             whole[4], whole[5] = rng.choice(self.order), rng.permutation(5)[1]
-            whole[6], whole[7] = rng.choice(4), rng.choice((-1, 1))
+            whole[6], whole[7] = rng.choice(4) + rng.choice(3, p=[0.2, 0.5, 0.3]), rng.choice((-1, 1))
             rng.shuffle(self.order)
             real[0], real[1], real[2] = rng.random(), rng.normal(1.0, 2.0), rng.standard_exponential()
         return steps

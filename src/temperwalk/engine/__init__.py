@@ -7,6 +7,7 @@ and the `native` package, the only importer of Numba, compiles the methods again
 from temperwalk.engine.binding import Binding, Engine, check_engine
 from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.records import Record, attributes, clone, copy_record, same_content, size_of
+from temperwalk.engine.scratch import for_another_thread
 from temperwalk.engine.shelves import Shelf
 from temperwalk.engine.twins import compiled_as
 
@@ -22,6 +23,7 @@ __all__ = [
     "clone",
     "compiled_as",
     "copy_record",
+    "for_another_thread",
     "same_content",
     "size_of",
 ]

@@ -58,6 +58,10 @@ class Model(abc.ABC):
         """Return a new state for a start that the caller gave, leaving `start` untouched."""
         return clone(start)
 
+    def essence(self, state: Any) -> Any:
+        """Return the part of `state` that `make_state` can rebuild it from. Samples keep only this."""
+        return state
+
     def same_state(self, first: Any, second: Any) -> bool:
         """Whether two states of equal cost stand for the same solution."""
         return same_content(first, second)

@@ -150,6 +150,9 @@ class ExactKQuadraticModel(ScanningModel):
             position += 1
         return stop, (0, 0)
 
+    def essence(self, state: Selection) -> np.ndarray:
+        return state.x
+
     def same_state(self, first: Selection, second: Selection) -> bool:
         return same_content(first.members, second.members)
 

@@ -1,10 +1,12 @@
 """Row operations on a dense symmetric matrix. Each NumPy body adds in the same order as its loop."""
 
+import sys
+
 import numpy as np
 
 from temperwalk.engine import compiled_as
 
-_KEYS = 1 << 30
+_KEYS, _LARGEST = 1 << 30, sys.float_info.max
 
 
 def _add_rows_loop(total: np.ndarray, matrix: np.ndarray, plus: int, minus: int) -> None:
@@ -124,7 +126,8 @@ def _outsider_loop(
         raise IndexError("the state doesn't match the matrix")
     row, shuffle, first = matrix[member], int(draw * _KEYS), _KEYS
     for item in range(len(x)):
-        passes = (gradient[item] + diagonal[item] - 2 * row[item] < bar) & (x[item] == 0)
+        price = gradient[item] + diagonal[item] - 2 * row[item]
+        passes = (not (bar <= price) & (price < bar + _LARGEST)) & (x[item] == 0)
         first = min(first, item ^ shuffle if passes else _KEYS)
     return first ^ shuffle if first < _KEYS else -1
 
@@ -135,9 +138,11 @@ def outsider_under(
 ) -> int:
     """Return an item that costs less than `bar` to add once `member` has left, or −1 if there is none.
 
-    `draw` decides among several, by an order that needs no second pass over the row.
+    `draw` decides among several, by an order that needs no second pass over the row. An overflow passes too, so
+    that it gets reported.
     """
-    passing = ((gradient + diagonal - 2 * matrix[member] < bar) > x).nonzero()[0]
+    prices = gradient + diagonal - 2 * matrix[member]
+    passing = (((bar <= prices) & (prices < bar + _LARGEST)) + x == 0).nonzero()[0]
     return int(passing[(passing ^ int(draw * _KEYS)).argmin()]) if len(passing) else -1
 
 

@@ -30,6 +30,8 @@ class Lane:
             self._binding.invalidate()
 
     def prepare(self) -> None:
+        if self.run.stage.over:
+            return
         if self._binding is None or self._binding.root is not self.run.stage:
             self._binding = self.engine.bind(self.run.stage, "advance")
             self._steps = 0
@@ -38,7 +40,8 @@ class Lane:
 
     def advance(self) -> None:
         """Run one chunk, and size the next by how long this one took."""
-        assert self._binding is not None
+        if self._binding is None or self.run.stage.over:
+            return
         started = time.perf_counter()
         made = self._binding(self._steps)
         seconds = time.perf_counter() - started

@@ -14,6 +14,7 @@ class Limits:
     time_limit: float | None = None
     target_cost: float | None = None
     max_sweeps: int | None = None
+    finite: bool = False  # whether the runs come to an end of their own
 
     def __attrs_post_init__(self) -> None:
         if self.time_limit is not None:
@@ -30,7 +31,7 @@ class Limits:
     @property
     def bounded(self) -> bool:
         """Whether the search is sure to end without a rule of ours."""
-        return self.time_limit is not None or self.max_sweeps is not None
+        return self.finite or self.time_limit is not None or self.max_sweeps is not None
 
     def reached(self, cost: float) -> bool:
         return self.target_cost is not None and cost <= self.target_cost + 1e-13 * abs(self.target_cost)
@@ -38,7 +39,7 @@ class Limits:
 
 # Sweeps that a run makes before its best cost says anything, and before it may be given up on.
 _LEAST_SWEEPS, _PATIENCE_SWEEPS = 24, 1 << 11
-_LEAST_PROPOSALS, _PATIENCE_PROPOSALS, _MOST_PROPOSALS = 2_000, 200_000, 500_000_000
+_LEAST_PROPOSALS, _PATIENCE_PROPOSALS, _MOST_PROPOSALS = 2_000, 200_000, 150_000_000
 _TARGET_PATIENCE = 16
 
 
@@ -54,7 +55,7 @@ class StoppingRule:
     improved_at: int = 0
     agreed: bool = False
 
-    def judge(self, costs: list[float], sweeps: int, proposals: int, has_target: bool) -> str | None:
+    def judge(self, costs: list[float], sweeps: int, proposals: float, has_target: bool) -> str | None:
         """Return the reason to stop after a round, given each run's best cost and the least work of any run."""
         best = min(costs)
         rounding = 1e-12 * abs(best)

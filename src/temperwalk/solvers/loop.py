@@ -52,7 +52,7 @@ class Search:
     def complete(self) -> str:
         """Search, and return why it stopped."""
         lanes = [Lane(run, self.engine) for run in self.runs]
-        self._bar = ProgressBar(self.limits.bounded) if self.progress else None
+        self._bar = ProgressBar(bool(self.limits.time_limit or self.limits.max_sweeps)) if self.progress else None
         try:
             with deferred_interrupts(self._interrupt):
                 for lane in lanes:
@@ -68,7 +68,7 @@ class Search:
         finally:
             if self._bar:
                 self._bar.close()
-        return self.reason or "max_sweeps"
+        return self.reason or ("completed" if all(run.finished for run in self.runs) else "max_sweeps")
 
     def _interrupt(self) -> bool:
         first, self.reason = self.reason != "interrupted", "interrupted"
@@ -104,17 +104,14 @@ class Search:
         if not self.limits.bounded and min(run.rounds for run in self.runs) > self.judged_rounds:
             self.judged_rounds += 1
             costs = [run.archive.best_cost for run in self.runs]
-            work = min(run.stage.sweeps for run in self.runs), min(run.proposals for run in self.runs)
+            work = min(run.stage.sweeps for run in self.runs), min(run.work for run in self.runs)
             self.reason = self.reason or self.rule.judge(costs, *work, self.limits.target_cost is not None)
-        free = [
-            lane
-            for lane in lanes
-            if lane not in busy
-            and not lane.run.finished
-            and lane.run.stage.sweeps < lane.run.stage.limit
-            and (self.limits.bounded or lane.run.rounds == self.judged_rounds)
-        ]
+        free = [lane for lane in lanes if lane not in busy and self._may_go_on(lane.run)]
+        free = [lane for lane in free if lane.run.stage.sweeps < lane.run.stage.limit]
         return None if self.reason else min(free, key=lambda lane: lane.run.rounds, default=None)
+
+    def _may_go_on(self, run: Run) -> bool:
+        return not run.finished and (self.limits.bounded or run.rounds == self.judged_rounds)
 
     def _configure(self, run: Run) -> None:
         run.stage.limit = min(self.limits.max_sweeps or UNLIMITED, UNLIMITED)
@@ -130,7 +127,7 @@ class Search:
         if run.archive.alert:
             run.archive.alert = False
             lane.invalidate()
-        while not self._out_of_time() and run.stage.over and not run.finished and not self.reason:
+        while not self._out_of_time() and run.stage.over and self._may_go_on(run) and not self.reason:
             run.turn(self.solver)
             self._configure(run)
             self._note_incumbent(run)

@@ -44,7 +44,7 @@ class Result:
     state
         The best state of all runs and temperatures.
     stop_reason : str
-        "converged", "stalled", "time_limit", "target_cost", "max_sweeps", "interrupted" or "trivial".
+        "converged", "stalled", "time_limit", "target_cost", "max_sweeps", "completed", "interrupted" or "trivial".
     engine : str
         "python" or "compiled".
     proposals : int

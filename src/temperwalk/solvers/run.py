@@ -53,6 +53,8 @@ class Run(abc.ABC):
     rng: np.random.Generator
     archive: Archive
     stage: Stage
+    starts: list[Any] = attrs.field(factory=list)
+    searching: bool = True  # False in sampling
     rounds: int = 0
     proposals: int = 0
     scale: float = 0.0  # the largest cost or change of cost seen, which sets the size of rounding errors
@@ -65,6 +67,12 @@ class Run(abc.ABC):
     @abc.abstractmethod
     def diagnostics(self) -> dict[str, Any]:
         """Return this run's figures."""
+
+    @property
+    def work(self) -> float:
+        """The proposals, weighted up where a sweep covers a large state in few steps, as a scan does."""
+        steps = self.stage.active_walkers()[0].steps_per_sweep()
+        return self.proposals * max(1, self.archive.copy_bytes / (16 * steps))
 
     def true_cost(self, replica: Replica) -> float:
         """Recompute the cost of `replica`, and raise if its running cost is off by more than rounding."""

@@ -11,16 +11,17 @@ from temperwalk.solvers.run import Stage
 
 COLDEST = 1e-290
 _HOT_CLIMB_RATE, _COLD_CLIMBS_PER_SWEEP = 0.02, 1.0
+_FREE_CLIMB_RATE = 0.25
 _ENOUGH_MOVES, _MOST_TRIES = 32, 1024
 _PLUNGE, _COOLING = 0.6, 0.85
 _LEAST_BLOCK_STEPS, _QUIET_BLOCKS, _MOST_BLOCKS = 128, 3, 200
 
 
-def climb_rates(walker: Walker) -> tuple[float, float]:
-    """Return the share of steps that should climb at the cold and at the hot end of a search."""
+def climb_rates(walker: Walker, searching: bool) -> tuple[float, float]:
+    """Return the share of steps that should climb at the cold and at the hot end. Sampling goes hotter."""
     size = max(walker.steps_per_sweep(), 1)
     usual = walker.model.scan_climb_rate if walker.scans() else _HOT_CLIMB_RATE  # type: ignore[attr-defined]
-    hot = max(usual, min(2 / size, 0.25))
+    hot = max(usual, min(2 / size, _FREE_CLIMB_RATE)) if searching else _FREE_CLIMB_RATE
     return min(_COLD_CLIMBS_PER_SWEEP / size, hot / 6), hot
 
 
@@ -45,10 +46,13 @@ class Scout(Stage):
     _last_cost: float = math.inf
 
     @classmethod
-    def start(cls, walker: Walker, archive: Archive) -> "Scout":
-        walker.join(archive, searching=True)
-        cold_rate, hot_rate = climb_rates(walker)
-        return cls(archive=archive, walker=walker, cold_rate=cold_rate, hot_rate=hot_rate)
+    def start(cls, walker: Walker, archive: Archive, searching: bool) -> "Scout":
+        walker.join(archive, searching)
+        cold_rate, hot_rate = climb_rates(walker, searching)
+        scout = cls(archive=archive, walker=walker, cold_rate=cold_rate, hot_rate=hot_rate)
+        if not walker.steps_per_sweep():  # A lone state has no moves to measure.
+            scout.hot, scout.cold, scout.until = 1.0, 1.0, 0
+        return scout
 
     def active_walkers(self) -> list[Walker]:
         return [self.walker]

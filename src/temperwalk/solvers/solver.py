@@ -10,8 +10,8 @@ import attrs
 import numpy as np
 
 from temperwalk.checks import whole_number
-from temperwalk.engine import Engine, check_engine
-from temperwalk.markov.archive import Archive
+from temperwalk.engine import Engine, check_engine, for_another_thread
+from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
@@ -19,7 +19,10 @@ from temperwalk.solvers.limits import Limits
 from temperwalk.solvers.loop import Search
 from temperwalk.solvers.results import Improvement, Result
 from temperwalk.solvers.run import UNLIMITED, Run
+from temperwalk.solvers.scout import Scout
+from temperwalk.solvers.starts import checked_starts
 
+MAX_TOP = 10_000
 _RUNS_TO_AGREE, _USUAL_SWEEPS = 4, 64
 
 
@@ -28,6 +31,12 @@ def _seed(seed: Any) -> int:
     if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
         return int.from_bytes(np.random.default_rng(seed).bytes(16))
     return whole_number("seed", seed, 0)
+
+
+def optional_count(solver: Any, field: Any, value: Any) -> None:
+    """Validate an option that is None or a count."""
+    if value is not None:
+        whole_number(field.name, value, 1, 1 << 40)
 
 
 @attrs.define(eq=False, slots=False)
@@ -39,6 +48,8 @@ class Solver(abc.ABC):
     model : Model
     seed : int, Generator or None, default 0
         Fixes the result, unless the clock ends the search. None takes a fresh seed.
+    temperatures : sequence of float, optional
+        Each solver says what they mean to it. By default it chooses them.
     walker : Walker subclass, instance or factory, default Metropolis
         An instance serves as a template and is left untouched.
     engine : {"auto", "python", "compiled"}
@@ -51,6 +62,7 @@ class Solver(abc.ABC):
 
     model: Model
     seed: int = attrs.field(default=0, converter=_seed, kw_only=True)
+    temperatures: np.ndarray | None = attrs.field(default=None, kw_only=True)
     walker: Any = attrs.field(default=Metropolis, kw_only=True)
     engine: str = attrs.field(default="auto", converter=check_engine, kw_only=True)
     runs: int | None = attrs.field(default=None, kw_only=True)
@@ -67,12 +79,16 @@ class Solver(abc.ABC):
         self._runs: list[Run] = []
 
     @abc.abstractmethod
-    def make_run(self, rng: np.random.Generator, starts: Sequence[Any], top: int) -> Run:
+    def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
         """Set up one independent run. `starts` may be empty."""
 
     @abc.abstractmethod
     def steps_per_sweep(self, sweep_size: int) -> int:
         """Return about how many steps one sweep of the whole run takes."""
+
+    def is_finite(self) -> bool:
+        """Whether a run comes to an end of its own."""
+        return False
 
     def solve(
         self,
@@ -80,6 +96,8 @@ class Solver(abc.ABC):
         target_cost: float | None = None,
         max_sweeps: int | None = None,
         *,
+        starts: Sequence[Any] | None = None,
+        top: int = 1,
         callback: Callable[[Improvement], object] | None = None,
         progress: bool = False,
     ) -> Result:
@@ -93,6 +111,10 @@ class Solver(abc.ABC):
             Stop at a state this good.
         max_sweeps : int, optional
             Sweeps that each walker of each run makes. Without this or a time limit, the solver stops by itself.
+        starts : list, optional
+            States to start from, in any form that ``model.make_state`` takes. The result is no worse than the best.
+        top : int
+            How many of the best distinct states to keep in ``result.top``.
         callback : callable, optional
             Gets an `Improvement` within some milliseconds of each new best cost.
         progress : bool
@@ -102,28 +124,55 @@ class Solver(abc.ABC):
         -------
         Result
         """
-        started, limits = time.perf_counter(), Limits(time_limit, target_cost, max_sweeps)
+        started, limits = time.perf_counter(), Limits(time_limit, target_cost, max_sweeps, self.is_finite())
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
-        runs: list[Run] = []
-        while len(runs) < self._run_count(limits) and not (runs and time.perf_counter() - started > limits.seconds):
-            runs.append(self.make_run(self.stream(len(runs)), (), 1))
+        top = whole_number("top", top, 1, MAX_TOP)
+        runs = self._make_runs(checked_starts(self.model, starts), top, limits, started)
         search = self.search(runs, limits, started, callback=callback, progress=progress)
         reason = search.complete()
-        top = search.top(1)
+        best = search.top(top)
         return Result(
-            cost=top[0].cost,
-            state=top[0].state,
+            cost=best[0].cost,
+            state=best[0].state,
             stop_reason=reason,
-            engine=search.engine.name,
             proposals=search.proposals,
-            seconds=search.seconds,
-            compile_seconds=search.engine.compile_seconds,
-            seed=self.seed,
-            top=top,
-            trace=search.trace(top[0].cost),
+            top=best,
+            trace=search.trace(best[0].cost),
             diagnostics=self._diagnostics(),
+            **self.circumstances(search),
         )
+
+    def circumstances(self, search: Search) -> dict[str, Any]:
+        """Return the fields that every kind of result has."""
+        times = {"seconds": search.seconds, "compile_seconds": search.engine.compile_seconds}
+        return {"engine": search.engine.name, "seed": self.seed, **times}
+
+    def _make_runs(self, starts: list[Replica], top: int, limits: Limits, started: float) -> list[Run]:
+        runs: list[Run] = []
+        for index in range(self._run_count(limits)):
+            if runs and time.perf_counter() - started > limits.seconds:
+                break
+            shared = not runs or (self.workers or 1) == 1
+            model = self.model if shared else for_another_thread(self.model, runs[0].archive.copy_bytes)
+            turn = index % max(len(starts), 1)  # Each run begins with another of the starts.
+            states = [start.state for start in starts[turn:] + starts[:turn]]
+            runs.append(self.make_run(model, self.stream(index), states, top))
+        for start in starts:
+            if start.cost < runs[0].archive.bar:
+                runs[0].archive.offer(start)
+        return runs
+
+    def scouting_run(
+        self, kind: Any, model: Model, rng: np.random.Generator, starts: list[Any], top: int, **fields: Any
+    ) -> Any:
+        """Return a run of this kind, with its first walker set to scout."""
+        first = 1.0 if self.temperatures is None else float(self.temperatures[0])
+        walker = self.new_walker(model, rng, first, starts[0] if starts else None)
+        archive = Archive.like(model, walker.state(), top)
+        scout = Scout.start(walker, archive, fields.get("searching", True))
+        scale = abs(walker.cost())
+        return kind(model=model, rng=rng, archive=archive, stage=scout, scale=scale, starts=starts, **fields)
 
     def stream(self, index: int) -> np.random.Generator:
         """Return the random stream of one run."""
@@ -142,7 +191,7 @@ class Solver(abc.ABC):
     def _run_count(self, limits: Limits) -> int:
         if self.runs is not None:
             return self.runs
-        if limits.max_sweeps is None and limits.time_limit is not None:
+        if limits.max_sweeps is None and limits.time_limit is not None and not limits.finite:
             return self.workers or 1
         return _RUNS_TO_AGREE if limits == Limits() else 1
 
@@ -168,7 +217,3 @@ class Solver(abc.ABC):
         else:
             walker.init(state)
         return walker
-
-
-def archive_for(walker: Walker, top: int) -> Archive:
-    return Archive.like(walker.model, walker.state(), top)

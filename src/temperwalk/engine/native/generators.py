@@ -137,14 +137,34 @@ def _draw_indices(rng, count, size, replace):
     return drawn
 
 
+@register_jitable
+def _draw_weighted(rng, count, p):
+    total = 0.0
+    for weight in p:
+        total += weight if weight >= 0 else np.nan
+    if len(p) != count or not abs(total - 1) < 1e-7:
+        raise ValueError("p in rng.choice must hold one probability for each item, and sum to 1")
+    draw, passed = rng.random(), 0.0
+    for index in range(count - 1):
+        passed += p[index]
+        if draw < passed / total:
+            return index
+    return count - 1
+
+
 @overload_method(GeneratorType, "choice")
-def _choice(rng, a, size=None, replace=True):
-    if not (_absent(size) or isinstance(size, types.Integer)):
+def _choice(rng, a, size=None, replace=True, p=None):
+    numbered, single, uniform = isinstance(a, types.Integer), _absent(size), _absent(p)
+    if single and uniform:
+        if numbered:
+            return lambda rng, a, size=None, replace=True, p=None: _draw_below(rng, np.int64(a))
+        return lambda rng, a, size=None, replace=True, p=None: a[_draw_below(rng, len(a))]
+    if single:
+        if numbered:
+            return lambda rng, a, size=None, replace=True, p=None: _draw_weighted(rng, np.int64(a), p)
+        return lambda rng, a, size=None, replace=True, p=None: a[_draw_weighted(rng, len(a), p)]
+    if not (uniform and isinstance(size, types.Integer)):
         return None
-    if isinstance(a, types.Integer):
-        if _absent(size):
-            return lambda rng, a, size=None, replace=True: _draw_below(rng, np.int64(a))
-        return lambda rng, a, size=None, replace=True: _draw_indices(rng, np.int64(a), size, replace)
-    if _absent(size):
-        return lambda rng, a, size=None, replace=True: a[_draw_below(rng, len(a))]
-    return lambda rng, a, size=None, replace=True: a[_draw_indices(rng, len(a), size, replace)]
+    if numbered:
+        return lambda rng, a, size=None, replace=True, p=None: _draw_indices(rng, np.int64(a), size, replace)
+    return lambda rng, a, size=None, replace=True, p=None: a[_draw_indices(rng, len(a), size, replace)]

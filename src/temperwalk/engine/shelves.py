@@ -1,0 +1,132 @@
+"""Many states side by side in a few arrays, which cost compiled code no more to set up than one state does."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine.records import Record, attributes, clone, copy_record
+from temperwalk.engine.twins import compiled_as
+
+NOT_AN_INTEGER = -(1 << 63)
+_INTEGERS = (int, np.integer, np.bool_)
+_NUMBERS = (float, np.floating, *_INTEGERS)
+_LEAVES = (np.ndarray, *_NUMBERS)
+
+
+def _parts(value: Any, holder: Any = None, name: str = "") -> list[tuple[Any, str, Any]]:
+    """List each leaf with its holder and name, in the order that compiled code uses."""
+    if type(value) is tuple and all(isinstance(item, np.ndarray) for item in value):
+        return [(value, "", item) for item in value]
+    if isinstance(value, _LEAVES) or not (inner := attributes(value)):
+        return [(holder, name, value)]
+    parts = []
+    for key in inner if isinstance(value, tuple) else sorted(inner):
+        parts += [(value, key, inner[key])] if isinstance(inner[key], _LEAVES) else _parts(inner[key], value, key)
+    return parts
+
+
+def _is_huge(number: Any) -> bool:
+    return isinstance(number, _INTEGERS) and abs(int(number)) >= 1 << 63
+
+
+def _form(parts: Iterable[tuple[Any, str, Any]]) -> list[Any] | None:
+    """Return something that is equal for records that fit the same columns, or None for one that fits none."""
+    form: list[Any] = []
+    for holder, name, leaf in parts:
+        if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "biufc":
+            form.append((name, leaf.shape, leaf.dtype))
+        elif leaf is None or type(leaf) is str:
+            form.append((name, leaf))
+        elif isinstance(leaf, _NUMBERS) and not isinstance(holder, tuple | None) and not _is_huge(leaf):
+            form.append(name)
+        else:
+            return None
+    return form
+
+
+@attrs.define(eq=False)
+class Shelf(Record):
+    """Numbered places for records like `template`.
+
+    A scalar is kept as a float and as an integer, since a state's attribute may be either by turns. Records of any
+    other form, which only Python can run, are kept as they are in `irregular`.
+    """
+
+    template: Any
+    arrays: tuple[np.ndarray, ...]
+    floats: np.ndarray
+    integers: np.ndarray
+    irregular: list[Any] | None = None
+
+    @classmethod
+    def like(cls, record: Any, size: int) -> "Shelf":
+        if _form(_parts(record)) is None:
+            return cls(None, (), np.zeros((size, 0)), np.zeros((size, 0), np.int64), [None] * size)
+        leaves = [leaf for _, _, leaf in _parts(record)]
+        arrays = tuple(np.zeros((size, *leaf.shape), leaf.dtype) for leaf in leaves if isinstance(leaf, np.ndarray))
+        scalars = size, sum(isinstance(leaf, _NUMBERS) for leaf in leaves)
+        return cls(clone(record), arrays, np.zeros(scalars), np.zeros(scalars, np.int64))
+
+    def __len__(self) -> int:
+        return len(self.floats)
+
+    def put(self, place: int, record: Any) -> None:
+        """Keep a copy of `record`."""
+        _put(self, place, record)
+
+    def get(self, place: int, record: Any) -> None:
+        """Give `record` the content of this place."""
+        _get(self, place, record)
+
+    def fetch(self, place: int) -> Any:
+        """Return a new record with the content of this place."""
+        if self.irregular:
+            return clone(self.irregular[place])
+        record = clone(self.template)
+        _get(self, place, record)
+        return record
+
+    def taken(self, places: np.ndarray) -> "Shelf":
+        """Return a shelf of the records at `places`."""
+        irregular = self.irregular and [self.irregular[place] for place in places.tolist()]
+        arrays = tuple(array[places] for array in self.arrays)
+        return Shelf(self.template, arrays, self.floats[places], self.integers[places], irregular)
+
+
+@compiled_as("shelves.put")
+def _put(shelf: Shelf, place: int, record: Any) -> None:
+    parts = _parts(record)
+    if not shelf.irregular and _form(parts) != _form(_parts(shelf.template)):
+        shelf.irregular = [shelf.fetch(other) for other in range(len(shelf))]
+    if shelf.irregular:
+        shelf.irregular[place] = clone(record)
+        return
+    arrays, column = iter(shelf.arrays), 0
+    for _, _, leaf in parts:
+        if isinstance(leaf, np.ndarray):
+            next(arrays)[place] = leaf
+        elif isinstance(leaf, _NUMBERS):
+            shelf.floats[place, column] = leaf
+            shelf.integers[place, column] = leaf if isinstance(leaf, _INTEGERS) else NOT_AN_INTEGER
+            column += 1
+
+
+@compiled_as("shelves.get")
+def _get(shelf: Shelf, place: int, record: Any) -> None:
+    if shelf.irregular:
+        copy_record(shelf.irregular[place], record)
+        return
+    arrays, column = iter(shelf.arrays), 0
+    for holder, name, leaf in _parts(record):
+        if isinstance(leaf, np.ndarray):
+            leaf[...] = next(arrays)[place]
+        elif isinstance(leaf, _NUMBERS):
+            value: Any = int(shelf.integers[place, column])
+            if value == NOT_AN_INTEGER:
+                value = float(shelf.floats[place, column])
+            elif isinstance(leaf, bool | np.bool_):
+                value = bool(value)
+            object.__setattr__(holder, name, value)
+            column += 1
