@@ -7,11 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from temperwalk.baselines import parallel_tempering_binary_baseline as tempering
+from temperwalk.baselines import simulated_annealing_binary_baseline as annealing
 from temperwalk.readers.orlib import read_orlib
 
 MU = [0.08, 0.12, 0.1]
 SIGMA = [[0.04, 0.01, 0], [0.01, 0.09, 0.01], [0, 0.01, 0.06]]
-BASELINES = {"parallel-tempering": tempering}
+BASELINES = {"parallel-tempering": tempering, "anneal": annealing}
 
 
 def problem(n, seed):
@@ -148,3 +149,17 @@ def test_a_tiny_scale_gets_the_floor():
 def test_bad_input_is_named(change, named):
     with pytest.raises(ValueError, match=named):
         tempering(**{"mu": MU, "Sigma": SIGMA, "lam": 4, "k": 2} | change)
+
+
+@pytest.mark.parametrize(
+    "change", [{"cooling_rate": 0}, {"cooling_rate": 1.01}, {"initial_temperature": -1}, {"restarts": 2.5}], ids=str
+)
+def test_a_bad_annealing_option_is_named(change):
+    with pytest.raises(ValueError, match=next(iter(change))):
+        annealing(MU, SIGMA, 4, 2, **change)
+
+
+@pytest.mark.parametrize("engine", ["python", "compiled"])
+def test_annealing_cools_no_further_than_the_smallest_float(engine):
+    result = annealing(MU, SIGMA, 4, 2, restarts=2, max_iterations=30, cooling_rate=1e-200, engine=engine)
+    assert (result.objective, result.diagnostics["local_proposals"]) == (pytest.approx(0.22), 60)

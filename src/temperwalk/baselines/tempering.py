@@ -1,89 +1,37 @@
-"""The classical baselines of vqe-portfolio, with the same numbers for the same seed."""
+"""The tempering baseline."""
 
-import json
 import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
+from temperwalk.baselines.common import (
+    CandidateCallback,
+    ClassicalResult,
+    Starts,
+    checked_model,
+    search_for,
+    swap_scale,
+)
 from temperwalk.checks import whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.metropolis import RescoringMetropolis
 from temperwalk.markov.model import Model
-from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.solvers.exchange import ExchangeScheduler
 from temperwalk.solvers.ladder import Ladder, Traffic
-from temperwalk.solvers.limits import Limits
-from temperwalk.solvers.results import Improvement
 from temperwalk.solvers.rounds import TemperingRun, rates
 from temperwalk.solvers.run import Run
 from temperwalk.solvers.temperatures import checked_ladder
 from temperwalk.solvers.tempering import ParallelTempering
-
-CandidateCallback = Callable[[np.ndarray, dict[str, Any]], object]
-
-
-@attrs.frozen(eq=False)
-class ClassicalResult:
-    """What a baseline found.
-
-    Attributes
-    ----------
-    candidate : ndarray
-        The best 0/1 vector.
-    objective : float
-        lam·x'Σx − μ'x.
-    status : str
-        "iteration_limit", or "trivial" when k is 0 or n.
-    lower_bound, mip_gap : None
-        A heuristic certifies nothing.
-    message : str
-    diagnostics : dict
-    """
-
-    candidate: np.ndarray
-    objective: float
-    status: str
-    lower_bound: float | None = None
-    mip_gap: float | None = None
-    message: str = ""
-    diagnostics: dict[str, Any] = attrs.field(factory=dict)
-
-
-@attrs.define(eq=False)
-class _Starts:
-    """The baselines' starting states: the largest returns, the smallest diagonal costs, then random subsets."""
-
-    model: ExactKPortfolioModel
-    greedy: np.ndarray
-    used: int = 0
-
-    @classmethod
-    def of(cls, model: ExactKPortfolioModel) -> "_Starts":
-        orders = np.argsort([model.linear, model.diagonal + model.linear], kind="stable")
-        return cls(model, np.ascontiguousarray(orders[:, : model.k]))
-
-    def first(self) -> Any:
-        return self.model.selection(self.greedy[0])
-
-    def restart(self, walker: Any) -> None:
-        if self.used < len(self.greedy):
-            self.model.assign(walker.state(), self.greedy[self.used])
-        else:
-            self.model.assign(walker.state(), walker.rng.choice(self.model.n, self.model.k, replace=False))
-        self.used += 1
-        walker.replica.cost = walker.next_cost(0.0)
-        walker.report()
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class _RestartingLadder(Ladder):
     """A ladder that gets new states after every `length` passes."""
 
-    starts: _Starts
+    starts: Starts
     length: int
 
     def advance(self, steps: int) -> int:
@@ -103,7 +51,7 @@ class _RestartingLadder(Ladder):
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class _BaselineTempering(ParallelTempering):
-    starts: _Starts
+    starts: Starts
     restarts: int
     iterations: int
 
@@ -123,7 +71,6 @@ class _BaselineTempering(ParallelTempering):
             starts=self.starts,
             length=self.iterations,
         )
-        self.starts.used = 1  # Every walker holds the first start already.
         return TemperingRun(model=self.model, rng=rng, archive=archive, stage=ladder, adaptive=False)
 
 
@@ -168,17 +115,16 @@ def parallel_tempering_binary_baseline(
     -------
     ClassicalResult
     """
-    model = _model(mu, Sigma, lam, k)
+    model = checked_model(mu, Sigma, lam, k)
     controls = {
         "n_replicas": whole_number("n_replicas", n_replicas, 2),
         "restarts": whole_number("restarts", restarts, 1),
         "max_iterations": whole_number("max_iterations", max_iterations, 1),
         "exchange_interval": whole_number("exchange_interval", exchange_interval, 1),
     }
-    starts = _Starts.of(model)
+    starts = Starts.of(model)
     if temperatures is None:
-        scale = model.largest_swap_cost(starts.first())
-        scale = max(scale, 100 * sys.float_info.min) if scale else 1.0
+        scale = swap_scale(model, starts.first(), 100 * sys.float_info.min)
         ladder = np.geomspace(0.01 * scale, scale, n_replicas)
     elif len(ladder := checked_ladder(temperatures)) != n_replicas:
         raise ValueError(f"temperatures must hold n_replicas = {n_replicas} values, not {len(ladder)}")
@@ -210,36 +156,8 @@ def parallel_tempering_binary_baseline(
         place = {"restart": restart, "iteration": iteration + 1 if stage.slot else 0, "temperature_slot": slot}
         return {"source": "parallel-tempering", **place, "solver_diagnostics": diagnostics()}
 
-    best = _search(solver, run, solver.restarts * solver.iterations, candidate_callback, details)
-    final = diagnostics()
-    message = f"seed={seed}; diagnostics={json.dumps(final, sort_keys=True)}; no certified bound"
-    return attrs.evolve(best, message=message, diagnostics=final)
-
-
-def _model(mu: Any, sigma: Any, lam: float, k: int) -> ExactKPortfolioModel:
-    try:
-        return ExactKPortfolioModel(mu, sigma, lam, k)
-    except ValueError as error:  # The parameter has a capital letter here.
-        raise ValueError(str(error).replace("sigma", "Sigma")) from None
-
-
-def _search(
-    solver: Any, run: Run, sweeps: int, callback: CandidateCallback | None, details: Callable[[], dict[str, Any]]
-) -> ClassicalResult:
-    if callback is not None and not callable(callback):
-        raise ValueError(f"candidate_callback must be callable, not {callback!r}")
-
-    def report(improvement: Improvement) -> None:
-        callback(improvement.state.x, details())  # type: ignore[misc]
-
-    limits = Limits(max_sweeps=sweeps)
-    search = solver.search(
-        [run], limits, time.perf_counter(), callback=callback and report, every_improvement=bool(callback)
-    )
-    if search.complete() == "interrupted":
-        raise KeyboardInterrupt  # A baseline that did part of its work would be an unfair one.
-    status = "iteration_limit" if solver.model.sweep_size() else "trivial"
-    return ClassicalResult(search.best.state.x, search.best.cost, status)
+    best = search_for(solver, run, solver.restarts * solver.iterations, candidate_callback, details)
+    return best.described(seed, diagnostics())
 
 
 def _counters(ladder: _RestartingLadder) -> dict[str, Any]:

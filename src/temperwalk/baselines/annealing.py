@@ -1,0 +1,117 @@
+"""The annealing baseline."""
+
+import sys
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.baselines.common import (
+    CandidateCallback,
+    ClassicalResult,
+    Starts,
+    checked_model,
+    search_for,
+    swap_scale,
+)
+from temperwalk.checks import real_number, whole_number
+from temperwalk.markov.archive import Archive
+from temperwalk.markov.metropolis import RescoringMetropolis
+from temperwalk.solvers.annealing import Anneal, SimulatedAnnealing
+from temperwalk.solvers.run import Run
+
+_FLOOR = sys.float_info.min
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class _GeometricAnneal(Anneal):
+    cooling_rate: float
+
+    def next_temperature(self, level: int) -> float:
+        if self.sweeps == self.begun:
+            return self.schedule[0]
+        return max(self.walker.temperature * self.cooling_rate, _FLOOR)
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class _Restarts(Run):
+    source: Starts
+    initial_temperature: float | None
+    iterations: int
+
+    def turn(self, solver: Any) -> None:
+        anneal: Any = self.stage
+        if anneal.sweeps < anneal.limit:
+            if anneal.sweeps:
+                self.source.restart(anneal.walker)
+            anneal.schedule[0] = self.initial_temperature or swap_scale(solver.model, anneal.walker.state(), _FLOOR)
+            anneal.begun, anneal.until = anneal.sweeps, anneal.sweeps + self.iterations
+        else:
+            self.finished = True
+
+    def diagnostics(self) -> dict[str, Any]:
+        tally = self.stage.active_walkers()[0].tally
+        counts = {"local_proposals": tally.proposals, "local_accepts": tally.accepts}
+        return {"completed_restarts": self.stage.sweeps // self.iterations, **counts}
+
+
+def simulated_annealing_binary_baseline(
+    mu: Any,
+    Sigma: Any,
+    lam: float,
+    k: int,
+    *,
+    seed: int = 0,
+    restarts: int = 16,
+    max_iterations: int = 1000,
+    initial_temperature: float | None = None,
+    cooling_rate: float = 0.99,
+    candidate_callback: CandidateCallback | None = None,
+    engine: str = "auto",
+) -> ClassicalResult:
+    """Minimise lam·x'Σx − μ'x over exactly `k` assets by annealing one chain, several times.
+
+    Parameters
+    ----------
+    mu, Sigma, lam, k
+        The problem, as for `ExactKPortfolioModel`.
+    seed : int
+    restarts : int
+    max_iterations : int
+        Proposals in each restart.
+    initial_temperature : float, optional
+        By default, the largest absolute swap cost of each restart's first state.
+    cooling_rate : float
+        What the temperature is multiplied by after every proposal; above 0, and at most 1.
+    candidate_callback : callable, optional
+        Gets a copy of each strictly better candidate, and its details.
+    engine : {"auto", "python", "compiled"}
+
+    Returns
+    -------
+    ClassicalResult
+    """
+    model = checked_model(mu, Sigma, lam, k)
+    restarts, iterations = whole_number("restarts", restarts, 1), whole_number("max_iterations", max_iterations, 1)
+    if initial_temperature is not None:
+        initial_temperature = real_number("initial_temperature", initial_temperature, 0, strict=True)
+    if real_number("cooling_rate", cooling_rate, 0, strict=True) > 1:
+        raise ValueError(f"cooling_rate must be at most 1, not {cooling_rate!r}")
+    solver = SimulatedAnnealing(model, walker=RescoringMetropolis, engine=engine)
+    rng, source = np.random.default_rng(whole_number("seed", seed, 0)), Starts.of(model)
+    walker = solver.new_walker(model, rng, 1.0, source.first())
+    archive = Archive.like(model, walker.state())
+    walker.join(archive, sweep_size=1)
+    level: dict[str, Any] = {"schedule": np.ones(1), "climbs": np.zeros(1, np.int64)}
+    stage = _GeometricAnneal(archive=archive, walker=walker, cooling_rate=float(cooling_rate), until=0, **level)
+    options: dict[str, Any] = {"source": source, "initial_temperature": initial_temperature, "iterations": iterations}
+    run = _Restarts(model=model, rng=rng, archive=archive, stage=stage, **options)
+
+    def details() -> dict[str, Any]:
+        restart, iteration = source.used - 1, stage.sweeps - stage.begun
+        if iteration:
+            return {"source": "anneal", "restart": restart, "iteration": iteration}
+        return {"source": "anneal_start", "restart": restart}
+
+    best = search_for(solver, run, restarts * iterations, candidate_callback, details)
+    return best.described(seed, {"restarts": restarts, "max_iterations": iterations, **run.diagnostics()})
