@@ -1,11 +1,17 @@
 """Metropolis sampling and search: plain Python models at compiled speed, and exact-K portfolio selection."""
 
+import importlib
+from types import ModuleType
+
 from temperwalk.baselines import ClassicalResult, parallel_tempering_binary_baseline
 from temperwalk.engine import CompileError, FallbackWarning
+from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.metropolis import Metropolis, RescoringMetropolis
 from temperwalk.markov.model import Model, ModelError
 from temperwalk.markov.sweeps import ScanningModel
+from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
+from temperwalk.models.binary import IsingModel, QuboModel
 from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
@@ -27,6 +33,8 @@ __all__ = [
     "ExchangeScheduler",
     "FallbackWarning",
     "Improvement",
+    "IsingModel",
+    "ListingModel",
     "Metropolis",
     "Model",
     "ModelError",
@@ -34,14 +42,23 @@ __all__ = [
     "PopulationAnnealing",
     "PopulationSamples",
     "Portfolio",
+    "QuboModel",
     "RescoringMetropolis",
     "Result",
     "Samples",
     "ScanningModel",
     "Selection",
     "SimulatedAnnealing",
+    "Tabu",
     "Walker",
     "parallel_tempering_binary_baseline",
     "read_prices",
     "select_portfolio",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Import `plots` and `testing` when they are first used."""
+    if name in ("plots", "testing"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

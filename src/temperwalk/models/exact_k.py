@@ -8,8 +8,10 @@ import numpy as np
 
 from temperwalk.checks import whole_number
 from temperwalk.engine import clone, copy_record, same_content
+from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import ModelError, fixed
 from temperwalk.markov.sweeps import ScanningModel
+from temperwalk.models.cheapest import cheapest_swap
 from temperwalk.models.coefficients import labelled_pair, symmetrised
 from temperwalk.models.kernels import (
     add_row_difference,
@@ -47,7 +49,7 @@ class Selection:
 
 
 @attrs.define(eq=False, slots=False)
-class ExactKQuadraticModel(ScanningModel):
+class ExactKQuadraticModel(ScanningModel, ListingModel):
     """Minimise x'Qx + c'x over 0/1 vectors with exactly `k` ones.
 
     A transition is a pair of positions, in ``state.selected`` and ``state.unselected``, whose items change places.
@@ -149,6 +151,21 @@ class ExactKQuadraticModel(ScanningModel):
                 return position, (position, place_of(new, state.unselected))
             position += 1
         return stop, (0, 0)
+
+    def listing_shape(self) -> tuple[int, int, int]:
+        return self.k, self.n - self.k, self.n
+
+    def best_transition(
+        self, state: Selection, first: int, stop: int, free_at: np.ndarray, now: int, aspiration: float
+    ) -> tuple[float, tuple[int, int]]:
+        leaving, outside = state.selected[first:stop], state.unselected
+        price, row, column = cheapest_swap(
+            leaving, outside, state.gradient, self.diagonal, self.quadratic, free_at, now, aspiration
+        )
+        return price, (first + row, column)
+
+    def changed_items(self, state: Selection, transition: tuple[int, int]) -> tuple[tuple[int, int], ...]:
+        return (state.selected[transition[0]], self.n - self.k), (state.unselected[transition[1]], self.k)
 
     def essence(self, state: Selection) -> np.ndarray:
         return state.x

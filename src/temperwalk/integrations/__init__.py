@@ -1,0 +1,1 @@
+"""Adapters to other libraries. Importing one of these modules imports its library."""

@@ -1,0 +1,46 @@
+"""The optional hooks through which tabu search sees all of a model's moves."""
+
+import abc
+from typing import Any
+
+import numpy as np
+
+from temperwalk.markov.model import Model, defining_depth
+
+_BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition")
+
+
+class ListingModel(Model):
+    """A model that can price all its moves, which it lays out in rows, and say which items each one changes.
+
+    A subclass that changes the cost or the moves gets a sampled neighbourhood, unless it also defines
+    `best_transition`.
+    """
+
+    @abc.abstractmethod
+    def listing_shape(self) -> tuple[int, int, int]:
+        """Return the number of rows, of moves in a row, and of items."""
+
+    @abc.abstractmethod
+    def best_transition(
+        self, state: Any, first: int, stop: int, free_at: np.ndarray, now: int, aspiration: float
+    ) -> tuple[float, Any]:
+        """Return the least cost difference among the allowed moves in rows `first` to `stop`, and that move.
+
+        A move is allowed if ``free_at[item] <= now`` for each item that it changes, or if its cost difference is
+        under `aspiration`. With none, or with no rows, return infinity and any transition.
+        """
+
+    @abc.abstractmethod
+    def changed_items(self, state: Any, transition: Any) -> tuple[tuple[int, int], ...]:
+        """Return each item that the move will change, paired with the size of the group that it then belongs to.
+
+        An item stays tabu for fewer steps than its group has items, so that one of them is always free.
+        """
+
+
+def can_list(model: Model) -> bool:
+    if not isinstance(model, ListingModel):
+        return False
+    depth = defining_depth(model, "best_transition")
+    return all(defining_depth(model, name) >= depth for name in _BYPASSED)

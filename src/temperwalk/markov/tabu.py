@@ -1,0 +1,128 @@
+"""Tabu search."""
+
+import math
+from typing import Any
+
+import attrs
+
+from temperwalk.checks import whole_number
+from temperwalk.markov.archive import Archive
+from temperwalk.markov.listing import can_list
+from temperwalk.markov.model import checked_difference
+from temperwalk.markov.neighbourhoods import Listed, Sampled
+from temperwalk.markov.walker import Walker
+
+_LEAST_SPAN, _LEAST_SHARE, _MOST_SHARE = 6, 0.01, 0.3
+_PATIENCE_SWEEPS, _MOST_KICK_SHARE = 10, 0.2
+
+
+@attrs.define(eq=False, slots=False)
+class Tabu(Walker):
+    """A walker that makes the best move that isn't tabu, uphill if need be. It searches, and can't sample.
+
+    A move is tabu for a random while after one that it would undo, unless it beats the best cost of the present
+    phase. A phase that stops improving ends with a kick of random moves. A `ListingModel` has all its moves priced,
+    and any other model a sample of them.
+
+    Parameters
+    ----------
+    model, rng
+        As for every `Walker`.
+    temperature : float
+        It has no effect on the moves.
+    tenure : int, optional
+        The mean number of moves for which a move stays tabu. By default each phase draws its own.
+    patience : int, optional
+        The moves without improvement that end a phase. The default is 10 times the model's sweep size.
+    """
+
+    tenure: int | None = attrs.field(default=None, kw_only=True)
+    patience: int | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self._options()
+
+    def _options(self) -> tuple[int, int]:
+        """Return the tenure and the patience, with 0 for a default. A subclass needn't have set them."""
+        tenure, patience = (
+            0 if getattr(self, name, None) is None else whole_number(name, getattr(self, name), 1, 1 << 40)
+            for name in ("tenure", "patience")
+        )
+        return tenure, patience
+
+    def init(self, state: Any = None) -> None:
+        super().init(state)
+        size = self._size = self._steps_per_sweep
+        self._tenure, patience = self._options()
+        self._patience = patience or _PATIENCE_SWEEPS * size
+        self.neighbourhood: Any = Listed.of(self.model, size) if can_list(self.model) else Sampled.of(size)
+        self._steps_per_sweep = self.neighbourhood.steps_per_sweep
+        self.clock = self.steps_left = self._kicks_left = 0
+        self._open_phase()
+
+    def join(self, archive: Archive, searching: bool = False, sweep_size: int | None = None) -> None:
+        if not searching:
+            raise ValueError("tabu search doesn't sample the Boltzmann distribution: sample with walker=Metropolis")
+        super().join(archive, searching, sweep_size)
+
+    def accept(self, cost_diff: float) -> bool:
+        """Accept any move that the search has chosen."""
+        return True
+
+    def make_sweep(self) -> None:
+        self._require_init()
+        self._open_sweep()
+        while self.steps_left > 0:
+            before = self.steps_left
+            self.make_step()
+            self.steps_left = min(self.steps_left, before - 1)
+        self.tally.climbs = 0  # Solvers cool until climbs stop, and these owe nothing to the temperature.
+
+    def make_step(self) -> None:
+        """Choose one move, and make it."""
+        self._require_init()
+        if not self._steps_per_sweep:
+            return
+        if self.steps_left <= 0:
+            self._open_sweep()
+        self.clock += 1
+        if self._kicks_left:
+            self.attempt(self.model.random_transition(self.replica.state, self.rng))
+            self._kicks_left -= 1
+            if not self._kicks_left:
+                self._open_phase()
+            return
+        self.neighbourhood.advance(self)
+        if self.replica.cost < self.record:
+            self._note_record()
+        elif self.clock - self._improved_at >= self._patience:
+            self._kicks_left = 2 + int(self.rng.random() * _MOST_KICK_SHARE * self._size)
+
+    def attempt(self, transition: Any) -> bool:
+        """Make a move unless the model forbids it or `accept` refuses it, and say whether it was made."""
+        cost_diff = checked_difference(self.model, self.replica.state, transition)
+        if cost_diff < math.inf and self.accept(cost_diff):
+            self.move(transition, cost_diff)
+            return True
+        return False
+
+    def draw_tenure(self, group: int) -> int:
+        """Return for how many moves one of a group of items stays tabu."""
+        span = 2 * self._tenure - 1 if self._tenure else min(_LEAST_SPAN + self._share * group, 0.6 * group)
+        return min(1 + int(self.rng.random() * span), group - 1)
+
+    def _open_sweep(self) -> None:
+        self.steps_left = self._steps_per_sweep
+        self.neighbourhood.open_sweep(self)
+
+    def _open_phase(self) -> None:
+        # The best tenure differs tenfold between problems of one size. Squaring favours the short ones.
+        draw = self.rng.random()
+        self._share = _LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * draw * draw
+        self._note_record()
+
+    def _note_record(self) -> None:
+        # The margin keeps the rounding that builds up around a cycle from passing for an improvement.
+        self.record = self.replica.cost - 1e-12 * max(abs(self.replica.cost), self.tally.largest_change)
+        self._improved_at = self.clock
