@@ -135,7 +135,9 @@ class Draws:
             whole[4], whole[5] = rng.choice(self.order), rng.permutation(5)[1]
             whole[6], whole[7] = rng.choice(4) + rng.choice(3, p=[0.2, 0.5, 0.3]), rng.choice((-1, 1))
             rng.shuffle(self.order)
-            real[0], real[1], real[2] = rng.random(), rng.normal(1.0, 2.0), rng.standard_exponential()
+            real[0], real[1] = rng.random(), rng.normal(1.0, 2.0)
+            for _ in range(100):  # Enough to reach the tail of the ziggurat.
+                real[2] += rng.standard_exponential()
         return steps
 
 

@@ -6,6 +6,7 @@ import ctypes
 import enum
 import functools
 import struct
+import sys
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -76,12 +77,28 @@ class Array(Kind):
         words += (value.ctypes.data, value.size, *value.shape, *value.strides)
 
 
+@functools.cache
+def _pcg64_has_usual_layout() -> bool:
+    bits = np.random.PCG64(1)
+    bits.state = state = bits.state | {"has_uint32": 1, "uinteger": 7}
+    core, *spare = struct.unpack("PiI", ctypes.string_at(bits.ctypes.state_address, struct.calcsize("PiI")))
+    expected = b"".join(state["state"][name].to_bytes(16, sys.byteorder) for name in ("state", "inc"))
+    return spare == [1, 7] and struct.calcsize("P") == 8 and ctypes.string_at(core, 32) == expected
+
+
+def can_inline(rng: np.random.Generator) -> bool:
+    """Whether compiled code knows how to step this generator's state without calling NumPy."""
+    return type(rng.bit_generator) is np.random.PCG64 and _pcg64_has_usual_layout()
+
+
 @attrs.frozen
 class Generator(Kind):
     """A pointer to NumPy's ``bitgen_t``, so that both engines advance the same stream."""
 
+    inlined: bool
+
     def pack(self, value: Any, image: Image, words: list[Any]) -> None:
-        if type(value) is not np.random.Generator:
+        if type(value) is not np.random.Generator or can_inline(value) != self.inlined:
             raise MismatchError
         if id(value) not in image.addresses:
             image.keep.append(value)

@@ -102,7 +102,7 @@ class _Survey:
         if type(value) is np.ndarray and value.dtype.kind in "biufc" and value.dtype.isnative:
             return kinds.Array(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable)
         if type(value) is np.random.Generator:
-            return kinds.Generator()
+            return kinds.Generator(kinds.can_inline(value))
         if value is None or type(value) is str or isinstance(value, enum.Enum):
             return kinds.Constant(value)
         if type(value) is tuple and len(value) <= _LONGEST_TUPLE:

@@ -11,7 +11,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload_method, register_jitable, register_model
-from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint32, next_uint64
+from numba.np.random._constants import fe_double, ke_double, we_double, ziggurat_exp_r
+from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_double, next_uint32, next_uint64
 
 _PLAIN = types.NumPyRandomGeneratorType("generator")
 _LOW_BITS = np.uint64(0xFFFFFFFF)
@@ -42,24 +43,44 @@ def _plain(_, rng):
     return _PLAIN(rng), lambda context, builder, signature, args: args[0]
 
 
+@intrinsic
+def _rarely(_, condition):
+    """Return `condition`, and tell the optimiser to keep the code under it out of the way."""
+
+    def generate(context, builder, signature, args):
+        kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        return builder.call(expect, [args[0], cgutils.false_bit])
+
+    return types.boolean(types.boolean), generate
+
+
 @register_jitable(forceinline=True, error_model="numpy")
 def _draw_below(rng, count):
     """Lemire's multiply-and-reject method, with the draws that NumPy makes."""
-    if not 1 < count < 1 << 32:
-        return 0 if count == 1 else _draw_unusual(rng, count)
+    if _rarely((count <= 1) | (count >= 1 << 32)):
+        return _draw_unusual(rng, count)
     bound = np.uint64(count)
     scaled = bound * np.uint64(next_uint32(rng.bit_generator))
-    if scaled & _LOW_BITS < bound:
-        biased = (_LOW_BITS + np.uint64(1)) % bound
-        while scaled & _LOW_BITS < biased:
-            scaled = bound * np.uint64(next_uint32(rng.bit_generator))
+    if _rarely(scaled & _LOW_BITS < bound):
+        scaled = _unbiased(rng, bound, scaled)
     return np.int64(scaled >> np.uint64(32))
+
+
+@register_jitable(error_model="numpy")
+def _unbiased(rng, bound, scaled):
+    biased = (_LOW_BITS + np.uint64(1)) % bound
+    while scaled & _LOW_BITS < biased:
+        scaled = bound * np.uint64(next_uint32(rng.bit_generator))
+    return scaled
 
 
 @register_jitable(error_model="numpy")
 def _draw_unusual(rng, count):
     if count < 1:
         raise ValueError("low >= high in rng.integers")
+    if count == 1:
+        return 0
     if count == 1 << 32:
         return np.int64(next_uint32(rng.bit_generator))
     bound = np.uint64(count)
@@ -103,6 +124,31 @@ def _integers(rng, low, high=None, size=None, dtype=None, endpoint=False):
     if isinstance(low, types.Integer) and (from_zero or isinstance(high, types.Integer)):
         return draw_one if single else draw_many
     return None
+
+
+@overload_method(GeneratorType, "standard_exponential", jit_options={"forceinline": True})
+def _standard_exponential(rng):
+    def draw(rng):
+        """NumPy's ziggurat, whose first test nearly always passes and is short enough to inline."""
+        while True:
+            bits = next_uint64(rng.bit_generator) >> np.uint64(3)
+            layer, bits = bits & np.uint64(0xFF), bits >> np.uint64(8)
+            value = np.int64(bits) * we_double[layer]
+            if not _rarely(bits >= ke_double[layer]):
+                return value
+            value = _beyond_the_core(layer, value, next_double(rng.bit_generator))
+            if value >= 0:
+                return value
+
+    return draw
+
+
+@register_jitable(error_model="numpy")
+def _beyond_the_core(layer, value, uniform):
+    if layer == 0:
+        return ziggurat_exp_r - np.log1p(-uniform)
+    below, above = fe_double[layer], fe_double[layer - np.uint64(1)]
+    return value if (above - below) * uniform + below < np.exp(-value) else -1.0
 
 
 @register_jitable

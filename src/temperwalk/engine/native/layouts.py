@@ -13,6 +13,7 @@ from numba.np.arrayobj import populate_array
 from temperwalk.engine import kinds
 from temperwalk.engine.errors import NeedsFloatError
 from temperwalk.engine.native.generators import GeneratorType, load_generator
+from temperwalk.engine.native.pcg import draw_functions
 from temperwalk.engine.sources import digest_of
 
 WORD = ir.IntType(64)
@@ -126,7 +127,8 @@ def load(context: Any, builder: Any, kind: kinds.Kind, checked: bool, block: Any
             return _load_array(context, builder, kind, value_type, block)
         case kinds.Generator():
             bitgen = read(builder, block, 0, WORD.as_pointer())
-            return load_generator(context, builder, [read(builder, bitgen, index) for index in range(4)])
+            draws = draw_functions(builder) if kind.inlined else [read(builder, bitgen, index) for index in (1, 2, 3)]
+            return load_generator(context, builder, [read(builder, bitgen, 0), *draws])
         case kinds.Constant():
             return context.get_constant_generic(builder, value_type, kind.value)
         case kinds.Tuple():

@@ -1,4 +1,4 @@
-"""Optimises a program once, as a whole. This is the one file that relies on Numba's private classes.
+"""Optimises a program once, as a whole. This relies on Numba's private classes.
 
 Numba optimises and emits machine code for every function, and again for each caller that it is inlined into. Only
 the entry point of a program is ever called from Python, so the rest can stay as plain LLVM code until then.
