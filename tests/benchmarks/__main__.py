@@ -7,7 +7,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("baseline", "defaults", "exact_k", "large")
+SECTIONS = ("baseline", "defaults", "exact_k", "large", "qubo")
 
 
 def main():

@@ -24,6 +24,7 @@ sparse = require("scipy.sparse", "dimod")
 MAX_READS = 1_000_000
 _USUAL_SWEEPS = {"tempering": 200, "annealing": 1000, "population": 100, "tabu": 50}
 _POPULATION, _ENDLESS = 32, 1 << 40
+_LEAST_SECONDS = 0.01  # A read with less would hardly get past its set-up, and would return a random state.
 
 
 class TemperwalkSampler(dimod.Sampler):  # type: ignore[name-defined]
@@ -95,14 +96,16 @@ class TemperwalkSampler(dimod.Sampler):  # type: ignore[name-defined]
         if labels:
             model, seeds = _model(bqm, labels, k), np.random.default_rng(seed)
         while len(reads) < num_reads:
-            share = None
+            share, sweeps = None, num_sweeps
             if time_limit is not None:
                 left = time_limit + compile_seconds - (time.perf_counter() - started)
-                if reads and left <= 0:
+                if reads and left < _LEAST_SECONDS / 2:
                     break
-                share = max(left / (num_reads - len(reads)), 1e-9)
-            solver = _solver(method, model, num_sweeps, seed=seeds, engine=engine, runs=1)
-            result = solver.solve(time_limit=share, max_sweeps=num_sweeps)
+                share = left / (num_reads - len(reads))
+                if share < _LEAST_SECONDS:
+                    share, sweeps = min(max(left, 1e-9), _LEAST_SECONDS), sweeps or _USUAL_SWEEPS[method]
+            solver = _solver(method, model, sweeps, seed=seeds, engine=engine, runs=1)
+            result = solver.solve(time_limit=share, max_sweeps=sweeps)
             reads.append(result.state.x.astype(np.int8))
             compile_seconds += result.compile_seconds
             if result.stop_reason == "interrupted":

@@ -1,6 +1,7 @@
 """The two ways in which tabu search finds its next move: among all of a model's moves, or among a sample of them.
 
-Each has `advance(walker)`, which makes at most one move and takes its steps off ``walker.steps_left``.
+`choose` says whether there is a move to make, and which, and takes its steps off ``walker.steps_left``. `remember` is
+called just before a move is made.
 """
 
 import math
@@ -13,7 +14,7 @@ from temperwalk.markov.model import checked_difference
 
 # These keep a compiled sweep to some milliseconds.
 _MOST_ROWS, _PRICES_PER_STEP, _PRICES_PER_SWEEP, _SAMPLES_PER_SWEEP = 1 << 13, 1 << 20, 1 << 21, 1 << 12
-_SAMPLES_PER_POSITION, _REMEMBERED_COSTS = 32, 32
+_SAMPLES_PER_POSITION, _REMEMBERED_COSTS, _PRICES_PER_PROPOSAL = 32, 32, 16
 
 
 @attrs.define(eq=False)
@@ -34,10 +35,12 @@ class Listed:
         return cls(rows, window, steps, np.zeros(items, np.int64))
 
     def open_sweep(self, walker: Any) -> None:
+        # The archive rations its copies of the best state by the work done, and a step here prices many moves.
+        walker.archive.earn(self.steps_per_sweep * self.window // _PRICES_PER_PROPOSAL)
         if self.window < self.rows:  # A window that overhangs an end is pushed back, so the ends get their share.
             self.first = min(max(walker.rng.integers(1 - self.window, self.rows), 0), self.rows - self.window)
 
-    def advance(self, walker: Any) -> None:
+    def choose(self, walker: Any) -> tuple[bool, Any]:
         model, state, now = walker.model, walker.replica.state, walker.clock
         walker.steps_left -= 1
         aspiration = walker.record - walker.replica.cost
@@ -46,13 +49,11 @@ class Listed:
         other_price, other = model.best_transition(state, self.first, pivot, self.free_at, now, aspiration)
         if other_price < price:
             price, transition = other_price, other
-        if price < math.inf:
-            if price > 0 and self.window == self.rows:
-                walker.report()  # A local minimum is worth a copy, even when the archive is rationing them.
-            items = model.changed_items(state, transition)
-            if walker.attempt(transition):
-                for item, group in items:
-                    self.free_at[item] = now + 1 + walker.draw_tenure(min(group, _MOST_ROWS))
+        return price < math.inf, transition
+
+    def remember(self, walker: Any, transition: Any) -> None:
+        for item, group in walker.model.changed_items(walker.replica.state, transition):
+            self.free_at[item] = walker.clock + 1 + walker.draw_tenure(min(group, _MOST_ROWS))
 
 
 @attrs.define(eq=False)
@@ -77,7 +78,7 @@ class Sampled:
         # A model may have about as many moves as its sweep size, or far more, so the sample's size varies.
         self.candidates = max(1, self.steps_per_sweep >> int(walker.rng.random() * 4))
 
-    def advance(self, walker: Any) -> None:
+    def choose(self, walker: Any) -> tuple[bool, Any]:
         model, state, cost = walker.model, walker.replica.state, walker.replica.cost
         rounding = 1e-12 * max(abs(cost), walker.tally.largest_change)
         may_stay_level = walker.rng.random() < 0.5  # Always would never leave a plateau, and never wouldn't cross one.
@@ -99,10 +100,12 @@ class Sampled:
             transition = model.random_transition(state, walker.rng)
         walker.steps_left -= tries
         # A sample that the end of the sweep cut short is no reason to climb.
-        if (least <= rounding or (least < math.inf and tries == self.candidates)) and walker.attempt(best):
-            slot = walker.clock % len(self.costs)
-            self.costs[slot] = cost
-            self.free_at[slot] = walker.clock + 1 + walker.draw_tenure(max(self.size, 4))
+        return least <= rounding or (least < math.inf and tries == self.candidates), best
+
+    def remember(self, walker: Any, transition: Any) -> None:
+        slot = walker.clock % len(self.costs)
+        self.costs[slot] = walker.replica.cost
+        self.free_at[slot] = walker.clock + 1 + walker.draw_tenure(max(self.size, 4))
 
     def is_tabu(self, cost: float, rounding: float, now: int) -> bool:
         for slot in range(len(self.costs)):

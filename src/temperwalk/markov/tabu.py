@@ -76,7 +76,7 @@ class Tabu(Walker):
         while self.steps_left > 0:
             before = self.steps_left
             self.make_step()
-            self.steps_left = min(self.steps_left, before - 1)
+            self.steps_left = min(self.steps_left, before - 1)  # A kick, or a subclass's own step, counts as one.
         self.tally.climbs = 0  # Solvers cool until climbs stop, and these owe nothing to the temperature.
 
     def make_step(self) -> None:
@@ -88,24 +88,22 @@ class Tabu(Walker):
             self._open_sweep()
         self.clock += 1
         if self._kicks_left:
-            self.attempt(self.model.random_transition(self.replica.state, self.rng))
+            found, transition = True, self.model.random_transition(self.replica.state, self.rng)
+        else:
+            found, transition = self.neighbourhood.choose(self)
+        if found:
+            cost_diff = checked_difference(self.model, self.replica.state, transition)
+            if cost_diff < math.inf and self.accept(cost_diff):
+                self.neighbourhood.remember(self, transition)
+                self.move(transition, cost_diff)
+        if self._kicks_left:
             self._kicks_left -= 1
             if not self._kicks_left:
                 self._open_phase()
-            return
-        self.neighbourhood.advance(self)
-        if self.replica.cost < self.record:
+        elif self.replica.cost < self.record:
             self._note_record()
         elif self.clock - self._improved_at >= self._patience:
             self._kicks_left = 2 + int(self.rng.random() * _MOST_KICK_SHARE * self._size)
-
-    def attempt(self, transition: Any) -> bool:
-        """Make a move unless the model forbids it or `accept` refuses it, and say whether it was made."""
-        cost_diff = checked_difference(self.model, self.replica.state, transition)
-        if cost_diff < math.inf and self.accept(cost_diff):
-            self.move(transition, cost_diff)
-            return True
-        return False
 
     def draw_tenure(self, group: int) -> int:
         """Return for how many moves one of a group of items stays tabu."""

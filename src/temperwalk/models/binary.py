@@ -65,7 +65,7 @@ class BinaryModel(ScanningModel, ListingModel):
     """
 
     low = 0
-    scan_climb_rate = 0.08
+    scan_climb_rate = 0.1
 
     def _set_terms(self, linear: np.ndarray, matrix: Any, offset: float, labels: Labels | None) -> None:
         self.linear, self.couplings = read_only(linear), Couplings.of(matrix)
