@@ -70,7 +70,10 @@ class AnnealingRun(Run):
             length = stage.until - stage.begun
             rates = (stage.climbs[::-1] + 0.5) * len(stage.schedule) / stage.walker.tally.proposals
             ends = tuning.moved_ends(
-                stage.schedule[::-1], rates, climb_rates(stage.walker, True), stage.walker.tally.largest_change
+                stage.schedule[::-1],
+                rates,
+                climb_rates(stage.walker, True, self.rounds),
+                stage.walker.tally.largest_change,
             )
             length *= 2
         length = solver.sweeps or (length if solver.lengthens else _USUAL_SWEEPS)

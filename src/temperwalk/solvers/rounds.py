@@ -71,7 +71,8 @@ class TemperingRun(Run):
         temperatures = np.array([walker.temperature for walker in walkers])
         climbed = np.array([walker.tally.climbs + 0.5 for walker in walkers]) / walkers[0].tally.proposals
         largest_change = max(walker.tally.largest_change for walker in walkers)
-        ends = tuning.moved_ends(temperatures, climbed, climb_rates(walkers[0], self.searching), largest_change)
+        wanted = climb_rates(walkers[0], self.searching, self.rounds)
+        ends = tuning.moved_ends(temperatures, climbed, wanted, largest_change)
         rejection = traffic.rejection / np.maximum(traffic.attempts, 1)
         temperatures = tuning.respaced(temperatures, rejection, ends, self.archive.copy_bytes)
         added = len(temperatures) - slots

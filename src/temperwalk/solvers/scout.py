@@ -10,19 +10,25 @@ from temperwalk.markov.walker import Walker
 from temperwalk.solvers.run import Stage
 
 COLDEST = 1e-290
-_HOT_CLIMB_RATE, _COLD_CLIMBS_PER_SWEEP = 0.02, 1.0
-_FREE_CLIMB_RATE = 0.25
+_HOT_CLIMB_RATE, _FREE_CLIMB_RATE = 0.02, 0.25
+_NARROW_ROUNDS, _WIDENING = 6, 1.15
 _ENOUGH_MOVES, _MOST_TRIES = 32, 1024
 _PLUNGE, _COOLING = 0.6, 0.85
 _LEAST_BLOCK_STEPS, _QUIET_BLOCKS, _MOST_BLOCKS = 128, 3, 200
 
 
-def climb_rates(walker: Walker, searching: bool) -> tuple[float, float]:
-    """Return the share of steps that should climb at the cold and at the hot end. Sampling goes hotter."""
-    size = max(walker.steps_per_sweep(), 1)
-    usual = walker.model.scan_climb_rate if walker.scans() else _HOT_CLIMB_RATE  # type: ignore[attr-defined]
-    hot = max(usual, min(2 / size, _FREE_CLIMB_RATE)) if searching else _FREE_CLIMB_RATE
-    return min(_COLD_CLIMBS_PER_SWEEP / size, hot / 6), hot
+def climb_rates(walker: Walker, searching: bool, rounds: int = 0) -> tuple[float, float]:
+    """Return the share of steps that should climb at the cold and at the hot end.
+
+    A search that has gone on for many rounds is a hard one, or one that these rates don't suit, so its range widens.
+    """
+    size, widening = max(walker.steps_per_sweep(), 1), _WIDENING ** max(rounds - _NARROW_ROUNDS, 0)
+    if walker.scans():  # A scan sees every move in each sweep, and should climb in about every other.
+        cold, hot = 0.5 / size, walker.model.scan_climb_rate  # type: ignore[attr-defined]
+    else:  # Random steps may take `size` sweeps to undo a climb, if moves are pairs of sites.
+        cold, hot = max(4 / size**2, 0.02 / size), max(_HOT_CLIMB_RATE, min(1 / size, _FREE_CLIMB_RATE))
+    hot = max(hot, min(hot * widening, _FREE_CLIMB_RATE / 2)) if searching else _FREE_CLIMB_RATE
+    return min(cold / widening, hot / 6), hot
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
