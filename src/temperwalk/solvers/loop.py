@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import Engine, clone
+from temperwalk.solvers.checkpoints import Checkpoint
 from temperwalk.solvers.interrupts import deferred_interrupts
 from temperwalk.solvers.lanes import CHUNK_SECONDS, Lane
 from temperwalk.solvers.limits import Limits, StoppingRule
@@ -33,6 +34,9 @@ class Search:
     callback: Callable[[Improvement], object] | None = None
     every_improvement: bool = False  # pause at each new incumbent, not only between chunks
     progress: bool = False
+    checkpoint: Checkpoint | None = None
+    earlier_seconds: float = 0.0  # searched before this call
+    verdict: tuple[str | None, float | None] = (None, None)  # the rule's last, with the target that it was judged for
     rule: StoppingRule = attrs.field(factory=StoppingRule)
     judged_rounds: int = 0
     points: list[tuple[float, int, float]] = attrs.field(factory=list)
@@ -40,17 +44,29 @@ class Search:
     reason: str | None = None
     _seen: dict[Run, float] = attrs.field(factory=dict)
     _bar: ProgressBar | None = None
+    _whole: bool = True  # False if Ctrl-C may have left a state half changed, so that only `best` can be trusted
+    _stopped_compiler: bool = False
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self.started - self.engine.compile_seconds
 
     @property
+    def total_seconds(self) -> float:
+        return self.earlier_seconds + self.seconds
+
+    @property
     def proposals(self) -> int:
         return sum(run.proposals for run in self.runs)
 
+    def history(self) -> dict[str, Any]:
+        """Return the fields that let another search with these runs carry on from here."""
+        kept = {name: getattr(self, name) for name in ("rule", "verdict", "judged_rounds", "points", "best")}
+        return kept | {"earlier_seconds": self.total_seconds}
+
     def complete(self) -> str:
         """Search, and return why it stopped."""
+        self._take_up()
         lanes = [Lane(run, self.engine) for run in self.runs]
         self._bar = ProgressBar(bool(self.limits.time_limit or self.limits.max_sweeps)) if self.progress else None
         try:
@@ -60,18 +76,33 @@ class Search:
                     if self.best.state is None or not self.reason:
                         self._review(lane)
                 self._drive(lanes)
+                self._save()
         except KeyboardInterrupt:
             if self.best.state is None:
                 raise
-            self.reason = "interrupted"  # A state may be half changed, so only `best` can be trusted.
-            self._seen.clear()
+            self.reason, self._whole = "interrupted", self._stopped_compiler
+            self._save()
         finally:
             if self._bar:
                 self._bar.close()
         return self.reason or ("completed" if all(run.finished for run in self.runs) else "max_sweeps")
 
+    def _take_up(self) -> None:
+        """Stop at once if an earlier call has already met these limits."""
+        if self.limits.bounded or self.verdict[1] != self.limits.target_cost:
+            self.verdict = None, None
+        self.reason = self.reason or ("target_cost" if self.limits.reached(self.best.cost) else self.verdict[0])
+
+    def _save(self) -> None:
+        if self.checkpoint and self._whole:
+            self.checkpoint.save_or_warn(self.runs, self.history())
+
+    def _save_is_due(self) -> bool:
+        return self.checkpoint is not None and self.checkpoint.due and not self.reason
+
     def _interrupt(self) -> bool:
         first, self.reason = self.reason != "interrupted", "interrupted"
+        self._stopped_compiler = first and self.engine.compiling
         return first and not self.engine.compiling
 
     def _drive(self, lanes: list[Lane]) -> None:
@@ -84,13 +115,18 @@ class Search:
             lane.prepare()
             lane.advance()
             self._review(previous := lane)
+            if self._save_is_due():
+                self._save()
         return None
 
     def _drive_threads(self, lanes: list[Lane]) -> None:
         busy: dict[concurrent.futures.Future[None], Lane] = {}
         with concurrent.futures.ThreadPoolExecutor(self.workers, "temperwalk") as pool:
             while True:
-                while not self.reason and len(busy) < self.workers and (lane := self._next(lanes, *busy.values())):
+                if (due := self._save_is_due()) and not busy:
+                    self._save()
+                room = 0 if due and busy else self.workers  # A save waits for every chunk to end.
+                while not self.reason and len(busy) < room and (lane := self._next(lanes, *busy.values())):
                     lane.prepare()
                     busy[pool.submit(lane.advance)] = lane
                 if not busy:
@@ -101,17 +137,18 @@ class Search:
 
     def _next(self, lanes: list[Lane], *busy: Lane) -> Lane | None:
         """Return the free run that is furthest behind. Without a limit, runs wait for the rule after each round."""
-        if not self.limits.bounded and min(run.rounds for run in self.runs) > self.judged_rounds:
-            self.judged_rounds += 1
+        if not self.limits.bounded and (rounds := min(run.rounds for run in self.runs)) > self.judged_rounds:
+            self.judged_rounds, target = rounds, self.limits.target_cost
             costs = [run.archive.best_cost for run in self.runs]
             work = min(run.stage.sweeps for run in self.runs), min(run.work for run in self.runs)
-            self.reason = self.reason or self.rule.judge(costs, *work, self.limits.target_cost is not None)
+            self.verdict = self.rule.judge(costs, *work, target is not None), target
+            self.reason = self.reason or self.verdict[0]
         free = [lane for lane in lanes if lane not in busy and self._may_go_on(lane.run)]
         free = [lane for lane in free if lane.run.stage.sweeps < lane.run.stage.limit]
         return None if self.reason else min(free, key=lambda lane: lane.run.rounds, default=None)
 
     def _may_go_on(self, run: Run) -> bool:
-        return not run.finished and (self.limits.bounded or run.rounds == self.judged_rounds)
+        return not run.finished and (self.limits.bounded or run.rounds <= self.judged_rounds)
 
     def _configure(self, run: Run) -> None:
         run.stage.limit = min(self.limits.max_sweeps or UNLIMITED, UNLIMITED)
@@ -148,16 +185,16 @@ class Search:
             cost = run.true_cost(incumbent)
             if cost < self.best.cost:
                 self.best = Solution(cost, clone(incumbent.state))
-                self.points.append((self.seconds, self.proposals, cost))
+                self.points.append((self.total_seconds, self.proposals, cost))
                 if self.callback is not None:
-                    self.callback(Improvement(cost, clone(incumbent.state), self.seconds, self.proposals))
+                    self.callback(Improvement(cost, clone(incumbent.state), self.total_seconds, self.proposals))
                 if self.limits.reached(cost):
                     self.reason = self.reason or "target_cost"
         self._seen[run] = running
 
     def top(self, count: int) -> list[Solution]:
         """Return the best distinct states. Ties go to the earliest run, whichever found its state first."""
-        if not self._seen:
+        if not self._whole:
             return [self.best]
         entries = [(run, entry) for run in self.runs for entry in run.archive.ranked()]
         near_best = self.best.cost + 1e-6 * max(abs(self.best.cost), self.runs[0].scale)
@@ -171,4 +208,4 @@ class Search:
         return kept
 
     def trace(self, cost: float) -> Trace:
-        return Trace(*map(np.array, zip(*self.points, (self.seconds, self.proposals, cost), strict=True)))
+        return Trace(*map(np.array, zip(*self.points, (self.total_seconds, self.proposals, cost), strict=True)))

@@ -50,7 +50,8 @@ class Result:
     proposals : int
         The steps of all walkers, tuning included.
     seconds, compile_seconds : float
-        The time spent searching and, apart from it, compiling or loading compiled code.
+        The time spent searching and, apart from it, compiling or loading compiled code. Like `proposals` and
+        `trace`, `seconds` includes the calls that a checkpoint carries on from.
     seed : int
         The seed that repeats this search.
     top : list of Solution

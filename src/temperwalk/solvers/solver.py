@@ -2,6 +2,8 @@
 
 import abc
 import copy
+import math
+import os
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,28 +11,23 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import whole_number
+from temperwalk.checks import real_number, whole_number
 from temperwalk.engine import Engine, check_engine, for_another_thread
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
+from temperwalk.solvers.checkpoints import Checkpoint
 from temperwalk.solvers.limits import Limits
 from temperwalk.solvers.loop import Search
 from temperwalk.solvers.results import Improvement, Result
 from temperwalk.solvers.run import UNLIMITED, Run
 from temperwalk.solvers.scout import Scout
+from temperwalk.solvers.seeds import checked_seed
 from temperwalk.solvers.starts import checked_starts
 
 MAX_TOP = 10_000
 _RUNS_TO_AGREE, _USUAL_SWEEPS = 4, 64
-
-
-def _seed(seed: Any) -> int:
-    """Reduce any seed to one integer, which the result can record."""
-    if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
-        return int.from_bytes(np.random.default_rng(seed).bytes(16))
-    return whole_number("seed", seed, 0)
 
 
 def optional_count(solver: Any, field: Any, value: Any) -> None:
@@ -61,7 +58,7 @@ class Solver(abc.ABC):
     """
 
     model: Model
-    seed: int = attrs.field(default=0, converter=_seed, kw_only=True)
+    seed: int = attrs.field(default=0, converter=checked_seed, kw_only=True)
     temperatures: np.ndarray | None = attrs.field(default=None, kw_only=True)
     walker: Any = attrs.field(default=Metropolis, kw_only=True)
     engine: str = attrs.field(default="auto", converter=check_engine, kw_only=True)
@@ -100,6 +97,8 @@ class Solver(abc.ABC):
         top: int = 1,
         callback: Callable[[Improvement], object] | None = None,
         progress: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_interval: float = 60.0,
     ) -> Result:
         """Search for the state of least cost. Ctrl-C ends the search and returns the best so far.
 
@@ -119,6 +118,11 @@ class Solver(abc.ABC):
             Gets an `Improvement` within some milliseconds of each new best cost.
         progress : bool
             Draw a progress bar on standard error.
+        checkpoint : path, optional
+            A file to resume from if it exists, and to save the search to as it goes and when it ends. `max_sweeps`
+            then counts the whole search, and `time_limit` this call.
+        checkpoint_interval : float
+            Seconds from one save to the next.
 
         Returns
         -------
@@ -128,8 +132,13 @@ class Solver(abc.ABC):
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
         top = whole_number("top", top, 1, MAX_TOP)
-        runs = self._make_runs(checked_starts(self.model, starts), top, limits, started)
-        search = self.search(runs, limits, started, callback=callback, progress=progress)
+        interval = real_number("checkpoint_interval", checkpoint_interval, 0)
+        replicas, options = checked_starts(self.model, starts), {"callback": callback, "progress": progress}
+        if checkpoint is None:
+            runs = self._make_runs(replicas, top, limits, started + limits.seconds)
+            search = self.search(runs, limits, started, **options)
+        else:
+            search = self._saved_search(Checkpoint.at(checkpoint, interval, self, top), replicas, top, limits, options)
         reason = search.complete()
         best = search.top(top)
         return Result(
@@ -145,19 +154,34 @@ class Solver(abc.ABC):
 
     def circumstances(self, search: Search) -> dict[str, Any]:
         """Return the fields that every kind of result has."""
-        times = {"seconds": search.seconds, "compile_seconds": search.engine.compile_seconds}
-        return {"engine": search.engine.name, "seed": self.seed, **times}
+        times = {"seconds": search.total_seconds, "compile_seconds": search.engine.compile_seconds}
+        return {"engine": search.engine.name, "seed": int(self.seed), **times}
 
-    def _make_runs(self, starts: list[Replica], top: int, limits: Limits, started: float) -> list[Run]:
+    def _saved_search(
+        self, checkpoint: Checkpoint, starts: list[Replica], top: int, limits: Limits, options: dict[str, Any]
+    ) -> Search:
+        runs, history = checkpoint.resume(self._next_model)
+        if not runs:
+            runs = self._make_runs(starts, top, limits, math.inf)
+        elif starts and starts[0].cost < min(history["best"].cost, runs[0].archive.best_cost):
+            runs[0].archive.offer(starts[0])
+        search = self.search(runs, limits, time.perf_counter(), checkpoint=checkpoint, **options, **history)
+        checkpoint.save(runs, search.history())  # Whatever would keep it from being saved shows before any work.
+        search.started = time.perf_counter()
+        return search
+
+    def _next_model(self, runs: list[Run]) -> Model:
+        shared = not runs or (self.workers or 1) == 1
+        return self.model if shared else for_another_thread(self.model, runs[0].archive.copy_bytes)
+
+    def _make_runs(self, starts: list[Replica], top: int, limits: Limits, deadline: float) -> list[Run]:
         runs: list[Run] = []
         for index in range(self._run_count(limits)):
-            if runs and time.perf_counter() - started > limits.seconds:
+            if runs and time.perf_counter() > deadline:
                 break
-            shared = not runs or (self.workers or 1) == 1
-            model = self.model if shared else for_another_thread(self.model, runs[0].archive.copy_bytes)
             turn = index % max(len(starts), 1)  # Each run begins with another of the starts.
             states = [start.state for start in starts[turn:] + starts[:turn]]
-            runs.append(self.make_run(model, self.stream(index), states, top))
+            runs.append(self.make_run(self._next_model(runs), self.stream(index), states, top))
         for start in starts:
             if start.cost < runs[0].archive.bar:
                 runs[0].archive.offer(start)
@@ -200,8 +224,8 @@ class Solver(abc.ABC):
         costs = [run.archive.best_cost for run in self._runs]
         return {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, **best.diagnostics()}
 
-    def new_walker(self, model: Model, rng: np.random.Generator, temperature: float, state: Any = None) -> Walker:
-        """Return a walker of the chosen kind, set up and ready to step."""
+    def blank_walker(self) -> Walker:
+        """Return a walker of the chosen kind, not yet set up."""
         if isinstance(self.walker, Walker):
             borrowed = [getattr(self.walker, name, None) for name in ("model", "rng", "archive")]
             walker = copy.deepcopy(self.walker, {id(each): each for each in borrowed})
@@ -209,6 +233,11 @@ class Solver(abc.ABC):
             walker = self.walker()
         if not isinstance(walker, Walker):
             raise TypeError(f"walker must make a temperwalk.Walker, not a {type(walker).__name__}")
+        return walker
+
+    def new_walker(self, model: Model, rng: np.random.Generator, temperature: float, state: Any = None) -> Walker:
+        """Return a walker of the chosen kind, set up and ready to step."""
+        walker = self.blank_walker()
         walker.set_model(model)
         walker.set_rng(rng)
         walker.set_temperature(temperature)
