@@ -18,6 +18,7 @@ class RecordingLadder(Ladder):
     """Notes every slot after each `thin` passes, from `next_sample` on."""
 
     costs: np.ndarray
+    replicas: np.ndarray
     shelf: Shelf
     thin: int
     next_sample: int = UNLIMITED
@@ -28,6 +29,7 @@ class RecordingLadder(Ladder):
         if self.sweeps == self.next_sample:
             for slot, walker in enumerate(self.walkers):
                 self.costs[self.taken, slot] = walker.cost()
+                self.replicas[self.taken, slot] = self.traffic.replica_at[slot]
                 if len(self.shelf.floats):
                     self.shelf.put(self.taken * len(self.walkers) + slot, walker.model.essence(walker.state()))
             self.taken += 1
@@ -47,7 +49,8 @@ class SamplingRun(TemperingRun):
         essence = self.model.essence(walker.state())
         self._check_room(essence, len(fields["traffic"].replica_at))
         shelf = Shelf.like(essence, 0)
-        return RecordingLadder(costs=np.zeros((0, 0)), shelf=shelf, thin=self.thin, **fields)
+        costs, replicas = np.zeros((0, 0)), np.zeros((0, 0), np.int32)
+        return RecordingLadder(costs=costs, replicas=replicas, shelf=shelf, thin=self.thin, **fields)
 
     def _check_room(self, essence: Any, slots: int) -> int:
         size = self.n_samples * slots if self.keep_states else 0
@@ -61,6 +64,7 @@ class SamplingRun(TemperingRun):
             slots, essence = len(ladder.walkers), self.model.essence(ladder.walkers[0].state())
             ladder.shelf = Shelf.like(essence, self._check_room(essence, slots))
             ladder.costs, ladder.next_sample = np.full((self.n_samples, slots), math.nan), self.burn_in + self.thin
+            ladder.replicas = np.zeros((self.n_samples, slots), np.int32)
             self.clear_counts()
         self.finished = ladder.sweeps == last
         ladder.until = min(sweeps, self.burn_in if ladder.sweeps < self.burn_in else last)

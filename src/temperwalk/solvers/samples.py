@@ -60,6 +60,8 @@ class Samples:
     costs : ndarray, shape (n_samples, n_temperatures)
     states : States or None
         ``states[i, slot]`` is the state that costs ``costs[i, slot]``.
+    replicas : ndarray, shape (n_samples, n_temperatures)
+        Which replica was in each slot. A replica's number is the slot that it held when the burn-in ended.
     acceptance_rates, exchange_rates : ndarray
         For each slot and each edge, while samples were taken.
     round_trips : int
@@ -73,6 +75,7 @@ class Samples:
     temperatures: np.ndarray
     costs: np.ndarray = attrs.field(repr=False)
     states: States | None = attrs.field(repr=False)
+    replicas: np.ndarray = attrs.field(repr=False)
     acceptance_rates: np.ndarray
     exchange_rates: np.ndarray
     round_trips: int

@@ -107,6 +107,7 @@ class ParallelTempering(Solver):
             exchange_rates=np.array(figures["exchange_rates"], float),
             costs=costs,
             states=States(self.model, ladder.shelf, places) if keep_states else None,
+            replicas=ladder.replicas[: ladder.taken],
             round_trips=figures["round_trips"],
             stop_reason=reason,
             **self.circumstances(search),
