@@ -1,5 +1,6 @@
 """Simulated annealing."""
 
+import math
 from typing import Any
 
 import attrs
@@ -13,7 +14,8 @@ from temperwalk.solvers.scout import Scout, climb_rates
 from temperwalk.solvers.solver import Solver, optional_count
 from temperwalk.solvers.temperatures import checked_schedule
 
-_LEVELS, _FIRST_STEPS, _USUAL_SWEEPS = 32, 8192, 1000
+_LEVELS, _FIRST_STEPS, _USUAL_SWEEPS = 32, 4096, 1000
+_ANNEALS_A_ROUND = 3
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -55,7 +57,7 @@ class AnnealingRun(Run):
         self.audit(stage.walker.replica)
         self.anneals += 0 if isinstance(stage, Scout) else 1
         # Rounds double in length, whether by longer anneals or by more of them.
-        self.rounds += solver.lengthens or self.anneals & (self.anneals - 1) == 0
+        self.rounds += self.anneals % _ANNEALS_A_ROUND == 0 if solver.lengthens else self.anneals.bit_count() <= 1
         self.finished = self.anneals == solver.restarts
         if self.finished:
             return
@@ -75,7 +77,7 @@ class AnnealingRun(Run):
                 climb_rates(stage.walker, True, self.rounds),
                 stage.walker.tally.largest_change,
             )
-            length *= 2
+            length = _LEVELS * math.ceil(length / _LEVELS * 2 ** (1 / _ANNEALS_A_ROUND))
         length = solver.sweeps or (length if solver.lengthens else _USUAL_SWEEPS)
         return self.begin(walker, np.array(tuning.geometric(*ends, min(_LEVELS, length))[::-1]), length)
 
@@ -112,7 +114,7 @@ class SimulatedAnnealing(Solver):
         geometric, between ends that are chosen and adapted.
     sweeps : int, optional
         The length of one anneal, shared evenly among the temperatures. By default a given schedule gets a sweep for
-        each. Automatic anneals double in length, or take 1000 sweeps if `restarts` is given.
+        each. Automatic anneals grow in length, or take 1000 sweeps if `restarts` is given.
     restarts : int, optional
         The number of anneals in a run. By default they go on until a limit or the stopping rule ends the search.
     seed, walker, engine, runs, workers
@@ -132,7 +134,7 @@ class SimulatedAnnealing(Solver):
 
     @property
     def lengthens(self) -> bool:
-        """Whether each anneal is twice as long as the last."""
+        """Whether each anneal is longer than the last."""
         return self.temperatures is None and self.sweeps is None and self.restarts is None
 
     def is_finite(self) -> bool:

@@ -68,7 +68,7 @@ class PopulationRun(Run):
         if isinstance(stage, Scout):
             self.audit(stage.walker.replica)
             self.rounds += 1
-            self.begin(solver, stage.cold)
+            self.begin(solver, stage.cold / 2)  # A quick scout freezes early.
         elif self.filled < stage.size:
             self._add_member(stage)
         elif self.path["temperatures"][-1:] != [self.coldest]:
