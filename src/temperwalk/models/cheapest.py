@@ -6,6 +6,8 @@ import numpy as np
 
 from temperwalk.engine import compiled_as
 
+Terms = tuple[np.ndarray, np.ndarray, np.ndarray]  # the gradient, the diagonal and the matrix
+
 
 def _flip_loop(
     values: np.ndarray, field: np.ndarray, both: int, first: int, stop: int, free_at: np.ndarray, now: int, bar: float
@@ -34,15 +36,9 @@ def cheapest_flip(
 
 
 def _swap_loop(
-    leaving: np.ndarray,
-    outside: np.ndarray,
-    gradient: np.ndarray,
-    diagonal: np.ndarray,
-    matrix: np.ndarray,
-    free_at: np.ndarray,
-    now: int,
-    bar: float,
+    leaving: np.ndarray, outside: np.ndarray, terms: Terms, free_at: np.ndarray, now: int, bar: float
 ) -> tuple[float, int, int]:
+    gradient, diagonal, matrix = terms
     if not len(gradient) == len(diagonal) == len(free_at) == matrix.shape[0] == matrix.shape[1]:
         raise IndexError("the state doesn't match the matrix")
     for items in leaving, outside:
@@ -63,19 +59,12 @@ def _swap_loop(
 
 @compiled_as(_swap_loop)
 def cheapest_swap(
-    leaving: np.ndarray,
-    outside: np.ndarray,
-    gradient: np.ndarray,
-    diagonal: np.ndarray,
-    matrix: np.ndarray,
-    free_at: np.ndarray,
-    now: int,
-    bar: float,
+    leaving: np.ndarray, outside: np.ndarray, terms: Terms, free_at: np.ndarray, now: int, bar: float
 ) -> tuple[float, int, int]:
     """Return the price of the cheapest swap that is free or under `bar`, and its places in `leaving` and `outside`."""
     if len(leaving) == 0 or len(outside) == 0:
         return math.inf, 0, 0
-    old = leaving[:, None]
+    (gradient, diagonal, matrix), old = terms, leaving[:, None]
     prices = gradient[outside] + diagonal[outside] - 2 * matrix[old, outside] - (gradient[old] - diagonal[old])
     prices[((free_at[old] > now) | (free_at[outside] > now)) & (prices >= bar)] = math.inf
     row, column = divmod(int(prices.argmin()), len(outside))

@@ -158,10 +158,8 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
     def best_transition(
         self, state: Selection, first: int, stop: int, free_at: np.ndarray, now: int, aspiration: float
     ) -> tuple[float, tuple[int, int]]:
-        leaving, outside = state.selected[first:stop], state.unselected
-        price, row, column = cheapest_swap(
-            leaving, outside, state.gradient, self.diagonal, self.quadratic, free_at, now, aspiration
-        )
+        leaving, terms = state.selected[first:stop], (state.gradient, self.diagonal, self.quadratic)
+        price, row, column = cheapest_swap(leaving, state.unselected, terms, free_at, now, aspiration)
         return price, (first + row, column)
 
     def changed_items(self, state: Selection, transition: tuple[int, int]) -> tuple[tuple[int, int], ...]:
