@@ -3,7 +3,11 @@
 import importlib
 from types import ModuleType
 
-from temperwalk.baselines import ClassicalResult, parallel_tempering_binary_baseline
+from temperwalk.baselines import (
+    ClassicalResult,
+    parallel_tempering_binary_baseline,
+    simulated_annealing_binary_baseline,
+)
 from temperwalk.engine import CompileError, FallbackWarning
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.metropolis import Metropolis, RescoringMetropolis
@@ -17,6 +21,7 @@ from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices
 from temperwalk.solvers.annealing import SimulatedAnnealing
+from temperwalk.solvers.checkpoints import CheckpointError
 from temperwalk.solvers.exchange import ExchangeScheduler
 from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.results import Improvement, Result
@@ -26,6 +31,7 @@ from temperwalk.solvers.tempering import ParallelTempering
 __version__ = "0.1.0"
 
 __all__ = [
+    "CheckpointError",
     "ClassicalResult",
     "CompileError",
     "ExactKPortfolioModel",
@@ -54,6 +60,7 @@ __all__ = [
     "parallel_tempering_binary_baseline",
     "read_prices",
     "select_portfolio",
+    "simulated_annealing_binary_baseline",
 ]
 
 

@@ -9,7 +9,7 @@ from temperwalk.engine import Record, clone, copy_record, size_of
 from temperwalk.markov.model import Model
 
 # Copying a large state at every improvement would make a descent quadratic, so copies are paid for by steps.
-_FREE_BYTES, _BYTES_PER_STEP = 1 << 26, 256
+_FREE_BYTES, _BYTES_PER_STEP, _BYTES_PER_SWEEP = 1 << 26, 256, 1 << 20
 
 
 @attrs.define(eq=False)
@@ -57,7 +57,7 @@ class Archive:
             if entry.cost > worst.cost:
                 worst = entry
         copy_record(replica, worst)
-        self.credit -= self.copy_bytes
+        self.credit = max(self.credit, 0) - self.copy_bytes
         if replica.cost < self.best_cost:
             self.alert = self.alert or replica.cost <= self.alert_cost
         self.rank()
@@ -74,7 +74,7 @@ class Archive:
             self.best_cost, self.bar = min(self.best_cost, entry.cost), max(self.bar, entry.cost)
 
     def earn(self, steps: int) -> None:
-        self.credit += steps * _BYTES_PER_STEP
+        self.credit += min(steps * _BYTES_PER_STEP, max(self.copy_bytes, _BYTES_PER_SWEEP))
 
     def ranked(self) -> list[Replica]:
         """Return the filled entries, best first."""

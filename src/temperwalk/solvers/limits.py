@@ -67,6 +67,7 @@ class StoppingRule:
             return "converged"
         patience = _TARGET_PATIENCE if has_target else 1
         long = sweeps >= patience * _PATIENCE_SWEEPS and proposals >= patience * _PATIENCE_PROPOSALS
-        if (long and sweeps >= 4 * patience * self.improved_at) or proposals >= patience * _MOST_PROPOSALS:
+        spent = proposals >= patience * _MOST_PROPOSALS and sweeps >= _LEAST_SWEEPS
+        if (long and sweeps >= 4 * patience * self.improved_at) or spent:
             return "stalled"
         return None

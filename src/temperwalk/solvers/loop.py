@@ -19,6 +19,7 @@ from temperwalk.solvers.results import Improvement, Solution, Trace
 from temperwalk.solvers.run import UNLIMITED, Run
 
 _THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
+_QUICK_NOTE, _NOTING_SHARE = 0.001, 0.05  # Where rescoring an incumbent is slow, it gets only this share of the time.
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -43,6 +44,7 @@ class Search:
     best: Solution = attrs.field(default=Solution(math.inf, None))
     reason: str | None = None
     _seen: dict[Run, float] = attrs.field(factory=dict)
+    _next_note: float = -math.inf
     _bar: ProgressBar | None = None
     _whole: bool = True  # False if Ctrl-C may have left a state half changed, so that only `best` can be trusted
     _stopped_compiler: bool = False
@@ -76,6 +78,9 @@ class Search:
                     if self.best.state is None or not self.reason:
                         self._review(lane)
                 self._drive(lanes)
+                for run in sorted(self.runs, key=lambda run: run.archive.best_cost):
+                    self._next_note = -math.inf
+                    self._note_incumbent(run)
                 self._save()
         except KeyboardInterrupt:
             if self.best.state is None:
@@ -179,12 +184,16 @@ class Search:
         return self.reason == "time_limit"
 
     def _note_incumbent(self, run: Run) -> None:
-        running = run.archive.best_cost
+        running, started = run.archive.best_cost, time.perf_counter()
+        if started < self._next_note and not run.archive.alert:
+            return
         if running < self._seen.get(run, math.inf) and running < self.best.cost:
             incumbent = run.archive.ranked()[0]
             cost = run.true_cost(incumbent)
             if cost < self.best.cost:
                 self.best = Solution(cost, clone(incumbent.state))
+                if (seconds := time.perf_counter() - started) > _QUICK_NOTE:
+                    self._next_note = started + seconds / _NOTING_SHARE
                 self.points.append((self.total_seconds, self.proposals, cost))
                 if self.callback is not None:
                     self.callback(Improvement(cost, clone(incumbent.state), self.total_seconds, self.proposals))

@@ -10,7 +10,7 @@ from temperwalk.markov.walker import Walker
 from temperwalk.solvers.run import Stage
 
 COLDEST = 1e-290
-_HOT_CLIMB_RATE, _FREE_CLIMB_RATE = 0.02, 0.25
+_FROZEN_CLIMB_RATE, _HOT_CLIMB_RATE, _FREE_CLIMB_RATE = 1e-4, 0.02, 0.25
 _NARROW_ROUNDS, _WIDENING = 6, 1.15
 _ENOUGH_MOVES, _MOST_TRIES = 32, 1024
 _PLUNGE, _COOLING = 0.6, 0.85
@@ -55,7 +55,7 @@ class Scout(Stage):
     def start(cls, walker: Walker, archive: Archive, searching: bool) -> "Scout":
         walker.join(archive, searching)
         cold_rate, hot_rate = climb_rates(walker, searching)
-        scout = cls(archive=archive, walker=walker, cold_rate=cold_rate, hot_rate=hot_rate)
+        scout = cls(archive=archive, walker=walker, cold_rate=max(cold_rate, _FROZEN_CLIMB_RATE), hot_rate=hot_rate)
         if not walker.steps_per_sweep():  # A lone state has no moves to measure.
             scout.hot, scout.cold, scout.until = 1.0, 1.0, 0
         return scout

@@ -221,7 +221,7 @@ class Solver(abc.ABC):
 
     def _diagnostics(self) -> dict[str, Any]:
         best = min(self._runs, key=lambda run: run.archive.best_cost)
-        costs = [run.archive.best_cost for run in self._runs]
+        costs = [float(run.archive.best_cost) for run in self._runs]
         return {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, **best.diagnostics()}
 
     def blank_walker(self) -> Walker:
