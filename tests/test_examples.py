@@ -1,0 +1,85 @@
+"""The examples run as scripts, and their models agree with enumeration."""
+
+import itertools
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import temperwalk as tw
+from examples import custom_acceptance, quadratic_assignment, travelling_salesman, uncompiled_model
+from examples.quadratic_assignment import QuadraticAssignment, read_qaplib
+from examples.travelling_salesman import TravellingSalesman, distances_between, read_tsplib
+
+TSPLIB = (
+    "NAME: box\nDIMENSION : 4\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n3 2.5 6\n2 2.5 0\n4 0 6e0\nEOF\n"
+)
+QAPLIB = "2\n\n1 2\n3 4\n\n5 6\n8 7\n"
+
+
+@pytest.mark.parametrize(("example", "start"), [(travelling_salesman, "length"), (quadratic_assignment, "cost")])
+def test_scripts_run_on_their_own_data(example, start):
+    command = [sys.executable, example.__file__, "--seconds", "0.05"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("example", "text", "answer"),
+    [(travelling_salesman, TSPLIB, "length 18"), (quadratic_assignment, QAPLIB, "cost 61")],
+)
+def test_scripts_take_a_file(example, text, answer, tmp_path, capsys):
+    path = tmp_path / "instance"
+    path.write_text(text.lower(), encoding="utf-8-sig", newline="\r\n")
+    example.main([str(path), "--seconds", "0.05"])
+    assert capsys.readouterr().out.splitlines()[0] == answer
+    path.write_text(text[:-8])
+    with pytest.raises(SystemExit):
+        example.main([str(path)])
+    assert " hold" in capsys.readouterr().err
+
+
+def test_other_kinds_of_distance_are_refused(tmp_path):
+    (tmp_path / "globe.tsp").write_text(TSPLIB.replace("EUC_2D", "GEO"))
+    with pytest.raises(ValueError, match="EUC_2D, not 'GEO'"):
+        read_tsplib(tmp_path / "globe.tsp")
+    with pytest.raises(ValueError, match="symmetric"):
+        TravellingSalesman(np.arange(9).reshape(3, 3))
+
+
+def test_public_files_are_read(shared):
+    folder = Path(shared, "data", "perm")
+    assert read_tsplib(folder / "berlin52.tsp")[0, 1] == 666
+    assert read_tsplib(folder / "kroA100.tsp").shape == (100, 100)
+    assert np.shape(read_qaplib(folder / "nug30.txt")) == (2, 30, 30)
+
+
+def test_the_shortest_tour_is_found():
+    d = distances_between(np.random.default_rng(1).random((7, 2)))
+    least = min(sum(d[tour[i - 1], tour[i]] for i in range(7)) for tour in itertools.permutations(range(7)))
+    result = tw.ParallelTempering(TravellingSalesman(d), engine="python").solve(max_sweeps=60)
+    assert result.cost == pytest.approx(least)
+
+
+def test_the_cheapest_asymmetric_assignment_is_found():
+    f, d = np.random.default_rng(1).normal(size=(2, 5, 5))
+    pairs = list(itertools.product(range(5), repeat=2))
+    least = min(sum(f[a, b] * d[p[a], p[b]] for a, b in pairs) for p in itertools.permutations(range(5)))
+    result = tw.ParallelTempering(QuadraticAssignment(f, d), engine="python").solve(max_sweeps=60)
+    assert result.cost == pytest.approx(least)
+
+
+def test_barkers_rule_finds_the_ground_state_in_every_solver():
+    j = custom_acceptance.spin_glass().j
+    least = min(s @ j @ s for s in np.array(list(itertools.product([-1, 1], repeat=len(j)))))
+    done = subprocess.run([sys.executable, custom_acceptance.__file__], capture_output=True, text=True, check=True)
+    assert [float(line.split()[1]) for line in done.stdout.splitlines()] == pytest.approx([least] * 3)
+
+
+def test_the_timetable_runs_without_compiling():
+    done = subprocess.run([sys.executable, uncompiled_model.__file__], capture_output=True, text=True, check=True)
+    assert done.stdout.startswith("0 clashes, on the python engine")
+    with pytest.raises(tw.CompileError):
+        model = uncompiled_model.Timetable(uncompiled_model.CLASHES, "ABC")
+        tw.ParallelTempering(model, engine="compiled").solve(max_sweeps=1)
