@@ -8,7 +8,9 @@ import importlib.util
 import logging
 import math
 import os
+import sys
 import time
+import traceback
 import warnings
 from collections.abc import Hashable
 from typing import Any
@@ -41,6 +43,12 @@ def check_engine(name: object) -> str:
 @functools.cache
 def _has_numba() -> bool:
     return importlib.util.find_spec("numba") is not None and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
+
+
+def _callers_level() -> int:
+    """Return the stack level of the first frame outside this package."""
+    names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    return next((level for level, name in enumerate(names, 1) if not name.startswith("temperwalk.")), 1)
 
 
 @functools.cache
@@ -102,7 +110,7 @@ class Engine:
             if self.choice == "compiled":
                 raise
             self.choice = "python"
-            warnings.warn(f"{error}. Running in Python instead.", FallbackWarning, stacklevel=2)
+            warnings.warn(f"{error}. Running in Python instead.", FallbackWarning, stacklevel=_callers_level())
             return None
         finally:
             self.compile_seconds += time.perf_counter() - started

@@ -10,6 +10,7 @@ from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic,
 from temperwalk.engine.kinds import Method
 from temperwalk.engine.native.functions import dispatcher_for
 from temperwalk.engine.native.layouts import WORD, ObjectType, load, word_at
+from temperwalk.engine.records import Record
 
 _REGISTERED: set[str] = set()
 
@@ -32,7 +33,9 @@ class _Attributes(templates.AttributeTemplate):
             return owner.field_type(name)
         if method is None:
             holds = f"holds {kind.unsupported[name]}" if name in kind.unsupported else "isn't set before the search"
-            raise errors.TypingError(f"{kind.cls.__name__}.{name} {holds}")
+            is_state = name == "state" and issubclass(kind.cls, Record)
+            subject = "the state from random_state" if is_state else f"{kind.cls.__name__}.{name}"
+            raise errors.TypingError(f"{subject} {holds}")
         function = _function_type(owner, method)
         if method.is_property:
             return function.get_call_type(self.context, (owner,), {}).return_type
