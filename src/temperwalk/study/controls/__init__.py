@@ -1,0 +1,6 @@
+"""The plain methods that a cleverer one has to beat."""
+
+from temperwalk.study.controls.enumeration import exhaustive
+from temperwalk.study.controls.searches import descent, random_picks, tabu
+
+__all__ = ["descent", "exhaustive", "random_picks", "tabu"]

@@ -1,0 +1,107 @@
+"""Names a problem, and checks a candidate without trusting the method that found it."""
+
+import copy
+import hashlib
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from temperwalk.engine.sources import plain_function, snapshot
+from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.models.kernels import subset_cost
+from temperwalk.solvers.checkpoints.survey import digest, digests
+
+_DERIVED = ("quadratic", "linear", "k", "diagonal", "labels", "mu", "sigma", "lam")
+
+
+def check_exact_k(model: object) -> None:
+    """Raise unless the runners can take `model`."""
+    if not isinstance(model, ExactKQuadraticModel):
+        raise TypeError(f"model must be an ExactKPortfolioModel or ExactKQuadraticModel, not a {type(model).__name__}")
+
+
+def overridden(model: ExactKQuadraticModel, *names: str) -> list[str]:
+    """Return those of the named methods that a user's code has replaced."""
+    ours = ExactKQuadraticModel
+    return [name for name in names if getattr(getattr(model, name), "__func__", None) is not getattr(ours, name)]
+
+
+def problem_id(model: ExactKQuadraticModel) -> str:
+    """Return a SHA-256 of the problem, which is the same in every process.
+
+    It covers K and the coefficients, but not the labels. Of a subclass, it also covers the attributes, the code of
+    the methods, and the outer data that they read.
+    """
+    check_exact_k(model)
+    lam = getattr(model, "lam", None)
+    sha = hashlib.sha256(json.dumps([model.n, model.k, lam, _own_parts(model)], sort_keys=True).encode())
+    # With lam = 0 the coefficients say nothing of Σ, which still sets the risk that a study reports.
+    for array in (model.linear, getattr(model, "sigma", model.quadratic) if lam == 0 else model.quadratic):
+        sha.update(np.ascontiguousarray(array, "<f8").data)
+    return sha.hexdigest()
+
+
+def _own_parts(model: ExactKQuadraticModel) -> dict[str, str]:
+    """Return digests of what a user has added to our model."""
+    rest = copy.copy(model)
+    for name in vars(rest).keys() & _DERIVED:
+        del vars(rest)[name]
+    parts = digests(rest, "model")
+    del parts["model"]  # A class's name says nothing of its problem.
+    for depth, base in enumerate(type(model).__mro__):
+        for name, member in () if base.__module__.startswith("temperwalk.") else vars(base).items():
+            function = plain_function(getattr(member, "fget", None) or getattr(member, "__func__", member))
+            if function and not name.startswith("__"):
+                sources = snapshot(function, type(model)).reachable
+                parts[f"{depth}.{name}"] = digest([source.names.text for source in sources if source.foreign])
+    return parts
+
+
+def as_bits(candidate: Any, n: int) -> np.ndarray | None:
+    """Return `candidate` as a new integer vector, or None unless it is `n` zeros and ones."""
+    try:
+        values = np.asarray(candidate)
+    except (TypeError, ValueError):
+        return None
+    if values.shape != (n,) or values.dtype.kind not in "biuf" or not ((values == 0) | (values == 1)).all():
+        return None
+    return values.astype(np.int64)
+
+
+def rescore(model: ExactKQuadraticModel, candidate: Any) -> float | None:
+    """Return the objective of a 0/1 vector, computed from scratch, or None if it is infeasible.
+
+    A subclass's own `cost` counts. It can rule a selection out by an infinite cost, or by a `ValueError` from
+    `make_state`.
+    """
+    bits = as_bits(candidate, model.n)
+    if bits is None or bits.sum() != model.k:
+        return None
+    with np.errstate(over="ignore", invalid="ignore"):
+        if overridden(model, "cost", "make_state", "selection", "assign"):
+            model = copy.copy(model)  # A count of calls that the model keeps mustn't change its ID.
+            try:
+                state = model.make_state(bits.astype(bool))
+            except ValueError:
+                return None
+            cost = float(model.cost(state))
+        else:
+            cost = subset_cost(model.quadratic, model.linear, np.flatnonzero(bits))
+    return cost if math.isfinite(cost) else None
+
+
+def plain(value: Any, depth: int = 32) -> Any:
+    """Return what a method reported as strict JSON types. NaN becomes None, and an unknown object its repr."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
+    if depth and isinstance(value, dict):
+        return {str(key): plain(item, depth - 1) for key, item in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [plain(item, depth - 1) for item in value]
+    return repr(value)
