@@ -14,10 +14,9 @@ from temperwalk.solvers.results import Improvement
 from temperwalk.solvers.solver import Solver
 from temperwalk.solvers.tempering import ParallelTempering
 from temperwalk.study.request import Request
-from temperwalk.study.scoring import overridden
+from temperwalk.study.scoring import SCORING, overridden
 
-_PROBLEM = ("cost", "cost_difference", "random_state", "random_transition", "apply_transition", "log_proposal_ratio")
-_STATES = ("make_state", "selection", "assign")
+_MOVING = ("cost_difference", "random_state", "random_transition", "apply_transition", "log_proposal_ratio")
 
 
 def baseline_tempering(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
@@ -30,7 +29,7 @@ def baseline_annealing(model: ExactKQuadraticModel, request: Request) -> Classic
 
 def _baseline(function: Callable[..., ClassicalResult], model: ExactKQuadraticModel, ask: Request) -> ClassicalResult:
     """Run a baseline. Its work is fixed, so it takes no limit."""
-    if names := overridden(model, *_PROBLEM, *_STATES):
+    if names := overridden(model, *SCORING, *_MOVING):
         raise ValueError(
             f"the compatible baselines solve only the plain quadratic problem, and would ignore"
             f" {type(model).__name__}.{names[0]}: use tuned-tempering or tuned-anneal"

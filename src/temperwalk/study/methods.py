@@ -63,9 +63,9 @@ class Method:
             raise InfeasibleError(
                 f"{self.id} returned {found}, not a feasible 0/1 vector of length {model.n} with {model.k} ones"
             )
-        bounds = (None if bound is None else plain(float(bound)) for bound in (result.lower_bound, result.mip_gap))
+        lower, gap = (None if bound is None else plain(float(bound)) for bound in (result.lower_bound, result.mip_gap))
         diagnostics = plain(dict(result.diagnostics or {}))
-        return ClassicalResult(bits, objective, str(result.status), *bounds, str(result.message), diagnostics)
+        return ClassicalResult(bits, objective, str(result.status), lower, gap, str(result.message), diagnostics)
 
 
 _BUILT_IN = (

@@ -8,6 +8,10 @@ from temperwalk.engine import check_engine
 from temperwalk.solvers.limits import Limits
 
 
+def _checked_seed(seed: object) -> int:
+    return whole_number("seed", seed, 0)
+
+
 @attrs.frozen
 class Request:
     """The settings of one trial. A method takes its own default for each that is None.
@@ -26,7 +30,7 @@ class Request:
         Takes a better 0/1 vector and a dict of details. Under a deadline, this is how a method delivers early.
     """
 
-    seed: int = attrs.field(default=0, converter=lambda seed: whole_number("seed", seed, 0))
+    seed: int = attrs.field(default=0, converter=_checked_seed)
     restarts: int | None = None
     time_limit: float | None = None
     max_sweeps: int | None = None

@@ -1,6 +1,5 @@
 """Names a problem, and checks a candidate without trusting the method that found it."""
 
-import copy
 import hashlib
 import json
 import math
@@ -8,12 +7,16 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.engine import attributes
 from temperwalk.engine.sources import plain_function, snapshot
 from temperwalk.models.exact_k import ExactKQuadraticModel
 from temperwalk.models.kernels import subset_cost
 from temperwalk.solvers.checkpoints.survey import digest, digests
 
-_DERIVED = ("quadratic", "linear", "k", "diagonal", "labels", "mu", "sigma", "lam")
+SCORING = ("cost", "make_state", "selection", "assign")
+"""The methods that lead from a 0/1 vector to its cost."""
+
+_OURS = ("quadratic", "linear", "k", "diagonal", "labels", "mu", "sigma", "lam")
 
 
 def check_exact_k(model: object) -> None:
@@ -26,6 +29,14 @@ def overridden(model: ExactKQuadraticModel, *names: str) -> list[str]:
     """Return those of the named methods that a user's code has replaced."""
     ours = ExactKQuadraticModel
     return [name for name in names if getattr(getattr(model, name), "__func__", None) is not getattr(ours, name)]
+
+
+def rebuilt(cls: type, values: dict[str, Any]) -> Any:
+    """Return an instance with these attributes. A copy or a pickle of a slotted attrs class keeps only its fields."""
+    model: Any = object.__new__(cls)
+    for name, value in values.items():
+        object.__setattr__(model, name, value)
+    return model
 
 
 def problem_id(model: ExactKQuadraticModel) -> str:
@@ -45,17 +56,17 @@ def problem_id(model: ExactKQuadraticModel) -> str:
 
 def _own_parts(model: ExactKQuadraticModel) -> dict[str, str]:
     """Return digests of what a user has added to our model."""
-    rest = copy.copy(model)
-    for name in vars(rest).keys() & _DERIVED:
-        del vars(rest)[name]
-    parts = digests(rest, "model")
+    added = {name: value for name, value in attributes(model).items() if name not in _OURS}
+    parts = digests(rebuilt(type(model), added), "model")
     del parts["model"]  # A class's name says nothing of its problem.
     for depth, base in enumerate(type(model).__mro__):
         for name, member in () if base.__module__.startswith("temperwalk.") else vars(base).items():
             function = plain_function(getattr(member, "fget", None) or getattr(member, "__func__", member))
             if function and not name.startswith("__"):
                 sources = snapshot(function, type(model)).reachable
-                parts[f"{depth}.{name}"] = digest([source.names.text for source in sources if source.foreign])
+                parts[f"{depth}.{name}"] = digest(
+                    [(each.names.text, each.function) for each in sources if each.foreign]
+                )
     return parts
 
 
@@ -80,8 +91,8 @@ def rescore(model: ExactKQuadraticModel, candidate: Any) -> float | None:
     if bits is None or bits.sum() != model.k:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        if overridden(model, "cost", "make_state", "selection", "assign"):
-            model = copy.copy(model)  # A count of calls that the model keeps mustn't change its ID.
+        if overridden(model, *SCORING):
+            model = rebuilt(type(model), attributes(model))  # so that a count of calls doesn't change its ID
             try:
                 state = model.make_state(bits.astype(bool))
             except ValueError:

@@ -11,7 +11,7 @@ from temperwalk.baselines import ClassicalResult
 from temperwalk.models.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.enumeration import scan_subsets
 from temperwalk.study.request import Request
-from temperwalk.study.scoring import overridden, rescore
+from temperwalk.study.scoring import SCORING, overridden, rescore
 
 MAX_SELECTIONS = 200_000_000
 MAX_SELECTIONS_ONE_BY_ONE = 1_000_000
@@ -46,7 +46,7 @@ def _scan(model: ExactKQuadraticModel, total: int) -> Iterator[tuple[np.ndarray 
     """Return the selections that may be the best so far, each with how many have been dealt with since the last."""
     if names := overridden(model, "random_state", "random_transition"):
         raise ValueError(f"exhaustive search can't tell which selections {type(model).__name__}.{names[0]} allows")
-    one_by_one = overridden(model, "cost", "make_state", "selection", "assign")
+    one_by_one = overridden(model, *SCORING)
     if total > (limit := MAX_SELECTIONS_ONE_BY_ONE if one_by_one else MAX_SELECTIONS):
         raise ValueError(f"choosing {model.k} of {model.n} is over exhaustive search's limit of {limit:,} selections")
     if one_by_one:

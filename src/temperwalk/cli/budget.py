@@ -1,0 +1,59 @@
+"""``temperwalk budget``: run methods under a hard deadline."""
+
+import argparse
+import contextlib
+import json
+from typing import Any
+
+from temperwalk.cli.problem import add_problem_arguments, load_model
+from temperwalk.cli.study_options import add_study_arguments, names, real_numbers, report, study_options, whole_numbers
+from temperwalk.cli.terminal import tell
+from temperwalk.files import atomic_writer
+from temperwalk.study.budget import run_budgeted, warm_up
+from temperwalk.study.deadlines import run_deadlines
+from temperwalk.study.methods import get_method, method_ids
+from temperwalk.study.scoring import plain
+
+
+def add_parser(commands: Any) -> argparse.ArgumentParser:
+    summary = "Run a method under a hard deadline and print JSON, or run lists of them as a study."
+    parser = commands.add_parser("budget", help=summary, description=summary, allow_abbrev=False)
+    add_problem_arguments(parser)
+    trials = parser.add_argument_group("trials (any list makes a study of all the combinations)")
+    method = trials.add_mutually_exclusive_group(required=True)
+    method.add_argument("--method", metavar="ID", help=f"one of {', '.join(method_ids())}")
+    method.add_argument("--methods", type=names, metavar="ID,ID")
+    budget = trials.add_mutually_exclusive_group(required=True)
+    budget.add_argument("--budget-seconds", type=float, metavar="T", help="covers start-up, compiling and checks too")
+    budget.add_argument("--budgets", type=real_numbers, metavar="T,T")
+    seed = trials.add_mutually_exclusive_group()
+    seed.add_argument("--seed", type=int, help="(default: 0)")
+    seed.add_argument("--seeds", type=whole_numbers, metavar="S,S", help="a list, or a range as in 0-9")
+    trials.add_argument("--warm-up", action="store_true", help="compile before the clock starts, as a study does")
+    trials.add_argument("--out", metavar="FILE.json", help="save the result; from a study, a list of its trials")
+    add_study_arguments(parser)
+    return parser
+
+
+def run(arguments: argparse.Namespace) -> int:
+    methods = [get_method(method) for method in arguments.methods or [arguments.method]]
+    (name, model), options, seed = load_model(arguments), study_options(arguments), arguments.seed or 0
+    lists = arguments.methods or arguments.budgets or arguments.seeds
+    # The file is opened first, so that a bad path shows before the budget is spent.
+    with contextlib.nullcontext() if arguments.out is None else atomic_writer(arguments.out) as out:
+        if lists or any(value for flag, value in options.items() if flag != "progress"):
+            budgets = arguments.budgets or [arguments.budget_seconds]
+            study = run_deadlines({name: model}, methods, budgets, arguments.seeds or [seed], **options)
+            saved: Any = plain(list(study.trials))
+        else:
+            if arguments.warm_up:
+                warm_up(model, methods[0])
+            study, saved = None, run_budgeted(model, methods[0], arguments.budget_seconds, seed)
+        if out:
+            print(json.dumps(saved), file=out)
+    if study is not None:
+        return report(study)
+    print(json.dumps(saved))
+    if saved.error:
+        tell(f"error: {saved.error}")
+    return int(saved.status == "error")

@@ -1,0 +1,154 @@
+"""The parent's side of a trial. Sending, hashing and checking can each take long, so the caller's thread only waits."""
+
+import concurrent.futures
+import contextlib
+import importlib.util
+import logging
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+from typing import IO, Any
+
+from temperwalk.checks import real_number
+from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.study.budget import wire
+from temperwalk.study.budget.ledger import Ledger
+from temperwalk.study.budget.processes import kill_family, start_worker
+from temperwalk.study.budget.results import BudgetResult
+from temperwalk.study.methods import Method, get_method
+from temperwalk.study.request import Request
+from temperwalk.study.scoring import check_exact_k, problem_id
+
+logger = logging.getLogger("temperwalk")
+
+MAX_BUDGET_SECONDS = 10_000_000
+_POLL_SECONDS, _EXIT_SECONDS, _DRAIN_SECONDS, _WARM_UP_SECONDS = 0.05, 0.1, 0.03, 90.0
+
+
+def run_budgeted(
+    model: ExactKQuadraticModel, method: str | Method, budget_seconds: float, seed: int = 0
+) -> BudgetResult:
+    """Run a method with its defaults in a new process, and kill it at the deadline.
+
+    The budget runs from this call. It covers starting the process, passing the problem, any compiling, the search,
+    and rescoring each candidate here. A method that hangs, raises or dies still gives a result, with the incumbents
+    that it delivered in time.
+
+    Parameters
+    ----------
+    model : ExactKPortfolioModel or ExactKQuadraticModel
+    method : str or Method
+        One of `method_ids`.
+    budget_seconds : float
+    seed : int
+
+    Returns
+    -------
+    BudgetResult
+    """
+    if real_number("budget_seconds", budget_seconds, 0, strict=True) > MAX_BUDGET_SECONDS:
+        raise ValueError(f"budget_seconds must be at most {MAX_BUDGET_SECONDS:,}, not {budget_seconds!r}")
+    return _trial(model, get_method(method), float(budget_seconds), Request(seed=seed))
+
+
+def warm_up(model: ExactKQuadraticModel, method: str | Method) -> bool:
+    """Compile a built-in method's code for this kind of model into the cache, so that trials only have to load it.
+
+    Returns
+    -------
+    bool
+        Whether it ran compiled. A registered method is never run here.
+    """
+    method = get_method(method)
+    if not method.compiled or importlib.util.find_spec("numba") is None:
+        return False
+    request = Request(restarts=1, max_sweeps=2, engine="compiled")
+    return _trial(model, method, _WARM_UP_SECONDS, request).status == "completed"
+
+
+def _trial(model: ExactKQuadraticModel, method: Method, budget: float, request: Request) -> BudgetResult:
+    check_exact_k(model)
+    ledger, over = Ledger(model, time.perf_counter(), budget), threading.Event()
+    job, worker = wire.Job(model, method, request, ledger.started + budget), start_worker()
+    try:
+        sending = _in_thread(_send, job, worker.stdin, over)
+        _in_thread(ledger.read, worker.stdout)
+        name = _in_thread(problem_id, model)
+        ended, died = _wait(worker, ledger, sending)
+    finally:
+        kill_family(worker.pid)
+        over.set()
+        worker.wait()
+    ledger.done.wait(_DRAIN_SECONDS)
+    if "uncached" in ledger.marks:
+        logger.warning("%s ran in Python, as its code isn't compiled yet. Use --warm-up, or study.warm_up.", method.id)
+    return _result(ledger, ended, died, method=method.id, problem_id=name.result(), worker_exitcode=worker.returncode)
+
+
+def _in_thread(function: Callable[..., Any], *arguments: Any) -> concurrent.futures.Future[Any]:
+    """Use a daemon thread. An executor's would be waited for at exit, even if a user's `cost` never returned."""
+    future: concurrent.futures.Future[Any] = concurrent.futures.Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="temperwalk-budget", daemon=True).start()
+    return future
+
+
+def _send(job: wire.Job, stream: IO[bytes], over: threading.Event) -> None:
+    try:
+        buffers = wire.packed(job)
+        with contextlib.suppress(OSError):  # The worker is gone, which the wait will notice.
+            stream.writelines(buffers)
+            stream.flush()
+        over.wait()
+    finally:
+        with contextlib.suppress(OSError):
+            stream.close()
+
+
+def _wait(
+    worker: subprocess.Popen[bytes], ledger: Ledger, sending: concurrent.futures.Future[Any]
+) -> tuple[float, bool]:
+    """Wait for the last message or the deadline. Return when that was, and whether the worker broke off by itself."""
+    while (left := ledger.budget - ledger.elapsed) > 0 and not ledger.done.wait(min(left, _POLL_SECONDS)):
+        if worker.poll() is not None:
+            kill_family(worker.pid)  # A child that it forked would keep the pipe from ending.
+    ended, done = ledger.elapsed, ledger.done.is_set()
+    if sending.done():
+        sending.result()  # A job that can't be pickled is the caller's mistake, and no failed trial.
+    if done and ended < ledger.budget:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            worker.wait(min(1.0, ledger.budget - ended + _EXIT_SECONDS))
+        return ended, True
+    return ended, bool(worker.poll())
+
+
+def _result(ledger: Ledger, ended: float, died: bool, **fields: Any) -> BudgetResult:
+    with ledger.lock:
+        final, error, elapsed = ledger.result, ledger.error, ledger.elapsed
+        if not final and not error and died:
+            error = f"the worker ended with exit code {fields['worker_exitcode']} before it returned a result"
+        best: dict[str, Any] = ledger.incumbents[-1] if ledger.incumbents else {}
+        return BudgetResult(
+            **fields,
+            budget_seconds=ledger.budget,
+            elapsed_seconds=elapsed,
+            overrun_seconds=max(0.0, elapsed - ledger.budget),
+            status="completed" if final else "error" if error else "time_limit",
+            candidate=best.get("candidate"),
+            objective=best.get("objective"),
+            candidate_seconds=best.get("elapsed_seconds"),
+            incumbents=ledger.incumbents,
+            solver_status=final["status"] if final else None,
+            error=error,
+            invalid_candidates=ledger.invalid,
+            late_candidates=ledger.late + ledger.checking,
+            timings=ledger.timings(ended),
+            solver_diagnostics=final["details"] if final else {},
+        )
