@@ -1,0 +1,58 @@
+"""The executor that a number of local processes, or a Dask scheduler's address, stands for."""
+
+import concurrent.futures
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from temperwalk.checks import whole_number
+from temperwalk.dispatch.pool import MAX_WORKERS, LocalPool
+from temperwalk.extras import require
+
+_CONNECT_SECONDS = 3
+
+
+@contextlib.contextmanager
+def open_executor(
+    jobs: int | None = None, scheduler: str | None = None
+) -> Iterator[concurrent.futures.Executor | None]:
+    """Yield an executor for the length of a ``with`` block, or None if the work is to stay in this process.
+
+    Parameters
+    ----------
+    jobs : int, optional
+        Local processes, if more than 1. One that dies is replaced, and all end with the block.
+    scheduler : str, optional
+        The address of a running Dask scheduler, such as ``tcp://127.0.0.1:8786``. This needs the `dask` extra.
+
+    Raises
+    ------
+    ConnectionError
+        If no scheduler answers within three seconds.
+    """
+    if jobs is not None and whole_number("jobs", jobs, 1, MAX_WORKERS) > 1:
+        if scheduler is not None:
+            raise ValueError("give jobs or scheduler, not both: a Dask cluster has its own workers")
+        pool = LocalPool(jobs)
+        try:
+            yield pool
+        finally:
+            pool.terminate()
+    elif scheduler is None:
+        yield None
+    else:
+        with contextlib.closing(_connect(scheduler)) as client:
+            yield client.get_executor()
+
+
+def _connect(address: str) -> Any:
+    advice = "give a Dask scheduler's address, such as tcp://127.0.0.1:8786"
+    if not isinstance(address, str) or not address.strip():  # Given nothing, Dask would start a cluster.
+        raise ValueError(f"the scheduler {address!r} is no address: {advice}")
+    distributed = require("distributed", "dask")
+    try:
+        return distributed.Client(address.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
+    except OSError as error:
+        raise ConnectionError(f"no Dask scheduler answered at {address} within {_CONNECT_SECONDS} s") from error
+    except ValueError as error:
+        raise ValueError(f"the scheduler {address!r} is no address ({error}): {advice}") from error
