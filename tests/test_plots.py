@@ -102,3 +102,21 @@ def test_the_wrong_input_is_named(result, samples):
     with pytest.raises(ValueError, match="no ladder"):
         plots.ladder(tempering(temperatures=None).solve(time_limit=1e-9))
     assert pyplot.get_fignums() == []
+
+
+def test_gap_against_budget_draws_medians_that_count_trials_without_an_answer():
+    from temperwalk.study import Study
+
+    gaps = {0.5: [0.2, None, None], 1.0: [0.1, 0.01, None], 2.0: [0.0, 0.0, 0.01]}
+    trials = [
+        {"dataset": "d", "method_id": "$a^$", "budget_seconds": t, "normalised_gap": gap, "feasible": gap is not None}
+        for t in gaps
+        for gap in gaps[t]
+    ]
+    ax = plots.gap_against_budget(Study(runner="budget", trials=trials, summary=[], record={}, resumed=0, files={}))
+    ax.figure.canvas.draw()
+    medians, crosses = ax.lines
+    np.testing.assert_array_equal(medians.get_xydata(), [[0.5, np.nan], [1, 0.1], [2, 0]])
+    assert list(crosses.get_xdata()) == [0.5]
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["$a^$", "no answer"]
+    assert ax.get_ylim()[0] < 0 < 0.1 < ax.get_ylim()[1]

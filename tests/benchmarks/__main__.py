@@ -7,7 +7,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("baseline", "defaults", "exact_k", "large", "qubo", "user_models")
+SECTIONS = ("baseline", "defaults", "exact_k", "large", "qubo", "studies", "user_models")
 
 
 def main():

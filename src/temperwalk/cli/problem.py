@@ -1,11 +1,16 @@
 """The flags that state a portfolio problem, for every command that takes one."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import attrs
 
+from temperwalk.checks import real_number
+from temperwalk.cli.study_options import whole_numbers
+from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio import sample_moments
+from temperwalk.portfolio.selection import DEFAULT_LAM
 from temperwalk.readers import parse_matrix, parse_vector, read_json, read_orlib, read_prices
 
 
@@ -19,17 +24,21 @@ class Problem:
     periods_per_year: float | None = None
 
 
-def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
-    """Add the input flags, ``--k``, and ``--lam`` or ``--risk-aversion``."""
+def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = False) -> None:
+    """Add the input flags, ``--k``, and ``--lam`` or ``--risk-aversion``. If `generated`, the input is optional."""
     inputs = parser.add_argument_group("input (give one)")
     source = inputs.add_mutually_exclusive_group()
+    if generated:
+        sizes = "generate a problem of each size (the default, with 4,6,8)"
+        source.add_argument("--asset-counts", type=whole_numbers, metavar="N,N", help=sizes)
     source.add_argument("--prices", metavar="FILE.csv", help="a column of dates, and a column of prices for each asset")
     source.add_argument("--orlib", metavar="FILE", help="an OR-Library port file")
     source.add_argument("--input", metavar="FILE.json", help="a JSON object with the keys mu and sigma")
     source.add_argument("--mu", metavar="A,B", help="expected returns; goes with --sigma")
     inputs.add_argument("--sigma", metavar="'A,B;C,D'", help="the covariance matrix, row by row")
     objective = parser.add_argument_group("objective: minimise lam x'Sigma x - mu'x over 0/1 vectors x with K ones")
-    objective.add_argument("--k", type=int, required=True, help="how many assets to hold")
+    held = "how many assets to hold" + (" (default: half of a generated problem's)" if generated else "")
+    objective.add_argument("--k", type=int, required=not generated, help=held)
     risk = objective.add_mutually_exclusive_group()
     risk.add_argument("--lam", type=float, help="the weight of risk (default: 4)")
     risk.add_argument("--risk-aversion", type=float, metavar="A", help="the same on equal weights: lam = A / K")
@@ -54,3 +63,24 @@ def load_problem(arguments: argparse.Namespace) -> Problem:
     if arguments.mu is not None:
         return Problem(parse_vector(arguments.mu, "--mu"), parse_matrix(arguments.sigma, "--sigma"), "moments as typed")
     raise ValueError("give an input: --prices, --orlib, --input, or --mu with --sigma")
+
+
+def has_input(arguments: argparse.Namespace) -> bool:
+    return any(getattr(arguments, name) is not None for name in ("prices", "orlib", "input", "mu", "sigma"))
+
+
+def load_lam(arguments: argparse.Namespace) -> float:
+    if arguments.risk_aversion is None:
+        return DEFAULT_LAM if arguments.lam is None else arguments.lam
+    if arguments.k is None:
+        raise ValueError("--risk-aversion needs --k, because lam = A / K")
+    return real_number("risk_aversion", arguments.risk_aversion, 0) / max(arguments.k, 1)
+
+
+def load_model(arguments: argparse.Namespace) -> tuple[str, ExactKPortfolioModel]:
+    """Return what a study's tables call the input, and its model."""
+    if arguments.k is None:
+        raise ValueError("give --k, the number of assets to hold")
+    problem, file = load_problem(arguments), arguments.prices or arguments.orlib or arguments.input
+    model = ExactKPortfolioModel(problem.mu, problem.sigma, load_lam(arguments), arguments.k)
+    return Path(file).stem if file else "inline", model

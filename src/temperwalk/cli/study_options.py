@@ -1,0 +1,93 @@
+"""The flags and the report that the study commands share."""
+
+import argparse
+import re
+from typing import Any
+
+from temperwalk.cli.terminal import can_draw_progress, printable
+from temperwalk.study.design import MAX_TRIALS
+from temperwalk.study.methods import method_ids
+from temperwalk.study.results import Study
+
+_FILES = {
+    "output": "Summary",
+    "trials_output": "Trials",
+    "plot": "Plot",
+    "record": "Record",
+    "journal": "Journal",
+}
+
+
+def names(text: str) -> list[str]:
+    """Split a list at commas, semicolons or spaces."""
+    if not (words := re.findall(r"[^,;\s\[\]]+", text)):
+        raise argparse.ArgumentTypeError("the list is empty")
+    return words
+
+
+def whole_numbers(text: str) -> list[int]:
+    """Read a list such as ``0,1,10-19``. A range includes both ends."""
+    numbers: list[int] = []
+    for word in names(text):
+        found = re.fullmatch(r"(\d{1,40})(?:-(\d{1,40}))?", word)
+        if not found or (last := int(found[2] or found[1])) < (first := int(found[1])):
+            raise argparse.ArgumentTypeError(f"{word!r} isn't a whole number from 0 up, or a range such as 0-9")
+        if len(numbers) + last - first >= MAX_TRIALS:
+            raise argparse.ArgumentTypeError(f"a study has at most {MAX_TRIALS:,} trials")
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def real_numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in names(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} isn't a list of numbers, such as 0.5,1,2") from None
+
+
+def add_trial_arguments(parser: argparse.ArgumentParser, target: str) -> None:
+    """Add the flags that say what `validate` and `compare` run. The defaults are those of the functions."""
+    group = parser.add_argument_group("trials")
+    methods = f"any of {', '.join(method_ids())} (default: parallel-tempering,anneal)"
+    group.add_argument("--methods", type=names, metavar="ID,ID", help=methods)
+    group.add_argument("--seeds", type=whole_numbers, metavar="S,S", help="or a range, as in 0-9 (default: 0,1,2)")
+    group.add_argument("--local-restarts", type=int, metavar="N", help="independent starts in each trial")
+    group.add_argument("--max-sweeps", type=int, metavar="N", help="a work limit; the two baselines' work is fixed")
+    group.add_argument("--engine", choices=("auto", "python", "compiled"), help="(default: auto)")
+    success = f"the largest normalised gap that counts as a success (default: {target})"
+    group.add_argument("--target", type=float, metavar="GAP", help=success)
+
+
+def add_study_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags for a study's files and workers."""
+    files = parser.add_argument_group("files (trials are saved as they finish, and the same command resumes)")
+    files.add_argument("--output", metavar="FILE.csv", help="the summary")
+    files.add_argument("--trials-output", metavar="FILE.csv", help="a row for each trial")
+    files.add_argument("--plot", metavar="FILE.png", help="gap against time for each method; also .pdf or .svg")
+    files.add_argument("--journal", metavar="FILE", help="where trials are saved (default: beside the first output)")
+    files.add_argument("--fresh", action="store_true", help="move existing files aside, and start again")
+    workers = parser.add_argument_group("workers").add_mutually_exclusive_group()
+    workers.add_argument("--jobs", type=int, metavar="N", help="run trials on N local processes")
+    workers.add_argument("--scheduler", metavar="ADDRESS", help="run trials on a Dask cluster")
+
+
+def given(arguments: argparse.Namespace, *flags: str) -> dict[str, Any]:
+    """Return those of the flags that have a value, as keywords."""
+    return {flag: value for flag in flags if (value := getattr(arguments, flag)) is not None}
+
+
+def trial_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return given(arguments, "methods", "seeds", "local_restarts", "max_sweeps", "engine", "target")
+
+
+def study_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    flags = "output", "trials_output", "plot", "journal", "fresh", "jobs", "scheduler"
+    return given(arguments, *flags) | {"progress": can_draw_progress()}
+
+
+def report(study: Study) -> int:
+    """Print the summary and the files' names, and return the exit status: 1 if every trial ended in an error."""
+    files = [f"{title:8} {study.files[role]}" for role, title in _FILES.items() if role in study.files]
+    for line in [*str(study).split("\n"), *([""] if files else []), *files]:
+        print(printable(line))
+    return int(all(trial["error"] and not trial["feasible"] for trial in study.trials))

@@ -1,0 +1,125 @@
+"""Where a study's files go. A file is replaced only if the study's own journal vouches for it."""
+
+import contextlib
+import hashlib
+import itertools
+import logging
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import attrs
+
+from temperwalk.files import atomic_writer
+from temperwalk.study.journal import Journal, StudyFileError, locked
+
+logger = logging.getLogger("temperwalk")
+
+FilePath = str | os.PathLike[str]
+
+_JOURNAL, _RECORD = ".journal", ".meta.json"
+_REMEDY = "Nothing was changed. Choose other file names, or add --fresh (fresh=True) to move the old files aside"
+
+
+@attrs.frozen(eq=False)
+class Outputs:
+    """A study's paths by role, with its journal."""
+
+    paths: dict[str, Path]
+    journal: Journal
+
+    def write(self, role: str, content: bytes) -> None:
+        path = self.paths[role]
+        if path.is_file() and not self._may_replace(path):
+            logger.warning("%s had been changed, and is kept as %s", path, *_move_aside([path]))
+        if not _is_stream(path):
+            self.journal.add(wrote=self._name(path), sha256=hashlib.sha256(content).hexdigest())
+        with atomic_writer(path, "wb") as stream:
+            stream.write(content)
+
+    def is_file(self, role: str) -> bool:
+        return role in self.paths and not _is_stream(self.paths[role])
+
+    def refuse_strangers(self) -> None:
+        for role, path in self.paths.items():
+            unknown = role != "journal" and path.is_file() and self._name(path) not in self.journal.written
+            if unknown and not self._may_replace(path):
+                raise StudyFileError(f"{path} exists, and no journal shows that it belongs to this study")
+
+    def _name(self, path: Path) -> str:
+        return os.path.relpath(os.path.realpath(path), os.path.realpath(self.paths["journal"].parent))
+
+    def _may_replace(self, path: Path) -> bool:
+        with path.open("rb") as stream:
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        return not path.stat().st_size or any(digest in known for known in self.journal.written.values())
+
+
+@contextlib.contextmanager
+def open_outputs(given: dict[str, FilePath | None], journal: Journal, fresh: bool) -> Iterator[Outputs]:
+    """Check every path and open the journal, before any trial is run."""
+    outputs = Outputs(_paths(given), journal)
+    for path in outputs.paths.values():
+        _check_writable(path)
+    if "journal" not in outputs.paths:
+        yield outputs
+        return
+    path = outputs.paths["journal"]
+    if fresh and (old := [each for each in outputs.paths.values() if each.is_file()]):
+        if path in old:
+            locked(path).close()
+        logger.warning("The old files are kept as %s", ", ".join(map(str, _move_aside(old))))
+    with contextlib.closing(journal):
+        try:
+            if not path.exists():  # so that a refusal leaves no new file behind
+                outputs.refuse_strangers()
+            journal.open(path)
+            outputs.refuse_strangers()
+        except StudyFileError as error:
+            raise StudyFileError(f"{error}. {_REMEDY}") from None
+        yield outputs
+
+
+def _paths(given: dict[str, FilePath | None]) -> dict[str, Path]:
+    paths = {}
+    for role, text in given.items():
+        if text is not None:
+            if not os.path.basename(text) or (path := Path(text).expanduser()).is_dir():
+                raise ValueError(f"{role} must name a file, not the folder {os.fspath(text)!r}")
+            paths[role] = path
+    if "journal" in paths and _is_stream(paths["journal"]):
+        raise ValueError(f"journal must be an ordinary file, which {paths['journal']} isn't")
+    files = [path for role, path in paths.items() if role != "journal" and not _is_stream(path)]
+    files = [path.resolve() if path.is_symlink() else path for path in files]
+    if files:
+        # A rerun that asks for one more output finds the journal of the first run.
+        lead = next((path for path in files if Path(f"{path}{_JOURNAL}").exists()), files[0])
+        paths = {"journal": Path(f"{lead}{_JOURNAL}"), "record": Path(f"{lead}{_RECORD}")} | paths
+    real = {role: Path(os.path.realpath(path)) for role, path in paths.items() if not _is_stream(path)}
+    for first, second in itertools.permutations(real, 2):
+        if real[second].is_relative_to(real[first]):
+            raise ValueError(f"{first} and {second} both need the path {paths[first]}; give each its own")
+    return paths
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether this is a pipe or a device, such as /dev/stdout."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+def _check_writable(path: Path) -> None:
+    if not _is_stream(path):
+        with contextlib.suppress(InterruptedError), atomic_writer(path):
+            raise InterruptedError  # The draft is dropped, and the file stays as it was.
+
+
+def _move_aside(paths: list[Path]) -> list[Path]:
+    """Rename a.csv to a.old1.csv, with the least number that is free for all."""
+    for number in itertools.count(1):
+        names = [path.name.partition(".") for path in paths]
+        moved = [path.with_name(f"{a}.old{number}{dot}{b}") for path, (a, dot, b) in zip(paths, names, strict=True)]
+        if not any(map(os.path.lexists, moved)):
+            break
+    for path, target in zip(paths, moved, strict=True):
+        path.rename(target)
+    return moved
