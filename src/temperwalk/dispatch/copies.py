@@ -1,5 +1,6 @@
 """Copies of a problem for threads, which would otherwise write to one another's scratch space."""
 
+import array
 import collections
 import copy
 import types
@@ -32,6 +33,6 @@ def private_copy(root: T) -> T:
             stack += value
         elif isinstance(value, types.SimpleNamespace) or not (from_library(value) or isinstance(value, type)):
             stack += attributes(value).values()
-        elif not isinstance(value, types.MethodType | bytearray):
+        elif not isinstance(value, types.MethodType | bytearray | array.array):
             shared[id(value)] = value
     return copy.deepcopy(root, shared)

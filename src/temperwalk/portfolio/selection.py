@@ -89,6 +89,7 @@ def select_portfolio(
     engine: str = "auto",
     runs: int | None = None,
     workers: int | None = None,
+    executor: Any = None,
 ) -> Portfolio:
     """Minimise ``lam x'Σx − μ'x`` over 0/1 vectors x with exactly `k` ones.
 
@@ -110,7 +111,7 @@ def select_portfolio(
         Seconds to search for at most, compiling aside.
     callback : callable, optional
         Called with each improvement, which has ``cost``, ``state``, ``seconds`` and ``proposals``.
-    seed, target_cost, max_sweeps, progress, engine, runs, workers
+    seed, target_cost, max_sweeps, progress, engine, runs, workers, executor
         As for `ParallelTempering` and its ``solve``. They don't affect a problem that is enumerated.
 
     Returns
@@ -131,7 +132,7 @@ def select_portfolio(
     Limits(time_limit, target_cost, max_sweeps)  # checked here, so that enumeration refuses the same options
     lam = DEFAULT_LAM if lam is None else real_number("lam", lam, low=0)
     model = _model(mu, sigma, lam, k)
-    solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers)
+    solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
     if is_indefinite(model.sigma):
         message = "sigma is indefinite (not positive semidefinite), so some portfolios' risk is understated or negative"
         warnings.warn(message, stacklevel=2)

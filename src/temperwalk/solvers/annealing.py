@@ -117,7 +117,7 @@ class SimulatedAnnealing(Solver):
         each. Automatic anneals grow in length, or take 1000 sweeps if `restarts` is given.
     restarts : int, optional
         The number of anneals in a run. By default they go on until a limit or the stopping rule ends the search.
-    seed, walker, engine, runs, workers
+    seed, walker, engine, runs, workers, executor
         As for every `Solver`.
     """
 

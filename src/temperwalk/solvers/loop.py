@@ -1,6 +1,6 @@
 """The one run loop. It owns limits, the incumbent, callbacks, progress and the stop reason, for every solver."""
 
-import concurrent.futures
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -11,10 +11,12 @@ import numpy as np
 
 from temperwalk.engine import Engine, clone
 from temperwalk.solvers.checkpoints import Checkpoint
+from temperwalk.solvers.crews import Crew, ThreadCrew
 from temperwalk.solvers.interrupts import deferred_interrupts
 from temperwalk.solvers.lanes import CHUNK_SECONDS, Lane
 from temperwalk.solvers.limits import Limits, StoppingRule
 from temperwalk.solvers.progress import ProgressBar
+from temperwalk.solvers.ranking import best_distinct
 from temperwalk.solvers.results import Improvement, Solution, Trace
 from temperwalk.solvers.run import UNLIMITED, Run
 
@@ -32,6 +34,7 @@ class Search:
     limits: Limits
     started: float
     workers: int = 1
+    hire: Callable[["Search"], Crew] | None = None  # gives the workers of an executor, which then do all the stepping
     callback: Callable[[Improvement], object] | None = None
     every_improvement: bool = False  # pause at each new incumbent, not only between chunks
     progress: bool = False
@@ -77,7 +80,7 @@ class Search:
                     self._configure(lane.run)
                     if self.best.state is None or not self.reason:
                         self._review(lane)
-                self._drive(lanes)
+                self._drive_crew(lanes, self.hire(self)) if self.hire else self._drive(lanes)
                 for run in sorted(self.runs, key=lambda run: run.archive.best_cost):
                     self._next_note = -math.inf
                     self._note_incumbent(run)
@@ -114,7 +117,7 @@ class Search:
         previous = None
         while not self.reason and (lane := self._next(lanes)):
             if self.workers > 1 and len(lanes) > 1 and self.seconds > _THREADS_AFTER and self.engine.name == "compiled":
-                return self._drive_threads(lanes)
+                return self._drive_crew(lanes, ThreadCrew(self, self.workers))
             if lane is not previous:  # A model's own counters may have moved on in another lane.
                 lane.invalidate()
             lane.prepare()
@@ -124,30 +127,30 @@ class Search:
                 self._save()
         return None
 
-    def _drive_threads(self, lanes: list[Lane]) -> None:
-        busy: dict[concurrent.futures.Future[None], Lane] = {}
-        with concurrent.futures.ThreadPoolExecutor(self.workers, "temperwalk") as pool:
+    def _drive_crew(self, lanes: list[Lane], crew: Crew) -> None:
+        with contextlib.closing(crew):
             while True:
-                if (due := self._save_is_due()) and not busy:
+                if (due := self._save_is_due()) and not crew.busy:
                     self._save()
-                room = 0 if due and busy else self.workers  # A save waits for every chunk to end.
-                while not self.reason and len(busy) < room and (lane := self._next(lanes, *busy.values())):
-                    lane.prepare()
-                    busy[pool.submit(lane.advance)] = lane
-                if not busy:
+                room = 0 if due and crew.busy else crew.room  # A save waits for every chunk to end.
+                while not self.reason and len(crew.busy) < room and (lane := self._next(lanes, *crew.busy)):
+                    crew.send(lane)
+                if not crew.busy:
                     return
-                for chunk in concurrent.futures.wait(busy, return_when=concurrent.futures.FIRST_COMPLETED).done:
-                    chunk.result()
-                    self._review(busy.pop(chunk))
+                for lane in crew.collect():
+                    self._review(lane)
+
+    def _judge(self, rounds: int) -> None:
+        self.judged_rounds, target = rounds, self.limits.target_cost
+        costs = [run.archive.best_cost for run in self.runs]
+        work = min(run.stage.sweeps for run in self.runs), min(run.work for run in self.runs)
+        self.verdict = self.rule.judge(costs, *work, target is not None), target
+        self.reason = self.reason or self.verdict[0]
 
     def _next(self, lanes: list[Lane], *busy: Lane) -> Lane | None:
         """Return the free run that is furthest behind. Without a limit, runs wait for the rule after each round."""
         if not self.limits.bounded and (rounds := min(run.rounds for run in self.runs)) > self.judged_rounds:
-            self.judged_rounds, target = rounds, self.limits.target_cost
-            costs = [run.archive.best_cost for run in self.runs]
-            work = min(run.stage.sweeps for run in self.runs), min(run.work for run in self.runs)
-            self.verdict = self.rule.judge(costs, *work, target is not None), target
-            self.reason = self.reason or self.verdict[0]
+            self._judge(rounds)
         free = [lane for lane in lanes if lane not in busy and self._may_go_on(lane.run)]
         free = [lane for lane in free if lane.run.stage.sweeps < lane.run.stage.limit]
         return None if self.reason else min(free, key=lambda lane: lane.run.rounds, default=None)
@@ -169,7 +172,7 @@ class Search:
         if run.archive.alert:
             run.archive.alert = False
             lane.invalidate()
-        while not self._out_of_time() and run.stage.over and self._may_go_on(run) and not self.reason:
+        while not self.out_of_time() and run.stage.over and self._may_go_on(run) and not self.reason:
             run.turn(self.solver)
             self._configure(run)
             self._note_incumbent(run)
@@ -178,7 +181,7 @@ class Search:
             sweeps = sum(each.stage.sweeps / each.stage.limit for each in self.runs) / len(self.runs)
             self._bar.show(max(self.seconds / self.limits.seconds, sweeps), self.proposals, self.best.cost)
 
-    def _out_of_time(self) -> bool:
+    def out_of_time(self) -> bool:
         if self.seconds >= self.limits.seconds:
             self.reason = self.reason or "time_limit"
         return self.reason == "time_limit"
@@ -202,19 +205,8 @@ class Search:
         self._seen[run] = running
 
     def top(self, count: int) -> list[Solution]:
-        """Return the best distinct states. Ties go to the earliest run, whichever found its state first."""
-        if not self._whole:
-            return [self.best]
-        entries = [(run, entry) for run in self.runs for entry in run.archive.ranked()]
-        near_best = self.best.cost + 1e-6 * max(abs(self.best.cost), self.runs[0].scale)
-        found = [Solution(run.true_cost(e), clone(e.state)) for run, e in entries if count > 1 or e.cost <= near_best]
-        self.runs[0].true_cost(self.runs[0].stage.active_walkers()[0].replica)
-        same_state, kept = self.runs[0].model.same_state, list[Solution]()
-        for solution in sorted([*found, self.best], key=lambda solution: solution.cost):
-            rivals = (other for other in reversed(kept) if math.isclose(other.cost, solution.cost, rel_tol=1e-9))
-            if len(kept) < count and not any(same_state(other.state, solution.state) for other in rivals):
-                kept.append(solution)
-        return kept
+        """Return the best distinct states."""
+        return best_distinct(self.runs, self.best, count) if self._whole else [self.best]
 
     def trace(self, cost: float) -> Trace:
         return Trace(*map(np.array, zip(*self.points, (self.total_seconds, self.proposals, cost), strict=True)))

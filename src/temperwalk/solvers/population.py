@@ -37,7 +37,7 @@ class PopulationAnnealing(Solver):
     sweeps : int, optional
         Sweeps of each member at each temperature. Sampling makes 5. A search starts with 1, and doubles them for
         each new anneal.
-    seed, walker, engine, runs, workers
+    seed, walker, engine, runs, workers, executor
         As for every `Solver`.
     """
 

@@ -1,7 +1,6 @@
-"""The options and the `solve` method that all solvers share."""
+"""The `solve` method that all solvers share."""
 
 import abc
-import copy
 import math
 import os
 import time
@@ -9,25 +8,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
 from temperwalk.checks import real_number, whole_number
-from temperwalk.engine import Engine, check_engine, for_another_thread
-from temperwalk.markov.archive import Archive, Replica
-from temperwalk.markov.metropolis import Metropolis
-from temperwalk.markov.model import Model
-from temperwalk.markov.walker import Walker
+from temperwalk.engine import Engine
+from temperwalk.markov.archive import Replica
 from temperwalk.solvers.checkpoints import Checkpoint
 from temperwalk.solvers.limits import Limits
 from temperwalk.solvers.loop import Search
+from temperwalk.solvers.remote import crew_for
 from temperwalk.solvers.results import Improvement, Result
 from temperwalk.solvers.run import UNLIMITED, Run
-from temperwalk.solvers.scout import Scout
-from temperwalk.solvers.seeds import checked_seed
+from temperwalk.solvers.setup import Setup
 from temperwalk.solvers.starts import checked_starts
 
 MAX_TOP = 10_000
-_RUNS_TO_AGREE, _USUAL_SWEEPS = 4, 64
+_USUAL_SWEEPS = 64
 
 
 def optional_count(solver: Any, field: Any, value: Any) -> None:
@@ -37,7 +32,7 @@ def optional_count(solver: Any, field: Any, value: Any) -> None:
 
 
 @attrs.define(eq=False, slots=False)
-class Solver(abc.ABC):
+class Solver(Setup):
     """A way to drive walkers over a model.
 
     Parameters
@@ -54,30 +49,15 @@ class Solver(abc.ABC):
         Independent runs. The default is 4 with no limit, so that they can agree, and otherwise 1; with only a time
         limit it is one for each worker.
     workers : int, optional
-        Threads to spread the runs over. The default is 1.
+        Threads to spread the runs over. The default is 1. With an executor, the most runs on it at a time.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Where `solve` advances its runs. The model goes to each worker once. Under a work limit or none, the result
+        is the same as without.
     """
 
-    model: Model
-    seed: int = attrs.field(default=0, converter=checked_seed, kw_only=True)
-    temperatures: np.ndarray | None = attrs.field(default=None, kw_only=True)
-    walker: Any = attrs.field(default=Metropolis, kw_only=True)
-    engine: str = attrs.field(default="auto", converter=check_engine, kw_only=True)
-    runs: int | None = attrs.field(default=None, kw_only=True)
-    workers: int | None = attrs.field(default=None, kw_only=True)
-
     def __attrs_post_init__(self) -> None:
-        if not isinstance(self.model, Model):
-            raise TypeError(f"model must be an instance of a temperwalk.Model subclass, not {self.model!r}")
-        if not callable(self.walker) and not isinstance(self.walker, Walker):
-            raise TypeError(f"walker must be a Walker subclass, an instance or a factory, not {self.walker!r}")
-        for name in ("runs", "workers"):
-            if getattr(self, name) is not None:
-                whole_number(name, getattr(self, name), 1, 10_000)
+        super().__attrs_post_init__()
         self._runs: list[Run] = []
-
-    @abc.abstractmethod
-    def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        """Set up one independent run. `starts` may be empty."""
 
     @abc.abstractmethod
     def steps_per_sweep(self, sweep_size: int) -> int:
@@ -133,7 +113,8 @@ class Solver(abc.ABC):
             raise TypeError(f"callback must be callable, not {callback!r}")
         top = whole_number("top", top, 1, MAX_TOP)
         interval = real_number("checkpoint_interval", checkpoint_interval, 0)
-        replicas, options = checked_starts(self.model, starts), {"callback": callback, "progress": progress}
+        replicas = checked_starts(self.model, starts)
+        options = {"callback": callback, "progress": progress, "hire": None if self.executor is None else crew_for}
         if checkpoint is None:
             runs = self._make_runs(replicas, top, limits, started + limits.seconds)
             search = self.search(runs, limits, started, **options)
@@ -170,38 +151,6 @@ class Solver(abc.ABC):
         search.started = time.perf_counter()
         return search
 
-    def _next_model(self, runs: list[Run]) -> Model:
-        shared = not runs or (self.workers or 1) == 1
-        return self.model if shared else for_another_thread(self.model, runs[0].archive.copy_bytes)
-
-    def _make_runs(self, starts: list[Replica], top: int, limits: Limits, deadline: float) -> list[Run]:
-        runs: list[Run] = []
-        for index in range(self._run_count(limits)):
-            if runs and time.perf_counter() > deadline:
-                break
-            turn = index % max(len(starts), 1)  # Each run begins with another of the starts.
-            states = [start.state for start in starts[turn:] + starts[:turn]]
-            runs.append(self.make_run(self._next_model(runs), self.stream(index), states, top))
-        for start in starts:
-            if start.cost < runs[0].archive.bar:
-                runs[0].archive.offer(start)
-        return runs
-
-    def scouting_run(
-        self, kind: Any, model: Model, rng: np.random.Generator, starts: list[Any], top: int, **fields: Any
-    ) -> Any:
-        """Return a run of this kind, with its first walker set to scout."""
-        first = 1.0 if self.temperatures is None else float(self.temperatures[0])
-        walker = self.new_walker(model, rng, first, starts[0] if starts else None)
-        archive = Archive.like(model, walker.state(), top)
-        scout = Scout.start(walker, archive, fields.get("searching", True))
-        scale = abs(walker.cost())
-        return kind(model=model, rng=rng, archive=archive, stage=scout, scale=scale, starts=starts, **fields)
-
-    def stream(self, index: int) -> np.random.Generator:
-        """Return the random stream of one run."""
-        return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(index,))))
-
     def search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
         """Return the run loop for `runs`."""
         self._runs = runs
@@ -212,37 +161,7 @@ class Solver(abc.ABC):
         options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
         return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
 
-    def _run_count(self, limits: Limits) -> int:
-        if self.runs is not None:
-            return self.runs
-        if limits.max_sweeps is None and limits.time_limit is not None and not limits.finite:
-            return self.workers or 1
-        return _RUNS_TO_AGREE if limits == Limits() else 1
-
     def _diagnostics(self) -> dict[str, Any]:
         best = min(self._runs, key=lambda run: run.archive.best_cost)
         costs = [float(run.archive.best_cost) for run in self._runs]
         return {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, **best.diagnostics()}
-
-    def blank_walker(self) -> Walker:
-        """Return a walker of the chosen kind, not yet set up."""
-        if isinstance(self.walker, Walker):
-            borrowed = [getattr(self.walker, name, None) for name in ("model", "rng", "archive")]
-            walker = copy.deepcopy(self.walker, {id(each): each for each in borrowed})
-        else:
-            walker = self.walker()
-        if not isinstance(walker, Walker):
-            raise TypeError(f"walker must make a temperwalk.Walker, not a {type(walker).__name__}")
-        return walker
-
-    def new_walker(self, model: Model, rng: np.random.Generator, temperature: float, state: Any = None) -> Walker:
-        """Return a walker of the chosen kind, set up and ready to step."""
-        walker = self.blank_walker()
-        walker.set_model(model)
-        walker.set_rng(rng)
-        walker.set_temperature(temperature)
-        if state is None:
-            walker.init()
-        else:
-            walker.init(state)
-        return walker

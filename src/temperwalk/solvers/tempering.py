@@ -36,7 +36,7 @@ class ParallelTempering(Solver):
     temperatures : sequence of float, optional
         A strictly increasing ladder, which is never changed. By default it is chosen and adapted.
     scheduler : ExchangeScheduler, optional
-    seed, walker, engine, runs, workers
+    seed, walker, engine, runs, workers, executor
         As for every `Solver`.
     """
 

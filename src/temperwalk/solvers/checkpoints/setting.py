@@ -22,7 +22,7 @@ from temperwalk.solvers.results import Solution
 from temperwalk.solvers.run import Run, Stage
 from temperwalk.solvers.seeds import FreshSeed
 
-_FREE_OPTIONS = ("model", "walker", "engine", "runs", "workers")
+_FREE_OPTIONS = ("model", "walker", "engine", "runs", "workers", "executor")
 _WALKER_WORK = {"model", "rng", "temperature", "archive", "replica", "tally", "sweep_position"}
 _WALKER_WORK |= {"_ready", "_sweep", "_ordered", "_steps_per_sweep"}
 _FACTORIES = {kind.__name__: kind for kind in (bool, int, float, list, set, dict)}
