@@ -1,12 +1,16 @@
 """The baselines and the self-tuning solvers, as methods."""
 
 from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from temperwalk.baselines import (
     ClassicalResult,
     parallel_tempering_binary_baseline,
     simulated_annealing_binary_baseline,
 )
+from temperwalk.baselines.common import Starts
 from temperwalk.models.exact_k import ExactKQuadraticModel
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.population import PopulationAnnealing
@@ -17,6 +21,16 @@ from temperwalk.study.request import Request
 from temperwalk.study.scoring import SCORING, overridden
 
 _MOVING = ("cost_difference", "random_state", "random_transition", "apply_transition", "log_proposal_ratio")
+
+
+def greedy_start(model: Any, seed: int) -> np.ndarray:
+    """Return the selection that a baseline begins with."""
+    return Starts.of(model).first().x
+
+
+def random_start(model: ExactKQuadraticModel, seed: int) -> np.ndarray:
+    """Return the selection that every solver's first run begins with."""
+    return model.random_state(ParallelTempering(model, seed=seed).stream(0)).x
 
 
 def baseline_tempering(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:

@@ -11,6 +11,7 @@ import attrs
 from temperwalk.baselines import ClassicalResult
 from temperwalk.models.exact_k import ExactKQuadraticModel
 from temperwalk.study import adapters, controls
+from temperwalk.study.adapters import greedy_start, random_start
 from temperwalk.study.request import Request
 from temperwalk.study.scoring import as_bits, check_exact_k, plain, rescore
 
@@ -33,14 +34,19 @@ class Method:
         What reports call it.
     function : callable
         Takes a model and a `Request`, and returns a `ClassicalResult` or a 0/1 vector.
-    compiled : bool
-        Whether `warm_up` may run it, to compile its code ahead of a trial.
+    first_start : callable, optional
+        For a built-in search: takes a model and a seed, and returns the 0/1 vector that `function` begins with.
     """
 
     id: str
     title: str
     function: Callable[[Any, Request], Any] = attrs.field(repr=False)
-    compiled: bool = attrs.field(default=False, repr=False, kw_only=True)
+    first_start: Callable[[Any, int], Any] | None = attrs.field(default=None, repr=False)
+
+    @property
+    def compiled(self) -> bool:
+        """Whether this is a built-in search, which may be run ahead of a trial to compile its code."""
+        return self.first_start is not None
 
     def run(self, model: ExactKQuadraticModel, request: Request | None = None) -> ClassicalResult:
         """Run one trial here, and return its result with the objective recomputed and plain JSON diagnostics.
@@ -69,14 +75,14 @@ class Method:
 
 
 _BUILT_IN = (
-    Method("parallel-tempering", "Classical parallel tempering", adapters.baseline_tempering, compiled=True),
-    Method("anneal", "Classical simulated annealing", adapters.baseline_annealing, compiled=True),
-    Method("tuned-tempering", "Self-tuning parallel tempering", adapters.tuned_tempering, compiled=True),
-    Method("tuned-anneal", "Self-tuning simulated annealing", adapters.tuned_annealing, compiled=True),
-    Method("population-anneal", "Self-tuning population annealing", adapters.population_annealing, compiled=True),
-    Method("random", "Random exact-K picks", controls.random_picks, compiled=True),
-    Method("descent", "Multistart swap descent", controls.descent, compiled=True),
-    Method("tabu", "Tabu search", controls.tabu, compiled=True),
+    Method("parallel-tempering", "Classical parallel tempering", adapters.baseline_tempering, greedy_start),
+    Method("anneal", "Classical simulated annealing", adapters.baseline_annealing, greedy_start),
+    Method("tuned-tempering", "Self-tuning parallel tempering", adapters.tuned_tempering, random_start),
+    Method("tuned-anneal", "Self-tuning simulated annealing", adapters.tuned_annealing, random_start),
+    Method("population-anneal", "Self-tuning population annealing", adapters.population_annealing, random_start),
+    Method("random", "Random exact-K picks", controls.random_picks, random_start),
+    Method("descent", "Multistart swap descent", controls.descent, random_start),
+    Method("tabu", "Tabu search", controls.tabu, random_start),
     Method("exhaustive", "Exhaustive search", controls.exhaustive),
 )
 _TABLE = {method.id: method for method in _BUILT_IN}

@@ -63,10 +63,8 @@ def _own_parts(model: ExactKQuadraticModel) -> dict[str, str]:
         for name, member in () if base.__module__.startswith("temperwalk.") else vars(base).items():
             function = plain_function(getattr(member, "fget", None) or getattr(member, "__func__", member))
             if function and not name.startswith("__"):
-                sources = snapshot(function, type(model)).reachable
-                parts[f"{depth}.{name}"] = digest(
-                    [(each.names.text, each.function) for each in sources if each.foreign]
-                )
+                sources = (each for each in snapshot(function, type(model)).reachable if each.foreign)
+                parts[f"{depth}.{name}"] = digest([(each.names.text, each.function) for each in sources])
     return parts
 
 

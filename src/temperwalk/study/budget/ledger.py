@@ -79,9 +79,12 @@ class Ledger:
             self.invalid += 1
             self.error = "the method's answer is infeasible" if final else None
             return
-        if not self.incumbents or objective < self.incumbents[-1].objective:
-            bits, details = wire.bits_of(message["bits"]).tolist(), {"source": "final"} if final else message["details"]
+        details, last = {"source": "final"} if final else message["details"], self.incumbents[-1:]
+        if not last or objective < last[0].objective:
+            bits = wire.bits_of(message["bits"]).tolist()
             self.incumbents.append(Incumbent(elapsed_seconds=now, candidate=bits, objective=objective, details=details))
+        elif "start" in self.marks and len(self.incumbents) == 1 and not final:
+            self.incumbents[0] = attrs.evolve(last[0], details=details)  # the method's own report of its first start
         self.result = message if final else None
 
     def timings(self, ended: float) -> Timings:

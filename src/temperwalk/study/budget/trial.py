@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from temperwalk.checks import real_number
 from temperwalk.models.exact_k import ExactKQuadraticModel
-from temperwalk.study.budget import wire
+from temperwalk.study.budget.jobs import Job, packed
 from temperwalk.study.budget.ledger import Ledger
 from temperwalk.study.budget.processes import kill_family, start_worker
 from temperwalk.study.budget.results import BudgetResult
@@ -70,7 +70,7 @@ def warm_up(model: ExactKQuadraticModel, method: str | Method) -> bool:
 def _trial(model: ExactKQuadraticModel, method: Method, budget: float, request: Request) -> BudgetResult:
     check_exact_k(model)
     ledger, over = Ledger(model, time.perf_counter(), budget), threading.Event()
-    job, worker = wire.Job(model, method, request, ledger.started + budget), start_worker()
+    job, worker = Job(model, method, request, ledger.started + budget), start_worker()
     try:
         sending = _in_thread(_send, job, worker.stdin, over)
         _in_thread(ledger.read, worker.stdout)
@@ -100,9 +100,9 @@ def _in_thread(function: Callable[..., Any], *arguments: Any) -> concurrent.futu
     return future
 
 
-def _send(job: wire.Job, stream: IO[bytes], over: threading.Event) -> None:
+def _send(job: Job, stream: IO[bytes], over: threading.Event) -> None:
     try:
-        buffers = wire.packed(job)
+        buffers = list(packed(job))
         with contextlib.suppress(OSError):  # The worker is gone, which the wait will notice.
             stream.writelines(buffers)
             stream.flush()

@@ -11,10 +11,12 @@ import attrs
 
 from temperwalk.study.budget import wire
 from temperwalk.study.budget.compiling import ration_compiling
+from temperwalk.study.budget.jobs import Job, read_job
 from temperwalk.study.budget.processes import kill_family
 from temperwalk.study.methods import InfeasibleError
 
 _LONGEST_TEXT, _ORPHAN_SECONDS = 2000, 5.0
+_START = {"source": "first-start", "solver_diagnostics": {}}
 
 
 class Channel:
@@ -54,7 +56,7 @@ def main() -> None:
     channel = Channel()
     channel.send("started")
     try:
-        job = wire.read_job(channel.inbox)
+        job = read_job(channel.inbox, lambda bits: channel.send("start", _START, bits=bits))
         channel.die_with_parent(job.deadline)
         _run(job, channel)
     except BaseException as error:
@@ -64,7 +66,7 @@ def main() -> None:
     os._exit(0)
 
 
-def _run(job: wire.Job, channel: Channel) -> None:
+def _run(job: Job, channel: Channel) -> None:
     def deliver(candidate: Any, details: Any = None) -> None:
         channel.send("candidate", details, bits=wire.bit_string(candidate, job.model.n))
 
