@@ -11,6 +11,7 @@ import numpy as np
 Row = dict[str, Any]
 
 _FORMULA_MARKS = ("=", "+", "-", "@")
+_as_json = json.JSONEncoder(sort_keys=True, allow_nan=False).encode
 
 
 def csv_bytes(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> bytes:
@@ -27,12 +28,12 @@ def csv_bytes(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> byte
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if value is None or isinstance(value, int | float):
+    if value is None or type(value) in (int, float, bool):
         return value if value == value else None
-    if isinstance(value, list | tuple | dict):
-        return json.dumps(value, sort_keys=True, allow_nan=False)
+    if isinstance(value, (np.ndarray, np.generic)):
+        return _cell(value.tolist())
+    if isinstance(value, (list, tuple, dict)):
+        return _as_json(value)
     text = str(value)
     return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_MARKS) else text
 

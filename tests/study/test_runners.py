@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -106,6 +107,17 @@ def test_tables_do_not_depend_on_the_workers():
 
     with ThreadPoolExecutor(3) as threads:
         assert tables() == tables(executor=threads) == tables(jobs=2)
+
+
+def fatal(model, request):
+    return os._exit(1) if request.seed else guess(model, request)
+
+
+def test_a_trial_that_kills_its_workers_is_a_failure(tmp_path):
+    study = compare(problem(), [Method("fatal", "F", fatal)], seeds=[1, 0], jobs=2, output=tmp_path / "s.csv")
+    assert [trial["feasible"] for trial in study.trials] == [False, True]
+    assert "died" in study.trials[0]["error"]
+    assert read(tmp_path / "s.csv")[0]["feasible_rate"] == "0.5"
 
 
 def test_warming_up_is_timed_apart_and_never_calls_a_users_method():

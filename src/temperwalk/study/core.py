@@ -113,7 +113,7 @@ class _Session:
     design: Design
     trials: list[tuple[Instance, Trial]]
     outputs: Outputs
-    _next_refresh: float = 0.0
+    _next_refresh: float = attrs.field(factory=lambda: time.monotonic() + _REFRESH_SECONDS)
 
     def pending(self) -> list[int]:
         missing = (row for row in range(len(self.trials)) if row not in self.outputs.journal.outcomes)

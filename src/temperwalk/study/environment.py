@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import platform
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,8 @@ _PACKAGES = ("temperwalk", "numpy", "attrs", "numba", "scipy", "distributed")
 @functools.cache
 def environment() -> dict[str, Any]:
     """Describe this process's machine. Host and user names are left out, so that the record can be published."""
+    from importlib.metadata import PackageNotFoundError, version  # A budgeted worker would pay for this import.
+
     found: dict[str, Any] = {"python": platform.python_version()}
     for package in _PACKAGES:
         with contextlib.suppress(PackageNotFoundError):

@@ -11,9 +11,9 @@ from temperwalk.checks import real_number, whole_number
 from temperwalk.models.coefficients import check_size
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio.enumeration import is_enumerable, scan_subsets
-from temperwalk.study.scoring import check_exact_k, overridden, problem_id, rescore
+from temperwalk.study.scoring import SCORING, check_exact_k, overridden, problem_id, rescore
 
-_PROBLEM = ("cost", "cost_difference", "random_state", "random_transition", "make_state", "selection", "assign")
+_PROBLEM = (*SCORING, "cost_difference", "random_state", "random_transition")
 
 
 @attrs.define(eq=False, slots=False)

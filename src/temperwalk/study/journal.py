@@ -22,6 +22,7 @@ logger = logging.getLogger("temperwalk")
 FORMAT, VERSION = "temperwalk-study", 1
 _OPENING = json.dumps({"format": FORMAT})[:-1].encode()
 _SYNC_SECONDS = 1.0
+_as_json = json.JSONEncoder(allow_nan=False).encode
 _DIGESTS = {"problem_id": "the problem's data or code has changed", "method_code": "a method's code has changed"}
 
 
@@ -38,7 +39,7 @@ class Journal:
     environments: list[dict[str, Any]] = attrs.field(factory=list)
     written: dict[str, set[str]] = attrs.field(factory=dict)
     _stream: IO[bytes] | None = None
-    _synced: float = 0.0
+    _synced: float = attrs.field(factory=time.monotonic)
 
     def open(self, path: Path) -> None:
         """Take up the file's trials, and append to it from now on. It is made if need be, and locked until `close`."""
@@ -85,7 +86,7 @@ class Journal:
 
     def _append(self, entry: dict[str, Any]) -> None:
         if self._stream is not None:
-            self._stream.write(json.dumps(entry, allow_nan=False).encode() + b"\n")
+            self._stream.write(_as_json(entry).encode() + b"\n")
             self._stream.flush()
             if time.monotonic() - self._synced > _SYNC_SECONDS:  # against a power cut, and too slow for every line
                 os.fsync(self._stream.fileno())
