@@ -120,6 +120,10 @@ def test_a_trial_that_kills_its_workers_is_a_failure(tmp_path):
     assert read(tmp_path / "s.csv")[0]["feasible_rate"] == "0.5"
 
 
+class BuiltIn(Method):
+    compiled = True
+
+
 def test_warming_up_is_timed_apart_and_never_calls_a_users_method():
     pytest.importorskip("numba")
     calls = []
@@ -129,7 +133,7 @@ def test_warming_up_is_timed_apart_and_never_calls_a_users_method():
         calls.append(request.seed)
         return guess(model, request)
 
-    first, second = compare(problem(), [Method("warm", "W", slow_at_first, compiled=True)], seeds=[7, 8]).trials
+    first, second = compare(problem(), [BuiltIn("warm", "W", slow_at_first)], seeds=[7, 8]).trials
     assert first["runtime_seconds"] < 0.3 <= first["compile_seconds"]
     assert second["compile_seconds"] == 0
     calls.clear()
@@ -145,7 +149,7 @@ def test_code_that_can_not_be_compiled_runs_in_python_and_is_no_failure():
 
     pytest.importorskip("numba")
     with pytest.warns(tw.FallbackWarning, match="too dynamic"):
-        study = compare([comparison_model(4), problem()], [Method("dynamic", "D", interpreted, compiled=True)])
+        study = compare([comparison_model(4), problem()], [BuiltIn("dynamic", "D", interpreted)])
     assert [row["feasible_rate"] for row in study.summary] == [1, 1]
 
 
