@@ -65,7 +65,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Import `plots` and `testing` when they are first used."""
-    if name in ("plots", "testing"):
+    """Import `plots`, `study` and `testing` when they are first used."""
+    if name in ("plots", "study", "testing"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

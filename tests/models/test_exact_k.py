@@ -1,5 +1,7 @@
+import copy
 import itertools
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -157,3 +159,12 @@ def test_a_search_raises_on_a_swap_cost_that_overflows(temperatures):
     model = FromTheFirst(np.zeros((2, 2)), [-1e308, 1e308], k=1)
     with pytest.raises(ValueError, match="swap cost is not finite"):
         tw.ParallelTempering(model, temperatures=temperatures, engine="python").solve(max_sweeps=10)
+
+
+def test_a_slotted_subclass_survives_copying():
+    @attrs.define
+    class Slotted(tw.ExactKQuadraticModel):
+        fee: float = 0.0
+
+    twin = copy.deepcopy(Slotted(np.diag([1.0, 2.0]), {"a": 0.0, "b": 0.0}, 1))
+    assert (twin.labels, twin.diagonal.tolist()) == (("a", "b"), [1, 2])

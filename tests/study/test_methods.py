@@ -54,7 +54,7 @@ def test_a_baseline_gives_its_functions_numbers(method, function):
     assert (result.objective, result.message, result.status) == (direct.objective, direct.message, direct.status)
 
 
-@pytest.mark.parametrize("method", [*OTHERS, "exhaustive"])
+@pytest.mark.parametrize("method", [*BASELINES, *OTHERS, "exhaustive"])
 def test_an_overridden_cost_counts(method):
     plain = quick("exhaustive", portfolio(8, 3))
     model = portfolio(8, 3, Fees, fees=np.where(plain.candidate, 0.5, 0.01))
@@ -75,8 +75,8 @@ def test_a_models_own_starts_and_moves_count(method):
 
 def test_a_method_refuses_a_subclass_that_it_would_misread():
     for method in BASELINES:
-        with pytest.raises(ValueError, match=r"would ignore Fees\.cost"):
-            quick(method, portfolio(6, 2, Fees, fees=np.ones(6)))
+        with pytest.raises(ValueError, match=r"would ignore MustHoldLast\.random_state"):
+            quick(method, portfolio(6, 2, MustHoldLast))
     with pytest.raises(ValueError, match=r"MustHoldLast\.random_state"):
         quick("exhaustive", portfolio(6, 2, MustHoldLast))
 

@@ -92,6 +92,20 @@ def simulated_annealing_binary_baseline(
     ClassicalResult
     """
     model = checked_model(mu, Sigma, lam, k)
+    return anneal(model, seed, restarts, max_iterations, initial_temperature, cooling_rate, candidate_callback, engine)
+
+
+def anneal(
+    model: Any,
+    seed: int,
+    restarts: int,
+    max_iterations: int,
+    initial_temperature: float | None,
+    cooling_rate: float,
+    candidate_callback: CandidateCallback | None,
+    engine: str,
+) -> ClassicalResult:
+    """Run the baseline on any exact-K model."""
     restarts, iterations = whole_number("restarts", restarts, 1), whole_number("max_iterations", max_iterations, 1)
     if initial_temperature is not None:
         initial_temperature = real_number("initial_temperature", initial_temperature, 0, strict=True)

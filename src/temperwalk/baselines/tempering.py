@@ -115,14 +115,17 @@ def parallel_tempering_binary_baseline(
     -------
     ClassicalResult
     """
+    counts = {"restarts": restarts, "max_iterations": max_iterations, "exchange_interval": exchange_interval}
     model = checked_model(mu, Sigma, lam, k)
-    controls = {
-        "n_replicas": whole_number("n_replicas", n_replicas, 2),
-        "restarts": whole_number("restarts", restarts, 1),
-        "max_iterations": whole_number("max_iterations", max_iterations, 1),
-        "exchange_interval": whole_number("exchange_interval", exchange_interval, 1),
-    }
-    starts = Starts.of(model)
+    return temper(model, seed, temperatures, candidate_callback, engine, n_replicas=n_replicas, **counts)
+
+
+def temper(
+    model: Any, seed: int, temperatures: Any, candidate_callback: CandidateCallback | None, engine: str, **counts: int
+) -> ClassicalResult:
+    """Run the baseline on any exact-K model."""
+    controls = {name: whole_number(name, count, 2 if name == "n_replicas" else 1) for name, count in counts.items()}
+    starts, n_replicas = Starts.of(model), controls["n_replicas"]
     if temperatures is None:
         scale = swap_scale(model, starts.first(), 100 * sys.float_info.min)
         ladder = np.geomspace(0.01 * scale, scale, n_replicas)
@@ -131,7 +134,7 @@ def parallel_tempering_binary_baseline(
     solver = _BaselineTempering(
         model,
         temperatures=ladder,
-        scheduler=ExchangeScheduler(exchange_interval),
+        scheduler=ExchangeScheduler(controls["exchange_interval"]),
         walker=RescoringMetropolis,
         engine=engine,
         starts=starts,

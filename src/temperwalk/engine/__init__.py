@@ -4,8 +4,10 @@
 and the `native` package, the only importer of Numba, compiles the methods against that layout.
 """
 
-from temperwalk.engine.binding import Binding, Engine, check_engine
+from temperwalk.engine.binding import Binding, Engine, check_engine, has_numba
 from temperwalk.engine.errors import CompileError, FallbackWarning
+from temperwalk.engine.programs import newest_programs
+from temperwalk.engine.rations import Ration
 from temperwalk.engine.records import Record, attributes, clone, copy_record, same_content, size_of
 from temperwalk.engine.scratch import for_another_thread
 from temperwalk.engine.shelves import Shelf
@@ -16,6 +18,7 @@ __all__ = [
     "CompileError",
     "Engine",
     "FallbackWarning",
+    "Ration",
     "Record",
     "Shelf",
     "attributes",
@@ -24,6 +27,8 @@ __all__ = [
     "compiled_as",
     "copy_record",
     "for_another_thread",
+    "has_numba",
+    "newest_programs",
     "same_content",
     "size_of",
 ]

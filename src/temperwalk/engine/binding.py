@@ -22,6 +22,7 @@ from temperwalk.engine import programs
 from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError
 from temperwalk.engine.image import Image
 from temperwalk.engine.plan import Plan
+from temperwalk.engine.rations import Ration
 from temperwalk.extras import install_command, require
 
 logger = logging.getLogger("temperwalk")
@@ -41,7 +42,7 @@ def check_engine(name: object) -> str:
 
 
 @functools.cache
-def _has_numba() -> bool:
+def has_numba() -> bool:
     return importlib.util.find_spec("numba") is not None and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
 
 
@@ -92,7 +93,7 @@ class Engine:
         self._steps += steps
         self._seconds += seconds
         _python_seconds[self.family] += seconds
-        if self._seconds > _LONG_RUN and self.choice == "auto" and not _has_numba():
+        if self._seconds > _LONG_RUN and self.choice == "auto" and not has_numba():
             _suggest_numba()
 
     def build(self, root: Any, method: str) -> tuple[Plan, Image] | None:
@@ -101,11 +102,19 @@ class Engine:
         spent, ahead = _python_seconds[self.family], max(self.expected_steps - self._steps, 0) * step
         committed = self.choice == "compiled" or self.name == "compiled"
         may_compile = committed or spent + (ahead if self.time_limit >= _SHORT_LIMIT else 0) > _COMPILING
-        if not (committed or _has_numba()) or not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
+        if not (committed or has_numba()) or not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
             return None
+        if ration := Ration.in_force if self.choice == "auto" else None:
+            if not ration.may_load:
+                return None
+            may_compile = may_compile and ration.may_compile
         started, self.compiling = time.perf_counter(), True
         try:
-            return self._build(root, method, may_compile)
+            built = self._build(root, method, may_compile)
+            if built is None and ration and not ration.may_compile:
+                self.choice = "python"
+                ration.on_miss()
+            return built
         except CompileError as error:
             if self.choice == "compiled":
                 raise
@@ -113,7 +122,7 @@ class Engine:
             warnings.warn(f"{error}. Running in Python instead.", FallbackWarning, stacklevel=_callers_level())
             return None
         finally:
-            self.compile_seconds += time.perf_counter() - started
+            self.compile_seconds += 0 if Ration.in_force else time.perf_counter() - started
             self.compiling = False
 
     def _build(self, root: Any, method: str, may_compile: bool) -> tuple[Plan, Image] | None:

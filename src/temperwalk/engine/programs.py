@@ -13,6 +13,11 @@ _COMPILED: dict[tuple[type, str], collections.deque[Plan]] = collections.default
 )
 
 
+def newest_programs() -> list[int]:
+    """Return a value that changes whenever this process compiles code, or loads it from the cache."""
+    return [id(plans[0]) for plans in list(_COMPILED.values()) if plans]
+
+
 def find_compiled(root: Any, method: str) -> tuple[Plan, Image] | None:
     """Return a plan that is compiled, up to date and fits `root`, with the image of `root`."""
     for plan in tuple(_COMPILED[type(root), method]):

@@ -57,12 +57,19 @@ class Spins(Bits):
         return (self.values + 1) // 2
 
 
+@attrs.define(eq=False, slots=False)
 class BinaryModel(ScanningModel, ListingModel):
     """offset + c'v + v'Wv / 2, where each variable is `low` or 1, and W is symmetric with a zero diagonal.
 
     A transition is the index of the variable to flip. Its cost takes O(1) time, and making it takes a pass over one
     row of W.
     """
+
+    linear: np.ndarray = attrs.field(init=False, repr=False)
+    couplings: Couplings = attrs.field(init=False, repr=False)
+    offset: float = attrs.field(init=False, repr=False)
+    labels: Labels | None = attrs.field(init=False, repr=False)
+    _tie: float = attrs.field(init=False, repr=False)
 
     low = 0
     scan_climb_rate = 0.1

@@ -67,6 +67,9 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
     quadratic: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
     linear: np.ndarray = attrs.field(repr=False)
     k: int = attrs.field(on_setattr=fixed)
+    # What is derived is a field too, because a copy of a slotted subclass keeps nothing else.
+    labels: tuple[Any, ...] | None = attrs.field(init=False, repr=False)
+    diagonal: np.ndarray = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         linear, matrix, labels = labelled_pair(self.linear, self.quadratic, "linear", "quadratic")

@@ -10,7 +10,9 @@ from temperwalk.baselines import (
     parallel_tempering_binary_baseline,
     simulated_annealing_binary_baseline,
 )
+from temperwalk.baselines.annealing import anneal
 from temperwalk.baselines.common import Starts
+from temperwalk.baselines.tempering import temper
 from temperwalk.models.exact_k import ExactKQuadraticModel
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.population import PopulationAnnealing
@@ -18,9 +20,7 @@ from temperwalk.solvers.results import Improvement
 from temperwalk.solvers.solver import Solver
 from temperwalk.solvers.tempering import ParallelTempering
 from temperwalk.study.request import Request
-from temperwalk.study.scoring import SCORING, overridden
-
-_MOVING = ("cost_difference", "random_state", "random_transition", "apply_transition", "log_proposal_ratio")
+from temperwalk.study.scoring import overridden
 
 
 def greedy_start(model: Any, seed: int) -> np.ndarray:
@@ -34,23 +34,22 @@ def random_start(model: ExactKQuadraticModel, seed: int) -> np.ndarray:
 
 
 def baseline_tempering(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    return _baseline(parallel_tempering_binary_baseline, model, request)
+    return _baseline(temper, parallel_tempering_binary_baseline.__kwdefaults__, model, request)
 
 
 def baseline_annealing(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    return _baseline(simulated_annealing_binary_baseline, model, request)
+    return _baseline(anneal, simulated_annealing_binary_baseline.__kwdefaults__, model, request)
 
 
-def _baseline(function: Callable[..., ClassicalResult], model: ExactKQuadraticModel, ask: Request) -> ClassicalResult:
+def _baseline(run: Callable[..., ClassicalResult], defaults: Any, model: Any, ask: Request) -> ClassicalResult:
     """Run a baseline. Its work is fixed, so it takes no limit."""
-    if names := overridden(model, *SCORING, *_MOVING):
+    if names := overridden(model, "random_state", "make_state"):
         raise ValueError(
-            f"the compatible baselines solve only the plain quadratic problem, and would ignore"
-            f" {type(model).__name__}.{names[0]}: use tuned-tempering or tuned-anneal"
+            f"the compatible baselines choose their own starts, and would ignore {type(model).__name__}.{names[0]}:"
+            " use tuned-tempering or tuned-anneal"
         )
-    options = {} if ask.restarts is None else {"restarts": ask.restarts}
-    problem = -model.linear, model.quadratic, 1.0, model.k  # Q is lam·Σ already, and times 1 it keeps every bit.
-    return function(*problem, seed=ask.seed, candidate_callback=ask.candidate_callback, engine=ask.engine, **options)
+    options = {"seed": ask.seed, "candidate_callback": ask.candidate_callback, "engine": ask.engine}
+    return run(model, **defaults | options | ({} if ask.restarts is None else {"restarts": ask.restarts}))
 
 
 def tuned_tempering(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:

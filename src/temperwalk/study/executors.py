@@ -1,5 +1,6 @@
 """The executor that a number of local processes, or a Dask scheduler's address, stands for."""
 
+import asyncio
 import concurrent.futures
 import contextlib
 from collections.abc import Iterator
@@ -51,8 +52,17 @@ def _connect(address: str) -> Any:
         raise ValueError(f"the scheduler {address!r} is no address: {advice}")
     distributed = require("distributed", "dask")
     try:
-        return distributed.Client(address.strip(), timeout=_CONNECT_SECONDS, set_as_default=False)
-    except OSError as error:
-        raise ConnectionError(f"no Dask scheduler answered at {address} within {_CONNECT_SECONDS} s") from error
-    except ValueError as error:
+        with concurrent.futures.ThreadPoolExecutor(1) as thread:  # A notebook's own thread already runs a loop.
+            thread.submit(asyncio.run, _greet(distributed, address.strip())).result()
+    except (ValueError, TypeError) as error:
         raise ValueError(f"the scheduler {address!r} is no address ({error}): {advice}") from error
+    except Exception as error:
+        raise ConnectionError(f"no Dask scheduler answered at {address} within {_CONNECT_SECONDS} s") from error
+    return distributed.Client(address.strip(), set_as_default=False)
+
+
+async def _greet(distributed: Any, address: str) -> None:
+    """A client would wait for ever on a port that accepts and doesn't answer, such as the dashboard's."""
+    security = distributed.Security().get_connection_args("client")
+    connecting = distributed.comm.connect(address, _CONNECT_SECONDS, **security)
+    await (await asyncio.wait_for(connecting, _CONNECT_SECONDS)).close()

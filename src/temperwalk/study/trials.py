@@ -8,8 +8,7 @@ from typing import Any
 import attrs
 
 from temperwalk.checks import whole_number
-from temperwalk.engine import CompileError, FallbackWarning, programs
-from temperwalk.engine.binding import _has_numba
+from temperwalk.engine import CompileError, FallbackWarning, has_numba, newest_programs
 from temperwalk.extras import require
 from temperwalk.study.design import Trial
 from temperwalk.study.methods import Method, Request
@@ -34,7 +33,7 @@ def run_trial(model: Any, trial: Trial) -> Row:
     """Return the outcome of a trial. `compile_seconds` is None if the runtime had to include compiling."""
     method, options, kind = trial.method, trial.options, (trial.method.id, type(model))
     request = Request(trial.seed, options["local_restarts"], max_sweeps=options["max_sweeps"], engine=options["engine"])
-    if not method.compiled or request.engine == "python" or not _has_numba():
+    if not method.compiled or request.engine == "python" or not has_numba():
         return _attempt(method, model, request)[0]
     # Left to itself, "auto" would run the first trials in Python and later ones compiled.
     chosen = attrs.evolve(request, engine="python" if request.engine == "auto" and kind in _refused else "compiled")
@@ -60,7 +59,7 @@ def _warm_up(method: Method, model: Any) -> float:
 
 
 def _attempt(method: Method, model: Any, request: Request) -> tuple[Row, Exception | None]:
-    before, started, failure = _newest_programs(), time.perf_counter(), None
+    before, started, failure = newest_programs(), time.perf_counter(), None
     try:
         result = method.run(model, request)
     except Exception as error:
@@ -71,10 +70,5 @@ def _attempt(method: Method, model: Any, request: Request) -> tuple[Row, Excepti
         outcome = {name: getattr(result, name) for name in ("objective", "lower_bound", "mip_gap")}
         outcome |= {"selection_or_weights": "".join(map(str, result.candidate.tolist()))}
         outcome |= {"solver_status": result.status, "notes": result.message, "solver_diagnostics": result.diagnostics}
-    compiling = 0.0 if before == _newest_programs() else None
+    compiling = 0.0 if before == newest_programs() else None
     return outcome | {"runtime_seconds": seconds, "compile_seconds": compiling}, failure
-
-
-def _newest_programs() -> list[int]:
-    """Return a value that changes whenever this process compiles code, or loads it from the cache."""
-    return [id(plans[0]) for plans in list(programs._COMPILED.values()) if plans]

@@ -9,8 +9,8 @@ from typing import Any
 
 import attrs
 
+from temperwalk.engine import Ration
 from temperwalk.study.budget import wire
-from temperwalk.study.budget.compiling import ration_compiling
 from temperwalk.study.budget.jobs import Job, read_job
 from temperwalk.study.budget.processes import kill_family
 from temperwalk.study.methods import InfeasibleError
@@ -72,7 +72,7 @@ def _run(job: Job, channel: Channel) -> None:
 
     channel.send("running")
     left = max(job.deadline - time.perf_counter(), 1e-3)
-    ration_compiling(left, lambda: channel.send("uncached"))
+    Ration.in_force = Ration(left, lambda: channel.send("uncached"))
     margin = min(0.05 + 0.02 * left, 0.5, left / 2)  # for the method to wind up, and its result to be checked
     result = job.method.run(job.model, attrs.evolve(job.request, time_limit=left - margin, candidate_callback=deliver))
     bits = wire.bit_string(result.candidate, job.model.n)

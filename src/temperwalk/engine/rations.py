@@ -1,0 +1,33 @@
+"""How a process with a hard deadline spends its time on compiled code."""
+
+import time
+from collections.abc import Callable
+from typing import ClassVar
+
+import attrs
+
+_SECONDS_TO_COMPILE = 20.0  # With less, it could be killed before it had searched or cached anything.
+_SECONDS_TO_LOAD = 1.0
+_HEAD_START = 0.05  # Python goes first, so that there is a searched incumbent however long the rest takes.
+
+
+@attrs.frozen
+class Ration:
+    """The `seconds` that this process has left. `on_miss` hears of code that wasn't cached and won't be compiled.
+
+    While one is `in_force`, every "auto" engine keeps to it, and compiling counts against time limits.
+    """
+
+    seconds: float
+    on_miss: Callable[[], object]
+    started: float = attrs.field(factory=time.perf_counter)
+
+    in_force: ClassVar["Ration | None"] = None
+
+    @property
+    def may_load(self) -> bool:
+        return self.seconds >= _SECONDS_TO_LOAD and time.perf_counter() - self.started >= _HEAD_START
+
+    @property
+    def may_compile(self) -> bool:
+        return self.seconds >= _SECONDS_TO_COMPILE
