@@ -9,7 +9,7 @@ import struct
 from typing import Any
 
 from temperwalk.engine.errors import MismatchError
-from temperwalk.engine.kinds import Object, Scalar
+from temperwalk.engine.kinds import Object
 
 _PAGE_BYTES = 8192
 
@@ -24,23 +24,24 @@ class Image:
         self._objects: dict[int, Any] = {}
         self._changing: list[tuple[Any, Object, Any, int, list[Any]]] = []
         self._page: Any = b""
-        self._used = 0
+        self._start = self._used = 0
         words: list[int] = []
         kind.pack(root, self, words)
         self.address = words[0]
 
     def store(self, layout: struct.Struct, words: list[Any]) -> tuple[int, int]:
         """Write a block on the current page. Return its address, and its offset there."""
-        size = max(layout.size, 8)
+        size = layout.size or 8
         if self._used + size > len(self._page):
             self._page, self._used = ctypes.create_string_buffer(max(_PAGE_BYTES, 1 << size.bit_length())), 0
+            self._start = ctypes.addressof(self._page)
             self.keep.append(self._page)
         offset, self._used = self._used, self._used + size
         try:
             layout.pack_into(self._page, offset, *words)
         except struct.error:
             raise MismatchError("an integer attribute needs more than 64 bits") from None
-        return ctypes.addressof(self._page) + offset, offset
+        return self._start + offset, offset
 
     def add(self, obj: Any, kind: Object, words: list[Any]) -> None:
         address, offset = self.store(kind.layout, words)
@@ -52,9 +53,7 @@ class Image:
         """Set every attribute that compiled code has changed."""
         for obj, kind, page, offset, known in self._changing:
             words = kind.layout.unpack_from(page, offset)
-            for name in kind.stored:
-                index = kind.offsets[name]
-                word = words[index]
-                if word != known[index]:
-                    known[index], field = word, kind.fields[name]
-                    object.__setattr__(obj, name, field.type(word) if type(field) is Scalar else self._objects[word])
+            for name, index, plain_type in kind.changing:
+                if (word := words[index]) != known[index]:
+                    known[index] = word
+                    object.__setattr__(obj, name, plain_type(word) if plain_type else self._objects[word])

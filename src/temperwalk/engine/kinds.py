@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import enum
 import functools
+import operator
 import struct
 import sys
 from typing import TYPE_CHECKING, Any
@@ -74,7 +75,16 @@ class Array(Kind):
         if flags.c_contiguous != self.contiguous or flags.writeable != self.writeable or not flags.aligned:
             raise MismatchError
         image.keep.append(value)
-        words += (value.ctypes.data, value.size, *value.shape, *value.strides)
+        words += (_data_address(value), value.size, *value.shape, *value.strides)
+
+
+def _first_field(array: np.ndarray) -> int:
+    """Read the data pointer from NumPy's C struct, in a fifth of the time that ``array.ctypes`` takes."""
+    return ctypes.c_ssize_t.from_address(id(array) + object.__basicsize__).value
+
+
+_PROBE = np.zeros(2)[1:]
+_data_address = _first_field if _first_field(_PROBE) == _PROBE.ctypes.data else operator.attrgetter("ctypes.data")
 
 
 @functools.cache
@@ -224,6 +234,16 @@ class Object(Kind):
         sizes = [len(kind.format) for kind in self.fields.values()]
         return {name: sum(sizes[:index]) for index, name in enumerate(self.fields)}
 
+    @functools.cached_property
+    def _packing(self) -> list[tuple[str, Kind, type | None]]:
+        """Each field, with the type that is its own word."""
+        return [(name, kind, kind.type if type(kind) is Scalar else None) for name, kind in self.fields.items()]
+
+    @functools.cached_property
+    def changing(self) -> list[tuple[str, int, type | None]]:
+        """Each stored field, with its offset and, unless it is a reference, its type."""
+        return [(name, self.offsets[name], plain_type) for name, _, plain_type in self._packing if name in self.stored]
+
     def pack(self, value: Any, image: Image, words: list[Any]) -> None:
         if type(value) is not self.cls:
             raise MismatchError
@@ -242,9 +262,12 @@ class Object(Kind):
             if getattr(value, name, None) is not method.member:
                 raise MismatchError
         words: list[Any] = []
-        for name, kind in self.fields.items():
+        for name, kind, plain_type in self._packing:
             try:
-                kind.pack(getattr(value, name), image, words)
+                if type(field := getattr(value, name)) is plain_type:
+                    words.append(field)
+                else:
+                    kind.pack(field, image, words)
             except NeedsFloatError as error:
                 error.name = error.name or name
                 raise

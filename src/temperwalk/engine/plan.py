@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import inspect
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -36,6 +37,7 @@ class Plan:
     members: list[tuple[type, str, Any]]
     foreign: list[tuple[type, Method]]
     entry: Callable[[int, int], int] | None = None
+    _looked_up: list[Any] = attrs.field(factory=list)
 
     @property
     def checked(self) -> bool:
@@ -44,9 +46,12 @@ class Plan:
 
     def is_current(self) -> bool:
         """Whether every class, function and global is still as it was when the plan was made."""
-        return all(_class_member(cls, name) is member for cls, name, member in self.members) and all(
-            snapshot(method.source.function, cls).digest == method.source.digest for cls, method in self.foreign
-        )
+        looked_up = [getattr(cls, name, None) for cls, name, _ in self.members]  # far quicker than a walk up the bases
+        if not self._looked_up or not all(map(operator.is_, looked_up, self._looked_up)):
+            if not all(_class_member(cls, name) is member for cls, name, member in self.members):
+                return False
+            self._looked_up = looked_up
+        return all(snapshot(method.source.function, cls).digest == method.source.digest for cls, method in self.foreign)
 
 
 def _class_member(cls: type, name: str) -> Any:

@@ -52,7 +52,7 @@ def copy_record(source: Any, target: Any) -> None:
         target[...] = source
         return
     for name, value in attributes(source).items():
-        object.__setattr__(target, name, clone(value))
+        object.__setattr__(target, name, value.copy() if type(value) is np.ndarray else clone(value))
 
 
 def leaves(value: Any) -> Iterator[np.ndarray]:
@@ -60,7 +60,7 @@ def leaves(value: Any) -> Iterator[np.ndarray]:
     parts = attributes(value) if not isinstance(value, np.ndarray) else None
     if parts:
         for part in parts.values():
-            yield from leaves(part)
+            yield from (part,) if type(part) is np.ndarray else leaves(part)
     elif isinstance(value, (np.ndarray, *_IMMUTABLE)):
         yield np.asarray(value)
     elif isinstance(value, tuple) and any(isinstance(part, np.ndarray) for part in value):

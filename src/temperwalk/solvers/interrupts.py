@@ -1,7 +1,7 @@
 """Turns Ctrl-C into a request to stop between two chunks, where every state is whole."""
 
+import _signal as signal  # `signal` wraps this in enums, a twentieth of a small job
 import contextlib
-import signal
 import threading
 from collections.abc import Callable, Iterator
 

@@ -21,7 +21,7 @@ from temperwalk.solvers.results import Improvement, Solution, Trace
 from temperwalk.solvers.run import UNLIMITED, Run
 
 _THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
-_QUICK_NOTE, _NOTING_SHARE = 0.001, 0.05  # Where rescoring an incumbent is slow, it gets only this share of the time.
+_NOTING_SHARE = 0.05  # of the time goes, at most, to rescoring and copying incumbents
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -188,15 +188,14 @@ class Search:
 
     def _note_incumbent(self, run: Run) -> None:
         running, started = run.archive.best_cost, time.perf_counter()
-        if started < self._next_note and not run.archive.alert:
+        if started < self._next_note and running > run.archive.alert_cost:
             return
         if running < self._seen.get(run, math.inf) and running < self.best.cost:
             incumbent = run.archive.ranked()[0]
-            cost = run.true_cost(incumbent)
+            cost = run.true_cost(incumbent) if run.proposals else incumbent.cost
             if cost < self.best.cost:
                 self.best = Solution(cost, clone(incumbent.state))
-                if (seconds := time.perf_counter() - started) > _QUICK_NOTE:
-                    self._next_note = started + seconds / _NOTING_SHARE
+                self._next_note = started + (time.perf_counter() - started) / _NOTING_SHARE
                 self.points.append((self.total_seconds, self.proposals, cost))
                 if self.callback is not None:
                     self.callback(Improvement(cost, clone(incumbent.state), self.total_seconds, self.proposals))
