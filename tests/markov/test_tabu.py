@@ -55,7 +55,7 @@ def test_the_listed_move_is_the_best_allowed(aspiration):
             prices = {move: model.cost_difference(state, move) for move in moves}
             free = {move for move in moves if all(free_at[item] <= 5 for item, _ in model.changed_items(state, move))}
             least = min((p for move, p in prices.items() if move in free or p < aspiration), default=math.inf)
-            price, move = model.best_transition(state, 1, 4, free_at, 5, aspiration)
+            price, move = model.best_transition(state, 1, 4, 3, free_at, 5, aspiration)
             assert price == pytest.approx(least)
             assert least == math.inf or prices[move] == pytest.approx(least)
 

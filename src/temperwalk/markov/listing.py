@@ -23,12 +23,13 @@ class ListingModel(Model):
 
     @abc.abstractmethod
     def best_transition(
-        self, state: Any, first: int, stop: int, free_at: np.ndarray, now: int, aspiration: float
+        self, state: Any, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
     ) -> tuple[float, Any]:
         """Return the least cost difference among the allowed moves in rows `first` to `stop`, and that move.
 
         A move is allowed if ``free_at[item] <= now`` for each item that it changes, or if its cost difference is
-        under `aspiration`. With none, or with no rows, return infinity and any transition.
+        under `aspiration`. With none, return infinity and any transition. Where rows are slow to price, it is
+        enough to price the `breadth` most promising.
         """
 
     @abc.abstractmethod
@@ -37,6 +38,10 @@ class ListingModel(Model):
 
         An item stays tabu for fewer steps than its group has items, so that one of them is always free.
         """
+
+    def listing_price(self) -> float:
+        """Return how many steps of a scan take as long as one tabu move, or 0 if tempering shouldn't polish."""
+        return 0.0
 
 
 def can_list(model: Model) -> bool:

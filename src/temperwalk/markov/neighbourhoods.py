@@ -21,34 +21,32 @@ _SAMPLES_PER_POSITION, _REMEMBERED_COSTS, _PRICES_PER_PROPOSAL = 32, 32, 16
 class Listed:
     """Every move in a window of rows, which is all of them unless the model is large. Changed items become tabu."""
 
-    rows: int
+    size: int  # in rows
     window: int
+    breadth: int
     steps_per_sweep: int
     free_at: np.ndarray
     first: int = 0
 
     @classmethod
-    def of(cls, model: Any, sweep_size: int) -> "Listed":
+    def of(cls, model: Any, sweep_size: int, breadth: int) -> "Listed":
         rows, width, items = model.listing_shape()
         window = max(1, min(rows, _MOST_ROWS, _PRICES_PER_STEP // max(width, 1)))
         steps = min(sweep_size, max(1, _PRICES_PER_SWEEP // max(window * width, 1)))
-        return cls(rows, window, steps, np.zeros(items, np.int64))
+        return cls(rows, window, breadth or window, steps, np.zeros(items, np.int64))
 
     def open_sweep(self, walker: Any) -> None:
         # The archive rations its copies of the best state by the work done, and a step here prices many moves.
         walker.archive.earn(self.steps_per_sweep * self.window // _PRICES_PER_PROPOSAL)
-        if self.window < self.rows:  # A window that overhangs an end is pushed back, so the ends get their share.
-            self.first = min(max(walker.rng.integers(1 - self.window, self.rows), 0), self.rows - self.window)
+        if self.window < self.size:  # A window that overhangs an end is pushed back, so the ends get their share.
+            self.first = min(max(walker.rng.integers(1 - self.window, self.size), 0), self.size - self.window)
 
     def choose(self, walker: Any) -> tuple[bool, Any]:
-        model, state, now = walker.model, walker.replica.state, walker.clock
+        state, aspiration = walker.replica.state, walker.record - walker.replica.cost
         walker.steps_left -= 1
-        aspiration = walker.record - walker.replica.cost
-        pivot = self.first + int(walker.rng.random() * self.window)  # The first of equal moves wins, so start anywhere.
-        price, transition = model.best_transition(state, pivot, self.first + self.window, self.free_at, now, aspiration)
-        other_price, other = model.best_transition(state, self.first, pivot, self.free_at, now, aspiration)
-        if other_price < price:
-            price, transition = other_price, other
+        price, transition = walker.model.best_transition(
+            state, self.first, self.first + self.window, self.breadth, self.free_at, walker.clock, aspiration
+        )
         return price < math.inf, transition
 
     def remember(self, walker: Any, transition: Any) -> None:

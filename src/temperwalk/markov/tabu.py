@@ -12,8 +12,8 @@ from temperwalk.markov.model import checked_difference
 from temperwalk.markov.neighbourhoods import Listed, Sampled
 from temperwalk.markov.walker import Walker
 
-_LEAST_SPAN, _LEAST_SHARE, _MOST_SHARE = 6, 0.01, 0.3
-_PATIENCE_SWEEPS, _MOST_KICK_SHARE = 10, 0.2
+_LEAST_SPAN, _LEAST_SHARE, _MOST_SHARE = 2, 0.55, 3.5
+_PATIENCE_SWEEPS, _USUAL_PATIENCE, _MOST_KICK_SHARE = 10, 500, 0.3
 
 
 @attrs.define(eq=False, slots=False)
@@ -33,30 +33,32 @@ class Tabu(Walker):
     tenure : int, optional
         The mean number of moves for which a move stays tabu. By default each phase draws its own.
     patience : int, optional
-        The moves without improvement that end a phase. The default is 10 times the model's sweep size.
+        The moves without improvement that end a phase. The default is about 500.
+    breadth : int, optional
+        How many rows of moves a `ListingModel` has to price for each move. The default is all.
     """
 
     tenure: int | None = attrs.field(default=None, kw_only=True)
     patience: int | None = attrs.field(default=None, kw_only=True)
+    breadth: int | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._options()
 
-    def _options(self) -> tuple[int, int]:
-        """Return the tenure and the patience, with 0 for a default. A subclass needn't have set them."""
-        tenure, patience = (
+    def _options(self) -> list[int]:
+        """Return the options, with 0 for a default. A subclass needn't have set them."""
+        return [
             0 if getattr(self, name, None) is None else whole_number(name, getattr(self, name), 1, 1 << 40)
-            for name in ("tenure", "patience")
-        )
-        return tenure, patience
+            for name in ("tenure", "patience", "breadth")
+        ]
 
     def init(self, state: Any = None) -> None:
         super().init(state)
-        size = self._size = self._steps_per_sweep
-        self._tenure, patience = self._options()
-        self._patience = patience or _PATIENCE_SWEEPS * size
-        self.neighbourhood: Any = Listed.of(self.model, size) if can_list(self.model) else Sampled.of(size)
+        size = self._steps_per_sweep
+        self._tenure, patience, breadth = self._options()
+        self._patience = patience or min(_PATIENCE_SWEEPS * size, max(_USUAL_PATIENCE, size))
+        self.neighbourhood: Any = Listed.of(self.model, size, breadth) if can_list(self.model) else Sampled.of(size)
         self._steps_per_sweep = self.neighbourhood.steps_per_sweep
         self.clock = self.steps_left = self._kicks_left = 0
         self._open_phase()
@@ -103,21 +105,21 @@ class Tabu(Walker):
         elif self.replica.cost < self.record:
             self._note_record()
         elif self.clock - self._improved_at >= self._patience:
-            self._kicks_left = 2 + int(self.rng.random() * _MOST_KICK_SHARE * self._size)
+            self._kicks_left = 2 + int(self.rng.random() * _MOST_KICK_SHARE * self.neighbourhood.size)
 
     def draw_tenure(self, group: int) -> int:
         """Return for how many moves one of a group of items stays tabu."""
-        span = 2 * self._tenure - 1 if self._tenure else min(_LEAST_SPAN + self._share * group, 0.6 * group)
-        return min(1 + int(self.rng.random() * span), group - 1)
+        span = min(_LEAST_SPAN + self._share * math.sqrt(group), 0.6 * group)
+        return min(1 + int(self.rng.random() * (2 * self._tenure - 1 if self._tenure else span)), group - 1)
 
     def _open_sweep(self) -> None:
         self.steps_left = self._steps_per_sweep
         self.neighbourhood.open_sweep(self)
 
     def _open_phase(self) -> None:
-        # The best tenure differs tenfold between problems of one size. Squaring favours the short ones.
+        # The best tenure differs severalfold between problems of one size, and is mostly short.
         draw = self.rng.random()
-        self._share = _LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * draw * draw
+        self._share = _LEAST_SHARE + (_MOST_SHARE - _LEAST_SHARE) * draw * draw * draw * draw * draw
         self._note_record()
 
     def _note_record(self) -> None:

@@ -14,11 +14,10 @@ from temperwalk.models.assignments import ones_of
 from temperwalk.models.binary_terms import checked_terms
 from temperwalk.models.cheapest import cheapest_flip
 from temperwalk.models.couplings import Couplings, add_row, energy, product, read_only
+from temperwalk.models.flip_scan import TIE, TIE_SKIP_RATE, draw_key, first_flip
 from temperwalk.models.labels import Labels
 
-_HOPELESS = 14.0  # temperatures: Metropolis accepts under one such climb in a million
-# If an ordered sweep made every flip that costs nothing, domain walls would march in step and never meet.
-_TIE_SKIP_RATE, _TIE = 1 / 16, 1e-9
+_LEAST_POLISHED_DENSITY = 0.03
 
 
 @attrs.define(eq=False)
@@ -31,10 +30,13 @@ class Bits:
         The variables.
     field : ndarray
         The change in cost for each unit that a variable rises by.
+    key : float
+        The one draw that sets the thresholds of a scanning sweep.
     """
 
     values: np.ndarray
     field: np.ndarray = attrs.field(repr=False)
+    key: float = attrs.field(default=0.0, repr=False)
 
     @property
     def x(self) -> np.ndarray:
@@ -82,7 +84,7 @@ class BinaryModel(ScanningModel, ListingModel):
             largest = max(weights.max(initial=0), -weights.min(initial=0))
             if not 4 * (abs(offset) + np.abs(linear).sum() + largest * len(weights)) < math.inf:
                 raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
-        self._tie = _TIE * float(largest)
+        self._tie = TIE * float(largest)
 
     @property
     def n(self) -> int:
@@ -111,7 +113,7 @@ class BinaryModel(ScanningModel, ListingModel):
 
     def ordered_transition(self, state: Bits, rng: np.random.Generator, position: int) -> Any:
         site = position % len(state.values)
-        if abs(state.field[site]) <= self._tie and rng.random() < _TIE_SKIP_RATE:
+        if abs(state.field[site]) <= self._tie and rng.random() < TIE_SKIP_RATE:
             return rng.integers(len(state.values))
         return site
 
@@ -130,24 +132,24 @@ class BinaryModel(ScanningModel, ListingModel):
         self, state: Bits, rng: np.random.Generator, temperature: float, position: int, stop: int
     ) -> tuple[int, int]:
         """Run along the variables to the next flip that Metropolis accepts."""
-        values, field, both = state.values, state.field, self.low + 1
-        hopeless, tie = _HOPELESS * temperature, _TIE * temperature
-        for site in range(position, stop):
-            difference = field[site] * (both - 2 * values[site])
-            if difference > tie:
-                if difference < hopeless and difference < temperature * rng.standard_exponential():
-                    return site, site
-            elif difference < -tie or rng.random() >= _TIE_SKIP_RATE:
-                return site, site
-        return stop, 0
+        if position == 0:
+            state.key = draw_key(rng)
+        site = first_flip(state.values, state.field, self.low + 1, temperature, int(state.key), position, stop)
+        return site, site
 
     def listing_shape(self) -> tuple[int, int, int]:
         return self.n, 1, self.n
 
+    def listing_price(self) -> float:
+        # A tabu move passes over all variables, which pays only where a flip touches a fair share of them.
+        return 15 + self.n / 50 if len(self.couplings.weights) >= _LEAST_POLISHED_DENSITY * self.n**2 else 0.0
+
     def best_transition(
-        self, state: Bits, first: int, stop: int, free_at: np.ndarray, now: int, aspiration: float
+        self, state: Bits, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
     ) -> tuple[float, int]:
-        return cheapest_flip(state.values, state.field, self.low + 1, first, stop, free_at, now, aspiration)
+        values, field = state.values[first:stop], state.field[first:stop]
+        site = cheapest_flip(values, field, 1 - self.low, free_at[first:stop], now, aspiration)
+        return (self.cost_difference(state, first + site), first + site) if site >= 0 else (math.inf, 0)
 
     def changed_items(self, state: Bits, transition: int) -> tuple[tuple[int, int], ...]:
         return ((transition, self.n),)

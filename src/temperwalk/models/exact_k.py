@@ -11,18 +11,13 @@ from temperwalk.engine import clone, copy_record, same_content
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import ModelError, fixed
 from temperwalk.markov.sweeps import ScanningModel
-from temperwalk.models.cheapest import cheapest_swap
+from temperwalk.models.cheapest import cheapest_partner, pop_first, rank_leavers
 from temperwalk.models.coefficients import labelled_pair, symmetrised
-from temperwalk.models.kernels import (
-    add_row_difference,
-    fill_gradient,
-    outsider_under,
-    place_of,
-    replace_sorted,
-    split,
-    subset_cost,
-)
+from temperwalk.models.kernels import add_row_difference, fill_gradient, replace_sorted, split, subset_cost
 from temperwalk.models.subsets import subset_indices
+from temperwalk.models.swap_scan import fill_entry_prices, outsider_under, place_of
+
+_OVERFLOW = "a swap cost is not finite: the coefficients overflow, so scale them down"
 
 
 @attrs.define(eq=False)
@@ -39,6 +34,8 @@ class Selection:
         The chosen and the other indices, in the order that a transition's positions refer to.
     gradient : ndarray
         2Qx + c.
+    prices, ranks : ndarray
+        Working space for pricing many swaps at once.
     """
 
     x: np.ndarray = attrs.field(repr=False)
@@ -46,6 +43,8 @@ class Selection:
     selected: np.ndarray = attrs.field(repr=False)
     unselected: np.ndarray = attrs.field(repr=False)
     gradient: np.ndarray = attrs.field(repr=False)
+    prices: np.ndarray = attrs.field(repr=False)
+    ranks: np.ndarray = attrs.field(repr=False)
 
 
 @attrs.define(eq=False, slots=False)
@@ -70,6 +69,7 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
     # What is derived is a field too, because a copy of a slotted subclass keeps nothing else.
     labels: tuple[Any, ...] | None = attrs.field(init=False, repr=False)
     diagonal: np.ndarray = attrs.field(init=False, repr=False)
+    row_maxima: np.ndarray = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         linear, matrix, labels = labelled_pair(self.linear, self.quadratic, "linear", "quadratic")
@@ -77,9 +77,9 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
         self._set_terms(symmetrised(matrix, name="quadratic"), linear, k, labels)
 
     def _set_terms(self, quadratic: np.ndarray, linear: np.ndarray, k: int, labels: tuple[Any, ...] | None) -> None:
-        diagonal = quadratic.diagonal().copy()
-        quadratic.flags.writeable = diagonal.flags.writeable = False
-        self.labels, self.diagonal = labels, diagonal
+        diagonal, row_maxima = quadratic.diagonal().copy(), quadratic.max(1)
+        quadratic.flags.writeable = diagonal.flags.writeable = row_maxima.flags.writeable = False
+        self.labels, self.diagonal, self.row_maxima = labels, diagonal, row_maxima
         for name, value in ("quadratic", quadratic), ("linear", linear), ("k", k):
             object.__setattr__(self, name, value)
 
@@ -108,7 +108,7 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
         """Return the state that holds k distinct `indices`."""
         n, k = self.n, self.k
         x, members, selected, unselected = (np.empty(size, np.int64) for size in (n, k, k, n - k))
-        state = Selection(x, members, selected, unselected, np.empty(n))
+        state = Selection(x, members, selected, unselected, np.empty(n), np.zeros(n), np.zeros(k, np.int64))
         self.assign(state, indices)
         return state
 
@@ -129,7 +129,7 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
         curvature = self.diagonal[old] + self.diagonal[new] - 2 * self.quadratic[old, new]
         difference = state.gradient[new] - state.gradient[old] + curvature
         if not abs(difference) < math.inf:
-            raise ModelError("a swap cost is not finite: the coefficients overflow, so scale them down")
+            raise ModelError(_OVERFLOW)
         return difference
 
     def apply_transition(self, state: Selection, transition: tuple[int, int]) -> None:
@@ -146,24 +146,42 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
         self, state: Selection, rng: np.random.Generator, temperature: float, position: int, stop: int
     ) -> tuple[int, tuple[int, int]]:
         """Price all swaps of one member at a time against one Metropolis threshold, and take any that passes."""
+        least = fill_entry_prices(state.prices, state.gradient, self.diagonal, state.x)
         while position < stop:
             old = state.selected[position]
             bar = state.gradient[old] - self.diagonal[old] + temperature * rng.standard_exponential()
-            new = outsider_under(bar, state.gradient, self.diagonal, self.quadratic, old, state.x, rng.random())
-            if new >= 0:
-                return position, (position, place_of(new, state.unselected))
+            if not abs(least - state.gradient[old]) < math.inf:
+                raise ModelError(_OVERFLOW)
+            if least - 2 * self.row_maxima[old] < bar:  # Otherwise nothing in the row can pass.
+                new = outsider_under(bar, state.prices, self.quadratic, old, rng.random())
+                if new >= 0:
+                    return position, (position, place_of(new, state.unselected))
             position += 1
         return stop, (0, 0)
 
     def listing_shape(self) -> tuple[int, int, int]:
         return self.k, self.n - self.k, self.n
 
+    def listing_price(self) -> float:
+        return 4.0
+
     def best_transition(
-        self, state: Selection, first: int, stop: int, free_at: np.ndarray, now: int, aspiration: float
+        self, state: Selection, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
     ) -> tuple[float, tuple[int, int]]:
-        leaving, terms = state.selected[first:stop], (state.gradient, self.diagonal, self.quadratic)
-        price, row, column = cheapest_swap(leaving, state.unselected, terms, free_at, now, aspiration)
-        return price, (first + row, column)
+        """Price a member's row of swaps at a time, beginning with the member whose leaving gains most."""
+        least = fill_entry_prices(state.prices, state.gradient, self.diagonal, state.x)
+        ranks, best, leaving, entering = state.ranks[first:stop], math.inf, 0, 0
+        rank_leavers(ranks, state.selected[first:stop], state.gradient, self.diagonal, free_at, now)
+        for _ in range(min(breadth, stop - first)):
+            position = first + pop_first(ranks, now)
+            old = state.selected[position]
+            gain, free_by = state.gradient[old] - self.diagonal[old], now if free_at[old] <= now else -1
+            if least - 2 * self.row_maxima[old] - gain < best:
+                new = cheapest_partner(state.prices, self.quadratic[old], free_at, free_by, now, aspiration + gain)
+                price = state.prices[new] - 2 * self.quadratic[old, new] - gain if new >= 0 else math.inf
+                if price < best:
+                    best, leaving, entering = price, position, new
+        return best, (leaving, place_of(entering, state.unselected))
 
     def changed_items(self, state: Selection, transition: tuple[int, int]) -> tuple[tuple[int, int], ...]:
         return (state.selected[transition[0]], self.n - self.k), (state.unselected[transition[1]], self.k)
@@ -186,6 +204,6 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
             curvature = self.diagonal[inside] + self.diagonal[outside] - 2 * self.quadratic[inside, outside]
             block = float(np.abs(state.gradient[outside] - state.gradient[inside] + curvature).max())
             if not block < math.inf:
-                raise ModelError("a swap cost is not finite: the coefficients overflow, so scale them down")
+                raise ModelError(_OVERFLOW)
             largest = max(largest, block)
         return largest

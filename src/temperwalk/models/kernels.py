@@ -1,12 +1,8 @@
 """Row operations on a dense symmetric matrix. Each NumPy body adds in the same order as its loop."""
 
-import sys
-
 import numpy as np
 
 from temperwalk.engine import compiled_as
-
-_KEYS, _LARGEST = 1 << 30, sys.float_info.max
 
 
 def _add_rows_loop(total: np.ndarray, matrix: np.ndarray, plus: int, minus: int) -> None:
@@ -76,16 +72,15 @@ def subset_cost(matrix: np.ndarray, linear: np.ndarray, members: np.ndarray) -> 
 def _replace_loop(members: np.ndarray, old: int, new: int) -> None:
     if len(members) == 0:
         raise IndexError("there is no member to replace")
-    place = 0
-    for index in range(len(members) - 1):
-        place += members[index] < old
-    while place > 0 and members[place - 1] > new:
-        members[place] = members[place - 1]
-        place -= 1
-    while place < len(members) - 1 and members[place + 1] < new:
-        members[place] = members[place + 1]
-        place += 1
-    members[place] = new
+    leaves, enters = 0, 0
+    for index in range(len(members)):
+        leaves += members[index] < old
+        enters += members[index] < new
+    leaves, enters = min(leaves, len(members) - 1), enters - (1 if old < new and enters else 0)
+    enters, step = min(enters, len(members) - 1), 1 if leaves < enters else -1
+    for count in range(abs(enters - leaves)):
+        members[np.uint64(leaves + count * step)] = members[np.uint64(leaves + count * step + step)]
+    members[enters] = new
 
 
 @compiled_as(_replace_loop)
@@ -117,43 +112,3 @@ def split(indices: np.ndarray, x: np.ndarray, inside: np.ndarray, outside: np.nd
     x[:] = 0
     x[indices] = 1
     inside[:], outside[:] = x.nonzero()[0], (x == 0).nonzero()[0]
-
-
-def _outsider_loop(
-    bar: float, gradient: np.ndarray, diagonal: np.ndarray, matrix: np.ndarray, member: int, x: np.ndarray, draw: float
-) -> int:
-    if not (0 <= member < len(matrix) and len(gradient) == len(diagonal) == len(x) == matrix.shape[1]):
-        raise IndexError("the state doesn't match the matrix")
-    row, shuffle, first = matrix[member], int(draw * _KEYS), _KEYS
-    for item in range(len(x)):
-        price = gradient[item] + diagonal[item] - 2 * row[item]
-        passes = (not (bar <= price) & (price < bar + _LARGEST)) & (x[item] == 0)
-        first = min(first, item ^ shuffle if passes else _KEYS)
-    return first ^ shuffle if first < _KEYS else -1
-
-
-@compiled_as(_outsider_loop)
-def outsider_under(
-    bar: float, gradient: np.ndarray, diagonal: np.ndarray, matrix: np.ndarray, member: int, x: np.ndarray, draw: float
-) -> int:
-    """Return an item that costs less than `bar` to add once `member` has left, or −1 if there is none.
-
-    `draw` decides among several, by an order that needs no second pass over the row. An overflow passes too, so
-    that it gets reported.
-    """
-    prices = gradient + diagonal - 2 * matrix[member]
-    passing = (((bar <= prices) & (prices < bar + _LARGEST)) + x == 0).nonzero()[0]
-    return int(passing[(passing ^ int(draw * _KEYS)).argmin()]) if len(passing) else -1
-
-
-def _place_loop(item: int, items: np.ndarray) -> int:
-    place = 0
-    for index in range(len(items)):
-        place += index if items[index] == item else 0
-    return place
-
-
-@compiled_as(_place_loop)
-def place_of(item: int, items: np.ndarray) -> int:
-    """Return where `item` stands among distinct `items`."""
-    return int((items == item).argmax())

@@ -1,5 +1,6 @@
 """One run of parallel tempering: a scout, unless the temperatures are given, then rounds that double in length."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from temperwalk.markov.walker import Walker
 from temperwalk.solvers import tuning
 from temperwalk.solvers.ladder import Ladder, Traffic
-from temperwalk.solvers.run import Run
+from temperwalk.solvers.polish import LEAST_SHARE, MOST_SHARE, Polish, can_polish
+from temperwalk.solvers.run import Run, Stage
 from temperwalk.solvers.scout import Scout, climb_rates
 
 _FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS = 8, 1024
@@ -25,15 +27,42 @@ class TemperingRun(Run):
 
     adaptive: bool
     unfilled: list[float] = attrs.field(factory=list)
+    polish_share: float = 1.0
+    polish_moves: int = 0
+    credited_cost: float = math.inf
+
+    @property
+    def main_stage(self) -> Stage:
+        """The scout or the ladder, even while it is paused."""
+        return self.stage.paused if isinstance(self.stage, Polish) else self.stage
 
     def turn(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
         if self.unfilled:
             start = self.starts[len(walkers) % len(self.starts)] if self.starts else None
             self._admit(solver.new_walker(self.model, self.rng, self.unfilled.pop(0), start))
-            return
+            return None
+        if isinstance(stage, Polish):
+            self.polish_moves += stage.walker.tally.proposals
+            self.stage = stage.paused
+            self._credit(2)
+            return self._open_next(solver)
         self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
         self.rounds += 1
+        if not (self.adaptive and solver.polish and can_polish(walkers[0])):
+            return self._open_next(solver)
+        self._credit(1 / 2 if stage.sweeps else 1)
+        self.stage = Polish.after(stage, self.polish_share * stage.sweeps * len(walkers) * walkers[0].steps_per_sweep())
+        return None
+
+    def _credit(self, factor: float) -> None:
+        """Move effort towards whichever of the ladder and the polisher has just improved the incumbent."""
+        if self.archive.best_cost < self.credited_cost - 1e-12 * self.scale:
+            self.polish_share = min(max(self.polish_share * factor, LEAST_SHARE), MOST_SHARE)
+            self.credited_cost = self.archive.best_cost
+
+    def _open_next(self, solver: Any) -> None:
+        stage, walkers = self.stage, self.stage.active_walkers()
         if isinstance(stage, Scout):
             self.starts += [walkers[0].state()] * tuning.FIRST_SLOTS
             temperatures = tuning.geometric(stage.cold, stage.hot, tuning.FIRST_SLOTS)
@@ -90,13 +119,15 @@ class TemperingRun(Run):
         ladder.traffic = Traffic.empty(len(ladder.walkers))
 
     def diagnostics(self) -> dict[str, Any]:
-        if not isinstance(self.stage, Ladder):
-            return {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0}
-        tallies, traffic = [walker.tally for walker in self.stage.walkers], self.stage.traffic
+        burst = self.stage.walker.tally.proposals if isinstance(self.stage, Polish) else 0
+        ladder, polished = self.main_stage, {"polish_moves": self.polish_moves + burst}
+        if not isinstance(ladder, Ladder):
+            return {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0} | polished
+        tallies, traffic = [walker.tally for walker in ladder.walkers], ladder.traffic
         waiting = [None] * len(self.unfilled)
         return {
-            "temperatures": [walker.temperature for walker in self.stage.walkers] + self.unfilled,
+            "temperatures": [walker.temperature for walker in ladder.walkers] + self.unfilled,
             "acceptance_rates": rates([t.accepts for t in tallies], [t.proposals for t in tallies]) + waiting,
             "exchange_rates": rates(traffic.accepts.tolist(), traffic.attempts.tolist()),
             "round_trips": traffic.round_trips,
-        }
+        } | polished

@@ -14,6 +14,7 @@ _FROZEN_CLIMB_RATE, _HOT_CLIMB_RATE, _FREE_CLIMB_RATE = 1e-4, 0.02, 0.25
 _NARROW_ROUNDS, _WIDENING = 6, 1.15
 _ENOUGH_MOVES, _MOST_TRIES = 32, 1024
 _PLUNGE, _COOLING = 0.6, 0.85
+_QUENCH, _QUENCH_SWEEPS = 1e-9, 24
 _LEAST_BLOCK_STEPS, _QUIET_BLOCKS, _MOST_BLOCKS = 128, 3, 200
 
 
@@ -35,6 +36,7 @@ def climb_rates(walker: Walker, searching: bool, rounds: int = 0) -> tuple[float
 class Scout(Stage):
     """Starts at the mean size of a move, and cools block by block until the walker has frozen.
 
+    A search first quenches, which is all that an easy problem needs, and gives any other a good answer at once.
     `hot` and `cold` are where the share of steps that climb fell through `hot_rate` and `cold_rate`. The blocks are
     bounded in number, and don't count towards a limit on sweeps.
     """
@@ -44,6 +46,7 @@ class Scout(Stage):
     hot_rate: float
     hot: float = 0.0
     cold: float = 0.0
+    quench_sweeps: int = 0  # the most that are left
     _tries: int = 0
     _moves: int = 0
     _mean_move: float = 0.0
@@ -56,6 +59,7 @@ class Scout(Stage):
         walker.join(archive, searching)
         cold_rate, hot_rate = climb_rates(walker, searching)
         scout = cls(archive=archive, walker=walker, cold_rate=max(cold_rate, _FROZEN_CLIMB_RATE), hot_rate=hot_rate)
+        scout.quench_sweeps = _QUENCH_SWEEPS if searching else 0
         if not walker.steps_per_sweep():  # A lone state has no moves to measure.
             scout.hot, scout.cold, scout.until = 1.0, 1.0, 0
         return scout
@@ -71,7 +75,9 @@ class Scout(Stage):
                 made += 1
             else:
                 made += walker.continue_sweep(steps - made)
-                if not walker.mid_sweep() and walker.tally.proposals >= _LEAST_BLOCK_STEPS:
+                if not walker.mid_sweep() and self.quench_sweeps:
+                    self._end_quench_sweep()
+                elif not walker.mid_sweep() and walker.tally.proposals >= _LEAST_BLOCK_STEPS:
                     self._end_block()
         return made
 
@@ -85,7 +91,15 @@ class Scout(Stage):
         if self._moves == _ENOUGH_MOVES or self._tries == _MOST_TRIES:
             # Where the cost is flat, any temperature will do as a start.
             self.hot = self.cold = max(self._mean_move, COLDEST) if self._moves else 1.0
-            self.walker.set_temperature(self.hot)
+            self.walker.set_temperature(max(self.hot * _QUENCH, COLDEST) if self.quench_sweeps else self.hot)
+
+    def _end_quench_sweep(self) -> None:
+        walker = self.walker
+        self.quench_sweeps = self.quench_sweeps - 1 if walker.cost() < self._last_cost else 0
+        self._last_cost = walker.cost()
+        if not self.quench_sweeps:
+            walker.tally.clear()
+            walker.set_temperature(self.hot)
 
     def _end_block(self) -> None:
         walker = self.walker

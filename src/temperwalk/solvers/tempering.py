@@ -36,6 +36,9 @@ class ParallelTempering(Solver):
     temperatures : sequence of float, optional
         A strictly increasing ladder, which is never changed. By default it is chosen and adapted.
     scheduler : ExchangeScheduler, optional
+    polish : bool, default True
+        Between the rounds of a self-tuned search, let a tabu walker work on a copy of the coldest state. That needs
+        the default walker, and a model that can scan and list its moves.
     seed, walker, engine, runs, workers, executor
         As for every `Solver`.
     """
@@ -46,6 +49,7 @@ class ParallelTempering(Solver):
     scheduler: ExchangeScheduler = attrs.field(
         factory=ExchangeScheduler, validator=attrs.validators.instance_of(ExchangeScheduler), kw_only=True
     )
+    polish: bool = attrs.field(default=True, validator=attrs.validators.instance_of(bool), kw_only=True)
 
     @property
     def walkers(self) -> list[Walker]:
@@ -55,7 +59,7 @@ class ParallelTempering(Solver):
         run: Any = self._runs[0] if self._runs else None
         while run and run.unfilled:
             run.turn(self)
-        return run.stage.walkers if run and isinstance(run.stage, Ladder) else []
+        return run.main_stage.walkers if run and isinstance(run.main_stage, Ladder) else []
 
     def sample(
         self,

@@ -16,7 +16,7 @@ from temperwalk.solvers.checkpoints.survey import digest, digests
 SCORING = ("cost", "make_state", "selection", "assign")
 """The methods that lead from a 0/1 vector to its cost."""
 
-_OURS = ("quadratic", "linear", "k", "diagonal", "labels", "mu", "sigma", "lam")
+_OURS = ("quadratic", "linear", "k", "diagonal", "row_maxima", "labels", "mu", "sigma", "lam")
 
 
 def check_exact_k(model: object) -> None:

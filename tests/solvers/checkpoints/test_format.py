@@ -17,11 +17,12 @@ FIELDS = {
     "Anneal": "archive begun climbs limit schedule sweeps until walker",
     "AnnealingRun": "anneals archive finished model proposals rng rounds scale searching stage starts",
     "Archive": "alert alert_cost bar best_cost copy_bytes credit entries model",
-    "Bits": "field values",
+    "Bits": "field key values",
     "Generation": "archive limit member members size sweeps until walker",
     "Ladder": "archive exchange_rounds limit passes_since_exchange rng scheduler slot sweeps traffic until walkers",
-    "Listed": "first free_at rows steps_per_sweep window",
+    "Listed": "breadth first free_at size steps_per_sweep window",
     "Metropolis": "_ordered _ready _steps_per_sweep _sweep archive model replica rng sweep_position tally temperature",
+    "Polish": "archive limit moves_left paused sweeps until walker",
     "PopulationRun": "anneals archive coldest dwell families filled finished model path proposals rng rounds scale"
     " searching share stage starts",
     "Replica": "cost state",
@@ -30,17 +31,18 @@ FIELDS = {
     "Sampled": "candidates costs free_at size steps_per_sweep",
     "Scan": "",
     "Scout": "_blocks _last_cost _mean_move _moves _quiet_blocks _tries archive cold cold_rate hot hot_rate limit"
-    " sweeps until walker",
-    "Selection": "gradient members selected unselected x",
+    " quench_sweeps sweeps until walker",
+    "Selection": "gradient members prices ranks selected unselected x",
     "Shelf": "arrays floats integers irregular template",
     "Solution": "cost state",
-    "Spins": "field values",
+    "Spins": "field key values",
     "StepByStep": "",
     "StoppingRule": "agreed best improved_at",
-    "Tabu": "_improved_at _kicks_left _ordered _patience _ready _share _size _steps_per_sweep _sweep _tenure archive"
+    "Tabu": "_improved_at _kicks_left _ordered _patience _ready _share _steps_per_sweep _sweep _tenure archive breadth"
     " clock model neighbourhood patience record replica rng steps_left sweep_position tally temperature tenure",
     "Tally": "accepts climbs largest_change proposals",
-    "TemperingRun": "adaptive archive finished model proposals rng rounds scale searching stage starts unfilled",
+    "TemperingRun": "adaptive archive credited_cost finished model polish_moves polish_share proposals rng rounds"
+    " scale searching stage starts unfilled",
     "Traffic": "accepts attempts heading rejection replica_at round_trips",
     "Whole": "",
 }
@@ -64,6 +66,7 @@ CASES = [
     (stored.model(), tw.Metropolis),
     (Spins(), tw.RescoringMetropolis),
     (Spins(), OwnSweep),
+    (tw.ExactKQuadraticModel(*random_terms(132), 128), tw.Metropolis),
     (Spins(), tw.Tabu),
     (tw.QuboModel(random_terms(5)[0]), tw.Tabu),
     (tw.IsingModel(*random_terms(5)[::-1]), tw.Metropolis),
@@ -72,7 +75,7 @@ CASES = [
 
 def test_the_stored_classes_and_fields_are_those_listed(tmp_path):
     found = set()
-    for method, (model, walker), limit in itertools.product(SOLVERS, CASES, [{"time_limit": 1e-9}, {"max_sweeps": 2}]):
+    for method, (model, walker), limit in itertools.product(SOLVERS, CASES, [{"time_limit": 1e-9}, {"max_sweeps": 8}]):
         solver(method, model, walker=walker).solve(checkpoint=tmp_path / "search", **limit)
         document, _ = container.read(tmp_path / "search")
         found |= set(our_objects(document))

@@ -11,7 +11,9 @@ import numpy as np
 from temperwalk.engine import Shelf, attributes, clone, for_another_thread
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.model import Model, checked_cost, checked_difference
+from temperwalk.markov.neighbourhoods import Listed
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole
+from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Tally
 from temperwalk.solvers.checkpoints.container import CheckpointError
 from temperwalk.solvers.checkpoints.packing import class_name
@@ -100,6 +102,7 @@ class Setting:
         for cls in ours:
             ours += cls.__subclasses__()
         ours += [Archive, Replica, Scan, Shelf, Solution, StepByStep, StoppingRule, Tally, Traffic, Whole]
+        ours += [Listed, Tabu]
         # A walker's memory may start empty and come to hold a class that was defined beside it.
         homes = {base.__module__ for cls in used for base in cls.__mro__} - set(sys.stdlib_module_names)
         spaces = [vars(sys.modules[home]) for home in sorted(homes) if home in sys.modules] + [*map(vars, used)]

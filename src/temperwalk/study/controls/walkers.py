@@ -86,7 +86,7 @@ class ListedDescent(Descent):
 
     def best_swap(self, row: int) -> tuple[float, Any]:
         state = self.replica.state
-        price, transition = self.model.best_transition(state, row, row + 1, self.none_tabu, 0, math.inf)
+        price, transition = self.model.best_transition(state, row, row + 1, 1, self.none_tabu, 0, math.inf)
         return checked_difference(self.model, state, transition) if price < math.inf else price, transition
 
 
