@@ -14,6 +14,8 @@ import numpy as np
 
 from temperwalk.extras import install_command
 
+_BY_VALUE = f"Lambdas, and code from a script or a notebook, need cloudpickle: {install_command('parallel')}"
+
 
 @functools.cache
 def _has_cloudpickle() -> bool:
@@ -24,18 +26,12 @@ def _pickler_class() -> Any:
     return importlib.import_module("cloudpickle").Pickler if _has_cloudpickle() else pickle.Pickler
 
 
-def _advice(general: str) -> str:
-    if _has_cloudpickle():
-        return general
-    return f"{general}. Code from a script or a notebook, and lambdas, need cloudpickle: {install_command('parallel')}"
-
-
 @contextlib.contextmanager
 def _sending() -> Iterator[None]:
     try:
         yield
     except (pickle.PicklingError, TypeError, AttributeError) as error:
-        advice = _advice("Keep open files, locks and the like out of it")
+        advice = "Keep open files, locks and the like out of it" if _has_cloudpickle() else _BY_VALUE
         raise TypeError(f"this can't be sent to another process: {error}. {advice}") from error
 
 
@@ -44,7 +40,7 @@ def _receiving() -> Iterator[None]:
     try:
         yield
     except (ImportError, AttributeError) as error:
-        advice = _advice("Workers need the same modules as the process that sends them work")
+        advice = _BY_VALUE if "__main__" in str(error) else "Workers need the same modules as their caller"
         raise ImportError(f"a worker can't rebuild what it was sent: {error}. {advice}") from error
 
 
