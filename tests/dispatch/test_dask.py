@@ -1,6 +1,7 @@
 """Solves and studies on a real Dask cluster on loopback."""
 
 import csv
+import os
 import socket
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk import study
+from temperwalk.cli import main
 from temperwalk.dispatch import WorkerLost, dispatch
 from temperwalk.study import executors
 from tests.dispatch.support import (
@@ -20,7 +22,9 @@ from tests.dispatch.support import (
     Problem,
     die,
     die_on_seven,
+    eventually,
     meet,
+    note,
     notes,
     outcome,
     weigh_calls,
@@ -156,17 +160,17 @@ def unserved():
         yield port, "tcp://{}:{}".format(*port.getsockname())
 
 
-def test_the_command_names_a_scheduler_that_is_not_there(unserved, tmp_path):
-    done = command(tmp_path, "--scheduler", unserved[1])
-    assert done.returncode == 2
-    assert done.stderr == f"temperwalk: error: no Dask scheduler answered at {unserved[1]} within 3 s\n"
+@pytest.mark.parametrize("accepts", [False, True])
+def test_the_command_names_a_scheduler_that_does_not_answer(accepts, unserved, monkeypatch, capsys):
+    port, address = unserved
+    if accepts:
+        port.listen()
+    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.2)
+    assert main(["validate", "--scheduler", address]) == 2
+    assert capsys.readouterr().err == f"temperwalk: error: no Dask scheduler answered at {address} within 0.2 s\n"
 
 
-def test_a_port_that_accepts_and_never_answers_is_no_scheduler(unserved, monkeypatch):
-    monkeypatch.setattr(executors, "_CONNECT_SECONDS", 0.3)
-    unserved[0].listen()
-    with pytest.raises(ConnectionError, match="no Dask scheduler"), executors.open_executor(scheduler=unserved[1]):
-        pass
+def test_jobs_and_a_scheduler_do_not_go_together(unserved):
     with pytest.raises(ValueError, match="not both"), executors.open_executor(2, unserved[1]):
         pass
 
@@ -184,6 +188,19 @@ def test_only_a_job_that_keeps_killing_workers_is_lost(client, tmp_path):
     results = dict(dispatch(die_on_seven, [(setting, number) for number in range(20)], client))
     assert isinstance(results.pop(7), WorkerLost)
     assert results == {number: number for number in range(20) if number != 7}
+
+
+def test_jobs_go_on_when_all_workers_have_died_at_once(cluster, client, tmp_path, monkeypatch):
+    def job(log, number):
+        if len(notes(log)) < 2:
+            note(log)
+            eventually(lambda: len(notes(log)) == 2)
+            os._exit(1)
+        return number
+
+    monkeypatch.setattr(cluster.scheduler, "allowed_failures", 3)  # the default, with which Dask holds on to the tasks
+    log = str(tmp_path / "log")
+    assert dict(dispatch(job, [(log, number) for number in range(4)], client)) == {0: 0, 1: 1, 2: 2, 3: 3}
 
 
 def test_a_closed_client_is_refused(client):

@@ -27,7 +27,11 @@ def tempering(model, executor=None, **options):
 
 
 @pytest.mark.parametrize("limits", [{"max_sweeps": 32}, {}], ids=["work limit", "no limit"])
-@pytest.mark.parametrize("kind", SOLVERS)
+@pytest.mark.parametrize(
+    ("kind", "executor"),
+    [*((kind, "pool") for kind in SOLVERS), ("tempering", "processes"), ("population", "threads")],
+    indirect=["executor"],
+)
 def test_the_result_is_the_serial_one(kind, limits, executor):
     model, options = tw.ExactKQuadraticModel(*random_terms(16), 4), {"runs": 3, "seed": 5, "engine": "python"}
     here, there = (SOLVERS[kind](model, executor=where, **options) for where in (None, executor))

@@ -2,7 +2,6 @@
 
 import collections
 import concurrent.futures
-import contextlib
 import queue
 from collections.abc import Iterator
 from typing import Any
@@ -39,6 +38,7 @@ class _Trip:
     calls: list[tuple[Parcel, Any]]
     goods: dict[str, Any]
     refused_by: set[Any] = attrs.field(factory=set)
+    stranded: bool = False
 
 
 class Courier:
@@ -66,10 +66,14 @@ class Courier:
 
     def collect(self, timeout: float) -> Iterator[Outcome]:
         """Wait for a worker to answer, and yield what has come back, which may be nothing."""
-        with contextlib.suppress(queue.Empty):
+        for future in self._seats.stranded():
+            self._trips[future].stranded = future.cancel()
+        try:
             future = self._returned.get(timeout=timeout)
-            if outcome := self._receive(future, self._trips.pop(future)):
-                yield outcome
+        except queue.Empty:
+            return
+        if outcome := self._receive(future, self._trips.pop(future)):
+            yield outcome
 
     def cancel(self) -> None:
         """Drop every errand. One that has begun runs on to its end, unheard."""
@@ -96,6 +100,8 @@ class Courier:
         future.add_done_callback(self._returned.put)
 
     def _receive(self, future: concurrent.futures.Future[Report], trip: _Trip) -> Outcome | None:
+        if trip.stranded:
+            return Outcome(trip.tag, error=WorkerLost("a worker died"), deaths=1)
         if future.cancelled():
             return Outcome(trip.tag, error=ConnectionAbortedError("the executor was shut down, or lost its scheduler"))
         if (error := future.exception()) is not None:

@@ -5,6 +5,7 @@ import logging
 import math
 import sys
 import time
+import uuid
 import warnings
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -53,6 +54,10 @@ class Seats:
         """Return how many of a job's tries this error uses up, which is none unless a worker has died."""
         return int(isinstance(error, WorkerLost))
 
+    def stranded(self) -> list[concurrent.futures.Future[Any]]:
+        """Return the calls that have lost their worker, and that the executor will neither run nor fail."""
+        return []
+
 
 class _LocalSeats(Seats):
     def names(self) -> list[Any]:
@@ -65,8 +70,11 @@ class _LocalSeats(Seats):
 class _DaskSeats(Seats):
     """A seat is a thread of a worker, named by the worker's address."""
 
-    _names: list[Any] | None = None
-    _counted = -math.inf
+    def __init__(self, executor: Any) -> None:
+        super().__init__(executor)
+        self._names: list[Any] | None = None
+        self._counted = self._checked = -math.inf
+        self._addressed: dict[concurrent.futures.Future[Any], tuple[str, str]] = {}
 
     def names(self) -> list[Any]:
         if self._names is None or time.monotonic() > self._counted + _RECOUNT_SECONDS:
@@ -83,11 +91,24 @@ class _DaskSeats(Seats):
         return self._names
 
     def submit(self, seat: Any, function: Callable[[Any], Any], argument: Any) -> concurrent.futures.Future[Any]:
-        # A pure call would be hashed, and merged with an equal one. A loose address outlives its worker.
+        key = f"temperwalk-{uuid.uuid4().hex}"  # Without one, Dask would hash the call and merge it with an equal one.
         where = {} if seat is None else {"workers": [seat], "allow_other_workers": True}
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # It is sent once, which is the advice.
-            return self.executor.submit(function, argument, pure=False, **where)
+            future = self.executor.submit(function, argument, key=key, **where)
+        if seat is not None:
+            self._addressed[future] = seat, key
+            future.add_done_callback(self._addressed.pop)
+        return future
+
+    def stranded(self) -> list[concurrent.futures.Future[Any]]:
+        """Dask moves a dead worker's task to a living one, but if there is none, not to one that joins later."""
+        if time.monotonic() < self._checked + _RECOUNT_SECONDS:
+            return []
+        self._checked, names = time.monotonic(), set(self.names())
+        orphans = {future: key for future, (seat, key) in self._addressed.copy().items() if seat not in names}
+        moved = set().union(*self.executor._client.processing().values()) if orphans else ()
+        return [future for future, key in orphans.items() if key not in moved]
 
     def deaths(self, error: BaseException) -> int:
         self._counted = -math.inf
