@@ -22,9 +22,11 @@ class Problem:
     sigma: Any
     description: str
     periods_per_year: float | None = None
+    notes: list[str] = attrs.Factory(list)
+    data: dict[str, Any] = attrs.Factory(dict)
 
 
-def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = False) -> None:
+def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = False, risk: bool = True) -> None:
     """Add the input flags, ``--k``, and ``--lam`` or ``--risk-aversion``. If `generated`, the input is optional."""
     inputs = parser.add_argument_group("input (give one)")
     source = inputs.add_mutually_exclusive_group()
@@ -39,9 +41,11 @@ def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = Fal
     objective = parser.add_argument_group("objective: minimise lam x'Sigma x - mu'x over 0/1 vectors x with K ones")
     held = "how many assets to hold" + (" (default: half of a generated problem's)" if generated else "")
     objective.add_argument("--k", type=int, required=not generated, help=held)
-    risk = objective.add_mutually_exclusive_group()
-    risk.add_argument("--lam", type=float, help="the weight of risk (default: 4)")
-    risk.add_argument("--risk-aversion", type=float, metavar="A", help="the same on equal weights: lam = A / K")
+    if not risk:
+        return
+    weight = objective.add_mutually_exclusive_group()
+    weight.add_argument("--lam", type=float, help="the weight of risk (default: 4)")
+    weight.add_argument("--risk-aversion", type=float, metavar="A", help="the same on equal weights: lam = A / K")
 
 
 def load_problem(arguments: argparse.Namespace) -> Problem:

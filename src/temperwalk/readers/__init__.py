@@ -2,7 +2,8 @@
 
 from temperwalk.readers.inline import parse_matrix, parse_vector
 from temperwalk.readers.json_moments import read_json
+from temperwalk.readers.names import read_groups, read_names
 from temperwalk.readers.orlib import read_orlib
 from temperwalk.readers.prices import read_prices
 
-__all__ = ["parse_matrix", "parse_vector", "read_json", "read_orlib", "read_prices"]
+__all__ = ["parse_matrix", "parse_vector", "read_groups", "read_json", "read_names", "read_orlib", "read_prices"]
