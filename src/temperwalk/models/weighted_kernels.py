@@ -1,0 +1,83 @@
+"""The matrix operations of the weighted model. Each NumPy body adds in the same order as its loop."""
+
+import numpy as np
+
+from temperwalk.engine import compiled_as
+
+
+def _combine_loop(out: np.ndarray, shares: np.ndarray, matrix: np.ndarray, rows: np.ndarray | None) -> None:
+    if len(out) != matrix.shape[1] or (rows is not None and len(rows) != len(shares)):
+        raise IndexError("the vectors don't match the matrix")
+    for column in range(len(out)):
+        out[column] = 0.0
+    for place in range(len(shares)):
+        index, share = place if rows is None else rows[place], shares[place]
+        if not 0 <= index < len(matrix):
+            raise IndexError("a row is outside the matrix")
+        if share != 0:
+            row = matrix[index]
+            for column in range(len(out)):
+                out[column] += share * row[column]
+
+
+@compiled_as(_combine_loop)
+def combine_rows(out: np.ndarray, shares: np.ndarray, matrix: np.ndarray, rows: np.ndarray | None) -> None:
+    """Set `out` to the sum of these `rows` of the matrix, or of all, each times its share."""
+    np.add.reduce(shares[:, None] * (matrix if rows is None else matrix.take(rows, 0)), 0, out=out)
+
+
+def _outer_loop(matrix: np.ndarray, factor: float, column: np.ndarray, row: np.ndarray) -> None:
+    if matrix.shape != (len(column), len(row)):
+        raise IndexError("the vectors don't match the matrix")
+    for index in range(len(column)):
+        if column[index] != 0:
+            share, target = factor * column[index], matrix[index]
+            for place in range(len(row)):
+                target[place] += share * row[place]
+
+
+@compiled_as(_outer_loop)
+def add_outer(matrix: np.ndarray, factor: float, column: np.ndarray, row: np.ndarray) -> None:
+    """Add `factor` times the outer product of two vectors, neither of which is part of `matrix`."""
+    matrix += (factor * column)[:, None] * row
+
+
+def _blend_loop(out: np.ndarray, keep: float, factor: float, other: np.ndarray, shift: float) -> None:
+    if len(out) != len(other):
+        raise IndexError("the vectors differ in length")
+    for place in range(len(out)):
+        out[place] = keep * out[place] + factor * other[place] + shift
+
+
+@compiled_as(_blend_loop)
+def blend(out: np.ndarray, keep: float, factor: float, other: np.ndarray, shift: float) -> None:
+    """Set `out` to ``keep * out + factor * other + shift``."""
+    out[:] = keep * out + factor * other + shift
+
+
+def _squares_loop(out: np.ndarray, factor: float, row: np.ndarray) -> None:
+    if len(out) > len(row):
+        raise IndexError("the row is too short")
+    for place in range(len(out)):
+        out[place] += factor * row[place] * row[place]
+
+
+@compiled_as(_squares_loop)
+def add_squares(out: np.ndarray, factor: float, row: np.ndarray) -> None:
+    """Add `factor` times the squares of the first entries of `row`."""
+    out += factor * row[: len(out)] * row[: len(out)]
+
+
+def _dot_loop(first: np.ndarray, second: np.ndarray) -> float:
+    if len(first) != len(second):
+        raise IndexError("the vectors differ in length")
+    total = 0.0
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total
+
+
+@compiled_as(_dot_loop)
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the inner product of two vectors."""
+    return float(np.add.accumulate(first * second)[-1])
