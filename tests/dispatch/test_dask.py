@@ -41,6 +41,7 @@ def cluster():
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "silence_logs": 50}
     with (
         dask.config.set({"distributed.scheduler.allowed-failures": 0}),  # So every death reaches our own code.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),  # Or one that dies twice may stay dead.
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster,
     ):
         yield cluster
