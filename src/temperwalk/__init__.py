@@ -18,8 +18,9 @@ from temperwalk.markov.walker import Walker
 from temperwalk.models.binary import IsingModel, QuboModel
 from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
 from temperwalk.models.portfolio import ExactKPortfolioModel
+from temperwalk.portfolio.moments import sample_moments
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
-from temperwalk.readers.prices import read_prices
+from temperwalk.readers.prices import read_prices, read_returns
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.checkpoints import CheckpointError
 from temperwalk.solvers.exchange import ExchangeScheduler
@@ -59,6 +60,8 @@ __all__ = [
     "Walker",
     "parallel_tempering_binary_baseline",
     "read_prices",
+    "read_returns",
+    "sample_moments",
     "select_portfolio",
     "simulated_annealing_binary_baseline",
 ]

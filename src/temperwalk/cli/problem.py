@@ -1,22 +1,38 @@
 """The flags that state a portfolio problem, for every command that takes one."""
 
 import argparse
+import os
+import re
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from temperwalk.checks import real_number
+from temperwalk.cli.history import ESTIMATING, READING, add_history_arguments, describe, load_history, notes_on
 from temperwalk.cli.study_options import whole_numbers
+from temperwalk.models.coefficients import labelled_pair
 from temperwalk.models.portfolio import ExactKPortfolioModel
-from temperwalk.portfolio import sample_moments
+from temperwalk.options import OptionError
 from temperwalk.portfolio.selection import DEFAULT_LAM
-from temperwalk.readers import parse_matrix, parse_vector, read_json, read_orlib, read_prices
+from temperwalk.readers import parse_matrix, parse_vector, read_json, read_matrix, read_orlib, read_vector
+
+_FLAGS_OF = {
+    "prices": READING + ESTIMATING,
+    "returns": (*READING, *ESTIMATING, "units"),
+    "orlib": (),
+    "input": (),
+    "mu": ("column", "decimal", "sheet"),
+}
 
 
 @attrs.frozen(eq=False)
 class Problem:
-    """Moments as `select_portfolio` takes them. `periods_per_year` is set if they were annualised from prices."""
+    """Moments as `select_portfolio` takes them.
+
+    `periods_per_year` is set if they were annualised here. `notes` tells a person what was used and dropped, and `data`
+    says the same for JSON.
+    """
 
     mu: Any
     sigma: Any
@@ -33,11 +49,16 @@ def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = Fal
     if generated:
         sizes = "generate a problem of each size (the default, with 4,6,8)"
         source.add_argument("--asset-counts", type=whole_numbers, metavar="N,N", help=sizes)
-    source.add_argument("--prices", metavar="FILE.csv", help="a column of dates, and a column of prices for each asset")
+    for kind in "prices", "returns":
+        files = f"CSV or xlsx files of {kind}, joined on date"
+        source.add_argument(f"--{kind}", nargs="+", action="extend", metavar="FILE", help=files)
     source.add_argument("--orlib", metavar="FILE", help="an OR-Library port file")
     source.add_argument("--input", metavar="FILE.json", help="a JSON object with the keys mu and sigma")
-    source.add_argument("--mu", metavar="A,B", help="expected returns; goes with --sigma")
-    inputs.add_argument("--sigma", metavar="'A,B;C,D'", help="the covariance matrix, row by row")
+    source.add_argument(
+        "--mu", metavar="A,B", help="expected returns, or a CSV or xlsx file of them; goes with --sigma"
+    )
+    inputs.add_argument("--sigma", metavar="'A,B;C,D'", help="the covariance matrix, row by row, or a file of it")
+    add_history_arguments(parser)
     objective = parser.add_argument_group("objective: minimise lam x'Sigma x - mu'x over 0/1 vectors x with K ones")
     held = "how many assets to hold" + (" (default: half of a generated problem's)" if generated else "")
     objective.add_argument("--k", type=int, required=not generated, help=held)
@@ -52,25 +73,43 @@ def load_problem(arguments: argparse.Namespace) -> Problem:
     """Read whichever input the flags name."""
     if (arguments.mu is None) != (arguments.sigma is None):
         raise ValueError("--mu and --sigma go together")
-    if arguments.prices is not None:
-        prices = read_prices(arguments.prices)
-        moments = sample_moments(prices)
-        description = (
-            f"{moments.n_returns} simple returns from {prices.index[0].date()} to {prices.index[-1].date()}, "
-            f"annualised at {moments.periods_per_year:g} a year"
-        )
-        return Problem(moments.mu, moments.sigma, description, moments.periods_per_year)
-    if arguments.orlib is not None:
-        return Problem(*read_orlib(arguments.orlib), "the file's moments, not annualised")
-    if arguments.input is not None:
-        return Problem(*read_json(arguments.input), "the file's moments, not annualised")
-    if arguments.mu is not None:
-        return Problem(parse_vector(arguments.mu, "--mu"), parse_matrix(arguments.sigma, "--sigma"), "moments as typed")
-    raise ValueError("give an input: --prices, --orlib, --input, or --mu with --sigma")
+    source = next((name for name in _FLAGS_OF if getattr(arguments, name) is not None), None)
+    if source is None:
+        raise ValueError("give an input: --prices, --returns, --orlib, --input, or --mu with --sigma")
+    for name in _FLAGS_OF["returns"]:
+        if getattr(arguments, name) is not None and name not in _FLAGS_OF[source]:
+            raise ValueError(f"--{name.replace('_', '-')} doesn't apply to --{source}")
+    try:
+        if source in ("prices", "returns"):
+            moments, data = load_history(arguments)
+            return Problem(moments.mu, moments.sigma, describe(data), moments.periods_per_year, notes_on(data), data)
+        if source == "mu":
+            return _given_moments(arguments)
+    except OptionError as error:
+        raise ValueError(error.with_flags()) from None
+    read = read_orlib if source == "orlib" else read_json
+    return Problem(*read(getattr(arguments, source)), "the file's moments, not annualised")
+
+
+def _given_moments(arguments: argparse.Namespace) -> Problem:
+    sheets, decimal = arguments.sheet or [None], arguments.decimal
+    mu, sigma = arguments.mu, arguments.sigma
+    files = [text for text in (mu, sigma) if os.path.exists(text) or re.search(r"\.[a-z]{2,7}$", text, re.IGNORECASE)]
+    mu = (
+        read_vector(mu, column=arguments.column, decimal=decimal, sheet=sheets[0])
+        if mu in files
+        else parse_vector(mu, "--mu")
+    )
+    sigma = read_matrix(sigma, decimal=decimal, sheet=sheets[-1]) if sigma in files else parse_matrix(sigma, "--sigma")
+    if not files:
+        return Problem(mu, sigma, "moments as typed")
+    mu, sigma, labels = labelled_pair(mu, sigma, "mu", "sigma")
+    named = dict(zip(labels, mu.tolist(), strict=True)) if labels else mu
+    return Problem(named, sigma, "the files' moments, not annualised", data={"input": "moments", "files": files})
 
 
 def has_input(arguments: argparse.Namespace) -> bool:
-    return any(getattr(arguments, name) is not None for name in ("prices", "orlib", "input", "mu", "sigma"))
+    return any(getattr(arguments, name) is not None for name in (*_FLAGS_OF, "sigma"))
 
 
 def load_lam(arguments: argparse.Namespace) -> float:
@@ -85,6 +124,9 @@ def load_model(arguments: argparse.Namespace) -> tuple[str, ExactKPortfolioModel
     """Return what a study's tables call the input, and its model."""
     if arguments.k is None:
         raise ValueError("give --k, the number of assets to hold")
-    problem, file = load_problem(arguments), arguments.prices or arguments.orlib or arguments.input
+    problem = load_problem(arguments)
+    file = (arguments.prices or arguments.returns or problem.data.get("files") or [arguments.orlib or arguments.input])[
+        0
+    ]
     model = ExactKPortfolioModel(problem.mu, problem.sigma, load_lam(arguments), arguments.k)
     return Path(file).stem if file else "inline", model

@@ -1,4 +1,4 @@
-"""Annualised sample moments of simple returns."""
+"""Annualised sample moments, from prices or returns."""
 
 import warnings
 from typing import Any
@@ -6,114 +6,156 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number
+from temperwalk.checks import real_number, whole_number
 from temperwalk.extras import require
-from temperwalk.models.coefficients import check_size
+from temperwalk.options import OptionError, check_choice
+from temperwalk.portfolio.calendar import TRADING_DAYS, spacing
+from temperwalk.portfolio.covariance import ledoit_wolf, mean_and_deviations
+from temperwalk.portfolio.gaps import clean, returns_of
+from temperwalk.portfolio.sample import Sample, make_sample
 
-# Periods in a year: the fewest and the most days between neighbouring dates, allowing for holidays.
-_SPACINGS = {252: (0.75, 4.25), 52: (4, 10), 26: (11, 17), 12: (25, 36), 4: (85, 97), 2: (176, 190), 1: (358, 373)}
+SHRINKAGES = ("ledoit-wolf",)
+
+_WEEKDAYS = 261
+_FEW_RETURNS = 20
 
 
 @attrs.frozen(eq=False)
 class Moments:
-    """What `sample_moments` estimated.
+    """What `sample_moments` estimated, and from what.
 
     Attributes
     ----------
     mu : pandas.Series
         Mean return a year.
     sigma : pandas.DataFrame
-        Covariance of returns a year.
+        Covariance of returns a year; positive semidefinite.
     periods_per_year : float
         The factor that annualised both.
     n_returns : int
+        The number of periods.
+    frequency : str
+        "intraday", "daily", "weekly", "monthly" and so on, or "irregular" or "undated".
+    start, end
+        The first and last date used.
+    log_returns : bool
+    shrinkage : float or None
+        The Ledoit-Wolf intensity, from 0 to 1.
+    dropped_assets : dict
+        Why each asset was left out.
+    dropped_rows : dict
+        How many dates were left out for each reason.
+    partial_assets : dict
+        What is missing from each asset that was kept with less than a full history.
     """
 
     mu: Any
     sigma: Any
     periods_per_year: float
     n_returns: int
+    frequency: str
+    start: Any
+    end: Any
+    log_returns: bool
+    shrinkage: float | None
+    dropped_assets: dict[Any, str]
+    dropped_rows: dict[str, int]
+    partial_assets: dict[Any, str]
 
 
-def sample_moments(prices: Any, periods_per_year: float | None = None) -> Moments:
-    """Estimate the annual mean and covariance (divisor T − 1) of simple returns.
+def sample_moments(
+    prices: Any = None,
+    periods_per_year: float | None = None,
+    *,
+    returns: Any = None,
+    units: str | None = None,
+    start: Any = None,
+    end: Any = None,
+    log_returns: bool = False,
+    shrinkage: str | None = None,
+    min_history: int | None = None,
+) -> Moments:
+    """Estimate the annual mean and covariance (divisor T − 1) of returns. This needs the ``data`` extra.
+
+    Each asset's mean and variance come from its own history, so a late listing costs the others nothing. An asset
+    whose prices stop or freeze is left out with a warning. No price is filled in.
 
     Parameters
     ----------
-    prices : pandas.DataFrame
-        A row for each date, in any order, and a column for each asset. Every price must be there, and positive.
+    prices, returns : pandas.DataFrame or array_like
+        Give one: a row for each date, in any order, and a column for each asset, with NaN for a gap.
     periods_per_year : float, optional
-        By default it follows the dates: 252 for daily, 52 for weekly and 12 for monthly prices, and 26, 4, 2 or 1
-        for longer regular spacings.
+        By default it follows the dates: 252 for daily, 52 for weekly and 12 for monthly data, 26, 4, 2 or 1 for longer
+        regular spacings, and 252 times the bars in a day for intraday data.
+    units : {"fraction", "percent", "log"}, optional
+        What `returns` holds; see `read_returns`.
+    start, end : str or date, optional
+        The first and last rows to use, such as "2018-01-02" or "2022".
+    log_returns : bool
+        Estimate the moments of log returns in place of simple ones.
+    shrinkage : {"ledoit-wolf"}, optional
+        Shrink the covariance as scikit-learn's ``LedoitWolf`` does, with its divisor T.
+    min_history : int, optional
+        Leave out assets with fewer returns. By default a year's worth (at least 20), or half the sample if that's less.
 
     Returns
     -------
     Moments
     """
     pd = require("pandas", "data")
-    if not isinstance(prices, pd.DataFrame):
-        raise ValueError(f"prices must be a DataFrame with a column for each asset, not {type(prices).__name__}")
-    check_size("prices", prices.shape[1])
-    if len(prices) < 3:
-        raise ValueError(f"a covariance needs prices on at least 3 dates, but there are {len(prices)}")
-    if isinstance(prices.index, pd.PeriodIndex):
-        prices = prices.to_timestamp()
-    dated = isinstance(prices.index, pd.DatetimeIndex)
-    if dated:
-        if prices.index.hasnans or prices.index.has_duplicates:
-            raise ValueError("every row of prices must have a date of its own, but one is missing or repeated")
-        prices = prices.sort_index()
-    if periods_per_year is not None:
-        factor = real_number("periods_per_year", periods_per_year, low=0, strict=True)
-    elif dated:
-        factor = _periods_per_year(prices.index.tz_localize(None).to_numpy())
-    else:
-        raise ValueError("prices must have a DatetimeIndex, unless periods_per_year is given")
-    values = _complete_values(prices)
-    returns = values[1:] / values[:-1] - 1
-    if (frozen := ~returns.any(axis=0)).any():
-        name = prices.columns[frozen.argmax()]
-        warnings.warn(f"the price of {name!r} never changes, so it counts as riskless", stacklevel=2)
-    mean = returns.mean(axis=0)
-    returns -= mean
-    sigma = returns.T @ returns
-    sigma *= factor / (len(returns) - 1)
-    assets = prices.columns
+    check_choice("shrinkage", shrinkage, SHRINKAGES)
+    if (prices is None) == (returns is None) or (units is not None and returns is None):
+        raise ValueError("give either prices or returns; units goes with returns")
+    kind, table = ("prices", prices) if returns is None else ("returns", returns)
+    sample = make_sample(kind, table, units, start, end)
+    clean(sample)
+    frequency, usual = spacing(sample.dates)
+    if periods_per_year is None and usual is None:
+        raise OptionError(f"the rows are {frequency}, with no steady spacing to annualise by", "periods_per_year")
+    factor = real_number("periods_per_year", usual if periods_per_year is None else periods_per_year, 0, strict=True)
+    changes, spans = returns_of(sample, log_returns)
+    if min_history is None:
+        min_history = max(2, min(max(_FEW_RETURNS, round(usual or factor)), len(changes) // 2))
+    kept = _keep_long_histories(sample, spans, whole_number("min_history", min_history, 2))
+    if not kept.all():
+        changes, spans = changes[:, kept], spans[:, kept]
+    mean, deviations = mean_and_deviations(changes, spans, TRADING_DAYS / _WEEKDAYS if frequency == "daily" else 1)
+    sigma, intensity = ledoit_wolf(deviations) if shrinkage else (deviations.T @ deviations, None)
+    sigma *= factor if shrinkage else factor / (len(changes) - 1)
+    _warn_of(sample.dropped_assets)
+    assets = sample.assets
     return Moments(
-        pd.Series(mean * factor, assets), pd.DataFrame(sigma, assets, assets, copy=False), factor, len(returns)
+        mu=pd.Series(mean * factor, assets),
+        sigma=pd.DataFrame(sigma, assets, assets, copy=False),
+        periods_per_year=factor,
+        n_returns=len(changes),
+        frequency=frequency,
+        start=sample.dates[0],
+        end=sample.dates[-1],
+        log_returns=bool(log_returns),
+        shrinkage=intensity,
+        dropped_assets=sample.dropped_assets,
+        dropped_rows=sample.dropped_rows,
+        partial_assets=sample.partial_assets,
     )
 
 
-def _complete_values(prices: Any) -> np.ndarray:
-    try:
-        values = prices.to_numpy(dtype=float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"prices must be numbers: {error}") from None
-    if (wrong := ~(np.isfinite(values) & (values > 0))).any():
-        row, column = divmod(int(wrong.argmax()), values.shape[1])
-        name, date = prices.columns[column], str(prices.index[row]).removesuffix(" 00:00:00")
-        if np.isnan(values[row, column]):
-            raise ValueError(
-                f"{name!r} has no price on {date} (assets with gaps: {np.isnan(values).any(axis=0).sum()}); "
-                "gaps are never filled in, so remove those assets or those dates"
-            )
-        raise ValueError(
-            f"prices must be positive and finite, not returns: {name!r} is {values[row, column]} on {date}"
+def _keep_long_histories(sample: Sample, spans: np.ndarray, least: int) -> np.ndarray:
+    counts = (spans > 0).sum(axis=0)
+    firsts = sample.known.argmax(axis=0)
+    for i in np.flatnonzero(counts < len(spans)):
+        name, late = sample.assets[i], f"starts on {sample.date(firsts[i])}" if firsts[i] else "has gaps"
+        sample.partial_assets[name] = f"{sample.partial_assets.get(name, late)}; {counts[i]} of {len(spans)} returns"
+    short = np.flatnonzero(counts < least).tolist()
+    reasons = {i: sample.partial_assets.get(sample.assets[i], f"{counts[i]} returns") for i in short}
+    kept = sample.drop_assets({i: f"its history is under {least} returns ({why})" for i, why in reasons.items()})
+    sample.partial_assets = {k: v for k, v in sample.partial_assets.items() if k not in sample.dropped_assets}
+    return kept
+
+
+def _warn_of(dropped: dict[Any, str]) -> None:
+    if dropped:
+        named = "; ".join(f"{name!r}, as {reason}" for name, reason in list(dropped.items())[:5])
+        warnings.warn(
+            f"left out {named}" + (f"; and {len(dropped) - 5} more" if len(dropped) > 5 else ""), stacklevel=3
         )
-    return values
-
-
-def _periods_per_year(dates: np.ndarray) -> int:
-    gaps = np.diff(dates) / np.timedelta64(1, "D")
-    days = dates.astype("datetime64[D]")
-    on_consecutive_days = np.mean(np.busday_count(days[:-1], days[1:]) <= 1) >= 0.5
-    for periods, (fewest, most) in _SPACINGS.items():
-        if np.mean((fewest <= gaps) & (gaps <= most)) >= 0.75 and (periods != 252 or on_consecutive_days):
-            if gaps.max() > 3 * most:
-                i = gaps.argmax()
-                warnings.warn(f"no prices between {days[i]} and {days[i + 1]}; that counts as one period", stacklevel=3)
-            return periods
-    raise ValueError(
-        f"the dates are {gaps.min():.3g} to {gaps.max():.3g} days apart, which isn't a steady daily, weekly or monthly "
-        "spacing; resample the prices, or pass periods_per_year to sample_moments"
-    )

@@ -1,0 +1,90 @@
+"""``--prices`` and ``--returns``: their flags, and the account of what was used and dropped."""
+
+import argparse
+from typing import Any
+
+from temperwalk.portfolio.calendar import TRADING_DAYS
+from temperwalk.portfolio.gaps import FEW_PRICES
+from temperwalk.portfolio.moments import SHRINKAGES, Moments, sample_moments
+from temperwalk.readers import read_prices, read_returns
+from temperwalk.readers.dates import DATE_ORDERS
+from temperwalk.readers.files import listed
+from temperwalk.readers.numbers import MARKS
+from temperwalk.series import UNITS, date_text
+
+READING = ("column", "date_order", "decimal", "sheet")
+ESTIMATING = ("start", "end", "periods_per_year", "log_returns", "shrinkage", "min_history")
+
+_MOST_LINES = 10
+_UNIT_NAMES = {"fraction": "fractions", "percent": "per cent", "log": "log returns"}
+
+
+def add_history_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files (needed only where a file is ambiguous)").add_argument
+    add("--column", metavar="NAME", help="the heading of the prices or returns (default: adjusted close, or close)")
+    add("--date-order", choices=DATE_ORDERS, help="whether 01/02/2024 has the day or the month first")
+    add("--decimal", choices=MARKS, metavar="MARK", help="the decimal mark, '.' or ','")
+    add("--sheet", action="append", metavar="NAME", help="a workbook's sheet; repeat it for several")
+    add("--units", choices=UNITS, help="what a --returns file holds")
+    add = parser.add_argument_group("estimating from prices or returns").add_argument
+    add("--start", metavar="DATE", help="the first date to use, such as 2018-01-02 or 2018")
+    add("--end", metavar="DATE", help="the last date to use")
+    add("--periods-per-year", type=float, metavar="N", help="the factor that annualises (default: from the dates)")
+    add("--log-returns", action="store_true", default=None, help="use log returns in place of simple ones")
+    add("--shrinkage", choices=SHRINKAGES, nargs="?", const=SHRINKAGES[0], help="shrink the covariance matrix")
+    add("--min-history", type=int, metavar="N", help="drop assets with fewer returns (default: a year's, or half)")
+
+
+def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]]:
+    """Return the moments, and an account of them that is fit for JSON."""
+    reading, estimating = ({name: getattr(arguments, name) for name in names} for names in (READING, ESTIMATING))
+    if arguments.prices:
+        frame = read_prices(arguments.prices, **reading)
+        moments = sample_moments(frame, **estimating)
+    else:
+        frame = read_returns(arguments.returns, units=arguments.units, **reading)
+        moments = sample_moments(returns=frame, units="fraction", **estimating)
+    read = frame.attrs
+    rows = {why: read["dropped_rows"].get(why, 0) + n for why, n in moments.dropped_rows.items()}
+    return moments, {
+        "input": "prices" if arguments.prices else "returns",
+        "files": read["files"],
+        "columns": read["columns"],
+        "units": read.get("units"),
+        "start": date_text(moments.start),
+        "end": date_text(moments.end),
+        "frequency": moments.frequency,
+        "weekends": bool(moments.frequency in ("daily", "intraday") and (frame.index.dayofweek >= 5).mean() > 0.2),
+        **{name: getattr(moments, name) for name in ("periods_per_year", "n_returns", "log_returns", "shrinkage")},
+        "dropped_rows": read["dropped_rows"] | rows,
+        "dropped_assets": read["dropped_columns"] | moments.dropped_assets,
+        "partial_assets": moments.partial_assets,
+    }
+
+
+def describe(data: dict[str, Any]) -> str:
+    return (
+        f"{data['n_returns']} {data['frequency']} {'log' if data['log_returns'] else 'simple'} returns from "
+        f"{data['start']} to {data['end']}, annualised at {data['periods_per_year']:g} a year"
+    )
+
+
+def notes_on(data: dict[str, Any]) -> list[str]:
+    """Put the account into lines for a person."""
+    files = data["files"][0] if len(data["files"]) == 1 else f"{len(data['files'])} tables, joined on date"
+    columns = f"column {listed(data['columns'])}" if data["columns"] else "a column for each asset"
+    units = f", given as {' and '.join(_UNIT_NAMES[unit] for unit in data['units'])}" if data["units"] else ""
+    notes = [f"Read {data['input']} from {files}: {columns}{units}"]
+    if data["frequency"] == "intraday":
+        notes.append("Each intraday bar is one period, and so is the move overnight")
+    if data["weekends"] and data["periods_per_year"] % TRADING_DAYS == 0 and FEW_PRICES not in data["dropped_rows"]:
+        whole_year = data["periods_per_year"] / TRADING_DAYS * 365
+        notes.append(f"The dates include weekends; for a year of 365 days, pass --periods-per-year {whole_year:g}")
+    if data["shrinkage"] is not None:
+        notes.append(f"Ledoit-Wolf shrinkage, with intensity {data['shrinkage']:.3g}")
+    notes += [f"Dropped {n} row{'s' * (n > 1)}: {reason}" for reason, n in data["dropped_rows"].items()]
+    for verb, assets in ("Dropped", data["dropped_assets"]), ("Kept", data["partial_assets"]):
+        notes += [f"{verb} {listed([name])}: {reason}" for name, reason in list(assets.items())[:_MOST_LINES]]
+        if len(assets) > _MOST_LINES:
+            notes.append(f"{verb} {len(assets) - _MOST_LINES} more like these, which solve --json lists")
+    return notes

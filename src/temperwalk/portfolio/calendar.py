@@ -1,0 +1,88 @@
+"""The dates of a sample: their range, and how many make a year."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+
+from temperwalk.extras import require
+
+TRADING_DAYS = 252
+
+# Each frequency's periods in a year, then the fewest and most days between neighbouring dates, allowing for holidays.
+_SPACINGS = {
+    "daily": (TRADING_DAYS, 0.75, 4.25),
+    "weekly": (52, 4, 10),
+    "fortnightly": (26, 11, 17),
+    "monthly": (12, 25, 36),
+    "quarterly": (4, 85, 97),
+    "half-yearly": (2, 176, 190),
+    "yearly": (1, 358, 373),
+}
+
+
+def in_date_order(frame: Any, kind: str) -> Any:
+    """Sort a frame whose index holds dates of any type, as local times. Any other index is left alone."""
+    pd = require("pandas", "data")
+    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
+    if index.inferred_type in ("date", "datetime") or all(re.match(r"\d{4}-\d\d", str(label)) for label in index):
+        index = (
+            index if index.dtype.kind == "M" else pd.DatetimeIndex([pd.Timestamp(x).tz_localize(None) for x in index])
+        )
+    if not isinstance(index, pd.DatetimeIndex):
+        return frame
+    if index.hasnans or index.has_duplicates:
+        raise ValueError(f"every row of {kind} must have a date of its own, but one is missing or repeated")
+    frame = frame.set_axis(index).sort_index()
+    return frame.set_axis(frame.index.tz_localize(None))
+
+
+def within(dates: Any, start: Any, end: Any) -> np.ndarray:
+    """Mark the dates from `start` to `end`. Text such as "2022" or "2022-06" stands for the whole period."""
+    if (start is not None or end is not None) and dates.dtype.kind != "M":
+        raise ValueError("start and end need a frame that is indexed by date")
+    inside = np.ones(len(dates), bool)
+    if start is not None:
+        inside &= dates >= _period("start", start).start_time
+    if end is not None:
+        inside &= dates <= _period("end", end).end_time
+    return inside
+
+
+def _period(name: str, value: Any) -> Any:
+    pd = require("pandas", "data")
+    text = str(value).removesuffix(" 00:00:00")
+    try:
+        if re.match(r"\d{4}", text):  # With the year first, day and month can't be confused.
+            return pd.Period(text)
+    except ValueError:
+        pass
+    raise ValueError(f"{name} must be a date such as 2024-01-31, 2024-01 or 2024, not {value!r}")
+
+
+def is_intraday(dates: Any, known: np.ndarray) -> bool:
+    """Whether the typical asset has several values a day, and not only a time of day of its own."""
+    firsts = np.unique(dates.normalize(), return_index=True)[1]
+    days = np.logical_or.reduceat(known, firsts).sum(axis=0)
+    return bool(np.median(known.sum(axis=0)[days > 0] / days[days > 0]) > 1.5)
+
+
+def spacing(dates: Any) -> tuple[str, float | None]:
+    """Return the frequency's name and its periods in a year, or None if the dates have no steady spacing."""
+    if dates.dtype.kind != "M":
+        return "undated", None
+    days = dates.to_numpy().astype("datetime64[D]")
+    distinct, bars = np.unique(days, return_counts=True)
+    if len(distinct) < len(days):
+        # The first and last days may be partial.
+        return "intraday", TRADING_DAYS * int(np.median(bars[1:-1]) if len(bars) > 2 else bars.max())
+    gaps = np.diff(days).astype(int)
+    on_consecutive_days = np.mean(np.busday_count(days[:-1], days[1:]) <= 1) >= 0.5
+    for name, (periods, fewest, most) in _SPACINGS.items():
+        if np.mean((fewest <= gaps) & (gaps <= most)) >= 0.75 and (name != "daily" or on_consecutive_days):
+            if gaps.max() > 3 * most:
+                i = gaps.argmax()
+                warnings.warn(f"no data between {days[i]} and {days[i + 1]}; that counts as one period", stacklevel=3)
+            return name, periods
+    return "irregular", None

@@ -1,0 +1,89 @@
+"""Means and a positive semidefinite covariance matrix, from histories of different lengths."""
+
+import numpy as np
+
+_MOST_FACTORS = 20
+_RETURNS_FOR_A_FACTOR = 10
+_NEARLY_COMPLETE = 0.95
+
+
+def mean_and_deviations(returns: np.ndarray, spans: np.ndarray, open_share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return each asset's mean return a period, and a full table X for which X'X / (T − 1) is the covariance.
+
+    Each asset's mean and variance come from its own history alone. With no gaps, X is the centred returns.
+
+    Parameters
+    ----------
+    returns, spans : ndarray
+        As `gaps.returns_of` gives them.
+    open_share : float
+        The least share of the rows on which an exchange is open. Gaps within it are holidays, and are no periods.
+    """
+    if (spans == 1).all():
+        mean = returns.mean(axis=0)
+        return mean, returns - mean
+    counts, spanned = (spans > 0).sum(axis=0), spans.sum(axis=0)
+    periods = np.maximum(counts, open_share * spanned)
+    mean = returns.sum(axis=0) / periods
+    lengths = np.where(periods > counts, spans * (periods / spanned), spans > 0)
+    deviations = returns - mean * lengths
+    variances = (deviations**2).sum(axis=0) / (periods - 1)
+    covered = _spread(deviations, spans)
+    _extend(deviations, covered)
+    squares = (deviations**2).sum(axis=0)
+    deviations *= np.sqrt(variances * (len(returns) - 1) / np.where(squares > 0, squares, 1))
+    return mean, deviations
+
+
+def _spread(deviations: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Share a return over the g periods that it spans, as d / √g each. Return which cells are then covered."""
+    covered = spans > 0
+    rows, columns = np.nonzero(spans > 1)
+    lengths = spans[rows, columns]
+    shares = deviations[rows, columns] / np.sqrt(lengths)
+    for back in range(lengths.max(initial=0)):
+        cells = rows[lengths > back] - back, columns[lengths > back]
+        deviations[cells], covered[cells] = shares[lengths > back], True
+    return covered
+
+
+def _extend(deviations: np.ndarray, covered: np.ndarray) -> None:
+    """Extend each short history by its regression on the principal components of the full ones.
+
+    Zeros in its place would shrink its correlations by √(share of dates), and make it look like a diversifier.
+    """
+    full = covered.mean(axis=0) >= _NEARLY_COMPLETE
+    if full.all() or not full.any():
+        return
+    components = _principal_components(deviations[:, full])
+    for i in np.flatnonzero(~full):
+        rows = covered[:, i]
+        factors = components[:, : max(1, rows.sum() // _RETURNS_FOR_A_FACTOR)]
+        seen = factors[rows] - factors[rows].mean(axis=0)
+        loadings = np.linalg.lstsq(seen, deviations[rows, i])[0]
+        residuals = deviations[rows, i] - seen @ loadings
+        deviations[:, i] = factors @ loadings
+        deviations[rows, i] += residuals * np.sqrt((len(rows) - 1) / (rows.sum() - 1))
+
+
+def _principal_components(deviations: np.ndarray) -> np.ndarray:
+    sizes = np.linalg.norm(deviations, axis=0)
+    scaled = deviations / np.where(sizes > 0, sizes, 1)
+    tall = len(scaled) > scaled.shape[1]
+    weights, vectors = np.linalg.eigh(scaled.T @ scaled if tall else scaled @ scaled.T)
+    leading = vectors[:, weights > 1e-10][:, : -_MOST_FACTORS - 1 : -1]
+    return scaled @ leading if tall else leading
+
+
+def ledoit_wolf(deviations: np.ndarray) -> tuple[np.ndarray, float]:
+    """Shrink S = X'X / T towards a multiple of the identity (Ledoit and Wolf, 2004). Also return the intensity."""
+    count, n = deviations.shape
+    sigma = deviations.T @ deviations
+    sigma /= count
+    level, squared_norm = sigma.trace() / n, np.vdot(sigma, sigma)
+    distance = squared_norm - n * level**2  # ‖S − mI‖²
+    noise = (((deviations**2).sum(axis=1) ** 2).mean() - squared_norm) / count  # Σ‖xx' − S‖² / T²
+    intensity = float(np.clip(noise / distance, 0, 1)) if n > 1 and distance > 0 else 0.0
+    sigma *= 1 - intensity
+    sigma[np.diag_indices(n)] += intensity * level
+    return sigma, intensity

@@ -1,0 +1,102 @@
+"""Which dates and assets a sample keeps, and the returns that bridge its gaps."""
+
+from typing import Any
+
+import numpy as np
+
+from temperwalk.portfolio.sample import Sample
+
+LONGEST_BRIDGE = 10
+"""The most missing periods that one return may span."""
+
+FEW_PRICES = "most assets have no price"
+
+_LEAST_COVERAGE = 0.6  # below the 5/7 of stocks on a seven-day calendar, and above the 1/2 of two staggered ones
+_FROZEN_PERIODS = 5
+_STALE_DAYS = 14  # longer than any exchange's holidays
+
+
+def clean(sample: Sample) -> None:
+    """Drop the dates that few assets share, and the assets that are dead, frozen or seldom priced."""
+    sample.drop_assets(dict.fromkeys(np.flatnonzero(~sample.known.any(axis=0)).tolist(), f"it has no {sample.kind}"))
+    if sample.kind == "prices":
+        sample.drop_rows(2 * sample.known.sum(axis=1) < _listed(sample).sum(axis=1), FEW_PRICES)
+    counts, lengths = sample.known.sum(axis=0), _listed(sample).sum(axis=0)
+    sparse = np.flatnonzero((counts == 0) | (counts < _LEAST_COVERAGE * lengths)).tolist()
+    total = len(sample.dates)
+    sample.drop_assets({i: f"it has {sample.kind} on only {counts[i]} of the {total} common dates" for i in sparse})
+    sample.drop_rows(~sample.known.any(axis=1), f"no {sample.kind}")
+    _end_with_most(sample)
+    known = sample.known
+    suspects = np.flatnonzero(~known[-1] | (_unchanged(sample).sum(axis=0) >= 2)).tolist()
+    sample.drop_assets({i: why for i in suspects if (why := _examine(sample, i, np.flatnonzero(known[:, i])))})
+    sample.drop_rows(~sample.known.any(axis=1), f"no {sample.kind}")
+
+
+def _listed(sample: Sample) -> np.ndarray:
+    """Mark the rows from each asset's first value to its last."""
+    return np.logical_or.accumulate(sample.known) & np.logical_or.accumulate(sample.known[::-1])[::-1]
+
+
+def _end_with_most(sample: Sample) -> None:
+    """If most assets stop on one date, that is when they were downloaded, so the sample ends there."""
+    lasts = len(sample.dates) - 1 - sample.known[::-1].argmax(axis=0)
+    last = np.bincount(lasts).argmax()
+    if (lasts == last).mean() > 0.5:
+        later = np.arange(len(sample.dates)) > last
+        sample.drop_rows(later, f"most assets' {sample.kind} end on {sample.date(last)}")
+
+
+def _unchanged(sample: Sample, rows: Any = slice(None), column: Any = slice(None)) -> np.ndarray:
+    values = sample.values[rows, column]
+    return np.diff(values, axis=0, prepend=np.nan) == 0 if sample.kind == "prices" else values == 0
+
+
+def _examine(sample: Sample, i: int, rows: np.ndarray) -> str | None:
+    """Say why an asset must go. If it stays, its frozen stretches become unknown."""
+    last_row = len(sample.dates) - 1
+    if not len(rows):
+        return f"it has no {sample.kind} by {sample.date(last_row)}"
+    if last_row - rows[-1] >= 2 and _is_long(sample, rows[-1], last_row):
+        return f"its {sample.kind} stop on {sample.date(rows[-1])}"
+    still = _unchanged(sample, rows, i)
+    if len(rows) > 2 and still[1:].all() and (sample.kind == "prices" or still[0]):
+        return "its price never changes"
+    runs = np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
+    for begin, end in runs[runs[:, 1] - runs[:, 0] >= _FROZEN_PERIODS]:
+        since = rows[max(begin - 1, 0)]
+        if _is_long(sample, since, rows[end - 1]):
+            if end == len(rows):
+                return f"its price is frozen from {sample.date(since)}"
+            # The stretch's last price stays, so that the jump on resuming still counts.
+            sample.values[rows[begin : end - (sample.kind == "prices")], i] = np.nan
+            if sample.kind == "prices" and begin == 1:
+                sample.values[rows[0], i] = np.nan
+            sample.partial_assets[sample.assets[i]] = (
+                f"frozen from {sample.date(since)} to {sample.date(rows[end - 1])}"
+            )
+    return None
+
+
+def _is_long(sample: Sample, first: int, last: int) -> bool:
+    if last - first >= 0.2 * len(sample.dates):
+        return True
+    if sample.dates.dtype.kind != "M":
+        return bool(last - first > LONGEST_BRIDGE)
+    return bool((sample.dates[last] - sample.dates[first]).days > _STALE_DAYS)
+
+
+def returns_of(sample: Sample, log: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the returns, and how many periods each one spans. Where there is none, both are 0."""
+    values, known = sample.values, sample.known
+    if sample.kind == "returns":
+        if log and len(ruined := np.argwhere(values == -1)):
+            row, i = ruined[0]
+            raise ValueError(f"{sample.assets[i]!r} loses everything on {sample.date(row)}, which has no log return")
+        return np.where(known, np.log1p(values) if log else values, 0), known.astype(np.int32)
+    rows = np.arange(len(values), dtype=np.int32)[:, None]
+    previous = np.maximum.accumulate(np.where(known, rows, -1))[:-1]
+    ratios = values[1:] / np.take_along_axis(values, np.maximum(previous, 0), axis=0)
+    spans = rows[1:] - previous
+    usable = known[1:] & (previous >= 0) & (spans <= LONGEST_BRIDGE + 1) & ((spans < _FROZEN_PERIODS) | (ratios != 1))
+    return np.where(usable, np.log(ratios) if log else ratios - 1, 0), np.where(usable, spans, 0)

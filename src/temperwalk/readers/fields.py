@@ -1,0 +1,76 @@
+"""Chooses which of an asset's columns to read."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+
+from temperwalk.options import OptionError
+from temperwalk.readers.body import Body
+from temperwalk.readers.files import listed, quoted
+from temperwalk.readers.header import Header
+from temperwalk.readers.words import FIELDS, LOG_RETURNS, PRICES, RETURNS, word
+from temperwalk.series import AS_PRICES, AS_RETURNS
+
+
+def choose_columns(header: Header, body: Body, kind: str, wanted: str | None) -> list[int]:
+    """Return a column of `kind`, "prices" or "returns", for each asset that the header names, or else one column."""
+    if not header.fields:
+        if wanted is not None and len(header.assets) > 1:
+            raise OptionError(f"there is no column {quoted(wanted)} among {listed(header.assets.values())}", "column")
+        _check_distinct(list(header.assets.values()), header.line)
+        return list(header.assets)
+    by_asset: dict[str | None, dict[int, str]] = {}
+    for column, field in header.fields.items():
+        by_asset.setdefault(header.assets.get(column), {})[column] = field
+    return [_choose(fields, header.line, body, kind, wanted) for fields in by_asset.values()]
+
+
+def _choose(fields: dict[int, str], line: int, body: Body, kind: str, wanted: str | None) -> int:
+    ranking = (word(wanted),) if wanted else PRICES if kind == "prices" else RETURNS + LOG_RETURNS
+    ranks = {i: ranking.index(name) for i, field in fields.items() if (name := _word(field)) in ranking}
+    if exact := [i for i, field in fields.items() if field == wanted]:
+        ranks = dict.fromkeys(exact, 0)
+    if ranks:
+        # yfinance leaves an empty "Adj Close" beside a full "Close".
+        column = min(ranks, key=lambda i: (len(ranks) > 1 and body.is_empty(i), ranks[i]))
+        rivals = [fields[i] for i in ranks if ranks[i] == ranks[column]]
+        _check_distinct(rivals, line)
+        if len(rivals) > 1:
+            raise OptionError(f"more than one column could hold the {kind}", "column", *rivals[:4])
+        return column
+    if wanted:
+        raise OptionError(f"there is no column {quoted(wanted)} among {listed(fields.values())}", "column")
+    words = body.holding_words(list(fields))
+    numeric = {i: field for i, field in fields.items() if i not in words and not body.is_empty(i)}
+    if len(numeric) == 1 and _word(next(iter(numeric.values()))) not in FIELDS:
+        return next(iter(numeric))
+    cause = f"can't tell which column holds the {kind}, among {listed(fields.values())}"
+    if any(_word(field) in (RETURNS + LOG_RETURNS if kind == "prices" else PRICES) for field in fields.values()):
+        other, advice = ("returns", AS_RETURNS) if kind == "prices" else ("prices", AS_PRICES)
+        cause = f"the file seems to hold {other}, not {kind} ({advice}); its columns are {listed(fields.values())}"
+    raise OptionError(cause, "column")
+
+
+def _word(field: str) -> str:
+    name = word(field)
+    return "pctchange" if "%" in field and name in ("change", "chg", "var") else name
+
+
+def _check_distinct(names: list[str], line: int) -> None:
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise ValueError(f"{quoted(name)} appears more than once in the header (line {line})")
+
+
+def are_quotes(values: np.ndarray) -> bool:
+    """Whether a few columns behave like one asset's open, high, low and close, whatever they are called."""
+    rows = values[-500:]
+    if not 4 <= rows.shape[1] <= 8 or len(rows := rows[:, ~np.isnan(rows).all(axis=0)]) < 20:
+        return False
+    rows = rows[~np.isnan(rows).any(axis=1)]
+    for high, low in itertools.permutations(rows.T, 2):
+        inside = rows[:, ((low[:, None] <= rows) & (rows <= high[:, None])).all(axis=0)]
+        if len(rows) >= 20 and inside.shape[1] >= 4 and np.median(high - low) < 4 * np.median(np.abs(np.diff(high))):
+            return True
+    return False

@@ -1,0 +1,120 @@
+"""A table's text, from a CSV file or from the right sheet of a workbook."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from temperwalk.options import OptionError
+from temperwalk.readers.files import FilePath, check_cells, listed, naming, read_text, sized
+from temperwalk.readers.words import word
+from temperwalk.readers.workbook import open_workbook, sheet_text
+
+SEPARATORS = "\t;|,"  # the comma is last, because it may be the decimal mark of a file that uses another
+SEARCHED_LINES = 100
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+
+Sheet = str | int
+Row = tuple[int, list[str]]
+
+
+@attrs.frozen
+class Source:
+    """Text with line feeds for line ends. `sheet` is set if it came from a workbook."""
+
+    path: FilePath
+    text: str = attrs.field(repr=False)
+    sheet: str | None = None
+
+    @property
+    def separators(self) -> str:
+        return SEPARATORS if self.sheet is None else "\t"
+
+    def __str__(self) -> str:
+        return str(self.path) if self.sheet is None else f"{self.path}, sheet {self.sheet!r}"
+
+    def head(self) -> list[tuple[int, int, str]]:
+        """The first lines that hold anything, each after its number and its offset in the text."""
+        lines: list[tuple[int, int, str]] = []
+        number, start = 1, 0
+        while start < len(self.text) and len(lines) < SEARCHED_LINES:
+            end = self.text.find("\n", start) + 1 or len(self.text)
+            if (line := self.text[start:end].rstrip("\n")).strip(SEPARATORS + ' "'):
+                lines.append((number, start, line))
+            number, start = number + 1, end
+        return lines
+
+    def rows(self) -> tuple[str, list[Row]]:
+        """Split an undated table at the separator that most lines agree on. Empty rows and comments are left out."""
+        head = [line for _, _, line in self.head()]
+
+        def agreement(separator: str) -> int:
+            widths = Counter(len(split(line, separator)) for line in head)
+            return max((count for width, count in widths.items() if width > 1), default=0)
+
+        # A header may lack the commas that are the decimal marks below it, but never the separator.
+        separator = max(self.separators, key=agreement)
+        reader = csv.reader(io.StringIO(self.text), delimiter=separator, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        except csv.Error as error:
+            raise ValueError(f"line {reader.line_num} isn't CSV: {error}") from None
+        rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith(("# ", "```", "sep="))]
+        width = max((len(cells) for _, cells in rows), default=0)
+        check_cells(len(rows), width)
+        used = sorted({i for _, cells in rows for i, cell in enumerate(cells) if cell})
+        return separator, [(line, [cells[i] if i < len(cells) else "" for i in used]) for line, cells in rows]
+
+
+def split(line: str, separator: str) -> list[str]:
+    """Return one line's cells, or none if it isn't CSV with this separator."""
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except csv.Error:
+        return []
+
+
+def load(path: FilePath, sheet: Sheet | None, probe: Callable[[Source], object], titles: Collection[str]) -> Source:
+    """Read a file. With no `sheet`, take the one whose first rows `probe` accepts, or among several one of `titles`."""
+    with naming(path):
+        suffix = Path(path).suffix.lower()
+        if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz", ".parquet"):
+            raise ValueError(f"{suffix} files aren't read; save the table as CSV or xlsx")
+        if suffix not in WORKBOOK_SUFFIXES:
+            if "\0" in (text := read_text(path)):
+                raise ValueError("this has NUL characters, so it isn't UTF-8 text; save it as 'CSV UTF-8'")
+            return Source(path, text)
+        with open_workbook(sized(path)) as book:
+            chosen = _likely(path, book, probe, titles) if sheet is None else _named(book.worksheets, sheet)
+            return Source(path, sheet_text(chosen), chosen.title)
+
+
+def _named(sheets: list[Any], name: Sheet) -> Any:
+    for sheet in sheets:
+        if isinstance(name, str) and sheet.title.strip().casefold() == name.strip().casefold():
+            return sheet
+    if str(name).isdecimal() and int(name) < len(sheets):
+        return sheets[int(name)]
+    raise OptionError(f"there is no sheet {name!r} among {listed(sheet.title for sheet in sheets)}", "sheet")
+
+
+def _likely(path: FilePath, book: Any, probe: Callable[[Source], object], titles: Collection[str]) -> Any:
+    def fits(sheet: Any) -> bool:
+        source = Source(path, sheet_text(sheet, 2 * SEARCHED_LINES), sheet.title)
+        try:
+            probe(source)
+        except ValueError as error:
+            return isinstance(error, OptionError)
+        return True
+
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    if len(sheets) > 1:
+        sheets = [sheet for sheet in sheets if fits(sheet)] or sheets
+        sheets = [sheet for sheet in sheets if word(sheet.title) in titles] or sheets
+    if len(sheets) != 1:
+        raise OptionError(f"the table could be on any of the sheets {listed(s.title for s in sheets)}", "sheet")
+    return sheets[0]
