@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from temperwalk.checks import real_number
-from temperwalk.engine import clone, copy_record, same_content
+from temperwalk.engine import clone, same_content
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.models.coefficients import labelled_pair, symmetrised
@@ -18,17 +18,15 @@ from temperwalk.models.swap_scan import place_of
 from temperwalk.models.weighted_bounds import checked_bounds, checked_k
 from temperwalk.models.weighted_hedges import Hedges
 from temperwalk.models.weighted_programme import (
-    LINEAR,
     WEIGHTS,
-    evaluate,
     new_programme,
-    replace_asset,
     solve,
 )
-from temperwalk.models.weighted_shortlist import Shortlist, likeliest
+from temperwalk.models.weighted_scan import draw_up, price, try_shortlist
+from temperwalk.models.weighted_shortlist import Shortlist
 from temperwalk.models.weighted_terms import Terms
 
-_MOST_TRIES = 8  # programmes that a scan solves for one member
+Swap = tuple[Any, Any, bool | None]
 
 
 @attrs.define(eq=False)
@@ -47,7 +45,7 @@ class Allocation:
         What the rules keep count of.
     programme, objective
         The solved programme of `selected`, and its value in the model's own scale.
-    trial, trial_objective, tried_slot, tried_asset
+    trial, trial_objective
         The same after the swap that a scan has accepted, so that it isn't solved again.
     hedges, shortlist, priced
         Working space for scans, and whether it is up to date.
@@ -65,8 +63,6 @@ class Allocation:
     shortlist: Shortlist = attrs.field(repr=False)
     terms_key: int = attrs.field(repr=False)
     trial_objective: float = attrs.field(default=0.0, repr=False)
-    tried_slot: int = attrs.field(default=-1, repr=False)
-    tried_asset: int = attrs.field(default=-1, repr=False)
     priced: bool = attrs.field(default=False, repr=False)
 
 
@@ -74,8 +70,9 @@ class Allocation:
 class WeightedPortfolioModel(ScanningModel):
     """Minimise risk_aversion·w'Σw − μ'w over exactly `k` assets, whose weights are bounded and sum to 1.
 
-    A state is a choice of assets, and its cost is the objective at their best weights. A transition is a pair of
-    positions, in ``state.selected`` and ``state.unselected``, whose assets change places. Its cost takes O(k²) time.
+    A state is a choice of assets, and its cost is the objective at their best weights. A transition holds two
+    positions, in ``state.selected`` and ``state.unselected``, whose assets change places, and then True, or None if a
+    scan has just solved that swap. Its cost takes O(k²) time.
 
     Parameters
     ----------
@@ -158,88 +155,46 @@ class WeightedPortfolioModel(ScanningModel):
         return Allocation(*chosen, programme, objective, *space, terms.key)
 
     def cost(self, state: Allocation) -> float:
-        return self.terms.scale * evaluate(state.programme.copy())
+        return self.terms.scale * self.terms.objective(state.selected, state.programme[WEIGHTS])
 
-    def random_transition(self, state: Allocation, rng: np.random.Generator) -> tuple[Any, Any]:
-        return rng.integers(len(state.selected)), rng.integers(len(state.unselected))
+    def random_transition(self, state: Allocation, rng: np.random.Generator) -> Swap:
+        return rng.integers(len(state.selected)), rng.integers(len(state.unselected)), True
 
-    def cost_difference(self, state: Allocation, transition: tuple[int, int]) -> float:
+    def cost_difference(self, state: Allocation, transition: Swap) -> float:
         slot, new = transition[0], state.unselected[transition[1]]
-        if slot == state.tried_slot and new == state.tried_asset:
-            return self.terms.scale * (state.trial_objective - state.objective)
         if not self.rules.allows_swap(state.counts, state.selected[slot], new):
             return math.inf
-        return self.terms.scale * (self._swap(state.programme.copy(), state.selected, slot, new) - state.objective)
+        return self.terms.scale * (self.terms.foresee(state, slot, new, transition[2]) - state.objective)
 
-    def apply_transition(self, state: Allocation, transition: tuple[int, int]) -> None:
+    def apply_transition(self, state: Allocation, transition: Swap) -> None:
         slot, old, new = transition[0], state.selected[transition[0]], state.unselected[transition[1]]
-        if slot == state.tried_slot and new == state.tried_asset:
-            copy_record(state.trial, state.programme)
-            state.objective = state.trial_objective
-        else:
-            state.objective = self._swap(state.programme, state.selected, slot, new)
+        state.objective = self.terms.settle(state, slot, new, transition[2])
         state.selected[slot], state.unselected[transition[1]] = new, old
-        state.x[old], state.x[new], state.tried_slot, state.priced = 0, 1, -1, False
+        state.x[old], state.x[new], state.priced = 0, 1, False
         replace_sorted(state.members, old, new)
         self.rules.note_swap(state.counts, old, new)
-
-    def _swap(self, programme: np.ndarray, selected: np.ndarray, slot: int, new: int) -> float:
-        replace_asset(programme, slot, selected, new, self.terms.risk, self.sigma[new])
-        programme[LINEAR, slot] = self.terms.linear[new]
-        return solve(programme, self.terms.floor, self.terms.cap)
 
     def scan_size(self) -> int:
         return self.k
 
     def next_accepted(
         self, state: Allocation, rng: np.random.Generator, temperature: float, position: int, stop: int
-    ) -> tuple[int, tuple[int, int]]:
+    ) -> tuple[int, Swap]:
         """Bound all swaps of one member at a time against one Metropolis threshold, and solve a few that could pass."""
         if not state.priced:
-            self.terms.price(state)
+            price(state, self.terms)
         while position < stop:
-            if not self.rules.required[state.selected[position]]:
-                bar = temperature * rng.standard_exponential() / self.terms.scale
-                self.terms.shortlist(state, position, bar)
-                if self.mandated:
-                    self._drop_forbidden(state, position)
-                if state.shortlist.count and self._try_shortlist(state, rng, position, bar):
-                    return position, (position, place_of(state.tried_asset, state.unselected))
+            old, bar = state.selected[position], temperature * rng.standard_exponential() / self.terms.scale
+            if not self.rules.required[old]:
+                shortlist = draw_up(state, self.terms, position, bar)
+                for place in range(shortlist.count - 1 if self.mandated else -1, -1, -1):
+                    if not self.rules.allows_swap(state.counts, old, shortlist.items[place]):
+                        shortlist.take(place)
+                new = try_shortlist(state, self.terms, position, bar, rng.random())
+                if new >= 0:
+                    return position, (position, place_of(new, state.unselected), None)
             position += 1
-        return stop, (0, 0)
-
-    def _drop_forbidden(self, state: Allocation, slot: int) -> None:
-        for place in range(state.shortlist.count - 1, -1, -1):
-            if not self.rules.allows_swap(state.counts, state.selected[slot], state.shortlist.items[place]):
-                state.shortlist.take(place)
-
-    def _try_shortlist(self, state: Allocation, rng: np.random.Generator, slot: int, bar: float) -> bool:
-        """Try an outsider at random, so that none is ever shut out, and then the likeliest.
-
-        Each failure shows how far up between its bounds a cost lies, and the next estimates go a little less far.
-        """
-        shortlist, share = state.shortlist, 1.0
-        place, state.tried_slot = rng.integers(shortlist.count), -1
-        for attempt in range(_MOST_TRIES):
-            new = shortlist.take(place)
-            copy_record(state.programme, state.trial)
-            state.trial_objective = self._swap(state.trial, state.selected, slot, new)
-            change = state.trial_objective - state.objective
-            if change < bar:
-                state.tried_slot, state.tried_asset = slot, new
-                return True
-            if not shortlist.count:
-                break
-            if attempt == 0:
-                self.terms.fill_upper(state, slot)
-            rise, gap = change - shortlist.offset - shortlist.lower[new], shortlist.upper[new] - shortlist.lower[new]
-            share = min(share, max(rise, 0.0) / gap) if gap > 0 else share
-            place, estimate = likeliest(
-                shortlist.items[: shortlist.count], shortlist.lower, shortlist.upper, share * share
-            )
-            if estimate + shortlist.offset >= bar:
-                break
-        return False
+        return stop, (0, 0, None)
 
     def essence(self, state: Allocation) -> np.ndarray:
         return state.x

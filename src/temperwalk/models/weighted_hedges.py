@@ -7,7 +7,8 @@ for a change of weights d that keeps their sum, and the second makes M invertibl
 import attrs
 import numpy as np
 
-from temperwalk.models.weighted_kernels import add_outer, add_squares, blend, combine_rows
+from temperwalk.engine import copy_record
+from temperwalk.models.weighted_kernels import add_outer, add_squares, blend, clear, combine_rows
 
 RIDGE, _BUDGET = 1e-7, 4.0
 _SWAPS_A_SLOT = 8  # before the table is rebuilt, which clears its rounding errors
@@ -40,35 +41,36 @@ class Hedges:
 
     def follow(self, selected: np.ndarray, sigma: np.ndarray, variances: np.ndarray, unit: float) -> None:
         """Make `selected` the basis. `unit` is 1 over the mean variance."""
+        n, k, basis, row, column = len(variances), len(selected), self.basis, self.row, self.column
         if self.swaps_left <= 0:
-            self.basis[:], self.table[:], self.swaps_left = -1, 0.0, _SWAPS_A_SLOT * len(selected)
+            clear(self.table)
             blend(self.residuals, 0.0, unit, variances, _BUDGET + RIDGE)
-        for slot in range(len(selected)):
-            if self.basis[slot] != selected[slot]:
-                if self.basis[slot] >= 0:
-                    self._remove(slot)
-                self._add(slot, selected[slot], sigma[selected[slot]], unit)
+            for slot in range(k):
+                basis[slot], self.swaps_left = -1, _SWAPS_A_SLOT * k
+        for slot in range(k):
+            while basis[slot] != selected[slot]:  # Emptying a slot, and then filling it, are each a pivot on `row`.
+                factor = self._empty(slot) if basis[slot] >= 0 else self._fill(slot, selected[slot], sigma, unit)
+                copy_record(row[n:], column)
+                add_squares(self.residuals, -factor, row)
+                add_outer(self.table, factor, column, row)
 
-    def _remove(self, slot: int) -> None:
-        n, row, column = len(self.residuals), self.row, self.column
-        blend(row, 0.0, 1.0, self.table[slot], 0.0)
-        blend(column, 0.0, 1.0, row[n:], 0.0)
-        add_squares(self.residuals, self.own_residual(slot), row)
-        add_outer(self.table, -self.own_residual(slot), column, row)
-        self.table[slot], self.table[:, n + slot], self.basis[slot] = 0.0, 0.0, -1
-        self.swaps_left -= 1
+    def _empty(self, slot: int) -> float:
+        n, factor = len(self.residuals), -self.own_residual(slot)
+        copy_record(self.table[slot], self.row)
+        clear(self.table[slot : slot + 1])
+        for other in range(len(self.basis)):
+            self.table[other, n + slot] = 0.0
+        self.row[n + slot], self.basis[slot], self.swaps_left = 0.0, -1, self.swaps_left - 1
+        return factor
 
-    def _add(self, slot: int, asset: int, covariances: np.ndarray, unit: float) -> None:
+    def _fill(self, slot: int, asset: int, sigma: np.ndarray, unit: float) -> float:
         n, row, column = len(self.residuals), self.row, self.column
         for other in range(len(column)):
-            column[other] = -(unit * covariances[self.basis[other]] + _BUDGET) if self.basis[other] >= 0 else 0.0
+            column[other] = -(unit * sigma[asset, self.basis[other]] + _BUDGET) if self.basis[other] >= 0 else 0.0
         combine_rows(row, column, self.table, None)
-        blend(row[:n], 1.0, unit, covariances, _BUDGET)
+        blend(row[:n], 1.0, unit, sigma[asset], _BUDGET)
         row[asset], row[n + slot], self.basis[slot] = row[asset] + RIDGE, 1.0, asset
-        blend(column, 0.0, 1.0, row[n:], 0.0)
-        factor = 1 / max(row[asset], RIDGE)
-        add_squares(self.residuals, -factor, row)
-        add_outer(self.table, factor, column, row)
+        return 1 / max(row[asset], RIDGE)
 
     def own_residual(self, slot: int) -> float:
         """Return the part of a basis asset's variance that the rest of the basis can't hedge."""

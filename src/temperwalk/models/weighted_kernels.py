@@ -81,3 +81,28 @@ def _dot_loop(first: np.ndarray, second: np.ndarray) -> float:
 def dot(first: np.ndarray, second: np.ndarray) -> float:
     """Return the inner product of two vectors."""
     return float(np.add.accumulate(first * second)[-1])
+
+
+def _clear_loop(matrix: np.ndarray) -> None:
+    for index in range(matrix.shape[0]):
+        for place in range(matrix.shape[1]):
+            matrix[index, place] = 0.0
+
+
+@compiled_as(_clear_loop)
+def clear(matrix: np.ndarray) -> None:
+    """Fill a matrix with zeros. The loop compiles much sooner than an assignment to a slice."""
+    matrix.fill(0.0)
+
+
+def _gather_loop(out: np.ndarray, factor: float, row: np.ndarray, items: np.ndarray) -> None:
+    for place in range(min(len(out), len(items))):
+        if not 0 <= items[place] < len(row):
+            raise IndexError("a member is outside the matrix")
+        out[place] = factor * row[items[place]]
+
+
+@compiled_as(_gather_loop)
+def gather(out: np.ndarray, factor: float, row: np.ndarray, items: np.ndarray) -> None:
+    """Set `out` to `factor` times these `items` of a row."""
+    np.multiply(factor, row[items], out=out)

@@ -12,7 +12,8 @@ import math
 
 import numpy as np
 
-from temperwalk.models.weighted_kernels import add_outer, blend, combine_rows, dot
+from temperwalk.engine import copy_record
+from temperwalk.models.weighted_kernels import add_outer, clear, combine_rows, dot
 
 WEIGHTS, SLOPES, LINEAR, _FREE, _DIRECTION, _IMAGE, _MATRICES = range(7)
 
@@ -39,15 +40,15 @@ def replace_asset(programme: np.ndarray, slot: int, names: np.ndarray, new: int,
         programme[_MATRICES + slot, other] = programme[_MATRICES + other, slot] = entry
 
 
-def evaluate(programme: np.ndarray) -> float:
-    """Return the objective at the present weights, and set the slopes to its gradient."""
-    k, weights, slopes, alone = programme.shape[1], programme[WEIGHTS], programme[SLOPES], 0.0
-    combine_rows(slopes, weights, programme[_MATRICES : _MATRICES + k], None)
-    variance = dot(weights, slopes)
-    blend(slopes, 2.0, 1.0, programme[LINEAR], 0.0)
-    for slot in range(k):
-        alone += weights[slot] * weights[slot] * programme[_MATRICES + slot, slot]
-    return (variance if abs(variance) > _HEDGED * alone else 0.0) + dot(weights, programme[LINEAR])
+def value_of(quadratic: np.ndarray, linear: np.ndarray, weights: np.ndarray, slopes: np.ndarray) -> float:
+    """Return the objective at `weights`, and set `slopes` to its gradient."""
+    variance, unhedged, rest = 0.0, 0.0, 0.0
+    combine_rows(slopes, weights, quadratic, None)
+    for slot in range(len(weights)):
+        weight, covariance, term = weights[slot], slopes[slot], linear[slot]
+        variance, rest, slopes[slot] = variance + weight * covariance, rest + weight * term, 2 * covariance + term
+        unhedged += weight * weight * quadratic[slot, slot]
+    return (variance if abs(variance) > _HEDGED * unhedged else 0.0) + rest
 
 
 def solve(programme: np.ndarray, floor: float, cap: float) -> float:
@@ -59,21 +60,24 @@ def solve(programme: np.ndarray, floor: float, cap: float) -> float:
         largest_mean = max(largest_mean, abs(programme[LINEAR, slot]))
     level = _LEVEL * (2 * largest_variance + largest_mean)
     _restore_budget(weights, floor, cap)
-    for _ in range(_MOST_STEPS_A_WEIGHT * k):
-        objective = evaluate(programme)
+    steps_left = _MOST_STEPS_A_WEIGHT * k
+    while True:
+        objective = value_of(programme[_MATRICES : _MATRICES + k], programme[LINEAR], weights, slopes)
         gainer, loser = steepest_pair(weights, slopes, floor, cap)
-        if gainer < 0 or loser < 0 or slopes[loser] - slopes[gainer] <= level:
+        if gainer < 0 or loser < 0 or slopes[loser] - slopes[gainer] <= level or not steps_left:
             return objective
+        steps_left -= 1
         anchor, spread = _anchor(free, slopes)
         corrections = corrections + 1 if spread > level / 4 else 0
         if corrections > _MOST_CORRECTIONS:  # Newton steps don't level the free slopes, so G has worn out.
-            programme[_MATRICES + k :], free[:], anchor, corrections = 0.0, 0.0, -1, 0
+            anchor, corrections = -1, 0
         if anchor < 0:
+            clear(programme[_FREE : _FREE + 1])
+            clear(programme[_MATRICES + k :])
             anchor, free[loser] = loser, 1.0
         steeper = gainer if slopes[anchor] - slopes[gainer] > slopes[loser] - slopes[anchor] else loser
         if _step(programme, anchor, -1 if corrections else steeper, floor, cap, _FLAT * largest_variance):
             corrections = 0
-    return evaluate(programme)
 
 
 def steepest_pair(weights: np.ndarray, slopes: np.ndarray, floor: float, cap: float) -> tuple[int, int]:
@@ -164,10 +168,8 @@ def _hold(programme: np.ndarray, slot: int) -> None:
     """Take a weight out of the free set."""
     k, column = programme.shape[1], programme[_IMAGE]
     inverse, programme[_FREE, slot] = programme[_MATRICES + k :], 0.0
-    blend(column, 0.0, 1.0, inverse[slot], 0.0)
-    if dot(programme[_FREE], programme[_FREE]) < 2:  # One weight can't move alone.
-        inverse[:] = 0.0
-    elif column[slot] > 0:
+    copy_record(inverse[slot], column)
+    if column[slot] > 0:
         add_outer(inverse, -1 / column[slot], column, column)
     for other in range(k):
         inverse[slot, other] = inverse[other, slot] = 0.0

@@ -1,24 +1,15 @@
-"""The outsiders that might be worth taking in place of one member, with bounds on what each swap costs.
-
-Let the member leave with weight w and outsider j enter with t. Let z be the gradient less the budget's multiplier. The
-objective changes by z'd + d'Qd, and no member that stays can make its term of z'd negative. Without those terms and
-those members' bounds, the best hedge has a closed form. So the change is at least −z·w for the member, plus the least
-
-    z[j]·t + (residual[j]·t² + own·(hedge[j]·t − w)²) · curvature
-
-over the feasible t. Handing w to j and moving nothing else gives an upper bound.
-"""
+"""The outsiders that a scan has yet to try, and the loops over all assets that choose them."""
 
 import attrs
 import numpy as np
 
 from temperwalk.engine import compiled_as
 
-Terms = tuple[float, float, float, float, float, float]
+Numbers = tuple[float, ...]
 _TINY = 1e-300
 
 
-def _lower_loop(out: np.ndarray, slopes: np.ndarray, hedges: np.ndarray, residuals: np.ndarray, terms: Terms) -> None:
+def _lower_loop(out: np.ndarray, slopes: np.ndarray, hedges: np.ndarray, residuals: np.ndarray, terms: Numbers) -> None:
     if not len(out) == len(slopes) == len(residuals) == len(hedges):
         raise IndexError("the state doesn't match the matrix")
     multiplier, weight, own, curvature, least, most = terms
@@ -31,13 +22,28 @@ def _lower_loop(out: np.ndarray, slopes: np.ndarray, hedges: np.ndarray, residua
 
 
 @compiled_as(_lower_loop)
-def fill_lower(out: np.ndarray, slopes: np.ndarray, hedges: np.ndarray, residuals: np.ndarray, terms: Terms) -> None:
+def fill_lower(out: np.ndarray, slopes: np.ndarray, hedges: np.ndarray, residuals: np.ndarray, terms: Numbers) -> None:
     """Set `out` to the terms of the lower bound that depend on the outsider."""
     multiplier, weight, own, curvature, least, most = terms
     first = slopes - multiplier - 2 * curvature * own * weight * hedges
     second = curvature * (residuals + own * hedges * hedges)
     size = np.minimum(np.maximum(-0.5 * first / np.maximum(second, _TINY), least), most)
     np.multiply(size, first + second * size, out=out)
+
+
+def _upper_loop(out: np.ndarray, slopes: np.ndarray, variances: np.ndarray, row: np.ndarray, terms: Numbers) -> None:
+    if not len(out) == len(slopes) == len(variances) == len(row):
+        raise IndexError("the state doesn't match the matrix")
+    weight, square, leaving = terms
+    for item in range(len(out)):
+        out[item] = weight * slopes[item] + square * (variances[item] - 2 * row[item]) + leaving
+
+
+@compiled_as(_upper_loop)
+def fill_upper(out: np.ndarray, slopes: np.ndarray, variances: np.ndarray, row: np.ndarray, terms: Numbers) -> None:
+    """Set `out` to the upper bounds for the member with this `row` of Σ."""
+    weight, square, leaving = terms
+    np.add(weight * slopes + square * (variances - 2 * row), leaving, out=out)
 
 
 def _under_loop(out: np.ndarray, values: np.ndarray, bar: float, x: np.ndarray) -> int:

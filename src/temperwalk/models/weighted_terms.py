@@ -1,4 +1,4 @@
-"""The weighted objective in a scale of its own, and the bounds that it puts on the cost of a swap."""
+"""The weighted objective in a scale of its own."""
 
 import math
 import zlib
@@ -7,10 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.models.weighted_hedges import RIDGE
-from temperwalk.models.weighted_kernels import blend, combine_rows
-from temperwalk.models.weighted_programme import SLOPES, WEIGHTS, steepest_pair
-from temperwalk.models.weighted_shortlist import fill_lower, list_under
+from temperwalk.engine import copy_record
+from temperwalk.models.weighted_kernels import gather
+from temperwalk.models.weighted_programme import LINEAR, replace_asset, solve, value_of
 
 _LARGEST, _SMALLEST = 1e250, 1e-250
 
@@ -64,31 +63,30 @@ class Terms:
         room, ranks = self.cap - self.floor, slopes.argsort(kind="stable").argsort()
         return np.clip(self.floor + (1 - len(slopes) * self.floor - ranks * room), self.floor, self.cap)
 
-    def price(self, state: Any) -> None:
-        """Bring a state's hedges, gradient and multiplier up to date."""
-        weights, slopes, shortlist = state.programme[WEIGHTS], state.programme[SLOPES], state.shortlist
-        state.hedges.follow(state.selected, self.sigma, self.variances, 1 / self.mean_variance)
-        combine_rows(shortlist.slopes, weights, self.sigma, state.selected)
-        blend(shortlist.slopes, 2 * self.risk, 1.0, self.linear, 0.0)
-        gainer, loser = steepest_pair(weights, slopes, self.floor, self.cap)
-        shortlist.multiplier, state.priced = slopes[loser if loser >= 0 else max(gainer, 0)], True
+    def objective(self, selected: np.ndarray, weights: np.ndarray) -> float:
+        """Return the term in brackets. It rounds as the programme's own value does."""
+        k = len(selected)
+        quadratic, linear = np.empty((k, k)), self.linear[selected]
+        for slot in range(k):
+            gather(quadratic[slot], self.risk, self.sigma[selected[slot]], selected)
+        return value_of(quadratic, linear, weights, np.empty(k))
 
-    def shortlist(self, state: Any, slot: int, bar: float) -> None:
-        """List the outsiders that might cost less than `bar` in place of the member in `slot`."""
-        shortlist, hedges, weight = state.shortlist, state.hedges, state.programme[WEIGHTS, slot]
-        curvature, own = self.risk * self.mean_variance, hedges.own_residual(slot)
-        terms = shortlist.multiplier, weight, own, curvature, self.least, self.most
-        fill_lower(shortlist.lower, shortlist.slopes, hedges.table[slot, : len(self.linear)], hedges.residuals, terms)
-        # The ridge adds RIDGE·|d|² to the variance of a change d, and |d|² is at most twice the largest weight.
-        unhedged = curvature * (own * weight * weight - 2 * RIDGE * self.most)
-        shortlist.offset = unhedged - (state.programme[SLOPES, slot] - shortlist.multiplier) * weight
-        shortlist.count = list_under(shortlist.items, shortlist.lower, bar - shortlist.offset, state.x)
+    def swap(self, programme: np.ndarray, selected: np.ndarray, slot: int, new: int) -> float:
+        """Put asset `new` in a slot of the programme, solve that, and return its objective."""
+        replace_asset(programme, slot, selected, new, self.risk, self.sigma[new])
+        programme[LINEAR, slot] = self.linear[new]
+        return solve(programme, self.floor, self.cap)
 
-    def fill_upper(self, state: Any, slot: int) -> None:
-        """Set the upper bounds for the member that was last shortlisted."""
-        shortlist, old, weight = state.shortlist, state.selected[slot], state.programme[WEIGHTS, slot]
-        square = self.risk * weight * weight
-        leaving = square * self.variances[old] - weight * shortlist.slopes[old] - shortlist.offset
-        blend(shortlist.upper, 0.0, weight, shortlist.slopes, leaving)
-        blend(shortlist.upper, 1.0, square, self.variances, 0.0)
-        blend(shortlist.upper, 1.0, -2 * square, self.sigma[old], 0.0)
+    # Numba drops a branch that needs an argument not to be None, so a compiled scan holds one copy of the solver.
+    def foresee(self, state: Any, slot: int, new: int, unsolved: bool | None) -> float:
+        """Return the objective after a swap."""
+        if unsolved is not None:
+            return self.swap(state.programme.copy(), state.selected, slot, new)
+        return state.trial_objective
+
+    def settle(self, state: Any, slot: int, new: int, unsolved: bool | None) -> float:
+        """Make the state's programme that of a swap, and return its objective."""
+        if unsolved is not None:
+            return self.swap(state.programme, state.selected, slot, new)
+        copy_record(state.trial, state.programme)
+        return state.trial_objective
