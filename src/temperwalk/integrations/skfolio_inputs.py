@@ -1,0 +1,67 @@
+"""Translates between skfolio's inputs for each asset and the keywords of `select_portfolio`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from temperwalk.checks import real_number
+from temperwalk.models.labels import split_vector
+from temperwalk.portfolio.mandates_groups import group_members
+from temperwalk.portfolio.mandates_names import Universe, as_list
+
+_DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
+
+
+def read_by_asset(option: str, given: Any, labels: Sequence[Any]) -> tuple[np.ndarray, dict[Any, float]]:
+    """Read one number for all, numbers by name, or numbers in order. Return one for each label, and other names'."""
+    values, names = split_vector(0.0 if given is None else given)
+    named = isinstance(labels[0], str)
+    if names and not isinstance(given, Mapping):
+        unlabelled = named and names == tuple(range(len(names)))
+        if unlabelled or (isinstance(labels, range) and isinstance(names[0], str)):
+            names = None  # Only one of the Series and X has names, so order is all there is to go by.
+    if names is None:
+        values = as_list(values) if np.ndim(values) else [np.asarray(values).item()] * len(labels)
+        if len(values) != len(labels):
+            raise ValueError(f"{option} has {len(values)} entries for {len(labels)} assets; a dict can name just some")
+        names = tuple(labels)
+    if len(set(names)) < len(names):
+        raise ValueError(f"{option} names {next(name for name in names if names.count(name) > 1)!r} more than once")
+    numbers = {name: real_number(f"{option}[{name!r}]", value) for name, value in zip(names, values, strict=True)}
+    inside = np.array([numbers.pop(label, 0.0) for label in labels])
+    if numbers and not named:
+        raise ValueError(f"{option} names {next(iter(numbers))!r}, but X has no such column: give X named columns")
+    return inside, numbers
+
+
+def by_asset(option: str, given: Any, labels: Sequence[Any]) -> Any:
+    """Return `given` in a form that skfolio reads as `read_by_asset` does."""
+    # One rate has to stay a number, so that it covers the sale of an asset that has left X too.
+    if given is None or (np.isscalar(given) and option != "previous_weights"):
+        return given
+    inside, elsewhere = read_by_asset(option, given, labels)
+    if isinstance(labels[0], str) and (elsewhere or isinstance(given, Mapping) or hasattr(given, "to_dict")):
+        return dict(zip(labels, inside.tolist(), strict=True)) | elsewhere
+    return inside
+
+
+def mandate(estimator: Any, labels: Sequence[Any], offered: np.ndarray, previous: dict[Any, float]) -> dict[str, Any]:
+    """Return the keywords that name assets, for a choice among the `offered` positions of `labels`.
+
+    Positions and masks refer to all of X's columns, so they become names here, before some columns are left out.
+    """
+    held = {name: weight for name, weight in previous.items() if weight > _DUST}
+    on_offer = {labels[i] for i in offered}
+    known = dict.fromkeys([*labels, *as_list(estimator.universe), *previous])
+    universe = Universe(labels, [name for name in known if name not in on_offer])
+    keywords: dict[str, Any] = {"dropped": universe.dropped}
+    for option in "include", "exclude":
+        found, gone = universe.assets(option, getattr(estimator, option))
+        keywords[option] = [labels[i] for i in found] + gone
+    if estimator.groups is not None:
+        inside, outside = group_members(estimator.groups, universe)
+        keywords["groups"] = {labels[i]: group for i, group in inside.items()} | outside
+    if held or estimator.max_replacements is not None:
+        keywords["holdings"] = held
+    return keywords
