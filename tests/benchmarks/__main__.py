@@ -7,7 +7,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("baseline", "defaults", "exact_k", "large", "qubo", "studies", "user_models")
+SECTIONS = ("baseline", "defaults", "exact_k", "large", "qubo", "skfolio_scip", "studies", "user_models")
 
 
 def main():
@@ -16,6 +16,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the instances, with reference/ beside the folder")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the instances whose names match")
+    parser.add_argument("--scip-seconds", type=float, nargs="+", metavar="S", help="time limits for skfolio_scip")
     options = parser.parse_args()
     options.data = options.data.resolve()
     if unknown := set(options.sections) - set(SECTIONS):
