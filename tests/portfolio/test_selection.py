@@ -6,13 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from temperwalk.portfolio import select_portfolio, selection
-
-
-def market(n, seed=0):
-    rng = np.random.default_rng(seed)
-    loadings = rng.normal(0, 0.1, (n, 3))
-    return rng.uniform(0.04, 0.2, n), loadings @ loadings.T + np.diag(rng.uniform(0.01, 0.05, n))
+from temperwalk.portfolio import select_portfolio
+from tests.portfolio.support import market, use_method
 
 
 def optimum(mu, sigma, k, lam):
@@ -22,8 +17,7 @@ def optimum(mu, sigma, k, lam):
 
 @pytest.fixture(params=["enumeration", "tempering"])
 def method(request, monkeypatch):
-    if request.param == "tempering":
-        monkeypatch.setattr(selection, "is_enumerable", lambda n, k: False)
+    use_method(request.param, monkeypatch)
     return request.param
 
 

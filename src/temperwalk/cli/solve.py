@@ -1,96 +1,59 @@
 """``temperwalk solve``: choose exactly K assets."""
 
 import argparse
-import json
-import math
+import os
+from contextlib import nullcontext
 from typing import Any
 
-import numpy as np
-
-from temperwalk.cli.problem import Problem, add_problem_arguments, load_problem
-from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable
-from temperwalk.portfolio import Portfolio, select_portfolio
+from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
+from temperwalk.cli.problem import add_problem_arguments, load_problem
+from temperwalk.cli.solve_report import Report
+from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress
+from temperwalk.files import atomic_writer
+from temperwalk.portfolio import select_portfolio
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
-    summary = "Choose exactly K assets, held in equal weights."
+    summary = "Choose exactly K assets under a mandate, in equal weights or in weights within bounds."
     parser = commands.add_parser("solve", help=summary, description=summary, allow_abbrev=False)
     add_problem_arguments(parser)
+    add_mandate_arguments(parser)
     search = parser.add_argument_group("search")
+    search.add_argument("--min-variance", action="store_true", help="leave returns out, and minimise risk alone")
+    search.add_argument("--top", type=int, default=1, metavar="N", help="list the N best portfolios (default: 1)")
     search.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default: 0)")
     search.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop by then, with the best so far")
     search.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
+    parser.add_argument("--out", metavar="FILE.csv", help="also write the portfolio, with a row for each asset")
     return parser
 
 
 def run(arguments: argparse.Namespace) -> int:
     problem = load_problem(arguments)
-    portfolio = select_portfolio(
-        problem.mu,
-        problem.sigma,
-        arguments.k,
-        arguments.lam,
-        risk_aversion=arguments.risk_aversion,
-        seed=arguments.seed,
-        time_limit=arguments.time_limit,
-        engine=arguments.engine,
-        progress=can_draw_progress(),
-    )
-    print(_as_json(problem, portfolio) if arguments.json else _as_text(problem, portfolio))
+    mandate = load_mandate(arguments, problem)
+    search = {name: getattr(arguments, name) for name in ("min_variance", "top", "seed", "time_limit", "engine")}
+    risk = {"lam": arguments.lam, "risk_aversion": arguments.risk_aversion}
+    if arguments.out is not None:
+        _refuse_to_overwrite_input(arguments)
+    # The file is opened first, so that a path that can't be written costs no search.
+    with nullcontext() if arguments.out is None else atomic_writer(arguments.out, "wb") as stream:
+        portfolio = select_portfolio(
+            problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **risk, **mandate, **search
+        )
+        report = Report(problem, portfolio, mandate["groups"])
+        if stream is not None:
+            stream.write(report.as_csv())
+    print(report.as_json() if arguments.json else report.as_text())
     return INTERRUPTED if portfolio.stop_reason == "interrupted" else 0
 
 
-def _as_json(problem: Problem, portfolio: Portfolio) -> str:
-    fields = (
-        *("selected", "objective", "expected_return", "variance", "volatility", "lam"),
-        *("optimal", "stop_reason", "method", "engine", "seed", "seconds", "compile_seconds"),
-    )
-    report = {name: getattr(portfolio, name) for name in fields}
-    report |= {"k": len(portfolio.selected), "n_assets": len(portfolio.weights)}
-    report |= {"periods_per_year": problem.periods_per_year}
-    # JSON has no NaN, which is the volatility of a negative variance.
-    return json.dumps({k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in report.items()})
-
-
-def _as_text(problem: Problem, portfolio: Portfolio) -> str:
-    def row(name: object, weight: float, mean: float, variance: float) -> tuple[str, ...]:
-        # Only prices tell us the unit. Other moments may already be in per cent, or not be returns at all.
-        style = ".2%" if problem.periods_per_year else ".5g"
-        volatility = format(math.sqrt(variance), style) if variance >= 0 else "n/a"
-        return printable(name), f"{weight:.2%}", format(mean, style), volatility
-
-    mu = np.asarray(list(problem.mu.values()) if isinstance(problem.mu, dict) else problem.mu)
-    variances = np.asarray(problem.sigma).diagonal()
-    held = zip(portfolio.selected, np.flatnonzero(portfolio.weights), strict=True)
-    rows = [("Asset", "Weight", "Return", "Risk (volatility)")]
-    table = _aligned(
-        [
-            *rows,
-            *(row(name, portfolio.weights[i], mu[i], variances[i]) for name, i in held),
-            row("Portfolio", portfolio.weights.sum(), portfolio.expected_return, portfolio.variance),
-        ]
-    )
-    rule = "-" * len(table[0])
-    objective = portfolio.objective
-    digits = ".6f" if 0.01 <= abs(objective) < 1e12 else ".7g"
-    verdict = "proven optimal" if portfolio.optimal else "best found, with no proof that none is better"
-    compiling = (
-        f", after {portfolio.compile_seconds:.1f} s to prepare compiled code" if portfolio.compile_seconds else ""
-    )
-    return "\n".join(
-        [
-            f"{len(portfolio.selected)} of {len(mu)} assets; {problem.description}",
-            "",
-            *(table[0], rule, *table[1:-1], rule, table[-1]),
-            "",
-            f"Objective  {objective:{digits}} at lam {portfolio.lam:g} ({verdict})",
-            f"Search     {portfolio.method}, {portfolio.engine} engine, seed {portfolio.seed}",
-            f"Stopped    {portfolio.stop_reason}, in {portfolio.seconds:.2f} s{compiling}",
-        ]
-    )
-
-
-def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, figures, others)]) for name, *figures in rows]
+def _refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
+    """Only the holdings may be replaced, as when rebalancing in place."""
+    if not os.path.isfile(out := os.path.expanduser(arguments.out)):
+        return
+    for flag in ("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude"):
+        given = getattr(arguments, flag, None) or []
+        for path in map(os.path.expanduser, [given] if isinstance(given, str) else given):
+            if os.path.isfile(path) and os.path.samefile(path, out):
+                raise ValueError(f"--out would overwrite the --{flag} file, {path}")

@@ -78,6 +78,13 @@ class Rules:
         left, joined = self.group[old], self.group[new]
         return left == joined or (counts[left] > self.least[left] and counts[joined] < self.most[joined])
 
+    def allowed_swaps(self, members: np.ndarray) -> np.ndarray:
+        """Return `allows_swap` for all pairs at once: a row for each member, and a column for each item."""
+        counts, old = self.counts(members), members[:, None]
+        across = (counts[:-1] > self.least)[self.group[old]] & (counts[:-1] < self.most)[self.group]
+        affordable = counts[-1] + self.fresh - self.fresh[old] <= self.most_fresh
+        return (self.required[old] + self.banned == 0) & affordable & (across | (self.group[old] == self.group))
+
     def note_swap(self, counts: np.ndarray, old: int, new: int) -> None:
         """Update `counts` in place."""
         counts[self.group[old]] -= 1

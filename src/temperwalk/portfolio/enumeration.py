@@ -5,6 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from temperwalk.models.rules import Rules
+from temperwalk.portfolio.podium import Podium, Progress
+
 MAX_WORK = 30_000_000
 """The most array cells that still count as "a moment"."""
 
@@ -17,8 +20,18 @@ def is_enumerable(n: int, k: int) -> bool:
     return size == 0 or math.comb(n - 1, size - 1) * n <= MAX_WORK
 
 
-def scan_subsets(quadratic: np.ndarray, linear: np.ndarray, k: int) -> Iterator[tuple[np.ndarray | None, int]]:
+def scan_subsets(
+    quadratic: np.ndarray, linear: np.ndarray, k: int, rules: Rules | None = None, podium: Podium | None = None
+) -> Progress:
     """Score x'Qx + c'x, with Q symmetric, for every x with `k` ones, a block at a time.
+
+    Parameters
+    ----------
+    quadratic, linear, k
+    rules : Rules, optional
+        Sets that break them are passed over. They mustn't require or ban items: see `Rules.undecided`.
+    podium : Podium, optional
+        Collects the best sets. Their costs there may be off by a constant.
 
     Yields
     ------
@@ -27,29 +40,43 @@ def scan_subsets(quadratic: np.ndarray, linear: np.ndarray, k: int) -> Iterator[
     count : int
         How many sets the block held.
     """
-    n = len(linear)
+    n, podium = len(linear), podium or Podium(1)
     if k in (0, n):
-        yield np.arange(k), 1
+        yield podium.offer([(0.0, np.arange(k))]), 1
         return
     # For K near n, choose the items y = 1 − x to leave out: the cost is a constant + y'Qy − (c + 2Q1)'y.
     leave_out = 2 * k > n
     size = n - k if leave_out else k
     singles = quadratic.diagonal() + (-linear - 2 * quadratic.sum(axis=1) if leave_out else linear)
-    ceiling = _unresolved_ceiling(quadratic, singles, size) if leave_out else None
-    best = math.inf
+    rules = None if rules is None or rules.is_free() else rules.opposite() if leave_out else rules
+    ceiling = _unresolved_ceiling(quadratic, singles, size, rules, podium.size) if leave_out else None
+    for prefixes, costs, count in _scores(quadratic, singles, size, rules):
+        cells = podium.contenders(costs) if ceiling is None else np.flatnonzero(costs <= ceiling)
+        found = [(costs.flat[cell], np.append(prefixes[cell // n], cell % n)) for cell in cells]
+        if ceiling is not None:
+            found = [(_cost_without(quadratic, linear, items), items) for _, items in found]
+        yield (
+            podium.offer((cost, np.delete(np.arange(n), items) if leave_out else items) for cost, items in found),
+            count,
+        )
+
+
+def _scores(
+    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None
+) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
     for prefixes, costs, count in _blocks(quadratic, np.empty((1, 0), np.intp), np.zeros(1), singles[None], size):
-        if ceiling is None:
-            row, last = divmod(int(costs.argmin()), n)
-            candidates = [(costs[row, last], np.append(prefixes[row], last))]
-        else:
-            near = [np.append(prefixes[row], last) for row, last in np.argwhere(costs <= ceiling)]
-            candidates = [(_cost_without(quadratic, linear, items), items) for items in near]
-        cost, items = min(candidates, key=lambda candidate: candidate[0], default=(math.inf, prefixes[0]))
-        if cost < best:
-            best = cost
-            yield np.delete(np.arange(n), items) if leave_out else items, count
-        else:
-            yield None, count
+        yield prefixes, costs if rules is None else np.where(_endings(rules, prefixes), costs, np.inf), count
+
+
+def _endings(rules: Rules, prefixes: np.ndarray) -> np.ndarray:
+    """Return whether each prefix is feasible when it ends with each item."""
+    rows, width = len(prefixes), len(rules.most)
+    cells = rules.group[prefixes] + width * np.arange(rows)[:, None]
+    counts = np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)
+    short = np.maximum(rules.least - counts, 0)
+    fits = (counts < rules.most) & (short.sum(1, keepdims=True) == (short > 0))
+    fits &= (counts <= rules.most).all(1, keepdims=True)
+    return fits[:, rules.group] & (rules.fresh <= rules.most_fresh - rules.fresh[prefixes].sum(1, keepdims=True))
 
 
 def _blocks(
@@ -72,18 +99,22 @@ def _blocks(
         yield from _blocks(quadratic, longer, costs[p] + gains[p, j], gains[p] + 2 * quadratic[j], remaining - 1)
 
 
-def _unresolved_ceiling(quadratic: np.ndarray, singles: np.ndarray, size: int) -> float | None:
+def _unresolved_ceiling(
+    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None, top: int
+) -> float | None:
     """Leaving out an item with a huge penalty rounds away the differences among the rest.
 
-    In that case, return a score that the optimum can't exceed, so that the sets below it can be rescored directly.
+    In that case, return a score that the `top` best can't exceed, so that the sets below it can be rescored directly.
     """
     order = np.argsort(singles)
     greedy, kept = order[:size], order[size:]
     if np.abs(singles[greedy]).max() <= 1e4 * np.abs(singles[kept]).max():
         return None
-    pairs = quadratic[np.ix_(greedy, greedy)]
-    rounding = 1e-13 * (np.abs(singles[greedy]).sum() + np.abs(pairs).sum())
-    return float(singles[greedy].sum() + pairs.sum() - pairs.trace() + rounding)
+    lowest = np.full(top, np.inf)
+    for _, costs, _ in _scores(quadratic, singles, size, rules):
+        lowest = np.sort(np.append(lowest, costs[costs < lowest[-1]]))[:top]
+    rounding = 1e-13 * (np.abs(singles[greedy]).sum() + np.abs(quadratic[np.ix_(greedy, greedy)]).sum())
+    return float(lowest[lowest < np.inf].max() + rounding)
 
 
 def _cost_without(quadratic: np.ndarray, linear: np.ndarray, items: np.ndarray) -> float:

@@ -1,76 +1,27 @@
 """Choose exactly K assets: by enumeration where that takes a moment, and otherwise by parallel tempering."""
 
-import math
 import time
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import attrs
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
-from temperwalk.models.coefficients import labelled_pair, symmetrised
-from temperwalk.models.labels import is_frame
-from temperwalk.models.portfolio import ExactKPortfolioModel
-from temperwalk.portfolio.definiteness import is_indefinite
-from temperwalk.portfolio.enumeration import is_enumerable, scan_subsets
+from temperwalk.checks import whole_number
+from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.models.rules import Rules
+from temperwalk.portfolio.exhaustion import Exhaustion, state_of
+from temperwalk.portfolio.mandates import Mandate
+from temperwalk.portfolio.neighbours import add_neighbours
+from temperwalk.portfolio.objective import DEFAULT_LAM, Objective, risk_weights, weight_bounds
+from temperwalk.portfolio.podium import Podium
+from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.solvers.limits import Limits
 from temperwalk.solvers.results import Improvement
+from temperwalk.solvers.solver import MAX_TOP
+from temperwalk.solvers.starts import checked_starts
 from temperwalk.solvers.tempering import ParallelTempering
 
-DEFAULT_LAM = 4.0
-_LEAST_FOLDED_LAM = 1e-100  # Σ has to be recovered from lam·Σ
-
-
-@attrs.frozen(eq=False, kw_only=True)
-class Portfolio:
-    """The assets that `select_portfolio` chose, and how it found them.
-
-    Attributes
-    ----------
-    selected : list
-        Labels if the input had them, else indices from 0; in the order of `mu`.
-    objective : float
-        ``lam x'Σx − μ'x`` for the 0/1 vector x.
-    weights : ndarray
-        ``x / K``, with an entry for every asset, in the order of `mu`.
-    expected_return, variance : float
-        ``μ'w`` and ``w'Σw`` for those weights, in the input's units.
-    lam : float
-    stop_reason : str
-        "optimal", or why the search ended.
-    method : str
-        "enumeration" or "tempering".
-    engine : str
-        "python" or "compiled". Enumeration runs in NumPy, and reports "python".
-    seed
-    seconds, compile_seconds : float
-        The time spent searching, and apart from it the time spent compiling.
-    """
-
-    selected: list[Any]
-    objective: float
-    weights: np.ndarray = attrs.field(repr=False)
-    expected_return: float
-    variance: float
-    lam: float
-    stop_reason: str
-    method: str
-    engine: str
-    seed: Any
-    seconds: float
-    compile_seconds: float
-
-    @property
-    def optimal(self) -> bool:
-        """Whether every other choice was scored, and none is better."""
-        return self.stop_reason == "optimal"
-
-    @property
-    def volatility(self) -> float:
-        """The square root of `variance`; NaN if an indefinite Σ made that negative."""
-        return math.sqrt(self.variance) if self.variance >= 0 else math.nan
+__all__ = ["DEFAULT_LAM", "Portfolio", "select_portfolio"]
 
 
 def select_portfolio(
@@ -80,6 +31,20 @@ def select_portfolio(
     lam: float | None = None,
     *,
     risk_aversion: float | None = None,
+    min_variance: bool = False,
+    min_weight: float | None = None,
+    max_weight: float | None = None,
+    include: Any = None,
+    exclude: Any = None,
+    groups: Any = None,
+    max_per_group: Any = None,
+    min_per_group: Any = None,
+    holdings: Any = None,
+    max_replacements: int | None = None,
+    dropped: Any = None,
+    top: int = 1,
+    starts: Sequence[Any] | None = None,
+    repair: bool = False,
     seed: Any = 0,
     time_limit: float | None = None,
     target_cost: float | None = None,
@@ -93,20 +58,44 @@ def select_portfolio(
 ) -> Portfolio:
     """Minimise ``lam x'Σx − μ'x`` over 0/1 vectors x with exactly `k` ones.
 
-    Ctrl-C ends the search and returns the best portfolio so far.
+    With `min_weight` or `max_weight`, minimise ``risk_aversion w'Σw − μ'w`` instead, over weights w that sum to 1, of
+    which exactly `k` are nonzero. Ctrl-C ends the search and returns the best portfolio so far.
 
     Parameters
     ----------
     mu : array_like, Series or mapping
         Expected returns.
     sigma : array_like, DataFrame or mapping of mappings
-        Their covariance, aligned with `mu` by label. It may be singular; an indefinite one gives a warning.
+        Their covariance, aligned with `mu` by label. It may be singular. For an indefinite one, see `repair`.
     k : int
         How many assets to hold.
     lam : float, optional
         The weight of risk; 4 by default.
     risk_aversion : float, optional
-        In place of `lam`: the a in ``a w'Σw − μ'w`` on equal weights, so that ``lam = a / k``.
+        In place of `lam`: the a in ``a w'Σw − μ'w``, so that ``lam = a / k``.
+    min_variance : bool
+        Leave μ out, and minimise ``x'Σx`` or ``w'Σw``.
+    min_weight, max_weight : float, optional
+        Bounds on the weight of each held asset. Given only one, the cap is 1 or the floor ``0.01 / k``. That floor
+        also stands in for 0.
+    include, exclude : optional
+        Assets that must, or mustn't, be held: one name, or names, indices, a mask, or weights by name.
+    groups : mapping, Series or sequence, optional
+        Each asset's group. Names outside the universe are ignored.
+    max_per_group, min_per_group : int or mapping, optional
+        How many assets every group, or each named group, may or must have.
+    holdings : optional
+        The assets held now, in any form that `include` takes.
+    max_replacements : int, optional
+        The most pairs of a sale and a purchase that may lead from `holdings` to the result.
+    dropped : iterable, optional
+        Names that aren't in `mu` but are no mistake. Holdings among them count as sold.
+    top : int
+        How many of the best portfolios to return. All but the first go to ``runners_up``.
+    starts : list, optional
+        Feasible sets to start from, as labels, indices or masks. The result is no worse than the best.
+    repair : bool
+        Replace an indefinite `sigma` with a valid one. Otherwise it gives a warning, or with weight bounds an error.
     time_limit : float, optional
         Seconds to search for at most, compiling aside.
     callback : callable, optional
@@ -118,82 +107,74 @@ def select_portfolio(
     -------
     Portfolio
 
+    Raises
+    ------
+    ValueError
+        Before any search, if a name is unknown or the mandates clash.
+
     Examples
     --------
     >>> select_portfolio({"A": 0.1, "B": 0.3, "C": 0.2}, 0.04 * np.eye(3), k=2).selected
     ['B', 'C']
     """
-    if risk_aversion is not None:
-        if lam is not None:
-            raise ValueError("give lam or risk_aversion, not both: lam = risk_aversion / k")
-        lam = real_number("risk_aversion", risk_aversion, low=0) / max(1, whole_number("k", k, 0))
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be callable, not {callback!r}")
     Limits(time_limit, target_cost, max_sweeps)  # checked here, so that enumeration refuses the same options
-    lam = DEFAULT_LAM if lam is None else real_number("lam", lam, low=0)
-    model = _model(mu, sigma, lam, k)
-    solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
-    if is_indefinite(model.sigma):
-        message = "sigma is indefinite (not positive semidefinite), so some portfolios' risk is understated or negative"
-        warnings.warn(message, stacklevel=2)
-
-    if is_enumerable(len(model.mu), model.k):
-        started = time.perf_counter()
-        state, stop_reason = _enumerate(model, time_limit, callback)
-        search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
-        return _portfolio(model, lam, state, stop_reason=stop_reason, seconds=time.perf_counter() - started, **search)
-    result = solver.solve(
-        time_limit=time_limit, target_cost=target_cost, max_sweeps=max_sweeps, callback=callback, progress=progress
+    k, top = whole_number("k", k, 0), whole_number("top", top, 1, MAX_TOP)
+    bounds = weight_bounds(k, min_weight, max_weight)
+    objective = Objective.of(mu, sigma, *risk_weights(k, lam, risk_aversion, min_variance, bool(bounds)), bounds)
+    mandate = Mandate.of(
+        objective.labels or range(len(objective.mu)),
+        k,
+        include=include,
+        exclude=exclude,
+        groups=groups,
+        max_per_group=max_per_group,
+        min_per_group=min_per_group,
+        holdings=holdings,
+        max_replacements=max_replacements,
+        dropped=dropped,
     )
-    search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "seconds", "compile_seconds")}
-    return _portfolio(model, lam, result.state, method="tempering", **search)
-
-
-def _model(mu: Any, sigma: Any, lam: float, k: int) -> ExactKPortfolioModel:
-    """Aligning a frame copies it. Folding lam into that copy lets it serve as Q too, in place of a third matrix."""
-    if not is_frame(sigma) or lam < _LEAST_FOLDED_LAM:
-        return ExactKPortfolioModel(mu, sigma, lam=lam, k=k)
-    mu, matrix, labels = labelled_pair(mu, sigma, "mu", "sigma", copy=True)
-    matrix = symmetrised(matrix, lam, name="sigma", labels=labels, must_be_symmetric=True, overwrite=True)
-    matrix.flags.writeable = False
-    named: Any = dict(zip(labels, mu, strict=True)) if labels else mu
-    return ExactKPortfolioModel(named, matrix, lam=1.0, k=k)
-
-
-def _enumerate(
-    model: ExactKPortfolioModel, time_limit: float | None, callback: Callable[[Improvement], Any] | None
-) -> tuple[Any, str]:
-    started = time.perf_counter()
-    best, scored, total = np.arange(model.k), 0, math.comb(len(model.mu), model.k)
-    stop_reason = "optimal"
-    try:
-        for members, count in scan_subsets(model.quadratic, model.linear, model.k):
-            scored += count
-            if members is not None:
-                best = members
-                if callback is not None:
-                    state, seconds = model.selection(best), time.perf_counter() - started
-                    callback(Improvement(cost=model.cost(state), state=state, seconds=seconds, proposals=scored))
-            if time_limit is not None and scored < total and time.perf_counter() - started >= time_limit:
-                stop_reason = "time_limit"
-                break
-    except KeyboardInterrupt:
-        stop_reason = "interrupted"
-    return model.selection(best), stop_reason
-
-
-def _portfolio(model: ExactKPortfolioModel, lam: float, state: Any, **search: Any) -> Portfolio:
-    members = np.flatnonzero(state.x).tolist()
-    weights = state.x / max(1, model.k)
-    variance = float(weights @ (model.sigma @ weights))
-    if -1e-12 * (weights @ model.sigma.diagonal()) <= variance < 0:
-        variance = 0.0  # a perfect hedge, less rounding
+    model = objective.model(mandate, min_variance, repair)
+    solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
+    limits = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
+    states, search = _search(solver, mandate.rules, top, starts, callback=callback, progress=progress, **limits)
+    best, *others = (objective.describe(model, state, mandate) for state in states)
     return Portfolio(
-        selected=[model.labels[i] for i in members] if model.labels else members,
-        objective=float(model.cost(state)),
-        weights=weights,
-        expected_return=float(model.mu @ weights),
-        variance=variance if model.lam == lam else variance / lam,
-        lam=lam,
+        **best,
+        runners_up=[Choice(**fields) for fields in others],
+        lam=objective.lam,
+        risk_aversion=objective.risk_aversion,
+        min_weight=bounds[0] if bounds else None,
+        max_weight=bounds[1] if bounds else None,
+        min_variance=bool(min_variance),
+        repaired=objective.repaired,
         **search,
     )
+
+
+def _search(
+    solver: ParallelTempering, rules: Rules, top: int, starts: Any, **options: Any
+) -> tuple[list[Any], dict[str, Any]]:
+    """Return the `top` best states, and the fields of `Portfolio` that describe the search."""
+    model, started = solver.model, time.perf_counter()
+    starts = [start.state for start in checked_starts(model, starts)]
+    if (exhaustion := Exhaustion(model, rules, top)).blocks is not None:
+        states, reason = exhaustion.run(options["time_limit"], options["callback"])
+        search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
+        search |= {"stop_reason": reason, "seconds": time.perf_counter() - started}
+        return _ranked(model, states + starts)[:top], search
+    result = solver.solve(starts=starts, top=top, **options)
+    states = [solution.state for solution in result.top]
+    if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
+        podium = Podium(top)
+        podium.offer((solution.cost, solution.state.members) for solution in result.top)
+        add_neighbours(model, rules, podium)
+        states += [state_of(model, members) for _, members in podium]
+    search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "seconds", "compile_seconds")}
+    return _ranked(model, states)[:top], search | {"method": "tempering"}
+
+
+def _ranked(model: Any, states: list[Any]) -> list[Any]:
+    """Return one state for each set, by cost."""
+    return sorted({np.flatnonzero(state.x).tobytes(): state for state in states}.values(), key=model.cost)

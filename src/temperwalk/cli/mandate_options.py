@@ -1,0 +1,82 @@
+"""The flags for mandates and weight bounds, for every command that takes them."""
+
+import argparse
+import os
+import re
+from typing import Any
+
+from temperwalk.cli.problem import Problem
+from temperwalk.models.labels import split_matrix, split_vector
+from temperwalk.readers import read_groups, read_names
+
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+def add_mandate_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `load_mandate` reads."""
+    mandate = parser.add_argument_group("mandate (NAMES is a list such as A,B or a file with a name in each row)")
+    names: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAMES"}
+    bounds: dict[str, Any] = names | {"metavar": "N|GROUP=N"}
+    mandate.add_argument("--include", help="assets that must be held", **names)
+    mandate.add_argument("--exclude", help="assets that mustn't be held", **names)
+    mandate.add_argument("--groups", metavar="FILE", help="rows of an asset's name and its group, such as a sector")
+    mandate.add_argument("--max-per-group", help="the most assets from every group, or from named ones", **bounds)
+    mandate.add_argument("--min-per-group", help="the fewest, likewise", **bounds)
+    mandate.add_argument("--holdings", help="the assets held now", **names)
+    mandate.add_argument("--max-replacements", type=int, metavar="N", help="the most holdings to swap for new assets")
+    mandate.add_argument("--dropped", help="holdings that aren't in the data, and count as sold", **names)
+    weights = parser.add_argument_group(
+        "weights: with either bound, minimise A w'Sigma w - mu'w over names and weights"
+    )
+    weights.add_argument("--min-weight", type=_weight, metavar="W", help="as 0.02 or 2%% (default: 0.01 / K)")
+    weights.add_argument("--max-weight", type=_weight, metavar="W", help="(default: 1)")
+    weights.add_argument("--repair", action="store_true", help="replace an indefinite Sigma with a valid one")
+
+
+def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, Any]:
+    """Return the keywords of `select_portfolio` that the flags give."""
+    labels = split_vector(problem.mu)[1] or split_matrix(problem.sigma, "sigma")[1] or ()
+    known = {str(label) for label in labels}
+    options = {name: getattr(arguments, name) for name in ("max_replacements", "min_weight", "max_weight", "repair")}
+    options |= {name: _names(getattr(arguments, name), known) for name in ("include", "exclude", "holdings")}
+    options["dropped"] = [*problem.data.get("dropped_assets", ()), *(_names(arguments.dropped, known) or ())]
+    options["groups"] = None if arguments.groups is None else read_groups(arguments.groups)
+    options["max_per_group"] = _bounds("--max-per-group", arguments.max_per_group)
+    options["min_per_group"] = _bounds("--min-per-group", arguments.min_per_group)
+    return options
+
+
+def _weight(text: str) -> float:
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} isn't a weight such as 0.05 or 5%") from None
+
+
+def _names(words: list[str] | None, known: set[str]) -> list[str] | None:
+    """An asset's own name comes first, even if it holds a comma or a file has it too."""
+    if words is None:
+        return None
+    names = []
+    for word in words:
+        if word in known:
+            names.append(word)
+        elif word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word):
+            names += read_names(word)
+        else:
+            for part in map(str.strip, re.split("[,;]", word)):
+                names += [part] if part in known or not known.issuperset(part.split()) else part.split()
+    return names
+
+
+def _bounds(flag: str, words: list[str] | None) -> int | dict[str, int] | None:
+    """Read ``2``, or ``Tech=2,Energy=1``. A group's name may hold commas."""
+    if words is None:
+        return None
+    text = ",".join(words)
+    if re.fullmatch(r"\s*-?\d+\s*", text):
+        return int(text)
+    *pairs, rest = re.split(r"=\s*(-?\d+)\s*(?:[,;]+|$)", text)
+    if rest.strip() or not pairs or any(re.match(r"\s*\d+\s*,", name) for name in pairs[::2]):
+        raise ValueError(f"{flag} takes one whole number, or pairs such as Tech=2,Energy=1; not {' '.join(words)!r}")
+    return {name.strip(): int(bound) for name, bound in zip(pairs[::2], pairs[1::2], strict=True)}

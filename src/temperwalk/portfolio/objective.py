@@ -1,0 +1,119 @@
+"""From the caller's moments and options to a model, and from its states back to portfolios."""
+
+import warnings
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.checks import real_number
+from temperwalk.models.coefficients import labelled_pair, symmetrised
+from temperwalk.models.labels import is_frame
+from temperwalk.models.mandated import MandatedPortfolioModel
+from temperwalk.models.portfolio import ExactKPortfolioModel
+from temperwalk.models.weighted import WeightedPortfolioModel
+from temperwalk.portfolio.definiteness import is_indefinite
+from temperwalk.portfolio.mandates import Mandate
+from temperwalk.portfolio.repair import repair_covariance
+
+DEFAULT_LAM = 4.0
+DEFAULT_FLOOR = 0.01
+"""The least weight where none is given, as a share of an equal weight. At 0, fewer than K assets could be held."""
+
+_LEAST_FOLDED_LAM = 1e-100  # Σ has to be recovered from lam·Σ
+_MOST_GATHERED = 1000
+
+
+def risk_weights(k: int, lam: Any, risk_aversion: Any, min_variance: bool, weighted: bool) -> tuple[float, float]:
+    """Return `lam` and `risk_aversion`, from whichever was given."""
+    if lam is not None and risk_aversion is not None:
+        raise ValueError("give lam or risk_aversion, not both: lam = risk_aversion / k")
+    if min_variance:
+        if lam is not None or risk_aversion is not None:
+            raise ValueError("min_variance leaves returns out, so it takes neither lam nor risk_aversion")
+        lam, risk_aversion = (None, 1.0) if weighted else (1.0, None)
+    if risk_aversion is not None:
+        risk_aversion = real_number("risk_aversion", risk_aversion, low=0)
+        return risk_aversion / max(1, k), risk_aversion
+    lam = DEFAULT_LAM if lam is None else real_number("lam", lam, low=0)
+    return lam, lam * max(1, k)
+
+
+def weight_bounds(k: int, min_weight: Any, max_weight: Any) -> tuple[float, float] | None:
+    """Return the least and the most weight of a held asset, or None for equal weights."""
+    if min_weight is None and max_weight is None:
+        return None
+    floor = 0.0 if min_weight is None else real_number("min_weight", min_weight, 0)
+    cap = 1.0 if max_weight is None else real_number("max_weight", max_weight, 0)
+    return floor or DEFAULT_FLOOR / max(1, k), cap
+
+
+@attrs.define(eq=False)
+class Objective:
+    """Aligned moments with the weight of risk. `sigma` is Σ times `scale`."""
+
+    mu: np.ndarray
+    sigma: np.ndarray
+    labels: tuple[Any, ...] | None
+    lam: float
+    risk_aversion: float
+    bounds: tuple[float, float] | None
+    scale: float = 1.0
+    repaired: bool = False
+
+    @classmethod
+    def of(
+        cls, mu: Any, sigma: Any, lam: float, risk_aversion: float, bounds: tuple[float, float] | None
+    ) -> "Objective":
+        """Check and align the moments.
+
+        Aligning a frame copies it. Folding lam into that copy lets it serve as Q too, in place of a third matrix.
+        """
+        fold = is_frame(sigma) and lam >= _LEAST_FOLDED_LAM and bounds is None
+        mu, matrix, labels = labelled_pair(mu, sigma, "mu", "sigma", copy=fold)
+        if fold:
+            matrix = symmetrised(matrix, lam, name="sigma", labels=labels, must_be_symmetric=True, overwrite=True)
+            matrix.flags.writeable = False
+        return cls(mu, matrix, labels, lam, risk_aversion, bounds, lam if fold else 1.0)
+
+    def model(self, mandate: Mandate, min_variance: bool, repair: bool) -> Any:
+        """Return the model to search, once an indefinite Σ has been repaired, warned of or refused."""
+        model = self._model(mandate, min_variance)  # This checks the bounds, and that Σ is symmetric.
+        if is_indefinite(self.sigma):
+            fault = "sigma is indefinite (not positive semidefinite)"
+            if repair:
+                self.sigma, self.repaired = repair_covariance(self.sigma), True
+            elif self.bounds:
+                raise ValueError(f"{fault}, so weights need repair=True, or --repair")
+            else:
+                warnings.warn(f"{fault}, so some portfolios' risk is understated or negative", stacklevel=3)
+        return self._model(mandate, min_variance) if self.repaired else model
+
+    def _model(self, mandate: Mandate, min_variance: bool) -> Any:
+        mu: Any = np.zeros_like(self.mu) if min_variance else self.mu
+        mu, rules = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.rules
+        if self.bounds:
+            return WeightedPortfolioModel(mu, self.sigma, self.risk_aversion, rules.k, *self.bounds, rules=rules)
+        if rules.is_free():
+            return ExactKPortfolioModel(mu, self.sigma, self.lam / self.scale, rules.k)
+        return MandatedPortfolioModel(mu, self.sigma, self.lam / self.scale, rules.k, rules)
+
+    def describe(self, model: Any, state: Any, mandate: Mandate) -> dict[str, Any]:
+        """Return the fields of the `Choice` that a state stands for."""
+        members = np.flatnonzero(state.x)
+        weights = model.weights(state) if self.bounds else state.x / max(1, len(members))
+        part: Any = members if len(members) <= _MOST_GATHERED else slice(None)
+        sigma = self.sigma[np.ix_(members, members)] if part is members else self.sigma
+        variance = float(weights[part] @ (sigma @ weights[part]))
+        if -1e-12 * (weights[part] @ sigma.diagonal()) <= variance < 0:
+            variance = 0.0  # a perfect hedge, less rounding
+        bought, sold = (None, None) if mandate.held is None else mandate.trades(members.tolist())
+        return {
+            "selected": [mandate.labels[i] for i in members.tolist()],
+            "objective": float(model.cost(state)),
+            "weights": weights,
+            "expected_return": float(self.mu @ weights),
+            "variance": variance / self.scale,
+            "bought": bought,
+            "sold": sold,
+        }

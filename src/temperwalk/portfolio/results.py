@@ -1,0 +1,91 @@
+"""What `select_portfolio` returns."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Choice:
+    """Exactly K assets and their weights.
+
+    Attributes
+    ----------
+    selected : list
+        Labels if the input had them, else indices from 0; in the order of `mu`.
+    objective : float
+        ``lam x'Σx − μ'x`` for the 0/1 vector x; with weight bounds, ``risk_aversion w'Σw − μ'w``.
+    weights : ndarray
+        w, with an entry for every asset, in the order of `mu`. Without weight bounds it is ``x / K``.
+    expected_return, variance : float
+        ``μ'w`` and ``w'Σw``, in the input's units.
+    bought, sold : list or None
+        The names that enter and leave, if holdings were given.
+    """
+
+    selected: list[Any]
+    objective: float
+    weights: np.ndarray = attrs.field(repr=False)
+    expected_return: float
+    variance: float
+    bought: list[Any] | None = attrs.field(default=None, repr=False)
+    sold: list[Any] | None = attrs.field(default=None, repr=False)
+
+    @property
+    def volatility(self) -> float:
+        """The square root of `variance`; NaN if an indefinite Σ made that negative."""
+        return math.sqrt(self.variance) if self.variance >= 0 else math.nan
+
+    @property
+    def replacements(self) -> int | None:
+        """How many sales are paired with a purchase, if holdings were given."""
+        return None if self.bought is None or self.sold is None else min(len(self.bought), len(self.sold))
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Portfolio(Choice):
+    """The `Choice` that `select_portfolio` chose, and how it found it.
+
+    Attributes
+    ----------
+    runners_up : list of Choice
+        The next best, in order: at most ``top − 1``, all distinct and feasible.
+    lam, risk_aversion : float
+        The weight of risk in both forms: ``risk_aversion = lam * K``.
+    min_weight, max_weight : float or None
+        The bounds that were applied; None for equal weights.
+    min_variance : bool
+        Whether the objective leaves μ out.
+    repaired : bool
+        Whether Σ was indefinite, so that the figures are those of its repair.
+    stop_reason : str
+        "optimal", or why the search ended.
+    method : str
+        "enumeration" or "tempering".
+    engine : str
+        "python" or "compiled". Enumeration runs in NumPy, and reports "python".
+    seed
+    seconds, compile_seconds : float
+        The time spent searching, and apart from it the time spent compiling.
+    """
+
+    runners_up: list[Choice] = attrs.field(factory=list, repr=False)
+    lam: float
+    risk_aversion: float
+    min_weight: float | None = attrs.field(default=None, repr=False)
+    max_weight: float | None = attrs.field(default=None, repr=False)
+    min_variance: bool = attrs.field(default=False, repr=False)
+    repaired: bool = attrs.field(default=False, repr=False)
+    stop_reason: str
+    method: str
+    engine: str
+    seed: Any
+    seconds: float
+    compile_seconds: float
+
+    @property
+    def optimal(self) -> bool:
+        """Whether every other feasible choice was scored, and none is better."""
+        return self.stop_reason == "optimal"
