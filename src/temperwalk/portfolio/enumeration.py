@@ -114,7 +114,7 @@ def _unresolved_ceiling(
     for _, costs, _ in _scores(quadratic, singles, size, rules):
         lowest = np.sort(np.append(lowest, costs[costs < lowest[-1]]))[:top]
     rounding = 1e-13 * (np.abs(singles[greedy]).sum() + np.abs(quadratic[np.ix_(greedy, greedy)]).sum())
-    return float(lowest[lowest < np.inf].max() + rounding)
+    return float(lowest.max(where=lowest < np.inf, initial=-np.inf) + rounding)
 
 
 def _cost_without(quadratic: np.ndarray, linear: np.ndarray, items: np.ndarray) -> float:
