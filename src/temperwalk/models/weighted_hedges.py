@@ -11,7 +11,7 @@ from temperwalk.engine import copy_record
 from temperwalk.models.weighted_kernels import add_outer, add_squares, blend, clear, combine_rows
 
 RIDGE, _BUDGET = 1e-7, 4.0
-_SWAPS_A_SLOT = 8  # before the table is rebuilt, which clears its rounding errors
+_MOST_ERROR = RIDGE / 100
 
 
 @attrs.define(eq=False)
@@ -26,6 +26,8 @@ class Hedges:
         With P the inverse of M on the basis, P times the basis's rows of M, and then P.
     residuals : ndarray
         The part of each asset's variance in M that the basis can't hedge.
+    worn : bool
+        Whether rounding has built up, as it does where Σ is singular, so that the table has to be made afresh.
     """
 
     basis: np.ndarray
@@ -33,7 +35,7 @@ class Hedges:
     residuals: np.ndarray
     row: np.ndarray
     column: np.ndarray
-    swaps_left: int = 0
+    worn: bool = True
 
     @classmethod
     def empty(cls, n: int, k: int) -> "Hedges":
@@ -42,17 +44,23 @@ class Hedges:
     def follow(self, selected: np.ndarray, sigma: np.ndarray, variances: np.ndarray, unit: float) -> None:
         """Make `selected` the basis. `unit` is 1 over the mean variance."""
         n, k, basis, row, column = len(variances), len(selected), self.basis, self.row, self.column
-        if self.swaps_left <= 0:
-            clear(self.table)
-            blend(self.residuals, 0.0, unit, variances, _BUDGET + RIDGE)
-            for slot in range(k):
-                basis[slot], self.swaps_left = -1, _SWAPS_A_SLOT * k
-        for slot in range(k):
-            while basis[slot] != selected[slot]:  # Emptying a slot, and then filling it, are each a pivot on `row`.
-                factor = self._empty(slot) if basis[slot] >= 0 else self._fill(slot, selected[slot], sigma, unit)
-                copy_record(row[n:], column)
-                add_squares(self.residuals, -factor, row)
-                add_outer(self.table, factor, column, row)
+        slot, rebuilt = 0, False
+        while slot < k:
+            if self.worn and not rebuilt:
+                clear(self.table)
+                blend(self.residuals, 0.0, unit, variances, _BUDGET + RIDGE)
+                for other in range(k):
+                    basis[other] = -1
+                slot, rebuilt = 0, True
+            if basis[slot] == selected[slot]:
+                slot += 1
+                continue
+            # Emptying a slot, and then filling it, are each a pivot on `row`.
+            factor = self._empty(slot) if basis[slot] >= 0 else self._fill(slot, selected[slot], sigma, unit)
+            copy_record(row[n:], column)
+            add_squares(self.residuals, -factor, row)
+            add_outer(self.table, factor, column, row)
+        self.worn = False
 
     def _empty(self, slot: int) -> float:
         n, factor = len(self.residuals), -self.own_residual(slot)
@@ -60,16 +68,25 @@ class Hedges:
         clear(self.table[slot : slot + 1])
         for other in range(len(self.basis)):
             self.table[other, n + slot] = 0.0
-        self.row[n + slot], self.basis[slot], self.swaps_left = 0.0, -1, self.swaps_left - 1
+        self.row[n + slot], self.basis[slot] = 0.0, -1
         return factor
 
     def _fill(self, slot: int, asset: int, sigma: np.ndarray, unit: float) -> float:
-        n, row, column = len(self.residuals), self.row, self.column
-        for other in range(len(column)):
-            column[other] = -(unit * sigma[asset, self.basis[other]] + _BUDGET) if self.basis[other] >= 0 else 0.0
-        combine_rows(row, column, self.table, None)
-        blend(row[:n], 1.0, unit, sigma[asset], _BUDGET)
-        row[asset], row[n + slot], self.basis[slot] = row[asset] + RIDGE, 1.0, asset
+        """Set `row` to the covariances of the asset less its hedge, and then to the weights of that combination."""
+        n, row, basis, total = len(self.residuals), self.row, self.basis, 0.0
+        basis[slot] = asset
+        for other in range(len(basis)):
+            row[n + other] = share = 1.0 if other == slot else -self.table[other, asset]
+            total += share
+        combine_rows(row[:n], row[n:], sigma, basis)
+        blend(row[:n], unit, 0.0, self.residuals, _BUDGET * total)
+        error = abs(row[asset] + RIDGE - self.residuals[asset])
+        for other in range(len(basis)):
+            if basis[other] >= 0:
+                row[basis[other]] += RIDGE * row[n + other]
+                error = error if other == slot else max(error, abs(row[basis[other]]))
+        # Without rounding, the combination has no covariance with the rest of the basis, and the recorded variance.
+        self.worn = not error < _MOST_ERROR
         return 1 / max(row[asset], RIDGE)
 
     def own_residual(self, slot: int) -> float:

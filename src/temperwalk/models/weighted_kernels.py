@@ -12,9 +12,9 @@ def _combine_loop(out: np.ndarray, shares: np.ndarray, matrix: np.ndarray, rows:
         out[column] = 0.0
     for place in range(len(shares)):
         index, share = place if rows is None else rows[place], shares[place]
-        if not 0 <= index < len(matrix):
-            raise IndexError("a row is outside the matrix")
         if share != 0:
+            if not 0 <= index < len(matrix):
+                raise IndexError("a row is outside the matrix")
             row = matrix[index]
             for column in range(len(out)):
                 out[column] += share * row[column]

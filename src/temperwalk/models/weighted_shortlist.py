@@ -6,7 +6,7 @@ import numpy as np
 from temperwalk.engine import compiled_as
 
 Numbers = tuple[float, ...]
-_TINY = 1e-300
+_TINY = 1e-200
 
 
 def _lower_loop(out: np.ndarray, slopes: np.ndarray, hedges: np.ndarray, residuals: np.ndarray, terms: Numbers) -> None:
