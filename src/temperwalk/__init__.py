@@ -18,6 +18,8 @@ from temperwalk.markov.walker import Walker
 from temperwalk.models.binary import IsingModel, QuboModel
 from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
 from temperwalk.models.portfolio import ExactKPortfolioModel
+from temperwalk.models.weighted import WeightedPortfolioModel
+from temperwalk.portfolio.frontiers import Frontier, frontier
 from temperwalk.portfolio.moments import sample_moments
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices, read_returns
@@ -39,6 +41,7 @@ __all__ = [
     "ExactKQuadraticModel",
     "ExchangeScheduler",
     "FallbackWarning",
+    "Frontier",
     "Improvement",
     "IsingModel",
     "ListingModel",
@@ -58,6 +61,8 @@ __all__ = [
     "SimulatedAnnealing",
     "Tabu",
     "Walker",
+    "WeightedPortfolioModel",
+    "frontier",
     "parallel_tempering_binary_baseline",
     "read_prices",
     "read_returns",

@@ -7,7 +7,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("baseline", "defaults", "exact_k", "large", "qubo", "skfolio_scip", "studies", "user_models")
+SECTIONS = ("baseline", "defaults", "exact_k", "frontiers", "large", "qubo", "reading", "skfolio_scip", "studies", "user_models")
 
 
 def main():

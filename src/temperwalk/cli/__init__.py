@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import NoReturn
 
-from temperwalk.cli import budget, compare, solve, validate
+from temperwalk.cli import budget, compare, frontier, solve, validate
 from temperwalk.cli.terminal import BAD_INPUT, INTERRUPTED, notices_on_stderr, tell
 from temperwalk.engine import CompileError
 from temperwalk.extras import MissingExtraError
 
-COMMANDS = (solve, compare, validate, budget)
+COMMANDS = (solve, frontier, compare, validate, budget)
 
 
 class _Parser(argparse.ArgumentParser):

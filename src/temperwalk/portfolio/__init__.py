@@ -1,6 +1,18 @@
 """From prices or moments to a portfolio of exactly K assets."""
 
+from temperwalk.portfolio.frontiers import Frontier, frontier
 from temperwalk.portfolio.moments import Moments, sample_moments
-from temperwalk.portfolio.selection import Portfolio, select_portfolio
+from temperwalk.portfolio.repair import repair_covariance
+from temperwalk.portfolio.results import Choice, Portfolio
+from temperwalk.portfolio.selection import select_portfolio
 
-__all__ = ["Moments", "Portfolio", "sample_moments", "select_portfolio"]
+__all__ = [
+    "Choice",
+    "Frontier",
+    "Moments",
+    "Portfolio",
+    "frontier",
+    "repair_covariance",
+    "sample_moments",
+    "select_portfolio",
+]

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from temperwalk.models.coefficients import labelled_pair, symmetrised
-from temperwalk.models.labels import is_frame, place
+from temperwalk.models.labels import Labels, is_frame, place
 
 MAX_REPAIR_SIZE = 10_000
 """The most assets in a matrix to repair, which takes O(n³) time."""
 
 
-def repair_covariance(sigma: Any) -> Any:
+def repair_covariance(sigma: Any, labels: Labels | None = None) -> Any:
     """Return a positive semidefinite matrix near `sigma`, with the same variances.
 
     The negative eigenvalues of the correlation matrix are set to 0, and its diagonal is scaled back to 1. A valid
@@ -21,6 +21,8 @@ def repair_covariance(sigma: Any) -> Any:
     ----------
     sigma : array_like, DataFrame or mapping of mappings
         Symmetric, with no negative variance.
+    labels : tuple, optional
+        What errors call the assets, if `sigma` has no labels of its own.
 
     Returns
     -------
@@ -29,7 +31,8 @@ def repair_covariance(sigma: Any) -> Any:
     """
     if len(sigma) > MAX_REPAIR_SIZE:
         raise ValueError(f"sigma has {len(sigma):,} assets, over the size limit of {MAX_REPAIR_SIZE:,} for a repair")
-    _, matrix, labels = labelled_pair(_zeros_for(sigma), sigma, "the rows of sigma", "sigma")
+    _, matrix, own = labelled_pair(_zeros_for(sigma), sigma, "the rows of sigma", "sigma")
+    labels = own or labels
     matrix = symmetrised(matrix, name="sigma", labels=labels, must_be_symmetric=True)
     variances = matrix.diagonal()
     if variances[worst := int(variances.argmin())] < 0:

@@ -1,0 +1,86 @@
+"""What `frontier` returns."""
+
+import os
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.files import atomic_writer
+from temperwalk.portfolio.results import Portfolio
+from temperwalk.tables import Row, csv_bytes
+
+_FIGURES = ("risk_aversion", "expected_return", "volatility", "variance", "objective")
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Frontier:
+    """The best portfolio at each of several risk aversions. It can be indexed and iterated like `points`.
+
+    Attributes
+    ----------
+    points : list of Portfolio
+        By rising ``risk_aversion``, which is infinite for pure minimum variance.
+    labels : list
+        Every asset's label or index, in the order of a point's ``weights``.
+    interrupted : bool
+        Whether Ctrl-C ended the sweep, so that points may be missing.
+    seconds, compile_seconds : float
+        The time spent sweeping, and apart from it the time spent compiling.
+    """
+
+    points: list[Portfolio] = attrs.field(repr=lambda points: f"[{len(points)} portfolios]")
+    labels: list[Any] = attrs.field(repr=False)
+    interrupted: bool
+    seconds: float
+    compile_seconds: float
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.points[index]
+
+    def _column(self, name: str) -> np.ndarray:
+        return np.array([getattr(point, name) for point in self.points])
+
+    @property
+    def risk_aversions(self) -> np.ndarray:
+        """Each point's risk aversion."""
+        return self._column("risk_aversion")
+
+    @property
+    def expected_returns(self) -> np.ndarray:
+        """Each point's μ'w."""
+        return self._column("expected_return")
+
+    @property
+    def volatilities(self) -> np.ndarray:
+        """Each point's square root of w'Σw."""
+        return self._column("volatility")
+
+    @property
+    def weights(self) -> np.ndarray:
+        """A row for each point, and a column for each asset."""
+        return self._column("weights")
+
+    def rows(self) -> list[Row]:
+        """Return each point's figures, its names, and under ``weight:NAME`` every asset that any point holds."""
+        held = {label for point in self.points for label in point.selected}
+        columns = {f"weight:{label}": index for index, label in enumerate(self.labels) if label in held}
+        return [
+            {name: getattr(point, name) for name in _FIGURES}
+            | {"stop_reason": point.stop_reason, "selected": "; ".join(map(str, point.selected))}
+            | {column: float(point.weights[index]) for column, index in columns.items()}
+            for point in self.points
+        ]
+
+    def as_csv(self) -> bytes:
+        """Return `rows` as a UTF-8 CSV file."""
+        rows = self.rows()
+        return csv_bytes(rows, list(rows[0]))
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write `rows` to a CSV file, whole or not at all."""
+        with atomic_writer(path, "wb") as stream:
+            stream.write(self.as_csv())

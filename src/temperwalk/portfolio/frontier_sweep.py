@@ -1,0 +1,113 @@
+"""A frontier in the making: searches that start from one another's results."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.portfolio.results import Choice, Portfolio
+
+_ROUNDING = 1e-12
+_LEAST_SECONDS = 1e-3
+
+
+def loss(portfolio: Choice, aversion: float) -> float:
+    """Return ``aversion * w'Σw − μ'w``, or the variance if `aversion` is infinite."""
+    return portfolio.variance if aversion == math.inf else aversion * portfolio.variance - portfolio.expected_return
+
+
+def beats(rival: Choice, holder: Choice, aversion: float) -> bool:
+    """Whether `rival` is better beyond rounding. At either end, the figure that is left out breaks a tie."""
+    risk, mean = abs(holder.variance), abs(holder.expected_return)
+    size = risk if aversion == math.inf else aversion * risk + mean
+    gain = loss(holder, aversion) - loss(rival, aversion)
+    if abs(gain) > _ROUNDING * size or 0 < aversion < math.inf:
+        return gain > _ROUNDING * size
+    return loss(rival, 0.0 if aversion else math.inf) < loss(holder, 0.0 if aversion else math.inf)
+
+
+@attrs.define(eq=False)
+class Sweep:
+    """The `points` so far, by risk aversion. `select` is `select_portfolio` with the problem filled in."""
+
+    select: Callable[..., Portfolio]
+    positions: dict[Any, int]
+    time_limit: float | None
+    points: dict[float, Portfolio] = attrs.field(factory=dict)
+    tried: set[tuple[Any, ...]] = attrs.field(factory=set)  # each risk aversion with the names of each of its starts
+    compile_seconds: float = 0.0
+    started: float = attrs.field(factory=time.perf_counter)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started - self.compile_seconds
+
+    def add(self, aversion: float, searches_left: int) -> None:
+        """Search at a new risk aversion, from the nearest point on each side."""
+        self.points[aversion] = self._search(aversion, self._neighbours(aversion), searches_left)
+
+    def revisit(self) -> None:
+        """Offer each point the portfolios that were found after it, until none gains or time is up."""
+        gained = True
+        while gained:
+            gained = False
+            for aversion in sorted(self.points, reverse=True):
+                if self.seconds >= (self.time_limit or math.inf):
+                    return
+                gained |= not self.points[aversion].optimal and self._revisit(aversion)
+
+    def finished(self) -> list[Portfolio]:
+        """Return the points in order. Any that is still beaten takes over the portfolio that beats it."""
+        return [self._adopted(aversion, self._best_at(aversion)) for aversion in sorted(self.points)]
+
+    def _revisit(self, aversion: float) -> bool:
+        """Take a glance from each untried start, and search in full if that finds a gain."""
+        point, rivals = self.points[aversion], [self._best_at(aversion), *self._neighbours(aversion)]
+        starts = [rival for rival in rivals if (aversion, *rival.selected) not in self.tried]
+        if not starts:
+            return False
+        glance = self._search(aversion, starts, len(self.points), max_sweeps=1, runs=len(starts))
+        if not beats(glance, point, aversion):
+            return False
+        self.points[aversion] = self._search(aversion, [glance], len(self.points))
+        return True
+
+    def _neighbours(self, aversion: float) -> list[Portfolio]:
+        below = max((each for each in self.points if each < aversion), default=None)
+        above = min((each for each in self.points if each > aversion), default=None)
+        return [self.points[each] for each in (below, above) if each is not None]
+
+    def _search(self, aversion: float, starts: list[Portfolio], searches_left: int, **options: Any) -> Portfolio:
+        options |= {"min_variance": True} if aversion == math.inf else {"risk_aversion": aversion}
+        seconds = self.time_limit and max((self.time_limit - self.seconds) / (searches_left + 1), _LEAST_SECONDS)
+        found = self.select(starts=[self._mask(start) for start in starts], time_limit=seconds, **options)
+        found = attrs.evolve(found, lam=aversion / len(found.selected), risk_aversion=aversion)
+        self.compile_seconds += found.compile_seconds
+        self.tried.update((aversion, *each.selected) for each in (*starts, found))
+        if found.stop_reason == "interrupted":
+            if not self.points:  # An unfinished point is better than none, but would mislead beside finished ones.
+                self.points[aversion] = found
+            raise KeyboardInterrupt
+        return found
+
+    def _mask(self, portfolio: Portfolio) -> np.ndarray:
+        return np.isin(np.arange(len(self.positions)), [self.positions[label] for label in portfolio.selected])
+
+    def _best_at(self, aversion: float) -> Portfolio:
+        best = self.points[aversion]
+        for rival in self.points.values():
+            best = rival if beats(rival, best, aversion) else best
+        return best
+
+    def _adopted(self, aversion: float, best: Portfolio) -> Portfolio:
+        point = self.points[aversion]
+        if best is point:
+            return point
+        # On equal weights the objective is stated for x = K·w.
+        factor = len(best.selected) ** (2 if aversion == math.inf else 1) if best.min_weight is None else 1
+        fields = {field.name: getattr(best, field.name) for field in attrs.fields(Choice)}
+        fields["objective"] = factor * loss(best, aversion)
+        return attrs.evolve(point, **fields)
