@@ -31,7 +31,7 @@ def repair_covariance(sigma: Any, labels: Labels | None = None) -> Any:
     """
     if len(sigma) > MAX_REPAIR_SIZE:
         raise ValueError(f"sigma has {len(sigma):,} assets, over the size limit of {MAX_REPAIR_SIZE:,} for a repair")
-    _, matrix, own = labelled_pair(_zeros_for(sigma), sigma, "the rows of sigma", "sigma")
+    _, matrix, own = labelled_pair(_zeros_for(sigma), sigma, "the index of sigma", "sigma")
     labels = own or labels
     matrix = symmetrised(matrix, name="sigma", labels=labels, must_be_symmetric=True)
     variances = matrix.diagonal()
