@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.covariance import LedoitWolf
 
-from temperwalk.portfolio import sample_moments
+from temperwalk import sample_moments
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,7 +39,7 @@ def test_moments_match_pandas_at_the_factor_of_the_dates(dates, factor):
     pd.testing.assert_frame_equal(moments.sigma, returns.cov() * factor, rtol=1e-10, atol=0)
 
 
-@pytest.mark.parametrize("dates", [spaced("h"), spaced("3B"), spaced("ME").append(spaced("B", start="2023-05-01"))])
+@pytest.mark.parametrize("dates", [spaced("3B"), spaced("ME").append(spaced("B", start="2023-05-01"))])
 def test_other_spacings_need_a_factor(dates):
     prices = prices_on(dates)
     with pytest.raises(ValueError, match="periods_per_year"):
@@ -46,7 +47,7 @@ def test_other_spacings_need_a_factor(dates):
     np.testing.assert_allclose(sample_moments(prices, 100).mu, 100 * prices.pct_change().mean())
 
 
-@pytest.mark.parametrize(("value", "message"), [(np.nan, "'B' has no price on 2020-01-04"), (-0.1, "not returns: 'B'")])
+@pytest.mark.parametrize(("value", "message"), [(0, "'B' on 2020-01-04"), (-0.1, "'B' on .*not returns")])
 def test_a_bad_price_is_located(value, message):
     prices = prices_on(spaced("D"))
     prices.iloc[2, 1] = value
@@ -61,8 +62,79 @@ def test_too_few_or_repeated_dates():
         sample_moments(prices_on(spaced("D")[[0, 1, 1, 2]]))
 
 
-def test_holes_and_frozen_prices_are_pointed_out():
+def test_holes_are_pointed_out():
     with pytest.warns(UserWarning, match="between 2020-01-06 and 2020-02-01"):
         sample_moments(prices_on(spaced("D").delete(slice(5, 30))))
-    with pytest.warns(UserWarning, match="'C' never changes"):
-        sample_moments(prices_on(spaced("D")).assign(C=5.0))
+
+
+def test_returns_arrays_and_text_dates_give_the_same_moments():
+    prices = prices_on(spaced("B"))
+    expected, returns = sample_moments(prices), prices.pct_change()
+    for moments in (
+        sample_moments(returns=returns),
+        sample_moments(returns=100 * returns, units="percent"),
+        sample_moments(returns=np.log1p(returns), units="log"),
+        sample_moments(prices.to_numpy(), 252),
+        sample_moments(prices.set_axis(prices.index.strftime("%Y-%m-%d"))[::-1]),
+    ):
+        np.testing.assert_allclose(moments.mu, expected.mu)
+        np.testing.assert_allclose(moments.sigma, expected.sigma)
+
+
+def test_log_returns_in_a_date_range():
+    prices = prices_on(spaced("B", 100))
+    moments = sample_moments(prices, start="2020-01-15", end="2020-03", log_returns=True)
+    returns = np.log(prices["2020-01-15":"2020-03-31"]).diff()
+    np.testing.assert_allclose(moments.mu, returns.mean() * 252)
+    np.testing.assert_allclose(moments.sigma, returns.cov() * 252)
+    assert (moments.start, moments.end) == (returns.index[0], returns.index[-1])
+    assert moments.dropped_rows == {"outside the date range": 100 - len(returns)}
+
+
+@pytest.mark.parametrize(("rows", "assets"), [(200, 8), (15, 40), (30, 1)])
+def test_shrinkage_matches_scikit_learn(rows, assets):
+    rng = np.random.default_rng(1)
+    returns = 0.01 * (rng.normal(size=(rows, assets)) + rng.normal(size=(rows, 1)))
+    moments, peer = (
+        sample_moments(returns=returns, periods_per_year=12, shrinkage="ledoit-wolf"),
+        LedoitWolf().fit(returns),
+    )
+    np.testing.assert_allclose(moments.sigma, 12 * peer.covariance_, rtol=1e-10)
+    assert moments.shrinkage == pytest.approx(peer.shrinkage_)
+
+
+def test_intraday_bars_are_periods():
+    bars = pd.DatetimeIndex([day + pd.Timedelta(hours=hour) for day in spaced("B", 5) for hour in range(10, 17)])[2:-3]
+    prices = prices_on(bars)
+    moments = sample_moments(prices)
+    assert (moments.frequency, moments.periods_per_year) == ("intraday", 7 * 252)
+    np.testing.assert_allclose(moments.sigma, prices.pct_change().cov() * 7 * 252)
+
+
+def test_daily_closes_at_different_hours_are_lined_up():
+    prices = prices_on(spaced("B"))
+    staggered = pd.concat([prices[name].shift(hour, "h") for hour, name in enumerate(prices)], axis=1, sort=True)
+    pd.testing.assert_frame_equal(sample_moments(staggered).sigma, sample_moments(prices).sigma)
+
+
+PRICES = prices_on(spaced("B", 100))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"prices": PRICES.pct_change()}, "not returns"),
+        ({"prices": 1 + PRICES.pct_change()}, "gross returns"),
+        ({"returns": PRICES}, "look like prices"),
+        ({"returns": 10 * PRICES.pct_change()}, "units='percent'"),
+        ({"prices": PRICES, "returns": PRICES}, "either"),
+        ({"prices": PRICES.reset_index()}, "index"),
+        ({"prices": PRICES[["A", "A"]]}, "'A' appears more than once"),
+        ({"prices": PRICES, "start": "01/02/2020"}, "start must be a date"),
+        ({"prices": PRICES, "start": "2031"}, "outside the date range"),
+        ({"prices": PRICES, "shrinkage": "oas"}, "ledoit-wolf"),
+    ],
+)
+def test_misuse_is_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        sample_moments(**options)

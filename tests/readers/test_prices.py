@@ -1,10 +1,12 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from temperwalk.readers import files, prices, read_prices
+from temperwalk.readers import files, read_prices
 
 NAMES = ["NA", "0700", "=SUM(A1)", "TRUE"]
 DATES = pd.to_datetime(["2024-01-05", "2024-01-12", "2024-01-19"])
@@ -43,6 +45,15 @@ LAYOUTS = {
     "spaces": CLEAN.replace(",", " , "),
     "titles": "My prices, weekly\nExported,2024-02-01,,,\n\n" + CLEAN,
     "notes": "\n".join([HEADER, "in USD,,,,", ROWS[0], ",,,,", "", "# a note, 1", HEADER, *ROWS[1:], "Source: us"]),
+    "units": "\n".join([HEADER, ",USD,EUR,USD,GBP", *ROWS]),
+    "units in words": "\n".join([HEADER, "day,dollars,euros,dollars,pounds", *ROWS]),
+    "groups": "Details,Tech,,Energy,\n" + CLEAN,
+    "details with a number": "Report,prices\nExported,2024-02-01,3\n" + CLEAN,
+    "totals": CLEAN + "Total,1,2,3,4",
+    "a long footer": CLEAN + "one, two, three, four, five, six, seven",
+    "dates last": "\n".join(",".join([*row.split(",")[1:], row.split(",")[0]]) for row in [HEADER, *ROWS]),
+    "dates across": "\n".join(map(",".join, zip(*(row.split(",") for row in [HEADER, *ROWS]), strict=True))),
+    "serial dates": CLEAN.replace("2024-01-05", "45296").replace("2024-01-12", "45303").replace("2024-01-19", "45310"),
     "newest first": "\n".join([HEADER, *ROWS[::-1]]),
     "repeated row": CLEAN + ROWS[0],
     "holiday": CLEAN + "2024-01-01,,,,",
@@ -82,7 +93,7 @@ def test_a_gap_stays_a_gap(read, gap):
 
 
 def test_remarks_are_left_out_with_a_warning(read):
-    with pytest.warns(UserWarning, match="'Remarks' holds words"):
+    with pytest.warns(UserWarning, match="'Remarks' is left out"):
         assert_clean(read("\n".join([HEADER + ",Remarks", ROWS[0] + ",checked", *ROWS[1:]])))
 
 
@@ -94,7 +105,7 @@ def test_remarks_are_left_out_with_a_warning(read):
         (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("10.75", "0"), "line 3, column 'NA': 0 isn't a positive"),
         (CLEAN.replace("10.75", "-0.02"), "prices, not returns"),
-        (CLEAN.replace("10.75", "ten"), "line 3, column 'NA': 'ten' isn't a price"),
+        (CLEAN.replace("10.75", "ten"), "line 3, column 'NA': 'ten' isn't a number"),
         (CLEAN.replace("10.75", '"10.75'), "line 3 has an unclosed"),
         (CLEAN.replace("10.75", '"10,75"'), "line 3, column 'NA' has a decimal comma"),
         (CLEAN.replace("1190.5", "1,190.5"), "line 3 has a value in column 6"),
@@ -102,13 +113,13 @@ def test_remarks_are_left_out_with_a_warning(read):
         (CLEAN.replace("01-12", "02-30"), "line 3: the date '2024-02-30' doesn't exist"),
         (CLEAN.replace("01-05", "O1-05"), "line 2: '2024-O1-05' isn't a date"),
         (CLEAN.replace("01-12", "01-05"), "line 3 repeats the date 2024-01-05"),
-        (CLEAN + "Total,1,2,3,4", "line 5: 'Total' isn't a date"),
+        (CLEAN + "Today,1,2,3,4", "line 5: 'Today' isn't a date"),
         ("Date,A\n01/02/2024,1\n01/03/2024,2", "day or the month first"),
         ("Date,A\n13/02/2024,1\n02/14/2024,2", "line 2 puts the day first and line 3 the month"),
         ("Date;A\n2024-01-05;987\n2024-01-12;1.012", "decimal mark or a thousands separator"),
         ('Date,A\n2024-01-05,987\n2024-01-12,"1,012"', "decimal mark or a thousands separator"),
-        ("Date,Open,High,Low,Close\n2024-01-05,2,3,1,2", "one column of prices for each asset"),
-        ("Date" + ",A" * 20_001 + "\n2024-01-05,1", "size limit"),
+        ("Date,Open,High,Low\n2024-01-05,2,3,1", "which column holds the prices.*pass column"),
+        ("Date" + "".join(f",A{i}" for i in range(20_001)) + "\n2024-01-05,1", "size limit"),
     ],
     ids=lambda value: repr(value)[-30:],
 )
@@ -117,9 +128,9 @@ def test_faults_are_named(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(files, "MAX_FILE_BYTES"), (prices, "MAX_CELLS")])
-def test_size_limits(read, monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 14)
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_CELLS"])
+def test_size_limits(read, monkeypatch, limit):
+    monkeypatch.setattr(files, limit, 14)
     with pytest.raises(ValueError, match="size limit of 14"):
         read(CLEAN)
 
@@ -130,3 +141,23 @@ def test_a_real_file_matches_pandas(shared):
     assert list(frame.columns) == list(expected.columns)
     assert list(frame.index) == list(expected.index)
     assert np.array_equal(frame, expected)
+
+
+def test_real_exports_match_their_reference(shared):
+    for name, expected in json.loads((shared / "reference" / "price_files.json").read_text()).items():
+        frame, last = read_prices(shared / "data" / "prices" / "formats" / name), expected["last_row"]
+        assert frame.shape == (expected["rows"], expected["assets"]), name
+        assert [str(date.date()) for date in frame.index[[0, -1]]] == [expected["first_date"], expected["last_date"]]
+        assert (frame.iloc[-1].to_dict() if isinstance(last, dict) else list(frame.iloc[-1])) == pytest.approx(last)
+
+
+def test_options_settle_what_the_file_does_not(save):
+    path = save("Date;A\n01/02/2024;1.012\n01/03/2024;1.020\n")
+    with pytest.raises(ValueError, match=r"decimal='\.' or decimal=','"):
+        read_prices(path)
+    with pytest.raises(ValueError, match="date_order='dmy' or date_order='mdy'"):
+        read_prices(path, decimal=",")
+    assert read_prices(path, decimal=",", date_order="dmy").A[pd.Timestamp("2024-03-01")] == 1020
+    assert read_prices(path, decimal=".", date_order="mdy").A[pd.Timestamp("2024-01-03")] == 1.02
+    with pytest.raises(ValueError, match="date_order must be"):
+        read_prices(path, date_order="day")

@@ -54,7 +54,7 @@ def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]
         "start": date_text(moments.start),
         "end": date_text(moments.end),
         "frequency": moments.frequency,
-        "weekends": bool(moments.frequency in ("daily", "intraday") and (frame.index.dayofweek >= 5).mean() > 0.2),
+        "weekends": bool(moments.frequency in ("daily", "intraday") and (frame.index.day_of_week >= 5).mean() > 0.2),
         **{name: getattr(moments, name) for name in ("periods_per_year", "n_returns", "log_returns", "shrinkage")},
         "dropped_rows": read["dropped_rows"] | rows,
         "dropped_assets": read["dropped_columns"] | moments.dropped_assets,

@@ -23,7 +23,8 @@ def choose_columns(header: Header, body: Body, kind: str, wanted: str | None) ->
     by_asset: dict[str | None, dict[int, str]] = {}
     for column, field in header.fields.items():
         by_asset.setdefault(header.assets.get(column), {})[column] = field
-    return [_choose(fields, header.line, body, kind, wanted) for fields in by_asset.values()]
+    words = set(body.holding_words(list(header.fields))) if len(by_asset) > 1 else set()
+    return [_choose(own, header.line, body, kind, wanted) for own in by_asset.values() if not words.issuperset(own)]
 
 
 def _choose(fields: dict[int, str], line: int, body: Body, kind: str, wanted: str | None) -> int:

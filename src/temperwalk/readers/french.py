@@ -9,10 +9,10 @@ from temperwalk.readers.sources import Source
 MISSING_CODES = (-99.99, -999.0)
 
 _SIGNATURE = re.compile(
-    r"(?:CRSP|Bloomberg) database|indicated by -99\.99|Kenneth R\. French|Weighted Returns --|Annual Factors:"
+    r"using the \d{6} \w+ database|indicated by -99\.99|Copyright \d{4} .{0,30}French|Returns -- \w+|Annual Factors:"
 )
 _DATED_LINE = re.compile(r'^ *"? *\d{4,8} *"? *[,;\t]', re.MULTILINE)
-_TITLE_LINE = re.compile(r"^[^\d\n]{0,200}?[A-Za-z]{4}", re.MULTILINE)
+_NEXT_TITLE = re.compile(r'\n[ ,;\t"]*\n[^\w\n]*[^\W\d]')  # an empty row, then words
 _SEARCHED_CHARACTERS = 5000
 
 
@@ -23,5 +23,5 @@ def first_table(source: Source) -> Source | None:
         return None
     if (start := _DATED_LINE.search(text)) is None:
         return None
-    end = _TITLE_LINE.search(text, start.end())
-    return attrs.evolve(source, text=text[: end.start() if end else None])
+    end = _NEXT_TITLE.search(text, start.end())
+    return attrs.evolve(source, text=text[: end.start() if end else None], file=None)

@@ -8,12 +8,9 @@ import attrs
 from temperwalk.readers.layout import Layout
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import Row
-from temperwalk.readers.words import CLOSES, CURRENCIES, DATES, FIELDS, PRICES, TICKERS, best, word
+from temperwalk.readers.words import CLOSES, DATES, FIELDS, PRICES, RETURNS, TICKERS, are_units, best, word
 
-_UNIT = re.compile(
-    rf"[(\[].*[)\]]|(?:in )?(?:{CURRENCIES}|[$€£¥%]|per ?cent|units?|points|pts|index|shares)(?:/\w+)?", re.IGNORECASE
-)
-_ROW_NUMBERS = ("", "index", "unnamed0", "no", "sno", "row", "id")
+_ROW_NUMBERS = ("", "index", "unnamed0", "no", "sno", "row")
 
 
 @attrs.frozen
@@ -45,7 +42,7 @@ def read_header(layout: Layout, wanted: str | None) -> Header:
     date = layout.date_column
     named = [(line, cells) for line, cells in layout.above if _names(cells, date)]
     line, cells = max(named, key=lambda row: _merit(row, date))
-    spare = {0} if date and _counts_rows(layout, cells[0]) else set()
+    spare = {i for i in range(date) if _counts_rows(layout, i, cells[i])}
     names = {i: name for i, name in _names(cells, date).items() if i not in spare}
     time = next((i for i, name in names.items() if word(name) == "time"), None)
     time = time if time is not None and _all(layout, time, r"\d\d?:\d\d(:\d\d)?|\d{6}") else None
@@ -69,7 +66,7 @@ def _merit(row: Row, date: int) -> tuple[object, ...]:
     """Rank a row as the one with the column names, against titles, group names and units."""
     line, cells = row
     names, corner = list(_names(cells, date).values()), word(cells[date])
-    is_units = all(_UNIT.fullmatch(name) for name in names) or (len(names) > 1 and len(set(names)) == 1)
+    is_units = are_units(names) or (len(names) > 1 and len(set(names)) == 1)
     is_data = all(looks_like_number(name) for name in names) and not all(name.isdecimal() for name in names)
     is_label = corner in DATES or corner in TICKERS
     return not is_data, not is_units, is_label, len(set(names)), corner in TICKERS[:4], corner in DATES, line
@@ -79,9 +76,10 @@ def _all(layout: Layout, column: int, pattern: str) -> bool:
     return all(column < len(row) and re.fullmatch(pattern, row[column]) for row in layout.sample)
 
 
-def _counts_rows(layout: Layout, name: str) -> bool:
-    distinct = len({row[0] for row in layout.sample}) == len(layout.sample)
-    return word(name) in _ROW_NUMBERS and (name != "NO") and distinct and _all(layout, 0, r"0|[1-9]\d*")
+def _counts_rows(layout: Layout, column: int, name: str) -> bool:
+    if word(name) not in _ROW_NUMBERS or not _all(layout, column, r"0|[1-9]\d*"):
+        return False
+    return len({row[column] for row in layout.sample}) == len(layout.sample)
 
 
 def _are_fields(names: list[str], wanted: str | None) -> bool:
@@ -97,18 +95,25 @@ def _are_fields(names: list[str], wanted: str | None) -> bool:
 
 
 def _ticker_column(layout: Layout, names: dict[int, str]) -> int | None:
-    """Find the column that names the assets of a long table."""
-    cells = {i: [row[i] for row in layout.sample if i < len(row) and row[i]] for i in names}
-    texts = [i for i in names if cells[i] and not any(map(looks_like_number, cells[i]))]
-    has_fields = any(word(name) in (*PRICES, "value") or word(name) in FIELDS for name in names.values())
+    """Find the column that names the assets of a long table.
+
+    Tickers can be numbers, and a wide table's ticker can be spelt like a heading, as ID and CODE are.
+    """
     dates = [row[layout.date_column] for row in layout.sample]
-    could_be_long = has_fields or len(names) == 2 or len(set(dates)) < len(dates)
-    # Tickers can be numbers, and a ticker can be spelt like a heading, as ID and CODE are.
-    titled = [i for i in names if i in texts or (cells[i] and all(cell.isalnum() for cell in cells[i]))]
+    dates_repeat = len(set(dates)) < len(dates)
+    has_values = any(word(name) in (*PRICES, *RETURNS, "value") for name in names.values())
+
+    def holds_tickers(column: int) -> bool:
+        cells = [row[column] for row in layout.sample if column < len(row) and row[column]]
+        if not cells or any(looks_like_number(cell) and not cell.isalnum() for cell in cells):
+            return False
+        if word(names[column]) in TICKERS[:4] or dates_repeat:
+            return True
+        return len(set(cells)) <= 2 and (has_values or len(names) == 2)
+
+    titled = [i for i, name in names.items() if word(name) in TICKERS and holds_tickers(i)]
     found = best([names[i] for i in titled], TICKERS)
-    if found is not None and (could_be_long or word(names[titled[found]]) in TICKERS[:4]):
-        return titled[found]
-    return None
+    return None if found is None else titled[found]
 
 
 def _stacked(rows: list[Row], date: int, wanted: str | None) -> Header | None:
@@ -122,16 +127,16 @@ def _stacked(rows: list[Row], date: int, wanted: str | None) -> Header | None:
         return None
     asset_row = max(others, key=lambda row: (word(row[1][date]) in TICKERS, _merit(row, date)))
     fields, assets = _names(field_row[1], date), _names(asset_row[1], date)
-    if all(_UNIT.fullmatch(name) for name in assets.values()) and word(asset_row[1][date]) not in TICKERS:
+    if are_units(assets.values()) and word(asset_row[1][date]) not in TICKERS:
         return None
-    unmerged = fields.keys() == assets.keys()
+    uniform = fields.keys() == assets.keys() and len(set(assets.values())) == 1
     if asset_row[0] < field_row[0]:
         assets = _spread(assets, fields)
     else:
         fields = _spread(fields, assets)
     pairs = Counter((assets.get(i), fields.get(i)) for i in assets.keys() | fields.keys())
     several = len(set(fields.values())) < len(fields)
-    if any(None in pair for pair in pairs) or not (several or unmerged or word(asset_row[1][date]) in TICKERS):
+    if any(None in pair for pair in pairs) or not (several or uniform or word(asset_row[1][date]) in TICKERS):
         return None
     return Header(max(field_row[0], asset_row[0]), assets, fields)
 

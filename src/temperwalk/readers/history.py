@@ -10,13 +10,12 @@ from temperwalk.extras import require
 from temperwalk.models.coefficients import check_size
 from temperwalk.options import OptionError
 from temperwalk.readers.body import Body
-from temperwalk.readers.dates import parse_dates
 from temperwalk.readers.fields import are_quotes, choose_columns
 from temperwalk.readers.files import check_cells, listed, quoted
 from temperwalk.readers.header import Header, read_header
 from temperwalk.readers.layout import Layout, find_layout
+from temperwalk.readers.pivot import date_positions, origins, ticker_positions
 from temperwalk.readers.sources import Source
-from temperwalk.series import date_text
 
 
 @attrs.frozen
@@ -71,17 +70,19 @@ def read_history(source: Source, name: str, choices: Choices) -> History:
         raise ValueError(f"there are no {choices.kind} below the header on line {header.line}")
     table = body.table[[i for i in (layout.date_column, header.time_column, header.ticker_column) if i is not None]]
     table, values = (table, values) if filled.all() else (table[filled], values[filled])
-    lines = table.index.to_numpy()
-    rows, dates = _dates(table, layout.date_column, header.time_column, choices.date_order)
+    lines = table.index
+    rows, dates = date_positions(table, layout.date_column, header.time_column, choices.date_order)
     if header.ticker_column is None:
         assets, places = [header.assets.get(i, name) for i in headings], np.zeros(len(rows), int)
     else:
-        assets, places = _tickers(table[header.ticker_column])
+        assets, places = ticker_positions(table[header.ticker_column], rows)
     check_size("the table", len(assets))
     check_cells(len(dates), len(assets))
     width = values.shape[1]
-    origin = _origins(rows, places, (len(dates), len(assets) // width), values, lines, dates)
-    grid = np.where(origin[:, :, None] < 0, np.nan, values[origin]).reshape(len(dates), len(assets))
+    origin = origins(rows, places, (len(dates), len(assets) // width), values, lines, dates)
+    if not np.array_equal(origin.ravel(), np.arange(len(values))):
+        values = values[origin]
+        values[origin < 0] = np.nan
     counts = {
         f"no {choices.kind}": int((~filled).sum()),
         "a copy of another row": len(rows) - int((origin >= 0).sum()),
@@ -89,7 +90,7 @@ def read_history(source: Source, name: str, choices: Choices) -> History:
     }
     fields = list(dict.fromkeys(header.fields[i] for i in headings if i in header.fields))
     return History(
-        pd.DataFrame(grid, dates.rename("Date"), assets, copy=False),
+        pd.DataFrame(values.reshape(len(dates), len(assets)), dates.rename("Date"), assets, copy=False),
         lambda row, column: f"line {lines[origin[row, column // width]]}, column {quoted(assets[column])}",
         fields,
         marked or _says_per_cent(layout, header, headings),
@@ -114,49 +115,12 @@ def _header_and_body(source: Source, layout: Layout, choices: Choices) -> tuple[
     dates = body.table[layout.date_column]
     if header.ticker_column is None and not (header.assets and header.fields) and dates.duplicated().mean() > 0.25:
         # Dates repeat, so this is a long table, whose tickers are under a heading that we don't know.
-        for column in body.holding_words(list(names)):
+        for column in body.holding_words(list(names), numbers=0.5):
             if body.table.duplicated([layout.date_column, column]).mean() < 0.05:
                 fields = {i: name for i, name in names.items() if i != column}
                 header = attrs.evolve(header, assets={}, fields=fields, ticker_column=column)
                 return header, body_of(header)
     return header, body
-
-
-def _dates(table: Any, date_column: int, time_column: int | None, order: str | None) -> tuple[np.ndarray, Any]:
-    """Return each row's position among the dates, and the dates in order. Each spelling is parsed only once."""
-    cells = table[date_column]
-    if time_column is not None:
-        times = table[time_column].fillna("").str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
-        cells = cells.str.strip() + " " + times
-    codes, texts = cells.factorize()
-    parsed = parse_dates(list(texts), lambda i: table.index[(codes == i).argmax()], order)
-    positions, dates = parsed.factorize(sort=True)
-    return positions[codes], dates
-
-
-def _tickers(cells: Any) -> tuple[list[str], np.ndarray]:
-    codes, texts = cells.factorize()
-    if (codes < 0).any():
-        raise ValueError(f"line {cells.index[codes.argmin()]} has no ticker")
-    places: dict[str, int] = {}
-    merged = np.array([places.setdefault(text.strip(), len(places)) for text in texts])
-    return list(places), merged[codes]
-
-
-def _origins(
-    rows: np.ndarray, places: np.ndarray, shape: tuple[int, int], values: np.ndarray, lines: np.ndarray, dates: Any
-) -> np.ndarray:
-    """Return which row of `values` belongs at each date and place, or -1. Rows that share one must agree."""
-    origin, positions = np.full(shape, -1), np.arange(len(rows))
-    origin[rows, places] = positions
-    hidden = np.flatnonzero(origin[rows, places] != positions)
-    shown = origin[rows[hidden], places[hidden]]
-    same = (values[hidden] == values[shown]) | (np.isnan(values[hidden]) & np.isnan(values[shown]))
-    if len(clashes := np.flatnonzero(~same.all(axis=1))):
-        first, second = sorted((hidden[clashes[0]], shown[clashes[0]]))
-        date = date_text(dates[rows[first]])
-        raise ValueError(f"line {lines[second]} repeats the date {date} of line {lines[first]} with other numbers")
-    return origin
 
 
 def _says_per_cent(layout: Layout, header: Header, headings: dict[int, str]) -> bool:

@@ -12,7 +12,7 @@ from temperwalk.options import OptionError, check_choice
 from temperwalk.readers.files import FilePath, listed, naming, quoted
 from temperwalk.readers.numbers import MARKS, MISSING, looks_like_number, parse_numbers
 from temperwalk.readers.sources import Row, Sheet, Source, load
-from temperwalk.readers.words import COVARIANCES, MEANS, SUMMARIES, TICKERS, best, word
+from temperwalk.readers.words import COVARIANCES, MEANS, SUMMARIES, TICKERS, are_units, best, word
 
 
 def read_vector(
@@ -56,17 +56,25 @@ def read_matrix(path: FilePath, *, decimal: str | None = None, sheet: Sheet | No
 
 
 def _table(source: Source) -> tuple[str, list[Row]]:
-    """Return the separator and the rows, without titles, notes and totals."""
+    """Return the separator and the rows from the header on, without units, notes and totals."""
     separator, rows = source.rows()
-    numeric = [i for i, (_, cells) in enumerate(rows) if any(map(looks_like_number, cells))]
-    if not numeric:
+    first = next((i for i, (_, cells) in enumerate(rows) if any(map(looks_like_number, cells))), None)
+    if first is None:
         raise ValueError("there are no numbers")
-    above = max(reversed(rows[: numeric[0]]), key=lambda row: len(set(row[1]) - {""}), default=None)
-    body = [row for row in rows[numeric[0] :] if any(row[1][1:]) or len(row[1]) == 1 or row[0] <= rows[numeric[-1]][0]]
-    body = [row for row in body if row[1][0].isupper() or word(row[1][0]) not in SUMMARIES[:3]]
-    # A name with no number is a gap to report, not a title or a note.
-    is_header = above is not None and (any(above[1][1:]) or len(above[1]) == 1)
-    return separator, [above, *body] if above and is_header else body
+
+    def merit(i: int) -> tuple[bool, int, bool]:
+        cells = rows[i][1]
+        return any(cells[1:]) and not are_units(cells[1:]), len(set(cells[1:]) - {""}), word(cells[0]) in ("", *TICKERS)
+
+    start = max(range(first), key=merit, default=first) if len(rows[0][1]) > 1 else max(first - 1, 0)
+    # A lone name with no number is a gap to report, but several words are a title or a note.
+    return separator, [
+        (line, cells)
+        for i, (line, cells) in enumerate(rows[start:], start)
+        if (any(cells[1:]) or " " not in cells[0] or (len(cells) == 1 and i <= first) or looks_like_number(cells[0]))
+        and not (start < i < first and are_units(cells))
+        and (cells[0].isupper() or word(cells[0]) not in SUMMARIES[:3])
+    ]
 
 
 def _vector(
@@ -120,9 +128,10 @@ def _matrix(source: Source, decimal: str | None) -> tuple[list[str] | None, list
     separator, rows = _table(source)
     check_size("the matrix", len(rows) - 1)
     lines, cells = [line for line, _ in rows], np.array([cells for _, cells in rows], dtype=object)
+    cells = _names_first(cells)
     height, width = cells.shape
-    # Names may be numbers, so the shape decides. A square table has both kinds if its corner isn't a number.
-    both = height == width and not looks_like_number(cells[0, 0])
+    # Names may be numbers, so the shape decides. A corner that is empty, or a square's title, shows both kinds.
+    both = not cells[0, 0] or (height == width and not looks_like_number(cells[0, 0]))
     above, beside = both or height > width, both or width > height
     top = [name for name in cells[0, int(beside and bool(cells[0, -1])) :] if name] if above else None
     side = list(cells[int(above) :, 0]) if beside else None
@@ -146,6 +155,17 @@ def _matrix(source: Source, decimal: str | None) -> tuple[list[str] | None, list
     if len(wrong := np.argwhere(~np.isfinite(values))):
         raise ValueError(f"{locate(*wrong[0])}: the covariance is missing or infinite")
     return row_names, column_names, values
+
+
+def _names_first(cells: np.ndarray) -> np.ndarray:
+    """Move the column of names to the front, and leave out any other column of words."""
+    numbers = {i: [looks_like_number(cell) for cell in column if cell] for i, column in enumerate(cells[1:50].T)}
+    overlaps = {i: len(set(cells[0]) & set(cells[1:, i]) - {""}) for i in numbers if not all(numbers[i])}
+    if not any(overlaps.values()):
+        return cells
+    names = max(overlaps, key=overlaps.__getitem__)
+    unwanted = {i for i in overlaps if not any(numbers[i]) and cells[0, i] not in cells[1:, names]} | {names}
+    return cells if unwanted == {0} else cells[:, [names, *(i for i in range(cells.shape[1]) if i not in unwanted)]]
 
 
 def _explain_shape(cells: np.ndarray) -> None:

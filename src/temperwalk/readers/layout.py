@@ -49,10 +49,11 @@ def find_layout(source: Source) -> Layout:
                 below = [split(text, separator) for _, text in lines[position : position + _SAMPLED_ROWS]]
                 sample = [row for row in below if column < len(row) and spelling(row[column])]
                 layout = Layout(separator, column, above, sample)
-                if above and not _has_later_header(below, column):
+                titled = any(word(names[column]) in DATES for _, names in above)
+                if above and (titled or not _has_later_header(below, column)):
                     return layout
                 doubtful, headless = doubtful or (layout if above else None), True
-            if len(cells) > 1 and not (line.startswith("#") and not any(word(cell) in DATES for cell in cells[:2])):
+            if any(word(cell) in DATES for cell in cells[:2]) or (len(cells) > 1 and not line.startswith("#")):
                 earlier.append((number, cells))
     if doubtful:
         return doubtful
@@ -73,7 +74,7 @@ def upright(source: Source) -> Source:
                 rows = attrs.evolve(source, text=source.text[offset:]).rows()[1]
                 columns = zip_longest(["Date", *rows[0][1][1:]], *(row for _, row in rows[1:] if any(row[1:])))
                 csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n").writerows(columns)
-                return attrs.evolve(source, text=text.getvalue())
+                return attrs.evolve(source, text=text.getvalue(), file=None)
     return source
 
 
@@ -110,7 +111,7 @@ def _header_rows(earlier: list[Row], column: int) -> list[Row]:
 def _has_later_header(below: list[list[str]], column: int) -> bool:
     """Whether the first of these rows is only an export's detail, such as ``Exported,2024-02-01,157``."""
     for cells in below[1:]:
-        if any(word(cell) in DATES for cell in cells[:3]) and not any(map(looks_like_number, cells)):
+        if any(word(cell) in DATES for cell in cells[:3]) and "date" not in map(spelling, cells):
             return True
         if column < len(cells) and spelling(cells[column]):
             break

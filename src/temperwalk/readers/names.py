@@ -6,6 +6,7 @@ from temperwalk.readers.sources import Row, Sheet, Source, load
 from temperwalk.readers.words import GROUPS, SUMMARIES, TICKERS, WEIGHTS, best, word
 
 _TITLE_ROWS = 20
+_SURE_HEADINGS = ("ticker", "tickers", "symbol", "symbols", "group", "sector", "weight")
 
 
 def read_groups(path: FilePath, *, sheet: Sheet | None = None) -> dict[str, str]:
@@ -76,12 +77,14 @@ def _names(source: Source) -> list[str]:
         weight = 1 - name
     if weight is None and not header and any(sum(map(bool, cells)) > 2 for _, cells in rows):
         raise ValueError("expected one name on each row, or a heading such as Ticker above the names")
+    if name == weight or not any(cells[name] for _, cells in rows):
+        raise ValueError("there are no asset names")
     held = [cells[name] for _, cells in rows if cells[name] and (weight is None or not _is_zero(cells[weight]))]
     return list(dict.fromkeys(held))
 
 
 def _is_zero(cell: str) -> bool:
-    return looks_like_number(cell) and not set(cell.lower().partition("e")[0]) & set("123456789")
+    return looks_like_number(cell) and not any(int(c) for c in cell.lower().partition("e")[0] if c.isdecimal())
 
 
 def _table(source: Source) -> tuple[list[str], list[Row]]:
@@ -102,12 +105,7 @@ def _table(source: Source) -> tuple[list[str], list[Row]]:
 
 def _headings(cells: list[str]) -> int:
     """Count a row's headings. Short capitals such as ID or CODE are tickers, and a group may be called Fund."""
-    names = [cell for cell in cells if word(cell) in TICKERS]
-    others = [cell for cell in cells if word(cell) in GROUPS + WEIGHTS]
-    if len(names) + len(others) == 1:
-        lone = (names + others)[0]
-        if (lone.isupper() and len(lone) <= 4) or (
-            cells[0] not in ("", lone) and word(lone) not in TICKERS[:4] + GROUPS[:6]
-        ):
-            return 0
-    return len(names) + len(others)
+    words = [word(cell) for cell in cells]
+    names, others = sum(name in TICKERS for name in words), sum(name in GROUPS + WEIGHTS for name in words)
+    leads = words[0] in TICKERS + WEIGHTS and not (cells[0].isupper() and len(cells[0]) <= 4)
+    return names + others if (names and others) or leads or any(name in _SURE_HEADINGS for name in words) else 0

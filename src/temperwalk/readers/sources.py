@@ -24,11 +24,12 @@ Row = tuple[int, list[str]]
 
 @attrs.frozen
 class Source:
-    """Text with line feeds for line ends. `sheet` is set if it came from a workbook."""
+    """Text with line feeds for line ends. `sheet` is set for a workbook, and `file` if the text is all of that file."""
 
     path: FilePath
     text: str = attrs.field(repr=False)
     sheet: str | None = None
+    file: Path | None = None
 
     @property
     def separators(self) -> str:
@@ -87,7 +88,7 @@ def load(path: FilePath, sheet: Sheet | None, probe: Callable[[Source], object],
         if suffix not in WORKBOOK_SUFFIXES:
             if "\0" in (text := read_text(path)):
                 raise ValueError("this has NUL characters, so it isn't UTF-8 text; save it as 'CSV UTF-8'")
-            return Source(path, text)
+            return Source(path, text, file=sized(path).absolute())
         with open_workbook(sized(path)) as book:
             chosen = _likely(path, book, probe, titles) if sheet is None else _named(book.worksheets, sheet)
             return Source(path, sheet_text(chosen), chosen.title)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 
 def word(cell: str) -> str:
@@ -56,3 +56,11 @@ GROUPS = _words("group groups sector sectors gicssector industry category assetc
 WEIGHTS = _words("weight weights quantity shares qty")
 SUMMARIES = _words("total totals grandtotal sum average avg mean median min max count stdev summe")
 CURRENCIES = "USD|EUR|GBP|GBp|GBX|JPY|CHF|CAD|AUD|CNY|HKD|INR|SEK|NOK|DKK|PLN|BRL|KRW|ZAR"
+_UNIT = re.compile(
+    rf"[(\[].*[)\]]|(?:in )?(?:{CURRENCIES}|[-–$€£¥%]?|per ?cent|units?|points|pts|index|shares)(?:/\w+)?",
+    re.IGNORECASE,
+)
+
+
+def are_units(cells: Iterable[str]) -> bool:
+    return all(map(_UNIT.fullmatch, cells))

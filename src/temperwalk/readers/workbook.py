@@ -6,11 +6,12 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from temperwalk.extras import require
-from temperwalk.readers.files import check_cells
+from temperwalk.readers.files import MAX_CELLS
 
 MAX_UNPACKED_BYTES = 500 * 10**6
 MAX_PACKING_RATIO = 200  # real workbooks unpack to 5 to 30 times their size
@@ -38,18 +39,18 @@ def open_workbook(file: Path) -> Iterator[Any]:
 def sheet_text(sheet: Any, most_rows: int | None = None) -> str:
     """Return a line for each of the sheet's rows, so that line numbers are row numbers."""
     sheet.reset_dimensions()  # The stored ones may be wrong.
-    rows, text, width = sheet.iter_rows(values_only=True), io.StringIO(), 1
+    rows, text, cells = islice(sheet.iter_rows(values_only=True), most_rows or _MAX_ROWS), io.StringIO(), 0
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    for number in range(1, (most_rows or _MAX_ROWS) + 1):
+    while True:
         with _reading():
-            row = next(rows, None)
-        if row is None:
-            break
-        check_cells(number, width := max(width, len(row)))
-        writer.writerow([cell if cell is None or type(cell) is float else _text(cell) for cell in row])
-        if text.tell() > MAX_UNPACKED_BYTES:  # Many cells can share one long string.
-            raise ValueError(f"the sheet's text is over the size limit of {MAX_UNPACKED_BYTES:,} characters")
-    return text.getvalue()
+            if not (batch := list(islice(rows, 100))):
+                return text.getvalue()
+        for row in batch:
+            writer.writerow([cell if cell is None or type(cell) is float else _text(cell) for cell in row])
+            # A stray cell pads its row, and many cells can share one long string, so the packed size bounds neither.
+            if (cells := cells + len(row)) > MAX_CELLS or text.tell() > MAX_UNPACKED_BYTES:
+                limits = f"{MAX_CELLS:,} cells or {MAX_UNPACKED_BYTES:,} characters"
+                raise ValueError(f"the sheet is over the size limit of {limits}")
 
 
 def _text(cell: object) -> str:

@@ -1,0 +1,64 @@
+"""Where each row of a file belongs in the table of dates and assets."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+
+from temperwalk.readers.dates import parse_dates
+from temperwalk.series import date_text
+
+
+def date_positions(table: Any, date_column: int, time_column: int | None, order: str | None) -> tuple[np.ndarray, Any]:
+    """Return each row's position among the dates, and the dates in order. Each spelling is parsed only once."""
+    cells = table[date_column]
+    if time_column is not None:
+        times = table[time_column].astype(object).fillna("")
+        times = times.str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
+        cells = cells.astype(object).str.strip() + " " + times
+    codes, texts = cells.factorize()
+    parsed = parse_dates(list(texts), lambda i: table.index[(codes == i).argmax()], order)
+    positions, dates = parsed.factorize(sort=True)
+    return positions[codes], dates
+
+
+def ticker_positions(cells: Any, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Return the assets and each row's position among them.
+
+    Spellings such as AAPL and aapl are one asset, under the commoner one, unless both occur on a date.
+    """
+    codes, texts = cells.factorize()
+    if (codes < 0).any():
+        raise ValueError(f"line {cells.index[codes.argmin()]} has no ticker")
+    names, counts = [text.strip() for text in texts], np.bincount(codes)
+    alike: dict[str, list[int]] = {}
+    for code, name in enumerate(names):
+        alike.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(code)
+    if len(alike) < len(names):
+        dates = np.split(rows[codes.argsort()], counts.cumsum())
+        for group in alike.values():
+            if len(np.unique(np.concatenate([dates[code] for code in group]))) == counts[group].sum():
+                commonest = names[group[counts[group].argmax()]]
+                for code in group:
+                    names[code] = commonest
+    places: dict[str, int] = {}
+    merged = np.array([places.setdefault(name, len(places)) for name in names])
+    return list(places), merged[codes]
+
+
+def origins(
+    rows: np.ndarray, places: np.ndarray, shape: tuple[int, int], values: np.ndarray, lines: Any, dates: Any
+) -> np.ndarray:
+    """Return which row of `values` belongs at each date and place, or -1. Rows that share one must agree."""
+    origin, positions = np.full(shape, -1), np.arange(len(rows))
+    origin[rows, places] = positions
+    if np.count_nonzero(origin >= 0) == len(rows):
+        return origin
+    hidden = np.flatnonzero(origin[rows, places] != positions)
+    shown = origin[rows[hidden], places[hidden]]
+    same = (values[hidden] == values[shown]) | (np.isnan(values[hidden]) & np.isnan(values[shown]))
+    if len(clashes := np.flatnonzero(~same.all(axis=1))):
+        first, second = sorted((hidden[clashes[0]], shown[clashes[0]]))
+        date = date_text(dates[rows[first]])
+        raise ValueError(f"line {lines[second]} repeats the date {date} of line {lines[first]} with other numbers")
+    return origin

@@ -1,0 +1,35 @@
+"""Reading 5,000 days of 2,000 assets."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import temperwalk as tw
+from tests.benchmarks.measure import duration, header, row, timed
+
+DAYS, ASSETS, REPEATS = 5000, 2000, 3
+
+
+def tables():
+    """Each layout's name, its table, and the options with which pandas both writes and reads it."""
+    rng = np.random.default_rng(0)
+    values = (100 * np.exp(rng.normal(0, 0.01, (DAYS, ASSETS)).cumsum(axis=0))).round(4)
+    dates = pd.bdate_range("2000-01-03", periods=DAYS, name="Date")
+    prices = pd.DataFrame(values, dates, [f"S{i}" for i in range(ASSETS)])
+    yield "wide", prices, {}
+    yield "wide with late listings", prices.mask(np.arange(DAYS)[:, None] < rng.integers(-DAYS, DAYS, ASSETS)), {}
+    yield "wide with decimal commas", prices, {"sep": ";", "decimal": ","}
+    yield "long", prices.rename_axis(columns="Ticker").stack().rename("Close"), {}
+
+
+def run(options):
+    header("Layout", "Size", "read_prices", "pandas.read_csv", "Ratio")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "prices.csv"
+        for name, table, marks in tables():
+            table.to_csv(path, **marks)
+            turns = [(timed(tw.read_prices, path)[0], timed(pd.read_csv, path, **marks)[0]) for _ in range(REPEATS)]
+            ours, theirs = np.min(turns, axis=0)
+            row(name, f"{path.stat().st_size / 1e6:.0f} MB", duration(ours), duration(theirs), f"{ours / theirs:.2f}")

@@ -1,0 +1,93 @@
+import argparse
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from temperwalk.cli import main
+from temperwalk.cli.problem import add_problem_arguments, load_model, load_problem
+
+DATES = pd.bdate_range("2024-01-01", periods=60, name="Date")
+PRICES = pd.DataFrame(50 + np.random.default_rng(0).normal(size=(60, 3)).cumsum(axis=0), DATES, ["A", "B", "C"])
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    PRICES.to_csv("prices.csv")
+    PRICES[:9].to_csv("unclear.csv", date_format="%d/%m/%Y")
+    (10 * PRICES.pct_change()).to_csv("calm.csv")
+    Path("quotes.csv").write_text("Date,Bid,Ask\n2024-01-02,1,2")
+    Path("mu.csv").write_text("B,0.2\nA,0.1")
+    Path("sigma.csv").write_text(",A,B\nB,0.01,0.09\nA,0.04,0.01")
+    Path("other.csv").write_text("B,0.2\nZ,0.1")
+
+
+def parse(*words):
+    add_problem_arguments(parser := argparse.ArgumentParser())
+    return parser.parse_args([*words, "--k", "1"])
+
+
+def test_the_account_of_what_was_used_and_dropped():
+    for name in PRICES:
+        PRICES[name][: 30 if name == "C" else None].rename("Adj Close").to_csv(f"{name}.csv")
+    arguments = parse("--prices", "A.csv", "B.csv", "--prices", "C.csv", "--start", "2024-01-03", "--log-returns")
+    with pytest.warns(UserWarning, match="left out 'C'"):
+        problem = load_problem(arguments)
+    np.testing.assert_allclose(problem.mu, 252 * np.log(PRICES[["A", "B"]][2:]).diff().mean())
+    assert problem.description == "57 daily log returns from 2024-01-03 to 2024-03-22, annualised at 252 a year"
+    assert problem.notes == [
+        "Read prices from 3 tables, joined on date: column 'Adj Close'",
+        "Dropped 2 rows: outside the date range",
+        "Dropped 'C': its prices stop on 2024-02-09",
+    ]
+    assert json.loads(json.dumps(problem.data))["dropped_assets"] == {"C": "its prices stop on 2024-02-09"}
+
+
+def test_returns_in_per_cent_with_shrinkage():
+    problem = load_problem(
+        parse("--returns", "calm.csv", "--units", "percent", "--shrinkage", "--periods-per-year", "10")
+    )
+    np.testing.assert_allclose(problem.mu, PRICES.pct_change().mean())
+    assert "per cent" in problem.notes[0]
+    assert 0 < problem.data["shrinkage"] <= 1
+
+
+def test_labelled_moments_are_aligned():
+    arguments = parse("--mu", "mu.csv", "--sigma", "sigma.csv")
+    problem = load_problem(arguments)
+    assert list(problem.mu.items()) == [("B", 0.2), ("A", 0.1)]
+    assert problem.sigma.tolist() == [[0.09, 0.01], [0.01, 0.04]]
+    assert load_model(arguments)[0] == "mu"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--prices", "unclear.csv"], "--date-order dmy or --date-order mdy"),
+        (["--prices", "quotes.csv"], "pass --column"),
+        (["--returns", "calm.csv"], "--units percent or --units fraction"),
+        (["--returns", "prices.csv"], "--prices"),
+        (["--prices", "calm.csv"], "--returns"),
+        (["--prices", "prices.csv", "--units", "percent"], "--units doesn't apply to --prices"),
+        (["--mu", "other.csv", "--sigma", "sigma.csv"], "'Z' is in mu but missing"),
+        (["--mu", "absent.csv", "--sigma", "sigma.csv"], "absent.csv: No such file"),
+    ],
+)
+def test_errors_name_the_flag(capsys, words, message):
+    assert main(["solve", *words, "--k", "1"]) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_every_real_export_solves(shared, capsys):
+    folder = shared / "data" / "prices" / "formats"
+    inputs = [
+        ["--prices", folder / name] for name in json.loads((shared / "reference" / "price_files.json").read_text())
+    ]
+    inputs += [["--returns", folder / "french_10_Industry_Portfolios.CSV"]]
+    inputs += [["--mu", folder / "pandas_mu_12.csv", "--sigma", folder / "pandas_cov_12.csv"]]
+    for words in inputs:
+        assert main(["solve", *map(str, words), "--k", "1", "--json"]) == 0, words
+        assert len(json.loads(capsys.readouterr().out)["selected"]) == 1
