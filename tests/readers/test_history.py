@@ -51,6 +51,11 @@ def test_layouts_read_alike(save, layout):
     assert_same(read_prices(save(LAYOUTS[layout])))
 
 
+def test_a_ticker_with_no_prices_is_reported(save):
+    with pytest.warns(UserWarning, match="'GONE' is left out: it has no prices"):
+        assert_same(read_prices(save(LAYOUTS["long"] + "2024-01-12,GONE,")))
+
+
 def test_numeric_tickers_stay_text(save):
     assert list(read_prices(save("code,date,close\n0700,20240112,1.5\n005930,20240112,2.5"))) == ["0700", "005930"]
 

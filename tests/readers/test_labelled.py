@@ -73,6 +73,7 @@ def test_correlations_are_pointed_out(save):
         (read_vector, "Ticker,mu\n" + COLUMN.replace("0.1", "about 1"), "line 2, 'NA'.*isn't a number"),
         (read_vector, COLUMN.replace("0.3", ""), "line 3, 'TRUE'.*missing"),
         (read_vector, "Ticker,Low,High\nA,0.1,0.2\nB,0.1,0.3", "pass column"),
+        (read_vector, "0,15\n0,25", "first column holds numbers"),
         (read_vector, "", "no numbers"),
         (read_matrix, MATRIX.replace("0.09,0.02", "0.09,NaN"), "'0700', 'TRUE'.*missing"),
         (read_matrix, MATRIX.rpartition("TRUE")[0], "missing for 'TRUE'"),

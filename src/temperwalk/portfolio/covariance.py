@@ -55,15 +55,24 @@ def _extend(deviations: np.ndarray, covered: np.ndarray) -> None:
     full = covered.mean(axis=0) >= _NEARLY_COMPLETE
     if full.all() or not full.any():
         return
-    components = _principal_components(deviations[:, full])
-    for i in np.flatnonzero(~full):
-        rows = covered[:, i]
-        factors = components[:, : max(1, rows.sum() // _RETURNS_FOR_A_FACTOR)]
-        seen = factors[rows] - factors[rows].mean(axis=0)
-        loadings = np.linalg.lstsq(seen, deviations[rows, i])[0]
-        residuals = deviations[rows, i] - seen @ loadings
-        deviations[:, i] = factors @ loadings
-        deviations[rows, i] += residuals * np.sqrt((len(rows) - 1) / (rows.sum() - 1))
+    factors, seen, own = _principal_components(deviations[:, full]), covered[:, ~full], deviations[:, ~full]
+    counts = seen.sum(axis=0)
+    fitted = factors @ _loadings(factors, seen, own).T
+    residuals = seen * (own - fitted)
+    residuals -= seen * (residuals.sum(axis=0) / counts)
+    deviations[:, ~full] = fitted + residuals * np.sqrt((len(own) - 1) / (counts - 1))
+
+
+def _loadings(factors: np.ndarray, seen: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Regress each column of `own` on the leading factors and a constant, over the rows where it is seen."""
+    k, counts = factors.shape[1], seen.sum(axis=0)[:, None]
+    means = seen.T @ factors / counts
+    products = (factors[:, :, None] * factors[:, None, :]).reshape(len(factors), k * k)
+    grams = (seen.T @ products).reshape(len(counts), k, k) - (counts * means)[:, :, None] * means[:, None, :]
+    used = np.arange(k) < np.maximum(1, counts // _RETURNS_FOR_A_FACTOR)
+    targets = own.T @ factors - own.sum(axis=0)[:, None] * means
+    inverses = np.linalg.pinv(grams * (used[:, :, None] & used[:, None, :]), 1e-10, hermitian=True)
+    return np.einsum("nij,nj->ni", inverses, targets * used)
 
 
 def _principal_components(deviations: np.ndarray) -> np.ndarray:

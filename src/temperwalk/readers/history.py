@@ -76,6 +76,9 @@ def read_history(source: Source, name: str, choices: Choices) -> History:
         assets, places = [header.assets.get(i, name) for i in headings], np.zeros(len(rows), int)
     else:
         assets, places = ticker_positions(table[header.ticker_column], rows)
+        seen = set(table[header.ticker_column].unique()) if not filled.all() else set()
+        blank = set(body.table[header.ticker_column][~filled].dropna()) - seen
+        remarks |= dict.fromkeys(sorted(blank), f"it has no {choices.kind}")
     check_size("the table", len(assets))
     check_cells(len(dates), len(assets))
     width = values.shape[1]

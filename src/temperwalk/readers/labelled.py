@@ -82,6 +82,8 @@ def _vector(
 ) -> tuple[list[str] | None, np.ndarray]:
     separator, rows = _table(source)
     lines, cells = [line for line, _ in rows], np.array([cells for _, cells in rows], dtype=object)
+    if min(cells.shape) > 1 and all(_is_decimal(cell) or cell == "0" for cell in cells[:, 0]):
+        raise ValueError("expected a name and a number on each row, but the first column holds numbers")
     if len(rows) <= 2 and _lies_along_a_row(cells):
         cells = cells[:, 0 if looks_like_number(cells[-1, 0]) and cells[0, 0] else 1 :].T
         lines = lines[-1:] * len(cells)
@@ -139,7 +141,7 @@ def _matrix(source: Source, decimal: str | None) -> tuple[list[str] | None, list
     named = (top or side or [""])[0]
     if not body.size:
         _explain_shape(cells)
-    lacks_names = not named.isdecimal() and looks_like_number(named)
+    lacks_names = _is_decimal(named)
     has_other_names = above != beside and not looks_like_number(body[0, 0]) and body[0, 0] not in MISSING - {""}
     if body.shape[0] != body.shape[1] or len(top or body) != len(body) or lacks_names or has_other_names:
         _explain_shape(cells)
@@ -180,6 +182,11 @@ def _explain_shape(cells: np.ndarray) -> None:
 def _numbers(cells: np.ndarray, locate: Any, decimal: str | None, separator: str) -> np.ndarray:
     values = parse_numbers(cells, locate, decimal, usually_point=separator != ";")
     return np.where(np.reshape(["%" in cell for cell in cells.flat], cells.shape), values / 100, values)
+
+
+def _is_decimal(cell: str) -> bool:
+    """Whether this is a number that can't be a ticker, as 0700 can."""
+    return looks_like_number(cell) and not cell.isdecimal()
 
 
 def _distinct(names: list[str]) -> list[str]:
