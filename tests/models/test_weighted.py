@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import temperwalk as tw
 from temperwalk.models.rules import Rules
+from temperwalk.models.weighted_batches import lower_bounds
 from temperwalk.models.weighted_scan import bound_above, draw_up, price
 from tests.models.weighted_support import KINDS, awkward_moments, best_over_faces, duality_gap
 
@@ -189,3 +190,10 @@ def test_bad_arguments(arguments, message):
 def test_too_many_names_are_refused():
     with pytest.raises(ValueError, match="size limit of 1,000"):
         tw.WeightedPortfolioModel(np.zeros(1001), np.eye(1001), 1, 1001)
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(models(most=8))
+def test_no_set_costs_less_than_its_batch_bound(model):
+    sets, costs = zip(*((state.members.copy(), model.cost(state)) for state, _ in walk(model, 10)), strict=True)
+    assert (lower_bounds(model.terms, np.array(sets)) <= costs).all()

@@ -8,6 +8,7 @@ import numpy as np
 
 from temperwalk.models.exact_k import ExactKQuadraticModel
 from temperwalk.models.rules import Rules
+from temperwalk.models.weighted_batches import lower_bounds
 from temperwalk.portfolio.enumeration import MAX_WORK, is_enumerable, scan_subsets
 from temperwalk.portfolio.feasible_sets import feasible_sets
 from temperwalk.portfolio.podium import Podium, Progress
@@ -83,5 +84,9 @@ class Exhaustion:
             yield self.podium.offer((costs[row], block[row]) for row in self.podium.contenders(costs)), len(block)
 
     def _solve(self, sets: np.ndarray) -> Progress:
-        for places in sets:
-            yield self.podium.offer([(self.model.cost(self._state(places)), places)]), 1
+        required = np.broadcast_to(self.required, (len(sets), len(self.required)))
+        bounds = lower_bounds(self.model.terms, np.hstack([required, self.items[sets]]))
+        for row in bounds.argsort(kind="stable"):
+            if not len(self.podium.contenders(bounds[row : row + 1])):  # nor can any later set take a place
+                return
+            yield self.podium.offer([(self.model.cost(self._state(sets[row])), sets[row])]), 1
