@@ -7,7 +7,19 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-SECTIONS = ("baseline", "defaults", "exact_k", "frontiers", "large", "qubo", "reading", "skfolio_scip", "studies", "user_models")
+SECTIONS = (
+    "baseline",
+    "defaults",
+    "exact_k",
+    "frontiers",
+    "large",
+    "qubo",
+    "reading",
+    "skfolio_scip",
+    "studies",
+    "subclasses",
+    "user_models",
+)
 
 
 def main():
@@ -17,7 +29,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the instances whose names match")
     parser.add_argument("--scip-seconds", type=float, nargs="+", metavar="S", help="time limits for skfolio_scip")
-    options = parser.parse_args()
+    parser.add_argument("--retune", action="store_true", help="search again for the peers' best settings")
+    parser.add_argument("--figure", type=Path, metavar="FILE.png", help="plot the exact_k and qubo sections")
+    options = parser.parse_args(namespace=argparse.Namespace(races={}))
     options.data = options.data.resolve()
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section {min(unknown)!r}")
@@ -29,6 +43,8 @@ def main():
         section = importlib.import_module(f"tests.benchmarks.{name}")
         print(f"\n## {section.__doc__.splitlines()[0].rstrip('.')}\n", flush=True)
         section.run(options)
+    if options.figure and options.races:
+        importlib.import_module("tests.benchmarks.race").draw(options.races, options.figure)
 
 
 if __name__ == "__main__":

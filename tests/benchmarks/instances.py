@@ -23,6 +23,7 @@ def target_of(case):
     return case["best_known"] + 1e-6 * abs(case["best_known"])
 
 
+@functools.cache
 def prototype(data, name):
     """Import a speed reference from the `prototypes` folder beside the data."""
     spec = importlib.util.spec_from_file_location(name, data.parent / "prototypes" / f"{name}.py")
@@ -31,9 +32,14 @@ def prototype(data, name):
     return module
 
 
-def factor_moments(n, seed):
+def factor_terms(n, seed, factors=12):
     rng = np.random.default_rng(seed)
-    loadings, mu, specific = rng.normal(0, 0.08, (n, 12)), rng.uniform(0.04, 0.2, n), rng.uniform(0.01, 0.05, n)
+    loadings = rng.normal(0, 0.08, (n, factors))
+    return rng.uniform(0.04, 0.2, n), loadings, rng.uniform(0.01, 0.05, n)
+
+
+def factor_moments(n, seed):
+    mu, loadings, specific = factor_terms(n, seed)
     sigma = loadings @ loadings.T
     sigma[np.diag_indices(n)] += specific
     return mu, sigma

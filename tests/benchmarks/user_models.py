@@ -1,6 +1,5 @@
 """Users' own models: the examples against simanneal, and time to the best known value."""
 
-import math
 import random
 import re
 import signal
@@ -13,6 +12,7 @@ import temperwalk as tw
 from examples.quadratic_assignment import QuadraticAssignment, read_qaplib
 from examples.travelling_salesman import TravellingSalesman, read_tsplib
 from tests.benchmarks.measure import duration, header, row, timed
+from tests.benchmarks.race import ours
 
 LIMIT, PEER_STEPS, REPEATS = 10.0, 200_000, 3
 TOURS = {"berlin52": 7542, "kroA100": 21282}
@@ -66,11 +66,6 @@ def our_rate(solver, model):
     return result.proposals / seconds
 
 
-def our_seconds(solver, model, target, seed):
-    seconds, result = timed(solver(model, seed=seed).solve, LIMIT, target)
-    return seconds if result.cost <= target else math.inf
-
-
 def run(options):
     targets = TOURS | ASSIGNMENTS
     models = {name: instance(options.data, name) for name in targets if re.search(options.only, name)}
@@ -88,5 +83,6 @@ def run(options):
     print(f"\nMedian time with default settings, and the seeds that reach the best known value in {LIMIT:g} s.\n")
     header("Instance", "Tempering", "Annealing", "Population annealing")
     for name, model in models.items():
-        times = [[our_seconds(each, model, targets[name], seed) for seed in range(options.seeds)] for each in SOLVERS]
+        runners = [ours(solver, model, targets[name]) for solver in SOLVERS]
+        times = [[runner(seed, LIMIT) for seed in range(options.seeds)] for runner in runners]
         row(name, *(f"{duration(statistics.median(t))} ({np.isfinite(t).sum()}/{len(t)})" for t in times))

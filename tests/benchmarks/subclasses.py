@@ -1,0 +1,104 @@
+"""A user's subclass, with its bounds checks, against a loop fused by hand; and the time to compile."""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+import numba
+import numpy as np
+
+import temperwalk as tw
+from examples.travelling_salesman import TravellingSalesman, read_tsplib
+from tests.benchmarks.instances import moments, prototype
+from tests.benchmarks.measure import duration, header, row, timed
+
+PROPOSALS, REPEATS = 10_000_000, 5
+SMALL_SOLVE = """
+import numpy as np, temperwalk as tw
+model = tw.ExactKQuadraticModel(np.random.default_rng(0).normal(size=(100, 100)), np.zeros(100), 10)
+print(tw.ParallelTempering(model, engine="compiled").solve().compile_seconds)
+"""
+
+
+class WithFees(tw.ExactKPortfolioModel):
+    def __init__(self, mu, sigma, lam, k, fees):
+        super().__init__(mu, sigma, lam, k)
+        self.fees = fees
+
+    def cost(self, state):
+        return super().cost(state) + self.fees[state.members].sum()
+
+    def cost_difference(self, state, transition):
+        old, new = state.selected[transition[0]], state.unselected[transition[1]]
+        return super().cost_difference(state, transition) + self.fees[new] - self.fees[old]
+
+
+def fused_loops(draw_index):
+    @numba.njit(error_model="numpy")
+    def tours(d, tour, temperature, rng):
+        n, cost, best = len(tour), 0.0, 0.0
+        for _ in range(PROPOSALS):
+            i, j = 1 + draw_index(rng, n - 1), 1 + draw_index(rng, n - 2)
+            j += j >= i
+            i, j = min(i, j), max(i, j)
+            before, first, last, after = tour[i - 1], tour[i], tour[j], tour[j + 1 if j + 1 < n else 0]
+            delta = d[before, last] + d[first, after] - d[before, first] - d[last, after]
+            if delta <= 0 or delta < temperature * rng.standard_exponential():
+                while i < j:
+                    tour[i], tour[j] = tour[j], tour[i]
+                    i, j = i + 1, j - 1
+                cost += delta
+                best = min(best, cost)
+        return best
+
+    @numba.njit(error_model="numpy")
+    def swaps(q, fees, inside, outside, gradient, temperature, rng):
+        diagonal, cost, best = np.diag(q).copy(), 0.0, 0.0
+        for _ in range(PROPOSALS):
+            a, b = draw_index(rng, len(inside)), draw_index(rng, len(outside))
+            i, j = inside[a], outside[b]
+            delta = gradient[j] - gradient[i] + diagonal[i] + diagonal[j] - 2 * q[i, j] + fees[j] - fees[i]
+            if delta <= 0 or delta < temperature * rng.standard_exponential():
+                inside[a], outside[b] = j, i
+                for column in range(len(gradient)):
+                    gradient[column] += 2 * (q[j, column] - q[i, column])
+                cost += delta
+                best = min(best, cost)
+        return best
+
+    return tours, swaps
+
+
+def compare(name, model, fused):
+    """Both run at the temperatures in the middle and at the hot end of a self-tuned ladder."""
+    ladder = tw.ParallelTempering(model, engine="compiled").solve(max_sweeps=500).diagnostics["temperatures"]
+    for place, temperature in ("middle", ladder[len(ladder) // 2]), ("hot", ladder[-1]):
+        solver, own, peer = tw.ParallelTempering(model, temperatures=[temperature], engine="compiled"), [], []
+        size = solver.solve(max_sweeps=1).proposals
+        for _ in range(REPEATS):
+            seconds, result = timed(solver.solve, max_sweeps=PROPOSALS // size)
+            own.append(seconds / result.proposals)
+            rng = np.random.default_rng(0)
+            peer.append(timed(fused, model.random_state(rng), temperature, rng)[0] / PROPOSALS)
+        row(f"{name}, {place}", f"{1e9 * min(own):.1f} ns", f"{1e9 * min(peer):.1f} ns", f"{min(own) / min(peer):.2f}")
+
+
+def compiling():
+    with tempfile.TemporaryDirectory() as cache:
+        command, environment = [sys.executable, "-c", SMALL_SOLVE], os.environ | {"NUMBA_CACHE_DIR": cache}
+        runs = [subprocess.run(command, env=environment, capture_output=True, check=True) for _ in range(2)]
+    first, second = (duration(float(run.stdout)) for run in runs)
+    print(f"\nExact-K tempering compiles in {first}. The next process imports Numba and loads that code in {second}.")
+
+
+def run(options):
+    tours, swaps = fused_loops(prototype(options.data, "fused_tempering").draw_index)
+    header("One proposal", "Subclass", "Fused loop", "Ratio")
+    salesman = TravellingSalesman(read_tsplib(options.data / "perm" / "kroA100.tsp"))
+    compare("Tours of kroA100", salesman, lambda *rest: tours(salesman.distances, *rest))
+    mu, sigma = moments(options.data, "sp500")
+    model = WithFees(mu, sigma, 5.0, 30, np.linspace(0, 0.01, len(mu)))
+    terms = model.quadratic, model.fees
+    compare("sp500 with fees", model, lambda s, *rest: swaps(*terms, s.selected, s.unselected, s.gradient, *rest))
+    compiling()
