@@ -32,6 +32,7 @@ def ising_cost(j):
 MODELS = {
     "exact_k": (tw.ExactKQuadraticModel(Q, C, K), SUBSETS, lambda x: x @ Q @ x + C @ x),
     "portfolio": (tw.ExactKPortfolioModel(C, SIGMA, lam=0.5, k=K), SUBSETS, lambda x: 0.5 * x @ SIGMA @ x - C @ x),
+    "factor": (tw.FactorPortfolioModel(C, Q, np.zeros(N), 0.5, K), SUBSETS, lambda x: 0.5 * x @ SIGMA @ x - C @ x),
     "qubo": (tw.QuboModel(Q), BITS, lambda x: x @ Q @ x),
     "sparse_qubo": (tw.QuboModel(sparse.csr_array(THIN)), BITS, lambda x: x @ THIN @ x),
     "ising": (tw.IsingModel(C, Q), BITS, ising_cost(Q)),

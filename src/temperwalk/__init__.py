@@ -17,6 +17,7 @@ from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
 from temperwalk.models.binary import IsingModel, QuboModel
 from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
+from temperwalk.models.factor import FactorPortfolioModel
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.models.weighted import WeightedPortfolioModel
 from temperwalk.portfolio.frontiers import Frontier, frontier
@@ -40,6 +41,7 @@ __all__ = [
     "ExactKPortfolioModel",
     "ExactKQuadraticModel",
     "ExchangeScheduler",
+    "FactorPortfolioModel",
     "FallbackWarning",
     "Frontier",
     "Improvement",

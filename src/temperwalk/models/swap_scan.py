@@ -45,11 +45,21 @@ def _outsider_loop(bar: float, prices: np.ndarray, matrix: np.ndarray, member: i
 
 @compiled_as(_outsider_loop)
 def outsider_under(bar: float, prices: np.ndarray, matrix: np.ndarray, member: int, draw: float) -> int:
-    """Return an item that costs less than `bar` to add once `member` has left, or −1 if there is none.
+    """Return an item that costs less than `bar` to add once `member` has left, or −1 if there is none."""
+    return any_under(bar, prices - 2 * matrix[member], draw)
 
-    `draw` decides among several, by an order that needs no second pass over the row.
-    """
-    passing = (prices - 2 * matrix[member] < bar).nonzero()[0]
+
+def _under_loop(bar: float, prices: np.ndarray, draw: float) -> int:
+    shuffle, first = int(draw * _KEYS), _KEYS
+    for item in range(len(prices)):
+        first = min(first, item ^ shuffle if prices[item] < bar else _KEYS)
+    return first ^ shuffle if first < _KEYS else -1
+
+
+@compiled_as(_under_loop)
+def any_under(bar: float, prices: np.ndarray, draw: float) -> int:
+    """Return the place of a price under `bar`, or −1. `draw` decides among several, without a second pass."""
+    passing = (prices < bar).nonzero()[0]
     return int(passing[(passing ^ int(draw * _KEYS)).argmin()]) if len(passing) else -1
 
 

@@ -11,8 +11,8 @@ from temperwalk.markov.walker import Walker
 from temperwalk.solvers.run import Stage
 
 _BREADTH, _FEWEST_MOVES = 3, 256  # Where a state has fewer moves than this, tempering needs no help.
-_FIRST_MOVES_AN_ITEM, _MOST_FIRST_MOVES = 4, 1500
-LEAST_SHARE, MOST_SHARE = 1 / 8, 2.0  # of the ladder's work
+_FIRST_MOVES_AN_ITEM, _MOST_FIRST_MOVES = 8, 3000
+LEAST_SHARE, MOST_SHARE = 1 / 8, 4.0  # of the ladder's work
 
 
 def can_polish(walker: Walker) -> bool:

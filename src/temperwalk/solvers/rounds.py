@@ -60,6 +60,8 @@ class TemperingRun(Run):
         if self.archive.best_cost < self.credited_cost - 1e-12 * self.scale:
             self.polish_share = min(max(self.polish_share * factor, LEAST_SHARE), MOST_SHARE)
             self.credited_cost = self.archive.best_cost
+        else:  # While neither does, their shares even out.
+            self.polish_share **= 0.95
 
     def _open_next(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
