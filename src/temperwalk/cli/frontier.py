@@ -12,7 +12,7 @@ from typing import Any
 from temperwalk import plots
 from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
 from temperwalk.cli.problem import Problem, add_problem_arguments, load_problem
-from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable
+from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
 from temperwalk.portfolio.frontiers import DEFAULT_POINTS, Frontier, frontier
@@ -109,7 +109,7 @@ def _as_text(problem: Problem, result: Frontier, paths: dict[str, str]) -> str:
         names.append(", ".join(f"{result.labels[index]} {point.weights[index]:.0%}" for index in largest))
     weights = f"weights from {first.min_weight:g} to {first.max_weight:g}" if first.max_weight else "equal weights"
     proof = "each proven optimal" if all(point.optimal for point in result.points) else "the best found, with no proof"
-    compiling = f", after {result.compile_seconds:.1f} s to prepare compiled code" if result.compile_seconds else ""
+    compiling = wait_for_code(result.compile_seconds, [point.engine for point in result.points])
     lines = [
         f"{len(first.selected)} of {len(result.labels)} assets in {weights}; {problem.description}",
         *problem.notes,

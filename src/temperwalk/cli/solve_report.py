@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.cli.problem import Problem
-from temperwalk.cli.terminal import printable
+from temperwalk.cli.terminal import printable, wait_for_code
 from temperwalk.models.coefficients import labelled_pair
 from temperwalk.portfolio.mandates_groups import group_members
 from temperwalk.portfolio.mandates_names import Universe
@@ -81,9 +81,7 @@ class Report:
             lines.append("Repaired   Sigma was indefinite, so the portfolio's risk is that of its repair")
         if portfolio.bought is not None and portfolio.sold is not None:
             lines.append(f"Replaced   {portfolio.replacements}: {_change(portfolio.sold, portfolio.bought)}")
-        wait = (
-            f", after {portfolio.compile_seconds:.1f} s to prepare compiled code" if portfolio.compile_seconds else ""
-        )
+        wait = wait_for_code(portfolio.compile_seconds, [portfolio.engine])
         return [
             *lines,
             f"Search     {portfolio.method}, {portfolio.engine} engine, seed {portfolio.seed}",

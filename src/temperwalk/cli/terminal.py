@@ -23,6 +23,11 @@ def tell(message: str) -> None:
     print("temperwalk:", printable(" ".join(message.split("\n"))), file=sys.stderr)
 
 
+def wait_for_code(seconds: float, engines: list[str]) -> str:
+    """Return the clause that tells of compiling or loading, if compiled code ran."""
+    return f", after {seconds:.1f} s to prepare compiled code" if seconds and "compiled" in engines else ""
+
+
 def can_draw_progress() -> bool:
     return sys.stderr.isatty() and find_spec("tqdm") is not None
 

@@ -28,8 +28,9 @@ from temperwalk.extras import install_command, require
 logger = logging.getLogger("temperwalk")
 
 # Rough prices, in seconds. They only decide when to switch, and the trajectory is the same either way.
-_LOADING, _COMPILING, _PYTHON_STEP = 0.3, 2.0, 3e-6
+_LOADING, _COMPILING, _PYTHON_STEP = 0.5, 2.0, 3e-6
 _SHORT_LIMIT, _LONG_RUN = 1.0, 2.0
+_SLOW_OPENING = 0.7  # A job that begins with this much Python goes on for some seconds.
 
 # Many small jobs add up to one that is worth compiling, so the time in Python is summed over the process.
 _python_seconds: dict[Hashable, float] = collections.defaultdict(float)
@@ -71,12 +72,15 @@ class Engine:
         About how many steps the job takes at least.
     time_limit
         The seconds after which it stops anyway.
+    opening_seconds
+        About how long its first round takes in Python, where steps are no guide to that.
     """
 
     choice: str
     family: Hashable
     expected_steps: float
     time_limit: float = math.inf
+    opening_seconds: float = 0.0
     name: str = attrs.field(default="python", init=False)  # what ran last
     compile_seconds: float = attrs.field(default=0.0, init=False)
     compiling: bool = attrs.field(default=False, init=False)
@@ -100,6 +104,7 @@ class Engine:
         """Return compiled code, unless Python is the better way to go on for now."""
         step = self._seconds / self._steps if self._seconds > 0.02 and self._steps else _PYTHON_STEP
         spent, ahead = _python_seconds[self.family], max(self.expected_steps - self._steps, 0) * step
+        ahead = math.inf if self.opening_seconds > _SLOW_OPENING else ahead
         committed = self.choice == "compiled" or self.name == "compiled"
         may_compile = committed or spent + (ahead if self.time_limit >= _SHORT_LIMIT else 0) > _COMPILING
         if not (committed or has_numba()) or not (may_compile or (self._on_disk and spent + ahead > _LOADING)):

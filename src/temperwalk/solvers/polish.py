@@ -24,6 +24,10 @@ def can_polish(walker: Walker) -> bool:
     return rows * width >= _FEWEST_MOVES or rows >= _FEWEST_MOVES // 4
 
 
+def first_moves(model: Any) -> int:
+    return min(_FIRST_MOVES_AN_ITEM * model.listing_shape()[2], _MOST_FIRST_MOVES)
+
+
 @attrs.define(eq=False, slots=False, kw_only=True)
 class Polish(Stage):
     """Works on a copy while the `paused` stage waits, so the replicas go on as they would without it."""
@@ -40,8 +44,7 @@ class Polish(Stage):
         walker = Tabu(model, coldest.rng, breadth=_BREADTH)
         walker.init(coldest.state())
         walker.join(paused.archive, searching=True)
-        first = min(_FIRST_MOVES_AN_ITEM * model.listing_shape()[2], _MOST_FIRST_MOVES)
-        moves = int(steps / model.listing_price()) or first
+        moves = int(steps / model.listing_price()) or first_moves(model)
         return cls(archive=paused.archive, paused=paused, walker=walker, moves_left=moves, sweeps=paused.sweeps)
 
     def active_walkers(self) -> list[Walker]:

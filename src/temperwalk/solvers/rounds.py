@@ -36,6 +36,14 @@ class TemperingRun(Run):
         """The scout or the ladder, even while it is paused."""
         return self.stage.paused if isinstance(self.stage, Polish) else self.stage
 
+    @property
+    def steps(self) -> float:
+        price = self.model.listing_price() if self.polish_moves else 1  # type: ignore[attr-defined]
+        return self.proposals + (price - 1) * self.polish_moves
+
+    def polishes(self, solver: Any) -> bool:
+        return self.adaptive and solver.polish and can_polish(self.stage.active_walkers()[0])
+
     def turn(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
         if self.unfilled:
@@ -49,7 +57,7 @@ class TemperingRun(Run):
             return self._open_next(solver)
         self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
         self.rounds += 1
-        if not (self.adaptive and solver.polish and can_polish(walkers[0])):
+        if not self.polishes(solver):
             return self._open_next(solver)
         self._credit(1 / 2 if stage.sweeps else 1)
         self.stage = Polish.after(stage, self.polish_share * stage.sweeps * len(walkers) * walkers[0].steps_per_sweep())

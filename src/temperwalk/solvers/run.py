@@ -69,10 +69,15 @@ class Run(abc.ABC):
         """Return this run's figures."""
 
     @property
+    def steps(self) -> float:
+        """The proposals, in units of the first walker's steps."""
+        return self.proposals
+
+    @property
     def work(self) -> float:
-        """The proposals, weighted up where a sweep covers a large state in few steps, as a scan does."""
-        steps = self.stage.active_walkers()[0].steps_per_sweep()
-        return self.proposals * max(1, self.archive.copy_bytes / (16 * steps))
+        """The steps, weighted up where a sweep covers a large state in few steps, as a scan does."""
+        size = self.stage.active_walkers()[0].steps_per_sweep()
+        return self.steps * max(1, self.archive.copy_bytes / (16 * size))
 
     def true_cost(self, replica: Replica) -> float:
         """Recompute the cost of `replica`, and raise if its running cost is off by more than rounding."""

@@ -63,6 +63,10 @@ class Solver(Setup):
     def steps_per_sweep(self, sweep_size: int) -> int:
         """Return about how many steps one sweep of the whole run takes."""
 
+    def opening_seconds(self, run: Run) -> float:
+        """Return about how long a run's first round takes in Python, if that is far more than its steps suggest."""
+        return 0.0
+
     def is_finite(self) -> bool:
         """Whether a run comes to an end of its own."""
         return False
@@ -157,7 +161,8 @@ class Solver(Setup):
         sweep_size = runs[0].stage.active_walkers()[0].steps_per_sweep()
         sweeps = min(limits.max_sweeps or (UNLIMITED if limits.time_limit else _USUAL_SWEEPS), UNLIMITED)
         family = type(self), type(self.model), self.walker if isinstance(self.walker, type) else type(self.walker)
-        engine = Engine(self.engine, family, len(runs) * sweeps * self.steps_per_sweep(sweep_size), limits.seconds)
+        steps, opening = sweeps * self.steps_per_sweep(sweep_size), self.opening_seconds(runs[0])
+        engine = Engine(self.engine, family, len(runs) * steps, limits.seconds, len(runs) * opening)
         options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
         return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
 

@@ -14,6 +14,7 @@ from temperwalk.solvers import tuning
 from temperwalk.solvers.exchange import ExchangeScheduler
 from temperwalk.solvers.ladder import Ladder
 from temperwalk.solvers.limits import Limits
+from temperwalk.solvers.polish import first_moves
 from temperwalk.solvers.recording import SamplingRun
 from temperwalk.solvers.rounds import TemperingRun
 from temperwalk.solvers.run import Run
@@ -23,7 +24,7 @@ from temperwalk.solvers.starts import checked_starts
 from temperwalk.solvers.temperatures import checked_ladder
 
 MAX_SAMPLES = 100_000_000
-_LEAST_BURN_IN = 256
+_LEAST_BURN_IN, _PYTHON_TABU_MOVE = 256, 8e-5
 
 
 @attrs.define(eq=False, slots=False)
@@ -119,6 +120,9 @@ class ParallelTempering(Solver):
 
     def steps_per_sweep(self, sweep_size: int) -> int:
         return sweep_size * (tuning.FIRST_SLOTS if self.temperatures is None else len(self.temperatures))
+
+    def opening_seconds(self, run: Any) -> float:
+        return _PYTHON_TABU_MOVE * first_moves(run.model) if run.polishes(self) else 0.0
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
         return self._run(TemperingRun, model, rng, starts, top)
