@@ -3,6 +3,7 @@
 import importlib
 from types import ModuleType
 
+from temperwalk import launch  # noqa: F401  It has to come before the slow imports.
 from temperwalk.baselines import (
     ClassicalResult,
     parallel_tempering_binary_baseline,

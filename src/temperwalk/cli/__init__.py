@@ -12,6 +12,7 @@ from temperwalk.cli import budget, compare, frontier, solve, validate
 from temperwalk.cli.terminal import BAD_INPUT, INTERRUPTED, notices_on_stderr, tell
 from temperwalk.engine import CompileError
 from temperwalk.extras import MissingExtraError
+from temperwalk.launch import imports_are_done
 
 COMMANDS = (solve, frontier, compare, validate, budget)
 
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.add_parser(commands).set_defaults(run=command.run)
     arguments = parser.parse_args(_attach_negative_values(sys.argv[1:] if argv is None else argv))
     try:
+        imports_are_done()
         with notices_on_stderr():
             status = arguments.run(arguments)
         sys.stdout.flush()

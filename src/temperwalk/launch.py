@@ -1,0 +1,31 @@
+"""Ctrl-C while the ``temperwalk`` command is still importing, before `cli.main` is there to catch it.
+
+The package imports this first. In any program but the command, it does nothing.
+"""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+
+def _is_command() -> bool:
+    # This is the script's path, or the module's name after -m, where sys.argv[0] only says "-m" as yet.
+    program = "".join(sys.orig_argv[-len(sys.argv) :][:1])
+    return os.path.basename(program) in ("temperwalk", "temperwalk.exe")
+
+
+def _leave(*_: object) -> NoReturn:
+    """Exit without an exception, which an extension module that is loading would turn into an ImportError."""
+    os.write(2, b"temperwalk: interrupted\n")
+    os._exit(130)
+
+
+def imports_are_done() -> None:
+    """Let Ctrl-C raise KeyboardInterrupt again."""
+    if signal.getsignal(signal.SIGINT) is _leave:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+if _is_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    signal.signal(signal.SIGINT, _leave)
