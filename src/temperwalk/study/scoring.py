@@ -16,6 +16,7 @@ from temperwalk.solvers.checkpoints.survey import digest, digests
 SCORING = ("cost", "make_state", "selection", "assign")
 """The methods that lead from a 0/1 vector to its cost."""
 
+_BAND = 64
 _OURS = ("quadratic", "linear", "k", "diagonal", "row_maxima", "labels", "mu", "sigma", "lam")
 
 
@@ -32,7 +33,10 @@ def overridden(model: ExactKQuadraticModel, *names: str) -> list[str]:
 
 
 def rebuilt(cls: type, values: dict[str, Any]) -> Any:
-    """Return an instance with these attributes. A copy or a pickle of a slotted attrs class keeps only its fields."""
+    """Return an instance with just these attributes.
+
+    `copy.copy` can't stand in: from a slotted attrs subclass, it drops whatever the user has set that is no field.
+    """
     model: Any = object.__new__(cls)
     for name, value in values.items():
         object.__setattr__(model, name, value)
@@ -49,7 +53,10 @@ def problem_id(model: ExactKQuadraticModel) -> str:
     lam = getattr(model, "lam", None)
     sha = hashlib.sha256(json.dumps([model.n, model.k, lam, _own_parts(model)], sort_keys=True).encode())
     # With lam = 0 the coefficients say nothing of Σ, which still sets the risk that a study reports.
-    for array in (model.linear, getattr(model, "sigma", model.quadratic) if lam == 0 else model.quadratic):
+    matrix = getattr(model, "sigma", model.quadratic) if lam == 0 else model.quadratic
+    # It is symmetric, so each band starts at the diagonal. That halves a wait which a short budget can't hide.
+    bands = (matrix[first : first + _BAND, first:] for first in range(0, model.n, _BAND))
+    for array in (model.linear, *bands):
         sha.update(np.ascontiguousarray(array, "<f8").data)
     return sha.hexdigest()
 
