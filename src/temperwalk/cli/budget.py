@@ -3,6 +3,8 @@
 import argparse
 import contextlib
 import json
+import os
+from pathlib import Path
 from typing import Any
 
 from temperwalk.cli.problem import add_problem_arguments, load_model
@@ -12,7 +14,9 @@ from temperwalk.files import atomic_writer
 from temperwalk.study.budget import run_budgeted, warm_up
 from temperwalk.study.deadlines import run_deadlines
 from temperwalk.study.methods import get_method, method_ids
-from temperwalk.study.scoring import plain
+from temperwalk.study.outputs import move_aside
+
+_OPENING = b'{"method": '
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
@@ -39,21 +43,27 @@ def run(arguments: argparse.Namespace) -> int:
     methods = [get_method(method) for method in arguments.methods or [arguments.method]]
     (name, model), options, seed = load_model(arguments), study_options(arguments), arguments.seed or 0
     lists = arguments.methods or arguments.budgets or arguments.seeds
+    if lists or options.keys() - {"out", "fresh", "progress"}:
+        budgets = arguments.budgets or [arguments.budget_seconds]
+        return report(run_deadlines({name: model}, methods, budgets, arguments.seeds or [seed], **options))
     # The file is opened first, so that a bad path shows before the budget is spent.
     with contextlib.nullcontext() if arguments.out is None else atomic_writer(arguments.out) as out:
-        if lists or any(value for flag, value in options.items() if flag != "progress"):
-            budgets = arguments.budgets or [arguments.budget_seconds]
-            study = run_deadlines({name: model}, methods, budgets, arguments.seeds or [seed], **options)
-            saved: Any = plain(list(study.trials))
-        else:
-            if arguments.warm_up:
-                warm_up(model, methods[0])
-            study, saved = None, run_budgeted(model, methods[0], arguments.budget_seconds, seed)
+        if arguments.warm_up:
+            warm_up(model, methods[0])
+        result = run_budgeted(model, methods[0], arguments.budget_seconds, seed)
         if out:
-            print(json.dumps(saved), file=out)
-    if study is not None:
-        return report(study)
-    print(json.dumps(saved))
-    if saved.error:
-        tell(f"error: {saved.error}")
-    return int(saved.status == "error")
+            print(json.dumps(result), file=out)
+            _keep_old_file(Path(arguments.out).expanduser(), arguments.fresh)
+    print(json.dumps(result))
+    if result.error:
+        tell(f"error: {result.error}")
+    return int(result.status == "error")
+
+
+def _keep_old_file(path: Path, fresh: bool) -> None:
+    """Only the result of an earlier single trial is replaced, and with `fresh` not even that."""
+    if path.is_file():
+        with path.open("rb") as stream:
+            opening = stream.read(len(_OPENING))
+        if opening and (fresh or opening != _OPENING):
+            tell(f"The old {path} is kept as {move_aside([Path(os.path.realpath(path))])[0]}")

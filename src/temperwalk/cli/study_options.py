@@ -1,17 +1,21 @@
 """The flags and the report that the study commands share."""
 
 import argparse
+import os
 import re
 from typing import Any
 
 from temperwalk.cli.terminal import can_draw_progress, printable
+from temperwalk.study.core import PATH_OPTIONS
 from temperwalk.study.design import MAX_TRIALS
 from temperwalk.study.methods import method_ids
 from temperwalk.study.results import Study
 
+_INPUTS = ("prices", "returns", "orlib", "input", "mu", "sigma")
 _FILES = {
     "output": "Summary",
     "trials_output": "Trials",
+    "out": "JSON",
     "plot": "Plot",
     "record": "Record",
     "journal": "Journal",
@@ -73,7 +77,7 @@ def add_study_arguments(parser: argparse.ArgumentParser) -> None:
 
 def given(arguments: argparse.Namespace, *flags: str) -> dict[str, Any]:
     """Return those of the flags that have a value, as keywords."""
-    return {flag: value for flag in flags if (value := getattr(arguments, flag)) is not None}
+    return {flag: value for flag in flags if (value := getattr(arguments, flag, None)) is not None}
 
 
 def trial_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -81,8 +85,19 @@ def trial_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def study_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    flags = "output", "trials_output", "plot", "journal", "fresh", "jobs", "scheduler"
-    return given(arguments, *flags) | {"progress": can_draw_progress()}
+    _refuse_inputs_as_outputs(arguments)
+    return given(arguments, *PATH_OPTIONS, "fresh", "jobs", "scheduler") | {"progress": can_draw_progress()}
+
+
+def _refuse_inputs_as_outputs(arguments: argparse.Namespace) -> None:
+    def real(path: str) -> str:
+        return os.path.realpath(os.path.expanduser(path))
+
+    outputs = {real(path): flag.replace("_", "-") for flag, path in given(arguments, *PATH_OPTIONS).items()}
+    for flag, paths in given(arguments, *_INPUTS).items():
+        for path in [paths] if isinstance(paths, str) else paths:
+            if os.path.isfile(real(path)) and real(path) in outputs:
+                raise ValueError(f"--{outputs[real(path)]} would overwrite the --{flag} file, {path}")
 
 
 def report(study: Study) -> int:

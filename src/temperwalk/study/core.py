@@ -24,10 +24,12 @@ from temperwalk.study.journal import VERSION, Journal
 from temperwalk.study.outputs import FilePath, Outputs, open_outputs
 from temperwalk.study.results import Study
 from temperwalk.study.rows import grouped, summary_row, trial_rows
+from temperwalk.study.scoring import plain
 from temperwalk.tables import Row, csv_bytes
 
 logger = logging.getLogger("temperwalk")
 
+PATH_OPTIONS = ("output", "trials_output", "out", "plot", "journal")
 _REFRESH_SECONDS, _REFRESH_SHARE = 0.5, 0.02
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
 
@@ -39,6 +41,8 @@ class StudyOptions(TypedDict, total=False):
     ----------
     output, trials_output : path
         CSV files for the summary and the trials.
+    out : path
+        A JSON file for the list of trials.
     plot : path
         A .png, .pdf or .svg file for `plots.gap_against_budget`.
     journal : path
@@ -57,6 +61,7 @@ class StudyOptions(TypedDict, total=False):
 
     output: FilePath | None
     trials_output: FilePath | None
+    out: FilePath | None
     plot: FilePath | None
     journal: FilePath | None
     fresh: bool
@@ -69,7 +74,7 @@ class StudyOptions(TypedDict, total=False):
 def run_study(design: Design, **options: Unpack[StudyOptions]) -> Study:
     """Run the trials that the journal lacks, and write the files that were asked for."""
     _check(options)
-    paths: dict[str, Any] = {role: options.get(role) for role in ("output", "trials_output", "plot", "journal")}
+    paths: dict[str, Any] = {role: options.get(role) for role in PATH_OPTIONS}
     with open_outputs(paths, Journal(design.settings()), options.get("fresh", False)) as outputs:
         session = _Session(design, design.trials(), outputs)
         resumed = len(session.trials) - len(pending := session.pending())
@@ -177,6 +182,7 @@ class _Session:
         contents: dict[str, Callable[[], bytes]] = {
             "trials_output": lambda: csv_bytes(study.trials, design.trial_columns),
             "output": lambda: csv_bytes(study.summary, design.summary_columns),
+            "out": lambda: json.dumps(plain(list(study.trials))).encode() + b"\n",
             "record": lambda: json.dumps(study.record, indent=2).encode() + b"\n",
             "plot": lambda: _picture(study, outputs.paths["plot"].suffix[1:]),
         }

@@ -18,7 +18,10 @@ logger = logging.getLogger("temperwalk")
 FilePath = str | os.PathLike[str]
 
 _JOURNAL, _RECORD = ".journal", ".meta.json"
-_REMEDY = "Nothing was changed. Choose other file names, or add --fresh (fresh=True) to move the old files aside"
+_REMEDY = (
+    "Nothing was changed. To run this study, add --fresh (fresh=True), which keeps the old files with .old1 or the"
+    " like in their names, or choose other file names"
+)
 
 
 @attrs.frozen(eq=False)
@@ -31,7 +34,7 @@ class Outputs:
     def write(self, role: str, content: bytes) -> None:
         path = self.paths[role]
         if path.is_file() and not self._may_replace(path):
-            logger.warning("%s had been changed, and is kept as %s", path, *_move_aside([path]))
+            logger.warning("%s had been changed, and is kept as %s", path, *move_aside([path]))
         if not _is_stream(path):
             self.journal.add(wrote=self._name(path), sha256=hashlib.sha256(content).hexdigest())
         with atomic_writer(path, "wb") as stream:
@@ -68,7 +71,7 @@ def open_outputs(given: dict[str, FilePath | None], journal: Journal, fresh: boo
     if fresh and (old := [each for each in outputs.paths.values() if each.is_file()]):
         if path in old:
             locked(path).close()
-        logger.warning("The old files are kept as %s", ", ".join(map(str, _move_aside(old))))
+        logger.warning("The old files are kept as %s", ", ".join(map(str, move_aside(old))))
     with contextlib.closing(journal):
         try:
             if not path.exists():  # so that a refusal leaves no new file behind
@@ -113,7 +116,7 @@ def _check_writable(path: Path) -> None:
             raise InterruptedError  # The draft is dropped, and the file stays as it was.
 
 
-def _move_aside(paths: list[Path]) -> list[Path]:
+def move_aside(paths: list[Path]) -> list[Path]:
     """Rename a.csv to a.old1.csv, with the least number that is free for all."""
     for number in itertools.count(1):
         names = [path.name.partition(".") for path in paths]
