@@ -54,6 +54,10 @@ class Model(abc.ABC):
         """Return the Hastings term, log q(reverse move) − log q(move), which is 0 for symmetric proposals."""
         return 0.0
 
+    def draws_uniformly(self) -> bool:
+        """Whether `random_state` gives every state equally often, which sampling a population relies on."""
+        return True
+
     def make_state(self, start: Any) -> Any:
         """Return a new state for a start that the caller gave, leaving `start` untouched."""
         return clone(start)

@@ -43,8 +43,6 @@ class MandatedSelection(Selection):
 class MandatedPortfolioModel(ExactKPortfolioModel):
     """`ExactKPortfolioModel` over the sets that `rules` allow. No state outside them is ever made.
 
-    Random states aren't uniform under group bounds or a replacement limit, so the model gives no log Z there.
-
     Parameters
     ----------
     mu, sigma, lam, k
@@ -69,6 +67,9 @@ class MandatedPortfolioModel(ExactKPortfolioModel):
 
     def sweep_size(self) -> int:
         return 2 * (self.leavers + self.partners) if self.leavers and self.partners else 0
+
+    def draws_uniformly(self) -> bool:
+        return self.rules.draws_uniformly()
 
     def random_state(self, rng: np.random.Generator) -> Selection:
         return self.selection(self.rules.random_members(rng))

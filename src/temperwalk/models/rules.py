@@ -115,6 +115,10 @@ class Rules:
             raise ValueError(f"no set of {self.k} items keeps the rules")
         return members
 
+    def draws_uniformly(self) -> bool:
+        """Whether `random_members` is sure to give every feasible set equally often."""
+        return self.undecided()[1].is_free()
+
     def undecided(self) -> tuple[np.ndarray, "Rules"]:
         """Return the items that are neither required nor banned, and the rules for choosing among just those."""
         items = np.flatnonzero(self.required + self.banned == 0)

@@ -11,17 +11,14 @@ from temperwalk.engine import clone, same_content
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.models.coefficients import labelled_pair, symmetrised
+from temperwalk.models.definiteness import is_indefinite
 from temperwalk.models.kernels import replace_sorted, split
 from temperwalk.models.rules import Rules
 from temperwalk.models.subsets import subset_indices
 from temperwalk.models.swap_scan import place_of
 from temperwalk.models.weighted_bounds import checked_bounds, checked_k
 from temperwalk.models.weighted_hedges import Hedges
-from temperwalk.models.weighted_programme import (
-    WEIGHTS,
-    new_programme,
-    solve,
-)
+from temperwalk.models.weighted_programme import WEIGHTS, new_programme, solve
 from temperwalk.models.weighted_scan import draw_up, price, try_shortlist
 from temperwalk.models.weighted_shortlist import Shortlist
 from temperwalk.models.weighted_terms import Terms
@@ -110,6 +107,11 @@ class WeightedPortfolioModel(ScanningModel):
         sigma = symmetrised(sigma, name="sigma", labels=self.labels, must_be_symmetric=True)
         mu.flags.writeable = sigma.flags.writeable = False
         self.terms, self.mandated = Terms.scaled(mu, sigma, aversion, k, floor, cap), not rules.is_free()
+        if is_indefinite(sigma):
+            raise ValueError(
+                "sigma is indefinite (not positive semidefinite), so weights need a repair: repair=True, --repair or "
+                "temperwalk.portfolio.repair_covariance"
+            )
         for name, value in ("mu", mu), ("sigma", sigma), ("risk_aversion", aversion), ("k", k), ("rules", rules):
             object.__setattr__(self, name, value)
 
@@ -126,6 +128,9 @@ class WeightedPortfolioModel(ScanningModel):
 
     def sweep_size(self) -> int:
         return self.n if self.k < self.n else 0
+
+    def draws_uniformly(self) -> bool:
+        return self.rules.draws_uniformly()
 
     def random_state(self, rng: np.random.Generator) -> Allocation:
         return self.allocation(self.rules.random_members(rng))

@@ -14,7 +14,7 @@ import numpy as np
 from temperwalk.checks import real_number, whole_number
 from temperwalk.extras import require
 from temperwalk.models.coefficients import labelled_pair, symmetrised
-from temperwalk.portfolio.definiteness import is_indefinite
+from temperwalk.models.definiteness import is_indefinite
 from temperwalk.portfolio.frontier_results import Frontier
 from temperwalk.portfolio.frontier_spacing import spread_aversions
 from temperwalk.portfolio.frontier_sweep import Sweep

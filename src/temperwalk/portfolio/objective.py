@@ -8,11 +8,11 @@ import numpy as np
 
 from temperwalk.checks import real_number
 from temperwalk.models.coefficients import labelled_pair, symmetrised
+from temperwalk.models.definiteness import is_indefinite
 from temperwalk.models.labels import is_frame
 from temperwalk.models.mandated import MandatedPortfolioModel
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.models.weighted import WeightedPortfolioModel
-from temperwalk.portfolio.definiteness import is_indefinite
 from temperwalk.portfolio.mandates import Mandate
 from temperwalk.portfolio.repair import repair_covariance
 
@@ -78,16 +78,13 @@ class Objective:
 
     def model(self, mandate: Mandate, min_variance: bool, repair: bool) -> Any:
         """Return the model to search, once an indefinite Σ has been repaired, warned of or refused."""
-        model = self._model(mandate, min_variance)  # This checks the bounds, and that Σ is symmetric.
-        if is_indefinite(self.sigma):
+        if repair and is_indefinite(self.sigma):
+            self.sigma, self.repaired = repair_covariance(self.sigma, self.labels), True
+        model = self._model(mandate, min_variance)  # This checks that Σ is symmetric, and for weights semidefinite.
+        if not (repair or self.bounds) and is_indefinite(self.sigma):
             fault = "sigma is indefinite (not positive semidefinite)"
-            if repair:
-                self.sigma, self.repaired = repair_covariance(self.sigma), True
-            elif self.bounds:
-                raise ValueError(f"{fault}, so weights need repair=True, or --repair")
-            else:
-                warnings.warn(f"{fault}, so some portfolios' risk is understated or negative", stacklevel=3)
-        return self._model(mandate, min_variance) if self.repaired else model
+            warnings.warn(f"{fault}, so some portfolios' risk is understated or negative", stacklevel=3)
+        return model
 
     def _model(self, mandate: Mandate, min_variance: bool) -> Any:
         mu: Any = np.zeros_like(self.mu) if min_variance else self.mu

@@ -62,12 +62,20 @@ class PopulationAnnealing(Solver):
     def sample(self, temperature: float, *, progress: bool = False) -> PopulationSamples:
         """Anneal one population from infinite temperature to `temperature`.
 
-        The estimate of log Z needs a ``model.random_state`` that draws uniformly.
-
         Returns
         -------
         PopulationSamples
+
+        Raises
+        ------
+        ValueError
+            Unless ``model.draws_uniformly()``. The first generation stands for infinite temperature.
         """
+        if not self.model.draws_uniformly():
+            raise ValueError(
+                f"this {type(self.model).__name__} doesn't draw its random states uniformly, so a population and its "
+                "log Z would be biased; ParallelTempering(model).sample needs no such draws"
+            )
         started, temperature = time.perf_counter(), real_number("temperature", temperature, COLDEST)
         options = {"dwell": self.sweeps or _SAMPLING_SWEEPS, "share": self.effective_share or _SAMPLING_SHARE}
         run = self.scouting_run(PopulationRun, self.model, self.stream(0), [], 1, searching=False, **options)
