@@ -114,6 +114,17 @@ def test_weekends_of_one_asset_follow_the_majority():
     np.testing.assert_allclose(moments.sigma, prices.dropna().pct_change().cov() * 252)
 
 
+@pytest.mark.parametrize(("kind", "stocks"), [("prices", "A"), ("returns", "A"), ("returns", "ABCD")])
+def test_stocks_and_assets_that_never_close_each_get_their_own_year(kind, stocks):
+    prices = market(1401, "D")
+    prices.loc[prices.index.day_of_week >= 5, list(stocks)] = np.nan
+    returns = prices.apply(lambda column: column.dropna().pct_change())
+    moments, years = sample_moments(**{kind: prices if kind == "prices" else returns}), 1400 / 365
+    assert moments.periods_per_year == 365
+    np.testing.assert_allclose(moments.mu, returns.sum() / years)
+    np.testing.assert_allclose(np.diag(moments.sigma), returns.var() * returns.count() / years, rtol=0.02)
+
+
 def test_one_later_download_does_not_kill_the_rest():
     prices = market()
     prices.iloc[450:, :4] = np.nan

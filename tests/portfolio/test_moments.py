@@ -22,7 +22,9 @@ def spaced(frequency, periods=40, start="2020-01-02", **options):
     [
         (spaced("B").delete([7, 20]), 252),
         (spaced("B", 3), 252),
-        (spaced("D", 100, tz="America/New_York"), 252),
+        (spaced("D", 100, tz="America/New_York"), 365),
+        (spaced("D", 100).delete([7, 20]), 365),
+        (pd.bdate_range("2020-01-05", periods=60, freq="C", weekmask="Sun Mon Tue Wed Thu"), 252),
         (spaced("W"), 52),
         (spaced("2W"), 26),
         (spaced("BME"), 12),

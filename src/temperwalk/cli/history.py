@@ -3,8 +3,6 @@
 import argparse
 from typing import Any
 
-from temperwalk.portfolio.calendar import TRADING_DAYS
-from temperwalk.portfolio.gaps import FEW_PRICES
 from temperwalk.portfolio.moments import SHRINKAGES, Moments, sample_moments
 from temperwalk.readers import read_prices, read_returns
 from temperwalk.readers.dates import DATE_ORDERS
@@ -54,7 +52,6 @@ def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]
         "start": date_text(moments.start),
         "end": date_text(moments.end),
         "frequency": moments.frequency,
-        "weekends": bool(moments.frequency in ("daily", "intraday") and (frame.index.day_of_week >= 5).mean() > 0.2),
         **{name: getattr(moments, name) for name in ("periods_per_year", "n_returns", "log_returns", "shrinkage")},
         "dropped_rows": read["dropped_rows"] | rows,
         "dropped_assets": read["dropped_columns"] | moments.dropped_assets,
@@ -77,9 +74,6 @@ def notes_on(data: dict[str, Any]) -> list[str]:
     notes = [f"Read {data['input']} from {files}: {columns}{units}"]
     if data["frequency"] == "intraday":
         notes.append("Each intraday bar is one period, and so is the move overnight")
-    if data["weekends"] and data["periods_per_year"] % TRADING_DAYS == 0 and FEW_PRICES not in data["dropped_rows"]:
-        whole_year = data["periods_per_year"] / TRADING_DAYS * 365
-        notes.append(f"The dates include weekends; for a year of 365 days, pass --periods-per-year {whole_year:g}")
     if data["shrinkage"] is not None:
         notes.append(f"Ledoit-Wolf shrinkage, with intensity {data['shrinkage']:.3g}")
     notes += [f"Dropped {n} row{'s' * (n > 1)}: {reason}" for reason, n in data["dropped_rows"].items()]

@@ -8,7 +8,7 @@ import numpy as np
 
 from temperwalk.extras import require
 
-TRADING_DAYS = 252
+TRADING_DAYS, CALENDAR_DAYS = 252, 365
 
 # Each frequency's periods in a year, then the fewest and most days between neighbouring dates, allowing for holidays.
 _SPACINGS = {
@@ -68,15 +68,24 @@ def is_intraday(dates: Any, known: np.ndarray) -> bool:
     return bool(np.median(known.sum(axis=0)[days > 0] / days[days > 0]) > 1.5)
 
 
+def never_closes(dates: Any) -> bool:
+    """Whether the dates run through all seven days of the week."""
+    if dates.dtype.kind != "M" or dates.day_of_week.nunique() < 7:
+        return False
+    gaps = np.diff(np.unique(dates.to_numpy().astype("datetime64[D]"))).astype(int)
+    return bool(np.mean(gaps == 1) > 0.9)  # A week of six days gives 5/6.
+
+
 def spacing(dates: Any) -> tuple[str, float | None]:
     """Return the frequency's name and its periods in a year, or None if the dates have no steady spacing."""
     if dates.dtype.kind != "M":
         return "undated", None
     days = dates.to_numpy().astype("datetime64[D]")
     distinct, bars = np.unique(days, return_counts=True)
+    open_days = CALENDAR_DAYS if never_closes(dates) else TRADING_DAYS
     if len(distinct) < len(days):
         # The first and last days may be partial.
-        return "intraday", TRADING_DAYS * int(np.median(bars[1:-1]) if len(bars) > 2 else bars.max())
+        return "intraday", open_days * int(np.median(bars[1:-1]) if len(bars) > 2 else bars.max())
     gaps = np.diff(days).astype(int)
     on_consecutive_days = np.mean(np.busday_count(days[:-1], days[1:]) <= 1) >= 0.5
     for name, (periods, fewest, most) in _SPACINGS.items():
@@ -84,5 +93,5 @@ def spacing(dates: Any) -> tuple[str, float | None]:
             if gaps.max() > 3 * most:
                 i = gaps.argmax()
                 warnings.warn(f"no data between {days[i]} and {days[i + 1]}; that counts as one period", stacklevel=3)
-            return name, periods
+            return name, open_days if name == "daily" else periods
     return "irregular", None

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.portfolio.calendar import never_closes
 from temperwalk.portfolio.sample import Sample
 
 LONGEST_BRIDGE = 10
 """The most missing periods that one return may span."""
-
-FEW_PRICES = "most assets have no price"
 
 _LEAST_COVERAGE = 0.6  # below the 5/7 of stocks on a seven-day calendar, and above the 1/2 of two staggered ones
 _FROZEN_PERIODS = 5
@@ -20,7 +19,7 @@ def clean(sample: Sample) -> None:
     """Drop the dates that few assets share, and the assets that are dead, frozen or seldom priced."""
     sample.drop_assets(dict.fromkeys(np.flatnonzero(~sample.known.any(axis=0)).tolist(), f"it has no {sample.kind}"))
     if sample.kind == "prices":
-        sample.drop_rows(2 * sample.known.sum(axis=1) < _listed(sample).sum(axis=1), FEW_PRICES)
+        sample.drop_rows(2 * sample.known.sum(axis=1) < _listed(sample).sum(axis=1), "most assets have no price")
     counts, lengths = sample.known.sum(axis=0), _listed(sample).sum(axis=0)
     sparse = np.flatnonzero((counts == 0) | (counts < _LEAST_COVERAGE * lengths)).tolist()
     total = len(sample.dates)
@@ -93,10 +92,26 @@ def returns_of(sample: Sample, log: bool) -> tuple[np.ndarray, np.ndarray]:
         if log and len(ruined := np.argwhere(values == -1)):
             row, i = ruined[0]
             raise ValueError(f"{sample.assets[i]!r} loses everything on {sample.date(row)}, which has no log return")
-        return np.where(known, np.log1p(values) if log else values, 0), known.astype(np.int32)
-    rows = np.arange(len(values), dtype=np.int32)[:, None]
-    previous = np.maximum.accumulate(np.where(known, rows, -1))[:-1]
+        return np.where(known, np.log1p(values) if log else values, 0), _spans_of_returns(sample)
+    previous, spans = _steps_back(known)
     ratios = values[1:] / np.take_along_axis(values, np.maximum(previous, 0), axis=0)
-    spans = rows[1:] - previous
     usable = known[1:] & (previous >= 0) & (spans <= LONGEST_BRIDGE + 1) & ((spans < _FROZEN_PERIODS) | (ratios != 1))
     return np.where(usable, np.log(ratios) if log else ratios - 1, 0), np.where(usable, spans, 0)
+
+
+def _steps_back(known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row but the first, return the last known row before it, or -1, and how far back that is."""
+    rows = np.arange(len(known), dtype=np.int32)[:, None]
+    previous = np.maximum.accumulate(np.where(known, rows, -1))[:-1]
+    return previous, rows[1:] - previous
+
+
+def _spans_of_returns(sample: Sample) -> np.ndarray:
+    """A return covers one period, but beside a market that never closes, a stock's covers the days that it was shut."""
+    known = sample.known
+    spans = known.astype(np.int32)
+    if never_closes(sample.dates):
+        closes = ~known[sample.dates.day_of_week == 5].any(axis=0)
+        previous, steps = _steps_back(known)
+        np.copyto(spans[1:], steps, where=closes & known[1:] & (previous >= 0) & (steps <= LONGEST_BRIDGE + 1))
+    return spans

@@ -85,8 +85,8 @@ def sample_moments(
     prices, returns : pandas.DataFrame or array_like
         Give one: a row for each date, in any order, and a column for each asset, with NaN for a gap.
     periods_per_year : float, optional
-        By default it follows the dates: 252 for daily, 52 for weekly and 12 for monthly data, 26, 4, 2 or 1 for longer
-        regular spacings, and 252 times the bars in a day for intraday data.
+        By default it follows the dates: 252 for daily data, or 365 with weekends; 52 for weekly and 12 for monthly
+        data; 26, 4, 2 or 1 for other regular spacings; and for intraday data the daily factor times the bars in a day.
     units : {"fraction", "percent", "log"}, optional
         What `returns` holds; see `read_returns`.
     start, end : str or date, optional
@@ -119,7 +119,8 @@ def sample_moments(
     kept = _keep_long_histories(sample, spans, whole_number("min_history", min_history, 2))
     if not kept.all():
         changes, spans = changes[:, kept], spans[:, kept]
-    mean, deviations = mean_and_deviations(changes, spans, TRADING_DAYS / _WEEKDAYS if frequency == "daily" else 1)
+    open_share = TRADING_DAYS / _WEEKDAYS if (frequency, usual) == ("daily", TRADING_DAYS) else 1
+    mean, deviations = mean_and_deviations(changes, spans, open_share)
     sigma, intensity = ledoit_wolf(deviations) if shrinkage else (deviations.T @ deviations, None)
     sigma *= factor if shrinkage else factor / (len(changes) - 1)
     _warn_of(sample.dropped_assets)
