@@ -41,8 +41,9 @@ def test_the_result_is_the_serial_one(kind, limits, executor):
 
 def test_compiled_workers_give_the_serial_result_and_their_compiling_is_not_counted(pool):
     model = tw.ExactKQuadraticModel(*random_terms(30), 6)
-    there = tw.ParallelTempering(model, runs=2, engine="compiled", executor=pool).solve(max_sweeps=200)
-    assert outcome(there) == outcome(tempering(model, runs=2).solve(max_sweeps=200))
+    options = {"runs": 2, "temperatures": [0.5, 1, 2]}
+    there = tw.ParallelTempering(model, engine="compiled", executor=pool, **options).solve(max_sweeps=200)
+    assert outcome(there) == outcome(tempering(model, **options).solve(max_sweeps=200))
     assert there.engine == "compiled"
     assert there.compile_seconds > 0
     assert (np.diff(there.trace.seconds) >= 0).all()

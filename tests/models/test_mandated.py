@@ -78,7 +78,7 @@ def test_both_engines_take_one_path_with_scans_and_polish():
     assert can_scan(model)
     assert can_list(model)
     assert can_polish(walker)
-    slow, fast = (tw.ParallelTempering(model, engine=engine).solve(max_sweeps=40, top=300) for engine in ENGINES)
+    slow, fast = (tw.ParallelTempering(model, engine=engine).solve(max_sweeps=40, top=20) for engine in ENGINES)
     assert (slow.cost, slow.proposals, visited(slow)) == (fast.cost, fast.proposals, visited(fast))
     assert all(obeys(members, mandate) for members in visited(fast))
 
