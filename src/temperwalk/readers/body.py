@@ -9,6 +9,7 @@ from temperwalk.readers.dates import spelling
 from temperwalk.readers.files import quoted
 from temperwalk.readers.layout import Layout
 from temperwalk.readers.numbers import MISSING, looks_like_number, parse_numbers, settled_mark
+from temperwalk.readers.pivot import factorize
 from temperwalk.readers.records import Records
 from temperwalk.readers.sources import Source
 from temperwalk.readers.words import DATES, SUMMARIES, word
@@ -76,7 +77,7 @@ class Body:
 
     def _leave_out_undated_rows(self) -> None:
         """Skip empty rows, notes, totals and repeated headers. Any other row with a number must have a date."""
-        codes, dates = self.table[self._layout.date_column].factorize()
+        codes, dates = factorize(self.table[self._layout.date_column])
         kind = spelling(self._layout.sample[0][self._layout.date_column])
         is_date = np.array([*(spelling(cell) in ("date", kind) for cell in dates), False])
         if (dated := is_date[codes]).all():

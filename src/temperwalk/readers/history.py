@@ -10,6 +10,7 @@ from temperwalk.extras import require
 from temperwalk.models.coefficients import check_size
 from temperwalk.options import OptionError
 from temperwalk.readers.body import Body
+from temperwalk.readers.dates import spelling
 from temperwalk.readers.fields import are_quotes, choose_columns
 from temperwalk.readers.files import check_cells, listed, quoted
 from temperwalk.readers.header import Header, read_header
@@ -58,6 +59,7 @@ def read_history(source: Source, name: str, choices: Choices) -> History:
     pd = require("pandas", "data")
     layout = find_layout(source)
     header, body = _header_and_body(source, layout, choices)
+    _check_one_calendar(layout, header, body)
     columns = choose_columns(header, body, choices.kind, choices.column)
     words = [] if header.fields else body.holding_words(columns)
     remarks = {header.assets[i]: f"it holds words, not {choices.kind}" for i in words}
@@ -83,7 +85,7 @@ def read_history(source: Source, name: str, choices: Choices) -> History:
     check_cells(len(dates), len(assets))
     width = values.shape[1]
     origin = origins(rows, places, (len(dates), len(assets) // width), values, lines, dates)
-    if not np.array_equal(origin.ravel(), np.arange(len(values))):
+    if not np.array_equal(origin.ravel(), np.arange(len(values), dtype=origin.dtype)):
         values = values[origin]
         values[origin < 0] = np.nan
     counts = {
@@ -124,6 +126,22 @@ def _header_and_body(source: Source, layout: Layout, choices: Choices) -> tuple[
                 header = attrs.evolve(header, assets={}, fields=fields, ticker_column=column)
                 return header, body_of(header)
     return header, body
+
+
+def _check_one_calendar(layout: Layout, header: Header, body: Body) -> None:
+    """Refuse ``Date,AAA,Date,BBB`` where the dates differ, since BBB's numbers would land on AAA's dates."""
+    first, titles = layout.date_column, layout.above[-1][1]
+    if header.ticker_column is not None:
+        return
+    for column, cell in enumerate(layout.sample[0][: len(titles) - 1]):
+        repeated = titles[column].partition(".")[0] == titles[first]  # pandas saves a second Date as Date.1
+        if column > first + 1 and repeated and spelling(cell) == spelling(layout.sample[0][first]):
+            ours, theirs = (body.table[i].astype(str).str.strip().str.removesuffix(".0") for i in (first, column))
+            if (differs := (ours != theirs) & body.table[column].notna()).any():
+                raise ValueError(
+                    f"line {differs.idxmax()} has different dates in columns {first + 1} and {column + 1}; save each "
+                    "column of dates with its assets as a file or a sheet, and give them all, to join them on date"
+                )
 
 
 def _says_per_cent(layout: Layout, header: Header, headings: dict[int, str]) -> bool:

@@ -5,8 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.extras import require
 from temperwalk.readers.dates import parse_dates
 from temperwalk.series import date_text
+
+_USUAL_LABELS = 1 << 14
+
+
+def factorize(cells: Any) -> tuple[np.ndarray, Any]:
+    """Return a code for each cell, or -1 for an empty one, and the distinct texts in order of appearance."""
+    pd = require("pandas", "data")
+    # pandas' parser shares one object among equal cells, and addresses hash several times faster than text.
+    objects = np.ascontiguousarray(cells, dtype=object)
+    shared, addresses = pd.factorize(np.frombuffer(objects.data, np.intp), size_hint=_USUAL_LABELS)
+    distinct = np.empty(len(addresses), object)
+    distinct[shared] = objects
+    codes, texts = pd.factorize(distinct)
+    return codes.astype(np.int32)[shared], texts
 
 
 def date_positions(table: Any, date_column: int, time_column: int | None, order: str | None) -> tuple[np.ndarray, Any]:
@@ -19,7 +34,7 @@ def date_positions(table: Any, date_column: int, time_column: int | None, order:
     codes, texts = cells.factorize()
     parsed = parse_dates(list(texts), lambda i: table.index[(codes == i).argmax()], order)
     positions, dates = parsed.factorize(sort=True)
-    return positions[codes], dates
+    return positions.astype(np.int32)[codes], dates
 
 
 def ticker_positions(cells: Any, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
@@ -27,20 +42,22 @@ def ticker_positions(cells: Any, rows: np.ndarray) -> tuple[list[str], np.ndarra
 
     Spellings such as AAPL and aapl are one asset, under the commoner one, unless both occur on a date.
     """
-    codes, texts = cells.factorize()
+    codes, texts = factorize(cells)
     if (codes < 0).any():
         raise ValueError(f"line {cells.index[codes.argmin()]} has no ticker")
-    names, counts = [text.strip() for text in texts], np.bincount(codes)
+    names = [text.strip() for text in texts]
     alike: dict[str, list[int]] = {}
     for code, name in enumerate(names):
         alike.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(code)
-    if len(alike) < len(names):
-        dates = np.split(rows[codes.argsort()], counts.cumsum())
-        for group in alike.values():
-            if len(np.unique(np.concatenate([dates[code] for code in group]))) == counts[group].sum():
-                commonest = names[group[counts[group].argmax()]]
-                for code in group:
-                    names[code] = commonest
+    if len(alike) == len(names):
+        return names, codes
+    counts = np.bincount(codes)
+    dates = np.split(rows[codes.argsort()], counts.cumsum())
+    for group in alike.values():
+        if len(np.unique(np.concatenate([dates[code] for code in group]))) == counts[group].sum():
+            commonest = names[group[counts[group].argmax()]]
+            for code in group:
+                names[code] = commonest
     places: dict[str, int] = {}
     merged = np.array([places.setdefault(name, len(places)) for name in names])
     return list(places), merged[codes]
@@ -50,7 +67,7 @@ def origins(
     rows: np.ndarray, places: np.ndarray, shape: tuple[int, int], values: np.ndarray, lines: Any, dates: Any
 ) -> np.ndarray:
     """Return which row of `values` belongs at each date and place, or -1. Rows that share one must agree."""
-    origin, positions = np.full(shape, -1), np.arange(len(rows))
+    origin, positions = np.full(shape, -1, np.int32), np.arange(len(rows), dtype=np.int32)
     origin[rows, places] = positions
     if np.count_nonzero(origin >= 0) == len(rows):
         return origin
