@@ -125,6 +125,15 @@ def test_stocks_and_assets_that_never_close_each_get_their_own_year(kind, stocks
     np.testing.assert_allclose(np.diag(moments.sigma), returns.var() * returns.count() / years, rtol=0.02)
 
 
+@pytest.mark.parametrize(("frequency", "kind"), [("ME", "prices"), ("ME", "returns"), ("W", "prices")])
+def test_trading_and_calendar_ends_of_a_period_are_lined_up(frequency, kind):
+    table = market(60, frequency)
+    table = table if kind == "prices" else table.pct_change().dropna()
+    trading = table[["A", "B"]].rename(pd.offsets.BDay().rollback)
+    moments = sample_moments(**{kind: trading.join(table.drop(columns=["A", "B"]), how="outer")})
+    pd.testing.assert_frame_equal(moments.sigma, sample_moments(**{kind: table}).sigma)
+
+
 def test_one_later_download_does_not_kill_the_rest():
     prices = market()
     prices.iloc[450:, :4] = np.nan

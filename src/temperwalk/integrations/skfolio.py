@@ -8,7 +8,7 @@ import numpy as np
 
 from temperwalk.checks import whole_number
 from temperwalk.extras import require
-from temperwalk.integrations.skfolio_inputs import by_asset, mandate, read_by_asset
+from temperwalk.integrations.skfolio_inputs import by_asset, checked_returns, mandate, read_by_asset
 from temperwalk.portfolio import select_portfolio
 
 optimization = require("skfolio.optimization", "skfolio")
@@ -132,6 +132,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         self.selection_ = None
         routed = routing.process_routing(self, "fit", **fit_params)
         validation.validate_data(self, X, skip_check_array=True)
+        sample = checked_returns(X)
         self.prior_estimator_ = tools.check_estimator(self.prior_estimator, priors.EmpiricalPrior(), priors.BasePrior)
         self.prior_estimator_.fit(X, y, **routed.prior_estimator.fit)
         moments = self._prepare_investable_distribution(self.prior_estimator_.return_distribution_, slim=True)
@@ -146,7 +147,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
             {labels[i]: mean for i, mean in zip(offered.tolist(), mu, strict=True)},
             moments.covariance,
             self.k,
-            **mandate(self, labels, offered, {**dict(zip(labels, previous, strict=True)), **elsewhere}),
+            **mandate(self, sample, labels, offered, {**dict(zip(labels, previous, strict=True)), **elsewhere}),
             **{name: getattr(self, name) for name in _OBJECTIVE + _BOUNDS + _SEARCH},
         )
         self.weights_ = self._expand_weights_to_full_universe(np.array(self.selection_.weights))

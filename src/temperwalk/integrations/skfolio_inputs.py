@@ -6,9 +6,14 @@ from typing import Any
 import numpy as np
 
 from temperwalk.checks import real_number
+from temperwalk.extras import require
 from temperwalk.models.labels import split_vector
+from temperwalk.portfolio.gaps import dead_assets
 from temperwalk.portfolio.mandates_groups import group_members
 from temperwalk.portfolio.mandates_names import Universe, as_list
+from temperwalk.portfolio.moments import warn_of
+from temperwalk.portfolio.sample import Sample
+from temperwalk.series import as_fractions
 
 _DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
 
@@ -46,7 +51,23 @@ def by_asset(option: str, given: Any, labels: Sequence[Any]) -> Any:
     return inside
 
 
-def mandate(estimator: Any, labels: Sequence[Any], offered: np.ndarray, previous: dict[Any, float]) -> dict[str, Any]:
+def checked_returns(X: Any) -> Sample:
+    """Refuse prices and per cent returns, which a prior would take for fractions."""
+    frame = require("pandas", "skfolio").DataFrame(X)
+    sample = Sample("returns", frame.to_numpy(dtype=float, na_value=np.nan, copy=True), frame.index, frame.columns)
+    try:
+        as_fractions(sample.values, sample.dates, "fraction", sample.locate)
+    except ValueError:
+        raise ValueError(
+            "X must hold finite, simple returns as fractions, but looks like prices or per cent returns; "
+            "use skfolio's prices_to_returns, or divide by 100"
+        ) from None
+    return sample
+
+
+def mandate(
+    estimator: Any, sample: Sample, labels: Sequence[Any], offered: np.ndarray, previous: dict[Any, float]
+) -> dict[str, Any]:
     """Return the keywords that name assets, for a choice among the `offered` positions of `labels`.
 
     Positions and masks refer to all of X's columns, so they become names here, before some columns are left out.
@@ -59,6 +80,11 @@ def mandate(estimator: Any, labels: Sequence[Any], offered: np.ndarray, previous
     for option in "include", "exclude":
         found, gone = universe.assets(option, getattr(estimator, option))
         keywords[option] = [labels[i] for i in found] + gone
+    # skfolio's prices_to_returns fills prices forward, which makes a dead stock look riskless.
+    undecided = on_offer - {*keywords["include"], *keywords["exclude"]}
+    dead = {labels[i]: why for i, why in dead_assets(sample).items() if labels[i] in undecided}
+    warn_of(dead)
+    keywords["exclude"] += dead
     if estimator.groups is not None:
         inside, outside = group_members(estimator.groups, universe)
         keywords["groups"] = {labels[i]: group for i, group in inside.items()} | outside

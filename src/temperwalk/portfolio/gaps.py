@@ -26,10 +26,15 @@ def clean(sample: Sample) -> None:
     sample.drop_assets({i: f"it has {sample.kind} on only {counts[i]} of the {total} common dates" for i in sparse})
     sample.drop_rows(~sample.known.any(axis=1), f"no {sample.kind}")
     _end_with_most(sample)
+    sample.drop_assets(dead_assets(sample))
+    sample.drop_rows(~sample.known.any(axis=1), f"no {sample.kind}")
+
+
+def dead_assets(sample: Sample) -> dict[int, str]:
+    """Say which assets have stopped or frozen by the end, and when. The others' frozen stretches become unknown."""
     known = sample.known
     suspects = np.flatnonzero(~known[-1] | (_unchanged(sample).sum(axis=0) >= 2)).tolist()
-    sample.drop_assets({i: why for i in suspects if (why := _examine(sample, i, np.flatnonzero(known[:, i])))})
-    sample.drop_rows(~sample.known.any(axis=1), f"no {sample.kind}")
+    return {i: why for i in suspects if (why := _examine(sample, i, np.flatnonzero(known[:, i])))}
 
 
 def _listed(sample: Sample) -> np.ndarray:

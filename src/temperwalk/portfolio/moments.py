@@ -123,7 +123,7 @@ def sample_moments(
     mean, deviations = mean_and_deviations(changes, spans, open_share)
     sigma, intensity = ledoit_wolf(deviations) if shrinkage else (deviations.T @ deviations, None)
     sigma *= factor if shrinkage else factor / (len(changes) - 1)
-    _warn_of(sample.dropped_assets)
+    warn_of(sample.dropped_assets)
     assets = sample.assets
     return Moments(
         mu=pd.Series(mean * factor, assets),
@@ -154,7 +154,8 @@ def _keep_long_histories(sample: Sample, spans: np.ndarray, least: int) -> np.nd
     return kept
 
 
-def _warn_of(dropped: dict[Any, str]) -> None:
+def warn_of(dropped: dict[Any, str]) -> None:
+    """Name the first few assets that were left out, with the reasons."""
     if dropped:
         named = "; ".join(f"{name!r}, as {reason}" for name, reason in list(dropped.items())[:5])
         warnings.warn(

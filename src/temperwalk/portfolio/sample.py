@@ -10,6 +10,8 @@ from temperwalk.models.coefficients import check_size
 from temperwalk.portfolio.calendar import in_date_order, is_intraday, within
 from temperwalk.series import as_fractions, check_prices, date_text
 
+_LONG_WEEKEND = 3  # days
+
 
 @attrs.define(eq=False)
 class Sample:
@@ -49,6 +51,9 @@ class Sample:
     def date(self, row: Any) -> str:
         return date_text(self.dates[row])
 
+    def locate(self, row: int, column: int) -> str:
+        return f"{self.assets[column]!r} on {self.date(row)}"
+
 
 def make_sample(kind: str, table: Any, units: str | None, start: Any, end: Any) -> Sample:
     """Check a table of `kind`, "prices" or "returns", and keep its dates from `start` to `end`."""
@@ -69,15 +74,12 @@ def make_sample(kind: str, table: Any, units: str | None, start: Any, end: Any) 
     sample = Sample(kind, frame.to_numpy(copy=True), frame.index, frame.columns)
     sample.drop_rows(~within(sample.dates, start, end), "outside the date range")
     sample.drop_rows(~sample.known.any(axis=1), f"no {kind}")
-
-    def locate(row: int, column: int) -> str:
-        return f"{sample.assets[column]!r} on {sample.date(row)}"
-
     if kind == "prices":
-        check_prices(sample.values, locate)
+        check_prices(sample.values, sample.locate)
         _one_price_a_day(sample)
     else:
-        sample.values = as_fractions(sample.values, sample.dates, units, locate)[0]
+        sample.values = as_fractions(sample.values, sample.dates, units, sample.locate)[0]
+    _one_row_a_period(sample)
     return sample
 
 
@@ -86,6 +88,27 @@ def _one_price_a_day(sample: Sample) -> None:
     if sample.dates.dtype.kind != "M" or (days := sample.dates.normalize()).is_unique:
         return
     if not is_intraday(sample.dates, sample.known):
-        sample.values = require("pandas", "data").DataFrame(sample.values).groupby(days).ffill().to_numpy(copy=True)
         sample.dates = days
-        sample.drop_rows(days.duplicated(keep="last"), "merged with a later time on the same day")
+        _merge(sample, days, "merged with a later time on the same day")
+
+
+def _one_row_a_period(sample: Sample) -> None:
+    """Line up weeks or months that some assets end on the last trading day, and others on the last calendar day."""
+    dates, known = sample.dates, sample.known
+    if dates.dtype.kind != "M":
+        return
+    usual_days = (dates[-1] - dates[0]).days / max(1, known.sum(axis=0).max() - 1)
+    if usual_days < 6:
+        return
+    name = "week" if usual_days < 25 else "month"
+    periods = dates.to_period(name[0].upper())
+    opens = np.append(True, (periods[1:] != periods[:-1]) | ((dates[1:] - dates[:-1]).days > _LONG_WEEKEND))
+    if not opens.all() and np.add.reduceat(known, np.flatnonzero(opens)).max() == 1:
+        _merge(sample, opens.cumsum(), f"merged with a slightly later date in the same {name}")
+
+
+def _merge(sample: Sample, keys: Any, reason: str) -> None:
+    """Turn the rows that share a key into one, with each asset's last value."""
+    pd = require("pandas", "data")
+    sample.values = pd.DataFrame(sample.values).groupby(keys).ffill().to_numpy(copy=True)
+    sample.drop_rows(pd.Index(keys).duplicated(keep="last"), reason)
