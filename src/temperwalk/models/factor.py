@@ -11,6 +11,7 @@ from temperwalk.engine import same_content
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.models.couplings import read_only
+from temperwalk.models.exact_k import Selection
 from temperwalk.models.factor_scan import factor_cost, price_block, risk_change, shift, strike_members
 from temperwalk.models.factor_terms import checked_factors
 from temperwalk.models.kernels import replace_sorted
@@ -105,7 +106,8 @@ class FactorPortfolioModel(ScanningModel):
 
     def make_state(self, start: Any) -> FactorSelection:
         """Return the state for k labels or indices, a boolean mask, a 0/1 vector or another state."""
-        return self._state(subset_indices(getattr(start, "x", start), self.n, self.k, self.labels))
+        start = start.x if isinstance(start, FactorSelection | Selection) else start
+        return self._state(subset_indices(start, self.n, self.k, self.labels))
 
     def _state(self, indices: np.ndarray) -> FactorSelection:
         x, members = np.zeros(self.n, np.int64), np.sort(indices)
@@ -159,7 +161,7 @@ class FactorPortfolioModel(ScanningModel):
         return int(rng.random() * min(reach, len(self.alone)))
 
     def essence(self, state: FactorSelection) -> np.ndarray:
-        return state.members
+        return state.x  # `make_state` would take the members for labels, if those are numbers.
 
     def same_state(self, first: FactorSelection, second: FactorSelection) -> bool:
         return same_content(first.members, second.members)
