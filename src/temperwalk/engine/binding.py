@@ -30,7 +30,7 @@ logger = logging.getLogger("temperwalk")
 # Rough prices, in seconds. They only decide when to switch, and the trajectory is the same either way.
 _LOADING, _COMPILING, _PYTHON_STEP = 0.5, 2.0, 3e-6
 _SHORT_LIMIT, _LONG_RUN = 1.0, 2.0
-_SLOW_OPENING = 0.7  # A job that begins with this much Python goes on for some seconds.
+_SLOW_OPENING = 1.0  # A job that begins with this much Python goes on for some seconds.
 
 # Many small jobs add up to one that is worth compiling, so the time in Python is summed over the process.
 _python_seconds: dict[Hashable, float] = collections.defaultdict(float)

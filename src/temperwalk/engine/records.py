@@ -11,6 +11,7 @@ import numpy as np
 from temperwalk.engine.twins import compiled_as
 
 T = TypeVar("T")
+_UNSET = object()
 _IMMUTABLE = (float, int, np.generic, str, type(None))
 
 
@@ -28,8 +29,10 @@ def _slots(cls: type) -> tuple[str, ...]:
 
 def attributes(obj: object) -> dict[str, Any]:
     """Return the instance attributes of `obj`, from its slots and its dictionary."""
-    slots = {name: getattr(obj, name) for name in _slots(type(obj)) if hasattr(obj, name)}  # type: ignore[arg-type]
-    return slots | getattr(obj, "__dict__", {})
+    names = _slots(type(obj))  # type: ignore[arg-type]
+    found = {name: value for name in names if (value := getattr(obj, name, _UNSET)) is not _UNSET}
+    found.update(getattr(obj, "__dict__", ()))
+    return found
 
 
 def clone(value: T) -> T:

@@ -47,6 +47,7 @@ class Search:
     best: Solution = attrs.field(default=Solution(math.inf, None))
     reason: str | None = None
     _seen: dict[Run, float] = attrs.field(factory=dict)
+    _source: tuple[Run, float] | None = None
     _next_note: float = -math.inf
     _bar: ProgressBar | None = None
     _whole: bool = True  # False if Ctrl-C may have left a state half changed, so that only `best` can be trusted
@@ -194,7 +195,7 @@ class Search:
             incumbent = run.archive.ranked()[0]
             cost = run.true_cost(incumbent) if run.proposals else incumbent.cost
             if cost < self.best.cost:
-                self.best = Solution(cost, clone(incumbent.state))
+                self.best, self._source = Solution(cost, clone(incumbent.state)), (run, running)
                 self._next_note = started + (time.perf_counter() - started) / _NOTING_SHARE
                 self.points.append((self.total_seconds, self.proposals, cost))
                 if self.callback is not None:
@@ -205,7 +206,7 @@ class Search:
 
     def top(self, count: int) -> list[Solution]:
         """Return the best distinct states."""
-        return best_distinct(self.runs, self.best, count) if self._whole else [self.best]
+        return best_distinct(self.runs, self.best, count, self._source) if self._whole else [self.best]
 
     def trace(self, cost: float) -> Trace:
         return Trace(*map(np.array, zip(*self.points, (self.total_seconds, self.proposals, cost), strict=True)))

@@ -11,7 +11,7 @@ from temperwalk.markov.walker import Walker
 from temperwalk.solvers.run import Stage
 
 _BREADTH, _FEWEST_MOVES = 3, 256  # Where a state has fewer moves than this, tempering needs no help.
-_FIRST_MOVES_AN_ITEM, _MOST_FIRST_MOVES = 8, 3000
+_FIRST_MOVES_AN_ITEM, _MOST_FIRST_MOVES = 8, 3200
 LEAST_SHARE, MOST_SHARE = 1 / 8, 4.0  # of the ladder's work
 
 

@@ -11,7 +11,7 @@ from temperwalk.markov.walker import Walker
 from temperwalk.solvers import tuning
 from temperwalk.solvers.ladder import Ladder, Traffic
 from temperwalk.solvers.polish import LEAST_SHARE, MOST_SHARE, Polish, can_polish
-from temperwalk.solvers.run import Run, Stage
+from temperwalk.solvers.run import UNLIMITED, Run, Stage
 from temperwalk.solvers.scout import Scout, climb_rates
 
 _FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS = 8, 1024
@@ -27,7 +27,7 @@ class TemperingRun(Run):
 
     adaptive: bool
     unfilled: list[float] = attrs.field(factory=list)
-    polish_share: float = 1.0
+    polish_share: float = 2.0
     polish_moves: int = 0
     credited_cost: float = math.inf
 
@@ -49,19 +49,26 @@ class TemperingRun(Run):
         if self.unfilled:
             start = self.starts[len(walkers) % len(self.starts)] if self.starts else None
             self._admit(solver.new_walker(self.model, self.rng, self.unfilled.pop(0), start))
-            return None
-        if isinstance(stage, Polish):
+        elif isinstance(stage, Polish):
             self.polish_moves += stage.walker.tally.proposals
             self.stage = stage.paused
             self._credit(2)
-            return self._open_next(solver)
+            self._open_next(solver)
+        elif isinstance(stage, Scout) and stage.pauses:
+            self.stage = Polish.after(stage, 0)
+        else:
+            self._close_round(solver)
+
+    def _close_round(self, solver: Any) -> None:
+        stage, walkers = self.stage, self.stage.active_walkers()
         self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
         self.rounds += 1
-        if not self.polishes(solver):
-            return self._open_next(solver)
-        self._credit(1 / 2 if stage.sweeps else 1)
-        self.stage = Polish.after(stage, self.polish_share * stage.sweeps * len(walkers) * walkers[0].steps_per_sweep())
-        return None
+        if self.polishes(solver):
+            self._credit(1 / 2 if stage.sweeps else 1)
+            steps = stage.sweeps * len(walkers) * walkers[0].steps_per_sweep()
+            self.stage = Polish.after(stage, self.polish_share * steps)
+        else:
+            self._open_next(solver)
 
     def _credit(self, factor: float) -> None:
         """Move effort towards whichever of the ladder and the polisher has just improved the incumbent."""
@@ -73,7 +80,9 @@ class TemperingRun(Run):
 
     def _open_next(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
-        if isinstance(stage, Scout):
+        if isinstance(stage, Scout) and stage.pauses:
+            stage.pauses, stage.until = False, UNLIMITED
+        elif isinstance(stage, Scout):
             self.starts += [walkers[0].state()] * tuning.FIRST_SLOTS
             temperatures = tuning.geometric(stage.cold, stage.hot, tuning.FIRST_SLOTS)
             self.begin(solver, solver.new_walker(self.model, self.rng, temperatures[0], self.starts[0]), temperatures)

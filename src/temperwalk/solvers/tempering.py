@@ -122,7 +122,7 @@ class ParallelTempering(Solver):
         return sweep_size * (tuning.FIRST_SLOTS if self.temperatures is None else len(self.temperatures))
 
     def opening_seconds(self, run: Any) -> float:
-        return _PYTHON_TABU_MOVE * first_moves(run.model) if run.polishes(self) else 0.0
+        return 2 * _PYTHON_TABU_MOVE * first_moves(run.model) if run.polishes(self) else 0.0
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
         return self._run(TemperingRun, model, rng, starts, top)
@@ -132,4 +132,6 @@ class ParallelTempering(Solver):
         run = self.scouting_run(kind, model, rng, starts, top, adaptive=not given, **more)
         if given:
             run.begin(self, run.stage.walker, given)
+        else:
+            run.stage.pauses = run.polishes(self)
         return run

@@ -31,7 +31,7 @@ FIELDS = {
     "Sampled": "candidates costs free_at size steps_per_sweep",
     "Scan": "",
     "Scout": "_blocks _last_cost _mean_move _moves _quiet_blocks _tries archive cold cold_rate hot hot_rate limit"
-    " quench_sweeps sweeps until walker",
+    " pauses quench_sweeps sweeps until walker",
     "Selection": "gradient members prices ranks selected unselected x",
     "Shelf": "arrays floats integers irregular template",
     "Solution": "cost state",
