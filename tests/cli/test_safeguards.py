@@ -33,7 +33,7 @@ def contents():
     [
         (f"{BUDGET} --out ./m.json", "would overwrite the --input file"),
         ("compare --input m.json --k 1 --output m.json --fresh", "would overwrite the --input file"),
-        (f"{BUDGET} --out t.csv --trials-output t.csv", "both need the path"),
+        (f"{BUDGET} --out t.csv --trials-output t.csv", "would overwrite"),
         (f"{BUDGET} --out t.csv.journal --trials-output t.csv", "both need the path"),
         (f"{BUDGET} --out notes --seeds 0,1", "notes exists"),
         (f"{BUDGET} --jobs 0", "jobs must"),

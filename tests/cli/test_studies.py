@@ -77,7 +77,7 @@ def test_compare_takes_the_inputs_of_solve(run, source):
         ("validate --seeds 1,x", "'x' isn't a whole number"),
         ("validate --seeds 0-99999999999", "at most 1,000,000"),
         ("validate --jobs 0", "jobs must"),
-        ("validate --output a.csv --trials-output a.csv", "both need the path"),
+        ("validate --output a.csv --trials-output a.csv", "would overwrite"),
         ("compare --mu 1 --sigma 1", "give --k"),
         ("compare --mu 1 --sigma 1 --k 1 --asset-counts 4", "not allowed with"),
         ("compare --risk-aversion 3", "needs --k"),

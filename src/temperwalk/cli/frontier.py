@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import os
 import re
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 
 from temperwalk import plots
 from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
+from temperwalk.cli.paths import refuse_overwriting
 from temperwalk.cli.problem import Problem, add_problem_arguments, load_problem
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.extras import require
@@ -19,7 +19,6 @@ from temperwalk.portfolio.frontiers import DEFAULT_POINTS, Frontier, frontier
 from temperwalk.tables import aligned
 
 _PLOT_FORMATS = (".png", ".pdf", ".svg")
-_INPUTS = ("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude", "holdings")
 _NAMES_SHOWN = 5
 
 
@@ -75,13 +74,7 @@ def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:
         if Path(paths["plot"]).suffix.lower() not in _PLOT_FORMATS:
             raise ValueError(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}, which {paths['plot']} doesn't")
         require("matplotlib", "plot")
-    taken: dict[str, str] = {}
-    for flag in (*_INPUTS, *paths):
-        given = getattr(arguments, flag, None) or []
-        for path in [given] if isinstance(given, str) else given:
-            if (real := os.path.realpath(os.path.expanduser(path))) in taken and flag in paths:
-                raise ValueError(f"--{flag} would overwrite the --{taken[real]} file, {path}")
-            taken[real] = flag
+    refuse_overwriting(arguments, list(paths))
     return paths
 
 

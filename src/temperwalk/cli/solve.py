@@ -1,11 +1,11 @@
 """``temperwalk solve``: choose exactly K assets."""
 
 import argparse
-import os
 from contextlib import nullcontext
 from typing import Any
 
 from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
+from temperwalk.cli.paths import refuse_overwriting
 from temperwalk.cli.problem import add_problem_arguments, load_problem
 from temperwalk.cli.solve_report import Report
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress
@@ -34,8 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     mandate = load_mandate(arguments, problem)
     search = {name: getattr(arguments, name) for name in ("min_variance", "top", "seed", "time_limit", "engine")}
     risk = {"lam": arguments.lam, "risk_aversion": arguments.risk_aversion}
-    if arguments.out is not None:
-        _refuse_to_overwrite_input(arguments)
+    refuse_overwriting(arguments, ["out"], replaceable="holdings")  # as when rebalancing in place
     # The file is opened first, so that a path that can't be written costs no search.
     with nullcontext() if arguments.out is None else atomic_writer(arguments.out, "wb") as stream:
         portfolio = select_portfolio(
@@ -46,14 +45,3 @@ def run(arguments: argparse.Namespace) -> int:
             stream.write(report.as_csv())
     print(report.as_json() if arguments.json else report.as_text())
     return INTERRUPTED if portfolio.stop_reason == "interrupted" else 0
-
-
-def _refuse_to_overwrite_input(arguments: argparse.Namespace) -> None:
-    """Only the holdings may be replaced, as when rebalancing in place."""
-    if not os.path.isfile(out := os.path.expanduser(arguments.out)):
-        return
-    for flag in ("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude"):
-        given = getattr(arguments, flag, None) or []
-        for path in map(os.path.expanduser, [given] if isinstance(given, str) else given):
-            if os.path.isfile(path) and os.path.samefile(path, out):
-                raise ValueError(f"--out would overwrite the --{flag} file, {path}")

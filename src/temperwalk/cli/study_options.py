@@ -1,17 +1,16 @@
 """The flags and the report that the study commands share."""
 
 import argparse
-import os
 import re
 from typing import Any
 
+from temperwalk.cli.paths import refuse_overwriting
 from temperwalk.cli.terminal import can_draw_progress, printable
 from temperwalk.study.core import PATH_OPTIONS
 from temperwalk.study.design import MAX_TRIALS
 from temperwalk.study.methods import method_ids
 from temperwalk.study.results import Study
 
-_INPUTS = ("prices", "returns", "orlib", "input", "mu", "sigma")
 _FILES = {
     "output": "Summary",
     "trials_output": "Trials",
@@ -85,19 +84,8 @@ def trial_options(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def study_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    _refuse_inputs_as_outputs(arguments)
+    refuse_overwriting(arguments, PATH_OPTIONS)
     return given(arguments, *PATH_OPTIONS, "fresh", "jobs", "scheduler") | {"progress": can_draw_progress()}
-
-
-def _refuse_inputs_as_outputs(arguments: argparse.Namespace) -> None:
-    def real(path: str) -> str:
-        return os.path.realpath(os.path.expanduser(path))
-
-    outputs = {real(path): flag.replace("_", "-") for flag, path in given(arguments, *PATH_OPTIONS).items()}
-    for flag, paths in given(arguments, *_INPUTS).items():
-        for path in [paths] if isinstance(paths, str) else paths:
-            if os.path.isfile(real(path)) and real(path) in outputs:
-                raise ValueError(f"--{outputs[real(path)]} would overwrite the --{flag} file, {path}")
 
 
 def report(study: Study) -> int:

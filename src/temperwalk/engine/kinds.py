@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-import ctypes
 import enum
 import functools
-import operator
 import struct
-import sys
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 from temperwalk.engine.errors import MismatchError, NeedsFloatError
+from temperwalk.engine.pointers import bit_generator_address, can_inline, data_address
 from temperwalk.engine.records import attributes
 from temperwalk.engine.sources import Source, digest_of
 
 if TYPE_CHECKING:
     from temperwalk.engine.image import Image
 
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 BOOLS, INTS, FLOATS = (bool, np.bool_), (int, np.integer), (float, np.floating)
 
 
@@ -75,30 +70,7 @@ class Array(Kind):
         if flags.c_contiguous != self.contiguous or flags.writeable != self.writeable or not flags.aligned:
             raise MismatchError
         image.keep.append(value)
-        words += (_data_address(value), value.size, *value.shape, *value.strides)
-
-
-def _first_field(array: np.ndarray) -> int:
-    """Read the data pointer from NumPy's C struct, in a fifth of the time that ``array.ctypes`` takes."""
-    return ctypes.c_ssize_t.from_address(id(array) + object.__basicsize__).value
-
-
-_PROBE = np.zeros(2)[1:]
-_data_address = _first_field if _first_field(_PROBE) == _PROBE.ctypes.data else operator.attrgetter("ctypes.data")
-
-
-@functools.cache
-def _pcg64_has_usual_layout() -> bool:
-    bits = np.random.PCG64(1)
-    bits.state = state = bits.state | {"has_uint32": 1, "uinteger": 7}
-    core, *spare = struct.unpack("PiI", ctypes.string_at(bits.ctypes.state_address, struct.calcsize("PiI")))
-    expected = b"".join(state["state"][name].to_bytes(16, sys.byteorder) for name in ("state", "inc"))
-    return spare == [1, 7] and struct.calcsize("P") == 8 and ctypes.string_at(core, 32) == expected
-
-
-def can_inline(rng: np.random.Generator) -> bool:
-    """Whether compiled code knows how to step this generator's state without calling NumPy."""
-    return type(rng.bit_generator) is np.random.PCG64 and _pcg64_has_usual_layout()
+        words += (data_address(value), value.size, *value.shape, *value.strides)
 
 
 @attrs.frozen
@@ -112,7 +84,7 @@ class Generator(Kind):
             raise MismatchError
         if id(value) not in image.addresses:
             image.keep.append(value)
-            image.addresses[id(value)] = _capsule_pointer(value.bit_generator.capsule, b"BitGenerator")
+            image.addresses[id(value)] = bit_generator_address(value)
         words.append(image.addresses[id(value)])
 
 

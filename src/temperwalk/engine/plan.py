@@ -18,6 +18,7 @@ import numpy as np
 from temperwalk.engine import kinds
 from temperwalk.engine.errors import MismatchError
 from temperwalk.engine.kinds import Kind, Method, Object
+from temperwalk.engine.pointers import can_inline
 from temperwalk.engine.records import Record, attributes
 from temperwalk.engine.sources import from_library, plain_function, snapshot
 
@@ -107,7 +108,7 @@ class _Survey:
         if type(value) is np.ndarray and value.dtype.kind in "biufc" and value.dtype.isnative:
             return kinds.Array(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable)
         if type(value) is np.random.Generator:
-            return kinds.Generator(kinds.can_inline(value))
+            return kinds.Generator(can_inline(value))
         if value is None or type(value) is str or isinstance(value, enum.Enum):
             return kinds.Constant(value)
         if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
