@@ -67,9 +67,9 @@ class Annealer:
     def __init__(self, problem, penalty, hot, cold, sweeps):
         self.problem, self.sweeps, self.betas = problem, sweeps, (1 / hot / problem.unit, 1 / cold / problem.unit)
         self.model = self.convert(problem.bqm(penalty).change_vartype("SPIN", inplace=False))
-        self.first = least_seconds(2, self.sample, 1, 0)
+        self.first = least_seconds(5, self.sample, 1, 0)
         self.batch = 4
-        while (seconds := timed(self.sample, self.batch, 0)[0]) < 3 * self.first and self.batch < _MOST_READS:
+        while (seconds := least_seconds(2, self.sample, self.batch, 0)) < 3 * self.first and self.batch < _MOST_READS:
             self.batch *= 4
         self.each = max(seconds - self.first, 0) / (self.batch - 1)
 
@@ -133,16 +133,33 @@ class Scip:
 
     def __init__(self, problem):
         self.problem, self.model = problem, pyscipopt.Model()
-        model, q, n = self.model, problem.quadratic, len(problem.linear)
-        self.x, bound = [model.addVar(vtype="B") for _ in range(n)], model.addVar(lb=None)
-        pairs = zip(*np.triu(q).nonzero(), strict=True)
-        terms = {pyscipopt.scip.Term(self.x[i], self.x[j]): (2 - (i == j)) * q[i, j] for i, j in pairs}
-        model.addCons(pyscipopt.Expr(terms) <= bound)
+        model = self.model
+        self.x = [model.addVar(vtype="B") for _ in problem.linear]
         model.addCons(pyscipopt.quicksum(self.x) == problem.k)
-        model.setObjective(bound + pyscipopt.quicksum(c * x for c, x in zip(problem.linear, self.x, strict=True)))
+        model.setObjective(self._quadratic_part() + self._dot(problem.linear))
         model.hideOutput()
         model.setEmphasis(pyscipopt.SCIP_PARAMEMPHASIS.FEASIBILITY)
         model.setParam("limits/primal", problem.target - problem.offset)
+
+    def _dot(self, weights):
+        return pyscipopt.quicksum(weight * x for weight, x in zip(weights, self.x, strict=True))
+
+    def _quadratic_part(self):
+        """A convex one goes in as a sum of squares, with which SCIP does far better."""
+        model, q = self.model, self.problem.quadratic
+        values, vectors = np.linalg.eigh(q)
+        if values[0] < -1e-10 * values[-1]:
+            pairs, bound = zip(*np.triu(q).nonzero(), strict=True), model.addVar(lb=None)
+            terms = {pyscipopt.scip.Term(self.x[i], self.x[j]): (2 - (i == j)) * q[i, j] for i, j in pairs}
+            model.addCons(pyscipopt.Expr(terms) <= bound)
+            return bound
+        squares = []
+        for column in np.flatnonzero(values > 1e-10 * values[-1]):
+            root, square = model.addVar(lb=None), model.addVar()
+            model.addCons(self._dot(vectors[:, column] * values[column] ** 0.5) == root)
+            model.addCons(root * root <= square)
+            squares.append(square)
+        return pyscipopt.quicksum(squares)
 
     def seconds(self, seed, limit):
         model = self.model

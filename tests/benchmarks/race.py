@@ -1,9 +1,12 @@
 """Median times to a target, and a figure of them."""
 
+import itertools
 import math
 import statistics
 
 from tests.benchmarks.measure import duration, timed
+
+_FIRST_FEW, _PASSES, _SHORT = 5, 3, 0.05
 
 
 def ours(solver, model, target, **options):
@@ -18,12 +21,19 @@ def ours(solver, model, target, **options):
 
 
 def race(runners, seeds, limit):
-    """Return each runner's median. One that has missed for over half of the seeds has an infinite one, and rests."""
+    """Return each runner's median. It is infinite once over half of the seeds, or all of the first few, have missed.
+
+    A slow spell of the machine can cover all the short runs of one solver, so each is the quickest of several passes.
+    """
     times = {name: [] for name in runners}
     for name, runner in runners.items():
         for seed in range(seeds):
-            seconds = runner(seed, limit) if times[name].count(math.inf) <= seeds // 2 else math.inf
+            misses = times[name].count(math.inf)
+            seconds = math.inf if misses > seeds // 2 or misses == seed >= _FIRST_FEW else runner(seed, limit)
             times[name].append(seconds if seconds <= limit else math.inf)
+    for _, name, seed in itertools.product(range(_PASSES - 1), runners, range(seeds)):
+        if times[name][seed] < _SHORT:
+            times[name][seed] = min(times[name][seed], runners[name](seed, limit))
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.markov.model import Model, defining_depth
+from temperwalk.markov.model import Model, is_up_to_date
 
 _BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition")
 
@@ -45,7 +45,4 @@ class ListingModel(Model):
 
 
 def can_list(model: Model) -> bool:
-    if not isinstance(model, ListingModel):
-        return False
-    depth = defining_depth(model, "best_transition")
-    return all(defining_depth(model, name) >= depth for name in _BYPASSED)
+    return isinstance(model, ListingModel) and is_up_to_date(model, "best_transition", _BYPASSED)

@@ -76,20 +76,19 @@ def fixed(model: Model, field: Any, value: Any) -> Any:
     raise AttributeError(f"{field.name} can't be changed: make a new {type(model).__name__}")
 
 
-def defining_depth(owner: object, name: str) -> int:
-    """Return how far up the bases of `owner` a name is defined: 0 on the instance, 1 on its class, and so on."""
-    depth = 0
-    if name not in getattr(owner, "__dict__", ()):
-        for base in type(owner).__mro__:
-            depth += 1
-            if name in base.__dict__:
-                break
-    return depth
+def is_up_to_date(owner: object, name: str, others: tuple[str, ...]) -> bool:
+    """Whether the method `name` is defined no further up the bases of `owner` than any of the `others`."""
+    for namespace in (getattr(owner, "__dict__", {}), *map(vars, type(owner).__mro__)):
+        if name in namespace:
+            break
+        if not namespace.keys().isdisjoint(others):
+            return False
+    return True
 
 
 def has_order(model: Model) -> bool:
     """Whether the model has an order of moves. An inherited one would bypass the moves that a subclass proposes."""
-    return defining_depth(model, "ordered_transition") <= defining_depth(model, "random_transition")
+    return is_up_to_date(model, "ordered_transition", ("random_transition",))
 
 
 def checked_cost(model: Model, state: Any) -> float:

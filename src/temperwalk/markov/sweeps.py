@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.markov.model import Model, defining_depth
+from temperwalk.markov.model import Model, is_up_to_date
 
 _BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition", "log_proposal_ratio", "sweep_size")
 
@@ -43,10 +43,7 @@ class ScanningModel(Model):
 
 
 def can_scan(model: Model) -> bool:
-    if not isinstance(model, ScanningModel):
-        return False
-    depth = defining_depth(model, "next_accepted")
-    return all(defining_depth(model, name) >= depth for name in _BYPASSED)
+    return isinstance(model, ScanningModel) and is_up_to_date(model, "next_accepted", _BYPASSED)
 
 
 @attrs.frozen
