@@ -72,12 +72,9 @@ def test_both_engines_take_one_path_with_scans_and_polish():
     mandate = {"include": [0], "exclude": [1, 2], "groups": groups, "holdings": range(10), "max_replacements": 6}
     mandate |= {"max_per_group": {0: 2, 1: 1, 2: 3}, "min_per_group": {3: 2}}
     model = model_for(mandate, 60, 10)
-    walker = tw.Metropolis(model, np.random.default_rng(0))
-    walker.init()
-    walker.join(walker.archive, searching=True)
     assert can_scan(model)
     assert can_list(model)
-    assert can_polish(walker)
+    assert can_polish(model)
     slow, fast = (tw.ParallelTempering(model, engine=engine).solve(max_sweeps=40, top=20) for engine in ENGINES)
     assert (slow.cost, slow.proposals, visited(slow)) == (fast.cost, fast.proposals, visited(fast))
     assert all(obeys(members, mandate) for members in visited(fast))

@@ -1,54 +1,60 @@
-"""A burst of tabu search from the coldest state, between two rounds of tempering."""
+"""A burst of tabu search, before a run of tempering and between its rounds."""
 
 from typing import Any
 
 import attrs
+import numpy as np
 
+from temperwalk.markov.archive import Archive
 from temperwalk.markov.listing import can_list
-from temperwalk.markov.metropolis import Metropolis
+from temperwalk.markov.sweeps import can_scan
 from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
 from temperwalk.solvers.run import Stage
 
-_BREADTH, _FEWEST_MOVES = 3, 256  # Where a state has fewer moves than this, tempering needs no help.
+_BREADTH, _MOVES_A_SWEEP = 3, 16
+_FEWEST_MOVES, _FEWEST_ROWS = 256, 64  # Where a state has fewer, tempering needs no help.
 _FIRST_MOVES_AN_ITEM, _MOST_FIRST_MOVES = 8, 3200
 LEAST_SHARE, MOST_SHARE = 1 / 8, 4.0  # of the ladder's work
 
 
-def can_polish(walker: Walker) -> bool:
-    """Whether a tabu walker may work beside this one without bypassing any of the caller's code."""
-    model: Any = walker.model
-    if type(walker) is not Metropolis or not walker.scans() or not can_list(model) or not model.listing_price():
+def can_polish(model: Any) -> bool:
+    """Whether a tabu walker is worth having, and would bypass none of the caller's code."""
+    if not (can_scan(model) and can_list(model) and model.listing_price()):
         return False
     rows, width, _ = model.listing_shape()
-    return rows * width >= _FEWEST_MOVES or rows >= _FEWEST_MOVES // 4
+    return rows * width >= (_FEWEST_MOVES if rows < _FEWEST_ROWS else 1)
 
 
 def first_moves(model: Any) -> int:
     return min(_FIRST_MOVES_AN_ITEM * model.listing_shape()[2], _MOST_FIRST_MOVES)
 
 
+def polisher(model: Any, rng: np.random.Generator, start: Any) -> Tabu:
+    walker = Tabu(model, rng, breadth=_BREADTH)
+    walker.init(start)
+    return walker
+
+
 @attrs.define(eq=False, slots=False, kw_only=True)
 class Polish(Stage):
-    """Works on a copy while the `paused` stage waits, so the replicas go on as they would without it."""
+    """Works on a state of its own while the `paused` stage, if there is one yet, waits."""
 
-    paused: Stage
+    paused: Stage | None
     walker: Tabu
     moves_left: int
 
     @classmethod
-    def after(cls, paused: Stage, steps: float) -> "Polish":
-        """Return a burst that takes about as long as `steps` scanning steps, or a first short one."""
-        coldest = paused.active_walkers()[0]
-        model: Any = coldest.model
-        walker = Tabu(model, coldest.rng, breadth=_BREADTH)
-        walker.init(coldest.state())
-        walker.join(paused.archive, searching=True)
-        moves = int(steps / model.listing_price()) or first_moves(model)
-        return cls(archive=paused.archive, paused=paused, walker=walker, moves_left=moves, sweeps=paused.sweeps)
+    def of(cls, walker: Any, archive: Archive, paused: Stage | None = None, steps: float = 0) -> "Polish":
+        """Return a burst that takes about as long as `steps` scanning steps, or else a short one."""
+        walker.join(archive, searching=True, sweep_size=_MOVES_A_SWEEP)
+        moves = int(steps / walker.model.listing_price()) or first_moves(walker.model)
+        return cls(
+            archive=archive, paused=paused, walker=walker, moves_left=moves, sweeps=paused.sweeps if paused else 0
+        )
 
     def active_walkers(self) -> list[Walker]:
-        return self.paused.active_walkers()
+        return self.paused.active_walkers() if self.paused else [self.walker]
 
     def advance(self, steps: int) -> int:
         made = 0

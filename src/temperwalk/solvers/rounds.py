@@ -10,8 +10,8 @@ import numpy as np
 from temperwalk.markov.walker import Walker
 from temperwalk.solvers import tuning
 from temperwalk.solvers.ladder import Ladder, Traffic
-from temperwalk.solvers.polish import LEAST_SHARE, MOST_SHARE, Polish, can_polish
-from temperwalk.solvers.run import UNLIMITED, Run, Stage
+from temperwalk.solvers.polish import LEAST_SHARE, MOST_SHARE, Polish, polisher
+from temperwalk.solvers.run import Run, Stage
 from temperwalk.solvers.scout import Scout, climb_rates
 
 _FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS = 8, 1024
@@ -27,12 +27,13 @@ class TemperingRun(Run):
 
     adaptive: bool
     unfilled: list[float] = attrs.field(factory=list)
+    polishes: bool = False
     polish_share: float = 2.0
     polish_moves: int = 0
     credited_cost: float = math.inf
 
     @property
-    def main_stage(self) -> Stage:
+    def main_stage(self) -> Stage | None:
         """The scout or the ladder, even while it is paused."""
         return self.stage.paused if isinstance(self.stage, Polish) else self.stage
 
@@ -41,9 +42,6 @@ class TemperingRun(Run):
         price = self.model.listing_price() if self.polish_moves else 1  # type: ignore[attr-defined]
         return self.proposals + (price - 1) * self.polish_moves
 
-    def polishes(self, solver: Any) -> bool:
-        return self.adaptive and solver.polish and can_polish(self.stage.active_walkers()[0])
-
     def turn(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
         if self.unfilled:
@@ -51,11 +49,14 @@ class TemperingRun(Run):
             self._admit(solver.new_walker(self.model, self.rng, self.unfilled.pop(0), start))
         elif isinstance(stage, Polish):
             self.polish_moves += stage.walker.tally.proposals
-            self.stage = stage.paused
+            self.audit(stage.walker.replica)
             self._credit(2)
-            self._open_next(solver)
-        elif isinstance(stage, Scout) and stage.pauses:
-            self.stage = Polish.after(stage, 0)
+            if stage.paused is None:
+                start = self.archive.ranked()[0].state
+                self.stage = Scout.start(solver.new_walker(self.model, self.rng, 1.0, start), self.archive, True)
+            else:
+                self.stage = stage.paused
+                self._open_next(solver)
         else:
             self._close_round(solver)
 
@@ -63,10 +64,11 @@ class TemperingRun(Run):
         stage, walkers = self.stage, self.stage.active_walkers()
         self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
         self.rounds += 1
-        if self.polishes(solver):
+        if self.polishes:
             self._credit(1 / 2 if stage.sweeps else 1)
             steps = stage.sweeps * len(walkers) * walkers[0].steps_per_sweep()
-            self.stage = Polish.after(stage, self.polish_share * steps)
+            walker = polisher(self.model, self.rng, walkers[0].state())
+            self.stage = Polish.of(walker, self.archive, stage, self.polish_share * steps)
         else:
             self._open_next(solver)
 
@@ -80,9 +82,7 @@ class TemperingRun(Run):
 
     def _open_next(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
-        if isinstance(stage, Scout) and stage.pauses:
-            stage.pauses, stage.until = False, UNLIMITED
-        elif isinstance(stage, Scout):
+        if isinstance(stage, Scout):
             self.starts += [walkers[0].state()] * tuning.FIRST_SLOTS
             temperatures = tuning.geometric(stage.cold, stage.hot, tuning.FIRST_SLOTS)
             self.begin(solver, solver.new_walker(self.model, self.rng, temperatures[0], self.starts[0]), temperatures)

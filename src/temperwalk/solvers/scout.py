@@ -47,7 +47,6 @@ class Scout(Stage):
     hot: float = 0.0
     cold: float = 0.0
     quench_sweeps: int = 0  # the most that are left
-    pauses: bool = False  # whether it is over after the quench, until it is told to go on
     _tries: int = 0
     _moves: int = 0
     _mean_move: float = 0.0
@@ -101,7 +100,6 @@ class Scout(Stage):
         if not self.quench_sweeps:
             walker.tally.clear()
             walker.set_temperature(self.hot)
-            self.until = 0 if self.pauses else self.until
 
     def _end_block(self) -> None:
         walker = self.walker

@@ -8,13 +8,15 @@ import attrs
 import numpy as np
 
 from temperwalk.checks import whole_number
+from temperwalk.markov.archive import Archive
+from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 from temperwalk.solvers import tuning
 from temperwalk.solvers.exchange import ExchangeScheduler
 from temperwalk.solvers.ladder import Ladder
 from temperwalk.solvers.limits import Limits
-from temperwalk.solvers.polish import first_moves
+from temperwalk.solvers.polish import Polish, can_polish, first_moves, polisher
 from temperwalk.solvers.recording import SamplingRun
 from temperwalk.solvers.rounds import TemperingRun
 from temperwalk.solvers.run import Run
@@ -122,16 +124,21 @@ class ParallelTempering(Solver):
         return sweep_size * (tuning.FIRST_SLOTS if self.temperatures is None else len(self.temperatures))
 
     def opening_seconds(self, run: Any) -> float:
-        return 2 * _PYTHON_TABU_MOVE * first_moves(run.model) if run.polishes(self) else 0.0
+        return 2 * _PYTHON_TABU_MOVE * first_moves(run.model) if run.polishes else 0.0
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        return self._run(TemperingRun, model, rng, starts, top)
+        if not (self.polish and self.temperatures is None and self.walker is Metropolis and can_polish(model)):
+            return self._run(TemperingRun, model, rng, starts, top)
+        walker = polisher(model, rng, starts[0] if starts else None)
+        archive = Archive.like(model, walker.state(), top)
+        parts: dict[str, Any] = {"model": model, "rng": rng, "archive": archive, "starts": starts}
+        return TemperingRun(
+            stage=Polish.of(walker, archive), scale=abs(walker.cost()), adaptive=True, polishes=True, **parts
+        )
 
     def _run(self, kind: Any, model: Model, rng: np.random.Generator, starts: list[Any], top: int, **more: Any) -> Any:
         given = [] if self.temperatures is None else self.temperatures.tolist()
         run = self.scouting_run(kind, model, rng, starts, top, adaptive=not given, **more)
         if given:
             run.begin(self, run.stage.walker, given)
-        else:
-            run.stage.pauses = run.polishes(self)
         return run

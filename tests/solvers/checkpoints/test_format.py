@@ -31,7 +31,7 @@ FIELDS = {
     "Sampled": "candidates costs free_at size steps_per_sweep",
     "Scan": "",
     "Scout": "_blocks _last_cost _mean_move _moves _quiet_blocks _tries archive cold cold_rate hot hot_rate limit"
-    " pauses quench_sweeps sweeps until walker",
+    " quench_sweeps sweeps until walker",
     "Selection": "gradient members prices ranks selected unselected x",
     "Shelf": "arrays floats integers irregular template",
     "Solution": "cost state",
@@ -41,8 +41,8 @@ FIELDS = {
     "Tabu": "_improved_at _kicks_left _ordered _patience _ready _share _steps_per_sweep _sweep _tenure archive breadth"
     " clock model neighbourhood patience record replica rng steps_left sweep_position tally temperature tenure",
     "Tally": "accepts climbs largest_change proposals",
-    "TemperingRun": "adaptive archive credited_cost finished model polish_moves polish_share proposals rng rounds"
-    " scale searching stage starts unfilled",
+    "TemperingRun": "adaptive archive credited_cost finished model polish_moves polish_share polishes proposals"
+    " rng rounds scale searching stage starts unfilled",
     "Traffic": "accepts attempts heading rejection replica_at round_trips",
     "Whole": "",
 }

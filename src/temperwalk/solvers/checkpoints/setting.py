@@ -130,7 +130,7 @@ class Setting:
     def watch(self, run: Run) -> None:
         """Note what the search has changed."""
         self.changing |= _differing(self._before, self._digests(run.model))
-        worked = _differing(self.digests, _walker_digests(run.stage.active_walkers()[0]))
+        worked = _differing(self.digests, _walker_digests(run.stage.active_walkers()[0])) - {"walker"}  # its class
         # Each walker starts with the same options, whatever becomes of them. Only an array may start as noise.
         self.changing |= worked - {path for path, value in self._walker.items() if not isinstance(value, np.ndarray)}
 
