@@ -15,10 +15,10 @@ from temperwalk.cli.problem import Problem, add_problem_arguments, load_problem
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
+from temperwalk.plots.formats import check_plot_path
 from temperwalk.portfolio.frontiers import DEFAULT_POINTS, Frontier, frontier
 from temperwalk.tables import aligned
 
-_PLOT_FORMATS = (".png", ".pdf", ".svg")
 _NAMES_SHOWN = 5
 
 
@@ -71,9 +71,7 @@ def _numbers(text: str) -> list[float]:
 def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:
     paths = {flag: path for flag in ("output", "plot") if (path := getattr(arguments, flag)) is not None}
     if "plot" in paths:
-        if Path(paths["plot"]).suffix.lower() not in _PLOT_FORMATS:
-            raise ValueError(f"--plot must end in one of {', '.join(_PLOT_FORMATS)}, which {paths['plot']} doesn't")
-        require("matplotlib", "plot")
+        check_plot_path("--plot", paths["plot"])
     refuse_overwriting(arguments, list(paths))
     return paths
 

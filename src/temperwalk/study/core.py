@@ -7,7 +7,6 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import attrs
@@ -16,6 +15,7 @@ from temperwalk import plots
 from temperwalk.checks import whole_number
 from temperwalk.dispatch import WorkerLost, dispatch
 from temperwalk.extras import require
+from temperwalk.plots.formats import check_plot_path
 from temperwalk.study.design import Design, Trial
 from temperwalk.study.environment import environment
 from temperwalk.study.executors import open_executor
@@ -31,7 +31,6 @@ logger = logging.getLogger("temperwalk")
 
 PATH_OPTIONS = ("output", "trials_output", "out", "plot", "journal")
 _REFRESH_SECONDS, _REFRESH_SHARE = 0.5, 0.02
-_PLOT_FORMATS = (".png", ".pdf", ".svg")
 
 
 class StudyOptions(TypedDict, total=False):
@@ -96,9 +95,7 @@ def _check(options: StudyOptions) -> None:
     if options.get("jobs") is not None:
         whole_number("jobs", options["jobs"], 1)
     if (plot := options.get("plot")) is not None:
-        if Path(plot).suffix.lower() not in _PLOT_FORMATS:
-            raise ValueError(f"plot must end in one of {', '.join(_PLOT_FORMATS)}, which {plot} doesn't")
-        require("matplotlib", "plot")
+        check_plot_path("plot", plot)
 
 
 def _announce(outputs: Outputs, done: int, pending: int) -> None:
