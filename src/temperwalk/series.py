@@ -19,10 +19,6 @@ _ENOUGH = 20  # values, for their spread or their signs to mean something
 _WILDEST_VOLATILITY = 2.0  # a year, of the typical asset; in per cent, even short bonds come out above it
 
 
-def date_text(date: object) -> str:
-    return str(date).removesuffix(" 00:00:00")
-
-
 def check_prices(values: np.ndarray, locate: Locate) -> None:
     """Refuse values that can't be prices. `locate` describes a row and a column."""
     if (cell := _first((values <= 0) | np.isinf(values))) is not None:

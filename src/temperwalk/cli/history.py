@@ -3,14 +3,11 @@
 import argparse
 from typing import Any
 
+from temperwalk.cli.reading import add_reading_arguments, read_table
+from temperwalk.dates import date_text
+from temperwalk.messages import listed
 from temperwalk.portfolio.moments import SHRINKAGES, Moments, sample_moments
-from temperwalk.readers import read_prices, read_returns
-from temperwalk.readers.dates import DATE_ORDERS
-from temperwalk.readers.files import listed
-from temperwalk.readers.numbers import MARKS
-from temperwalk.series import UNITS, date_text
 
-READING = ("column", "date_order", "decimal", "sheet")
 ESTIMATING = ("start", "end", "periods_per_year", "log_returns", "shrinkage", "min_history")
 
 _MOST_LINES = 10
@@ -18,12 +15,7 @@ _UNIT_NAMES = {"fraction": "fractions", "percent": "per cent", "log": "log retur
 
 
 def add_history_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading files (needed only where a file is ambiguous)").add_argument
-    add("--column", metavar="NAME", help="the heading of the prices or returns (default: adjusted close, or close)")
-    add("--date-order", choices=DATE_ORDERS, help="whether 01/02/2024 has the day or the month first")
-    add("--decimal", choices=MARKS, metavar="MARK", help="the decimal mark, '.' or ','")
-    add("--sheet", action="append", metavar="NAME", help="a workbook's sheet; repeat it for several")
-    add("--units", choices=UNITS, help="what a --returns file holds")
+    add_reading_arguments(parser)
     add = parser.add_argument_group("estimating from prices or returns").add_argument
     add("--start", metavar="DATE", help="the first date to use, such as 2018-01-02 or 2018")
     add("--end", metavar="DATE", help="the last date to use")
@@ -35,12 +27,10 @@ def add_history_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]]:
     """Return the moments, and an account of them that is fit for JSON."""
-    reading, estimating = ({name: getattr(arguments, name) for name in names} for names in (READING, ESTIMATING))
+    frame, estimating = read_table(arguments), {name: getattr(arguments, name) for name in ESTIMATING}
     if arguments.prices:
-        frame = read_prices(arguments.prices, **reading)
         moments = sample_moments(frame, **estimating)
     else:
-        frame = read_returns(arguments.returns, units=arguments.units, **reading)
         moments = sample_moments(returns=frame, units="fraction", **estimating)
     read = frame.attrs
     rows = {why: read["dropped_rows"].get(why, 0) + n for why, n in moments.dropped_rows.items()}

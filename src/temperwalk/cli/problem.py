@@ -9,7 +9,8 @@ from typing import Any
 import attrs
 
 from temperwalk.checks import real_number
-from temperwalk.cli.history import ESTIMATING, READING, add_history_arguments, describe, load_history, notes_on
+from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
+from temperwalk.cli.reading import READING
 from temperwalk.cli.study_options import whole_numbers
 from temperwalk.models.coefficients import labelled_pair
 from temperwalk.models.portfolio import ExactKPortfolioModel
@@ -92,15 +93,11 @@ def load_problem(arguments: argparse.Namespace) -> Problem:
 
 
 def _given_moments(arguments: argparse.Namespace) -> Problem:
-    sheets, decimal = arguments.sheet or [None], arguments.decimal
+    sheets, form = arguments.sheet or [None], {"decimal": arguments.decimal, "encoding": arguments.encoding}
     mu, sigma = arguments.mu, arguments.sigma
     files = [text for text in (mu, sigma) if os.path.exists(text) or re.search(r"\.[a-z]{2,7}$", text, re.IGNORECASE)]
-    mu = (
-        read_vector(mu, column=arguments.column, decimal=decimal, sheet=sheets[0])
-        if mu in files
-        else parse_vector(mu, "--mu")
-    )
-    sigma = read_matrix(sigma, decimal=decimal, sheet=sheets[-1]) if sigma in files else parse_matrix(sigma, "--sigma")
+    mu = read_vector(mu, column=arguments.column, sheet=sheets[0], **form) if mu in files else parse_vector(mu, "--mu")
+    sigma = read_matrix(sigma, sheet=sheets[-1], **form) if sigma in files else parse_matrix(sigma, "--sigma")
     if not files:
         return Problem(mu, sigma, "moments as typed")
     mu, sigma, labels = labelled_pair(mu, sigma, "mu", "sigma")

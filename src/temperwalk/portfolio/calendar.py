@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.dates import date_text, index_dates
 from temperwalk.extras import require
 
 TRADING_DAYS, CALENDAR_DAYS = 252, 365
@@ -22,19 +23,14 @@ _SPACINGS = {
 }
 
 
-def in_date_order(frame: Any, kind: str) -> Any:
-    """Sort a frame whose index holds dates of any type, as local times. Any other index is left alone."""
-    pd = require("pandas", "data")
-    index = frame.index.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame.index
-    if index.inferred_type in ("date", "datetime") or all(re.match(r"\d{4}-\d\d", str(label)) for label in index):
-        index = (
-            index if index.dtype.kind == "M" else pd.DatetimeIndex([pd.Timestamp(x).tz_localize(None) for x in index])
-        )
-    if not isinstance(index, pd.DatetimeIndex):
+def in_date_order(frame: Any, kind: str, order: str | None) -> Any:
+    """Sort a frame whose index holds dates of any type or spelling, as local times. Any other index is left alone."""
+    if (dates := index_dates(frame.index, order)) is None:
         return frame
-    if index.hasnans or index.has_duplicates:
-        raise ValueError(f"every row of {kind} must have a date of its own, but one is missing or repeated")
-    frame = frame.set_axis(index).sort_index()
+    if dates.hasnans or dates.has_duplicates:
+        which = "one is missing" if dates.hasnans else f"{date_text(dates[dates.duplicated()][0])} is repeated"
+        raise ValueError(f"every row of {kind} must have a date of its own, but {which}")
+    frame = frame.set_axis(dates).sort_index()
     return frame.set_axis(frame.index.tz_localize(None))
 
 

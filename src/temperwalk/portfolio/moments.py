@@ -69,6 +69,7 @@ def sample_moments(
     *,
     returns: Any = None,
     units: str | None = None,
+    date_order: str | None = None,
     start: Any = None,
     end: Any = None,
     log_returns: bool = False,
@@ -89,6 +90,8 @@ def sample_moments(
         data; 26, 4, 2 or 1 for other regular spacings; and for intraday data the daily factor times the bars in a day.
     units : {"fraction", "percent", "log"}, optional
         What `returns` holds; see `read_returns`.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        For an index of text such as 01/02/2024, if no date shows the order.
     start, end : str or date, optional
         The first and last rows to use, such as "2018-01-02" or "2022".
     log_returns : bool
@@ -107,7 +110,7 @@ def sample_moments(
     if (prices is None) == (returns is None) or (units is not None and returns is None):
         raise ValueError("give either prices or returns; units goes with returns")
     kind, table = ("prices", prices) if returns is None else ("returns", returns)
-    sample = make_sample(kind, table, units, start, end)
+    sample = make_sample(kind, table, units, start, end, date_order)
     clean(sample)
     frequency, usual = spacing(sample.dates)
     if periods_per_year is None and usual is None:

@@ -5,10 +5,11 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.dates import date_text, trading_days
 from temperwalk.extras import require
 from temperwalk.models.coefficients import check_size
 from temperwalk.portfolio.calendar import in_date_order, is_intraday, within
-from temperwalk.series import as_fractions, check_prices, date_text
+from temperwalk.series import as_fractions, check_prices
 
 _LONG_WEEKEND = 3  # days
 
@@ -55,7 +56,9 @@ class Sample:
         return f"{self.assets[column]!r} on {self.date(row)}"
 
 
-def make_sample(kind: str, table: Any, units: str | None, start: Any, end: Any) -> Sample:
+def make_sample(
+    kind: str, table: Any, units: str | None, start: Any, end: Any, date_order: str | None = None
+) -> Sample:
     """Check a table of `kind`, "prices" or "returns", and keep its dates from `start` to `end`."""
     pd = require("pandas", "data")
     try:
@@ -70,7 +73,7 @@ def make_sample(kind: str, table: Any, units: str | None, start: Any, end: Any) 
     if frame.columns.has_duplicates:
         raise ValueError(f"{frame.columns[frame.columns.duplicated()][0]!r} appears more than once in {kind}")
     check_size(kind, frame.shape[1])
-    frame = in_date_order(frame, kind)
+    frame = in_date_order(frame, kind, date_order)
     sample = Sample(kind, frame.to_numpy(copy=True), frame.index, frame.columns)
     sample.drop_rows(~within(sample.dates, start, end), "outside the date range")
     sample.drop_rows(~sample.known.any(axis=1), f"no {kind}")
@@ -85,11 +88,12 @@ def make_sample(kind: str, table: Any, units: str | None, start: Any, end: Any) 
 
 def _one_price_a_day(sample: Sample) -> None:
     """Line up daily prices that carry different times of day, keeping each asset's last."""
-    if sample.dates.dtype.kind != "M" or (days := sample.dates.normalize()).is_unique:
+    if sample.dates.dtype.kind != "M" or sample.dates.is_normalized or is_intraday(sample.dates, sample.known):
         return
-    if not is_intraday(sample.dates, sample.known):
-        sample.dates = days
-        _merge(sample, days, "merged with a later time on the same day")
+    days = trading_days(sample.dates, sample.known)
+    order = np.argsort(days, kind="stable")
+    sample.dates, sample.values = days[order], sample.values[order]
+    _merge(sample, sample.dates, "merged with a later time on the same day")
 
 
 def _one_row_a_period(sample: Sample) -> None:

@@ -4,15 +4,15 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from temperwalk.dates import spelling
 from temperwalk.extras import require
-from temperwalk.readers.dates import spelling
-from temperwalk.readers.files import quoted
+from temperwalk.messages import quoted
 from temperwalk.readers.layout import Layout
 from temperwalk.readers.numbers import MISSING, looks_like_number, parse_numbers, settled_mark
 from temperwalk.readers.pivot import factorize
 from temperwalk.readers.records import Records
 from temperwalk.readers.sources import Source
-from temperwalk.readers.words import DATES, SUMMARIES, word
+from temperwalk.words import DATES, SUMMARIES, word
 
 
 class Body:

@@ -1,16 +1,13 @@
 """Chooses which of an asset's columns to read."""
 
-import itertools
 from collections import Counter
 
-import numpy as np
-
+from temperwalk.messages import listed, quoted
 from temperwalk.options import OptionError
 from temperwalk.readers.body import Body
-from temperwalk.readers.files import listed, quoted
 from temperwalk.readers.header import Header
-from temperwalk.readers.words import FIELDS, LOG_RETURNS, PRICES, RETURNS, word
 from temperwalk.series import AS_PRICES, AS_RETURNS
+from temperwalk.words import FIELDS, LOG_RETURNS, PRICES, RETURNS, word
 
 
 def choose_columns(header: Header, body: Body, kind: str, wanted: str | None) -> list[int]:
@@ -62,16 +59,3 @@ def _check_distinct(names: list[str], line: int) -> None:
     for name, count in Counter(names).most_common(1):
         if count > 1:
             raise ValueError(f"{quoted(name)} appears more than once in the header (line {line})")
-
-
-def are_quotes(values: np.ndarray) -> bool:
-    """Whether a few columns behave like one asset's open, high, low and close, whatever they are called."""
-    rows = values[-500:]
-    if not 4 <= rows.shape[1] <= 8 or len(rows := rows[:, ~np.isnan(rows).all(axis=0)]) < 20:
-        return False
-    rows = rows[~np.isnan(rows).any(axis=1)]
-    for high, low in itertools.permutations(rows.T, 2):
-        inside = rows[:, ((low[:, None] <= rows) & (rows <= high[:, None])).all(axis=0)]
-        if len(rows) >= 20 and inside.shape[1] >= 4 and np.median(high - low) < 4 * np.median(np.abs(np.diff(high))):
-            return True
-    return False

@@ -1,6 +1,6 @@
 """What every file reader shares: the size limit, and errors that name the file."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -50,14 +50,3 @@ def read_text(path: FilePath) -> str:
 def check_cells(rows: int, width: int) -> None:
     if rows * width > MAX_CELLS:
         raise ValueError(f"{rows:,} rows of {width:,} cells are over the size limit of {MAX_CELLS:,} cells")
-
-
-def quoted(text: str) -> str:
-    """Quote a piece of a user's input for an error message."""
-    return repr(text if len(text) <= 60 else text[:60] + "...")
-
-
-def listed(texts: Iterable[str]) -> str:
-    """Quote the first few of a user's names."""
-    names = list(texts)
-    return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8} more" if len(names) > 8 else "")

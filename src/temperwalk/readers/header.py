@@ -8,7 +8,7 @@ import attrs
 from temperwalk.readers.layout import Layout
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import Row
-from temperwalk.readers.words import CLOSES, DATES, FIELDS, PRICES, RETURNS, TICKERS, are_units, best, word
+from temperwalk.words import CLOSES, DATES, FIELDS, PRICES, RETURNS, TICKERS, are_units, best, word
 
 _ROW_NUMBERS = ("", "index", "unnamed0", "no", "sno", "row")
 

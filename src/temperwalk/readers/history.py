@@ -6,13 +6,15 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.dates import spelling
 from temperwalk.extras import require
+from temperwalk.messages import listed, quoted
 from temperwalk.models.coefficients import check_size
 from temperwalk.options import OptionError
+from temperwalk.quotes import are_quotes
 from temperwalk.readers.body import Body
-from temperwalk.readers.dates import spelling
-from temperwalk.readers.fields import are_quotes, choose_columns
-from temperwalk.readers.files import check_cells, listed, quoted
+from temperwalk.readers.fields import choose_columns
+from temperwalk.readers.files import check_cells
 from temperwalk.readers.header import Header, read_header
 from temperwalk.readers.layout import Layout, find_layout
 from temperwalk.readers.pivot import date_positions, origins, ticker_positions

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from temperwalk.readers.files import quoted
+from temperwalk.messages import quoted
 
 
 def parse_vector(text: str, name: str = "mu") -> np.ndarray:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.dates import date_text
 from temperwalk.extras import require
+from temperwalk.messages import quoted
 from temperwalk.models.coefficients import check_size
-from temperwalk.readers.files import check_cells, quoted
-from temperwalk.series import date_text
+from temperwalk.readers.files import check_cells
 
 
 def join(frames: dict[str, Any]) -> Any:

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.messages import quoted
 from temperwalk.models.coefficients import labelled_pair
-from temperwalk.readers.files import FilePath, parse_file, quoted
+from temperwalk.readers.files import FilePath, parse_file
 
 
 def read_json(path: FilePath) -> tuple[np.ndarray | dict[Any, float], np.ndarray]:

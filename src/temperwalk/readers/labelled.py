@@ -7,16 +7,22 @@ from typing import Any
 import numpy as np
 
 from temperwalk.extras import require
+from temperwalk.messages import listed, quoted
 from temperwalk.models.coefficients import check_size
 from temperwalk.options import OptionError, check_choice
-from temperwalk.readers.files import FilePath, listed, naming, quoted
+from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.numbers import MARKS, MISSING, looks_like_number, parse_numbers
 from temperwalk.readers.sources import Row, Sheet, Source, load
-from temperwalk.readers.words import COVARIANCES, MEANS, SUMMARIES, TICKERS, are_units, best, word
+from temperwalk.words import COVARIANCES, MEANS, SUMMARIES, TICKERS, are_units, best, word
 
 
 def read_vector(
-    path: FilePath, *, column: str | None = None, decimal: str | None = None, sheet: Sheet | None = None
+    path: FilePath,
+    *,
+    column: str | None = None,
+    decimal: str | None = None,
+    sheet: Sheet | None = None,
+    encoding: str | None = None,
 ) -> Any:
     """Read a number for each asset, down a column or along a row. Names need the ``data`` extra.
 
@@ -25,7 +31,7 @@ def read_vector(
     path : str or path
     column : str, optional
         The heading of the numbers, if there are several columns and none is called "mu" or "expected return".
-    decimal, sheet
+    decimal, sheet, encoding
         As for `read_prices`.
 
     Returns
@@ -33,13 +39,15 @@ def read_vector(
     pandas.Series, or ndarray if the file names no assets
     """
     check_choice("decimal", decimal, MARKS)
-    source = load(path, sheet, lambda source: _vector(source, column, decimal, sole=True), MEANS)
+    source = load(path, sheet, lambda source: _vector(source, column, decimal, sole=True), MEANS, encoding)
     with naming(source):
         names, values = _vector(source, column, decimal)
     return values if names is None else require("pandas", "data").Series(values, names)
 
 
-def read_matrix(path: FilePath, *, decimal: str | None = None, sheet: Sheet | None = None) -> Any:
+def read_matrix(
+    path: FilePath, *, decimal: str | None = None, sheet: Sheet | None = None, encoding: str | None = None
+) -> Any:
     """Read a covariance matrix, with names above it, beside it, both or neither. An empty triangle is mirrored.
 
     Returns
@@ -47,7 +55,7 @@ def read_matrix(path: FilePath, *, decimal: str | None = None, sheet: Sheet | No
     pandas.DataFrame, or ndarray if the file names no assets
     """
     check_choice("decimal", decimal, MARKS)
-    source = load(path, sheet, _check_square, COVARIANCES)
+    source = load(path, sheet, _check_square, COVARIANCES, encoding)
     with naming(source):
         rows, columns, values = _matrix(source, decimal)
     if len(values) > 1 and np.allclose(values.diagonal(), 1):

@@ -6,10 +6,10 @@ from itertools import zip_longest
 
 import attrs
 
-from temperwalk.readers.dates import spelling
+from temperwalk.dates import spelling
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import Row, Source, split
-from temperwalk.readers.words import DATES, best, word
+from temperwalk.words import DATES, best, word
 
 _SEARCHED_CELLS = 100_000
 _SAMPLED_ROWS = 10

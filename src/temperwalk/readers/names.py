@@ -1,9 +1,10 @@
 """Lists of asset names, alone or with a group for each."""
 
-from temperwalk.readers.files import FilePath, listed, naming, quoted
+from temperwalk.messages import listed, quoted
+from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import Row, Sheet, Source, load
-from temperwalk.readers.words import GROUPS, SUMMARIES, TICKERS, WEIGHTS, best, word
+from temperwalk.words import GROUPS, SUMMARIES, TICKERS, WEIGHTS, best, word
 
 _TITLE_ROWS = 20
 _SURE_HEADINGS = ("ticker", "tickers", "symbol", "symbols", "group", "sector", "weight")

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from temperwalk.messages import quoted
 from temperwalk.options import OptionError
-from temperwalk.readers.files import quoted
-from temperwalk.readers.words import CURRENCIES
+from temperwalk.words import CURRENCIES
 
 MARKS = (".", ",")
 MISSING = frozenset(

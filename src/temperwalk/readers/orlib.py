@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from temperwalk.messages import quoted
 from temperwalk.models.coefficients import check_size
-from temperwalk.readers.files import FilePath, parse_file, quoted
+from temperwalk.readers.files import FilePath, parse_file
 
 Line = tuple[int, str]
 

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.dates import date_text, parse_dates
 from temperwalk.extras import require
-from temperwalk.readers.dates import parse_dates
-from temperwalk.series import date_text
 
 _USUAL_LABELS = 1 << 14
 
@@ -32,7 +31,7 @@ def date_positions(table: Any, date_column: int, time_column: int | None, order:
         times = times.str.replace(r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
         cells = cells.astype(object).str.strip() + " " + times
     codes, texts = cells.factorize()
-    parsed = parse_dates(list(texts), lambda i: table.index[(codes == i).argmax()], order)
+    parsed = parse_dates(list(texts), lambda i: f"line {table.index[(codes == i).argmax()]}", order)
     positions, dates = parsed.factorize(sort=True)
     return positions.astype(np.int32)[codes], dates
 

@@ -10,18 +10,19 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.dates import DATE_ORDERS
 from temperwalk.extras import require
+from temperwalk.messages import quoted
 from temperwalk.options import check_choice
-from temperwalk.readers.dates import DATE_ORDERS
-from temperwalk.readers.files import FilePath, naming, quoted
+from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.french import MISSING_CODES, first_table
 from temperwalk.readers.history import Choices, History, read_history
 from temperwalk.readers.joining import join
 from temperwalk.readers.layout import find_layout, upright
 from temperwalk.readers.numbers import MARKS
 from temperwalk.readers.sources import Sheet, Source, load
-from temperwalk.readers.words import LOG_RETURNS, PRICES, RETURNS, word
 from temperwalk.series import AS_RETURNS, UNITS, as_fractions, check_prices
+from temperwalk.words import LOG_RETURNS, PRICES, RETURNS, word
 
 Paths = FilePath | Iterable[FilePath]
 Sheets = Sheet | Sequence[Sheet] | None
@@ -34,6 +35,7 @@ def read_prices(
     date_order: str | None = None,
     decimal: str | None = None,
     sheet: Sheets = None,
+    encoding: str | None = None,
 ) -> Any:
     """Read prices from CSV or xlsx files, and join them on date. This needs the ``data`` extra.
 
@@ -46,10 +48,12 @@ def read_prices(
         An asset that its table doesn't name is called after the file.
     column : str, optional
         The heading of the prices. By default the adjusted close, or else the close.
-    date_order : {"dmy", "mdy"}, optional
+    date_order : {"dmy", "mdy", "ymd"}, optional
     decimal : {".", ","}, optional
     sheet : str or int, or a list of them, optional
         A sheet's name, or its position from 0. By default the one with a dated table. Several are joined like files.
+    encoding : str, optional
+        For text that isn't UTF-8, UTF-16 or cp1252.
 
     Returns
     -------
@@ -62,7 +66,7 @@ def read_prices(
     ValueError
         If a cell is unreadable or ambiguous, the numbers aren't prices, or a file is too large.
     """
-    return _read(path, more_paths, sheet, Choices("prices", column, date_order, decimal))
+    return _read(path, more_paths, sheet, Choices("prices", column, date_order, decimal), encoding)
 
 
 def read_returns(
@@ -73,6 +77,7 @@ def read_returns(
     date_order: str | None = None,
     decimal: str | None = None,
     sheet: Sheets = None,
+    encoding: str | None = None,
 ) -> Any:
     """Read returns from the layouts that `read_prices` takes, or from the first table of a Kenneth French file.
 
@@ -80,7 +85,7 @@ def read_returns(
     ----------
     units : {"fraction", "percent", "log"}, optional
         What the file holds. By default per cent if the file says so or many values are below -1, and else fractions.
-    path, *more_paths, column, date_order, decimal, sheet
+    path, *more_paths, column, date_order, decimal, sheet, encoding
         As for `read_prices`.
 
     Returns
@@ -89,10 +94,10 @@ def read_returns(
         Simple returns as fractions, with NaN for a gap, -99.99 or -999. Its ``attrs`` also has the files' ``units``.
     """
     check_choice("units", units, UNITS)
-    return _read(path, more_paths, sheet, Choices("returns", column, date_order, decimal, units))
+    return _read(path, more_paths, sheet, Choices("returns", column, date_order, decimal, units), encoding)
 
 
-def _read(path: Paths, more_paths: Sequence[FilePath], sheet: Sheets, choices: Choices) -> Any:
+def _read(path: Paths, more_paths: Sequence[FilePath], sheet: Sheets, choices: Choices, encoding: str | None) -> Any:
     require("pandas", "data")
     check_choice("date_order", choices.date_order, DATE_ORDERS)
     check_choice("decimal", choices.decimal, MARKS)
@@ -104,7 +109,7 @@ def _read(path: Paths, more_paths: Sequence[FilePath], sheet: Sheets, choices: C
     histories: dict[str, History] = {}
     units = set()
     for file, page in ((file, page) for file in paths for page in sheets):
-        source = load(file, page, lambda source: find_layout(upright(source)), titles)
+        source = load(file, page, lambda source: find_layout(upright(source)), titles, encoding)
         name = source.sheet if source.sheet and len(sheets) > 1 else Path(file).stem
         with naming(source):
             if choices.kind == "prices":

@@ -9,10 +9,11 @@ from typing import Any
 
 import attrs
 
+from temperwalk.messages import listed
 from temperwalk.options import OptionError
-from temperwalk.readers.files import FilePath, check_cells, listed, naming, read_text, sized
-from temperwalk.readers.words import word
+from temperwalk.readers.files import FilePath, check_cells, naming, read_text, sized
 from temperwalk.readers.workbook import open_workbook, sheet_text
+from temperwalk.words import word
 
 SEPARATORS = "\t;|,"  # the comma is last, because it may be the decimal mark of a file that uses another
 SEARCHED_LINES = 100
@@ -79,7 +80,13 @@ def split(line: str, separator: str) -> list[str]:
         return []
 
 
-def load(path: FilePath, sheet: Sheet | None, probe: Callable[[Source], object], titles: Collection[str]) -> Source:
+def load(
+    path: FilePath,
+    sheet: Sheet | None,
+    probe: Callable[[Source], object],
+    titles: Collection[str],
+    encoding: str | None = None,
+) -> Source:
     """Read a file. With no `sheet`, take the one whose first rows `probe` accepts, or among several one of `titles`."""
     with naming(path):
         suffix = Path(path).suffix.lower()
