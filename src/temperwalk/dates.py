@@ -126,9 +126,9 @@ def trading_days(stamps: Any, known: np.ndarray | None = None) -> Any:
     marks = (weekday == 4, weekday == 5, weekday == 6, days.isin(days[~late]), following.isin(days[~late]))
     fridays, saturdays, sundays, shared, shared_next, at_night = np.array([*marks, stamps.hour >= 22])[:, late] @ has
     by_weekday = (saturdays == 0) & ((fridays == 0) != (sundays == 0))
-    # Seven-day markets share nearly all their days either way, which shows nothing.
+    # Seven-day markets share nearly all their days either way, which is weak evidence.
     by_others = np.abs(shared_next - shared) > np.maximum(shared, shared_next) / 2
-    is_midnight = np.select([by_weekday, by_others], [sundays > 0, shared_next > shared], at_night > 0)
+    is_midnight = np.where(by_weekday, sundays > 0, (shared_next > shared) | (~by_others & (at_night > 0)))
     moved = late.copy()
     moved[late] = 2 * (has @ is_midnight) > has.sum(axis=1)
     return days.where(~moved, following)

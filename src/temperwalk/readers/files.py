@@ -1,24 +1,30 @@
-"""What every file reader shares: the size limit, and errors that name the file."""
+"""What every file reader shares: the size limit, decoding, and errors that name the file."""
 
+import codecs
+import io
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
+from temperwalk.extras import require
 from temperwalk.options import OptionError
 
 MAX_FILE_BYTES = 10**9
 MAX_CELLS = 10**8
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Left free, the detector takes short cp1252 files for cp775.
 
 FilePath = str | PathLike[str]
 Parsed = TypeVar("Parsed")
 
 
 def parse_file(path: FilePath, parse: Callable[[str], Parsed]) -> Parsed:
-    """Pass a UTF-8 file's text to `parse`, and put the file's name in front of any ValueError."""
+    """Pass a file's text to `parse`, and put the file's name in front of any ValueError."""
     with naming(path):
-        return parse(read_text(path))
+        return parse(decode(sized(path).read_bytes())[0])
 
 
 @contextmanager
@@ -40,11 +46,23 @@ def sized(path: FilePath) -> Path:
     return file
 
 
-def read_text(path: FilePath) -> str:
+def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """Return the text, with line feeds for line ends, and its encoding. Only the ``data`` extra can detect that."""
+    if encoding is None and find_spec("charset_normalizer"):
+        # Its measure of mess is made for prose. A table that is valid in a multi-byte encoding is in that one.
+        found = require("charset_normalizer", "data").from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
+        encoding = max(found, key=lambda match: match.multi_byte_usage).encoding if found else None
     try:
-        return sized(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("this isn't UTF-8 text; save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')") from None
+        text = io.TextIOWrapper(io.BytesIO(content), encoding or "utf_8").read().removeprefix("\ufeff")
+    except LookupError:
+        raise ValueError(f"there is no text encoding called {encoding!r}") from None
+    except UnicodeError:
+        raise OptionError(
+            f"this isn't {encoding or 'UTF-8'} text; save it as UTF-8, or name its encoding", "encoding"
+        ) from None
+    if "\0" in text:
+        raise OptionError("this has NUL characters, so it is no text, or in another encoding", "encoding", "utf-16-le")
+    return text, codecs.lookup(encoding or "utf_8").name
 
 
 def check_cells(rows: int, width: int) -> None:

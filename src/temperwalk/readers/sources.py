@@ -2,22 +2,24 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
 
 import attrs
 
 from temperwalk.messages import listed
 from temperwalk.options import OptionError
-from temperwalk.readers.files import FilePath, check_cells, naming, read_text, sized
-from temperwalk.readers.workbook import open_workbook, sheet_text
+from temperwalk.readers.files import FilePath, check_cells, decode, naming, sized
+from temperwalk.readers.workbook import SIGNATURES, Workbook
 from temperwalk.words import word
 
 SEPARATORS = "\t;|,"  # the comma is last, because it may be the decimal mark of a file that uses another
 SEARCHED_LINES = 100
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+
+_HEADER_CHARACTERS = 10**6
+_QUOTED_CELL = re.compile(rf'(?<![^{SEPARATORS}\n ])"(?:[^"]|""){{0,500}}+"(?= *(?:[{SEPARATORS}\n]|$))')
 
 Sheet = str | int
 Row = tuple[int, list[str]]
@@ -25,7 +27,7 @@ Row = tuple[int, list[str]]
 
 @attrs.frozen
 class Source:
-    """Text with line feeds for line ends. `sheet` is set for a workbook, and `file` if the text is all of that file."""
+    """Text with line feeds for line ends. `sheet` is set for a workbook, and `file` if it is this text in UTF-8."""
 
     path: FilePath
     text: str = attrs.field(repr=False)
@@ -89,40 +91,49 @@ def load(
 ) -> Source:
     """Read a file. With no `sheet`, take the one whose first rows `probe` accepts, or among several one of `titles`."""
     with naming(path):
-        suffix = Path(path).suffix.lower()
-        if suffix in (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".gz", ".parquet"):
+        if (suffix := Path(path).suffix.lower()) in (".numbers", ".zip", ".gz", ".parquet"):
             raise ValueError(f"{suffix} files aren't read; save the table as CSV or xlsx")
-        if suffix not in WORKBOOK_SUFFIXES:
-            if "\0" in (text := read_text(path)):
-                raise ValueError("this has NUL characters, so it isn't UTF-8 text; save it as 'CSV UTF-8'")
-            return Source(path, text, file=sized(path).absolute())
-        with open_workbook(sized(path)) as book:
-            chosen = _likely(path, book, probe, titles) if sheet is None else _named(book.worksheets, sheet)
-            return Source(path, sheet_text(chosen), chosen.title)
+        content = sized(path).read_bytes()
+        if content.startswith(SIGNATURES):  # Exporters give workbooks the suffix of text, and the reverse.
+            book = Workbook(content)
+            title = _likely(path, book, probe, titles) if sheet is None else _named(book.titles, sheet)
+            return Source(path, book.text(title), title)
+        text, encoding = decode(content, encoding)
+        mended = _headings_on_one_line(text)
+        return Source(path, mended, file=sized(path).absolute() if mended is text and encoding == "utf-8" else None)
 
 
-def _named(sheets: list[Any], name: Sheet) -> Any:
+def _headings_on_one_line(text: str) -> str:
+    """Put a space for each line break in a quoted heading. Empty lines above it keep the rows' line numbers."""
+    top = text[:_HEADER_CHARACTERS]
+    marked = _QUOTED_CELL.sub(lambda cell: cell[0].replace("\n", "\0"), top)
+    if marked == top:
+        return text
+    lines = ("\n" * line.count("\0") + re.sub(" *\0+ *", " ", line) for line in marked.split("\n"))
+    return "\n".join(lines) + text[_HEADER_CHARACTERS:]
+
+
+def _named(sheets: list[str], name: Sheet) -> str:
     for sheet in sheets:
-        if isinstance(name, str) and sheet.title.strip().casefold() == name.strip().casefold():
+        if isinstance(name, str) and sheet.strip().casefold() == name.strip().casefold():
             return sheet
     if str(name).isdecimal() and int(name) < len(sheets):
         return sheets[int(name)]
-    raise OptionError(f"there is no sheet {name!r} among {listed(sheet.title for sheet in sheets)}", "sheet")
+    raise OptionError(f"there is no sheet {name!r} among {listed(sheets)}", "sheet")
 
 
-def _likely(path: FilePath, book: Any, probe: Callable[[Source], object], titles: Collection[str]) -> Any:
-    def fits(sheet: Any) -> bool:
-        source = Source(path, sheet_text(sheet, 2 * SEARCHED_LINES), sheet.title)
+def _likely(path: FilePath, book: Workbook, probe: Callable[[Source], object], titles: Collection[str]) -> str:
+    def fits(sheet: str) -> bool:
         try:
-            probe(source)
+            probe(Source(path, book.text(sheet, 2 * SEARCHED_LINES), sheet))
         except ValueError as error:
             return isinstance(error, OptionError)
         return True
 
-    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    sheets = book.visible
     if len(sheets) > 1:
         sheets = [sheet for sheet in sheets if fits(sheet)] or sheets
-        sheets = [sheet for sheet in sheets if word(sheet.title) in titles] or sheets
+        sheets = [sheet for sheet in sheets if word(sheet) in titles] or sheets
     if len(sheets) != 1:
-        raise OptionError(f"the table could be on any of the sheets {listed(s.title for s in sheets)}", "sheet")
+        raise OptionError(f"the table could be on any of the sheets {listed(sheets)}", "sheet")
     return sheets[0]
