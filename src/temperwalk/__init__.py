@@ -21,8 +21,8 @@ from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
 from temperwalk.models.factor import FactorPortfolioModel
 from temperwalk.models.portfolio import ExactKPortfolioModel
 from temperwalk.models.weighted import WeightedPortfolioModel
+from temperwalk.portfolio.estimation.moments import sample_moments
 from temperwalk.portfolio.frontiers import Frontier, frontier
-from temperwalk.portfolio.moments import sample_moments
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices, read_returns
 from temperwalk.solvers.annealing import SimulatedAnnealing

@@ -1,11 +1,12 @@
 """Tells prices from returns, and per cent from fractions, in an array with a row for each date and NaN for gaps."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from temperwalk.nonassets import counters_and_rates
 from temperwalk.options import OptionError, check_choice
 
 UNITS = ("fraction", "percent", "log")
@@ -19,8 +20,18 @@ _ENOUGH = 20  # values, for their spread or their signs to mean something
 _WILDEST_VOLATILITY = 2.0  # a year, of the typical asset; in per cent, even short bonds come out above it
 
 
-def check_prices(values: np.ndarray, locate: Locate) -> None:
-    """Refuse values that can't be prices. `locate` describes a row and a column."""
+def _assets_alone(kind: str, values: np.ndarray, index: Any, names: Sequence[Any] | None) -> np.ndarray:
+    """Blank the counters and rates, which may be any numbers."""
+    others = [] if names is None else list(counters_and_rates(kind, values, index, names))
+    return np.where(np.isin(np.arange(values.shape[1]), others), np.nan, values) if others else values
+
+
+def check_prices(values: np.ndarray, locate: Locate, index: Any = None, names: Sequence[Any] | None = None) -> None:
+    """Refuse values that can't be prices. `locate` describes a row and a column.
+
+    Given the table's `index` and `names`, counters and rates are let through.
+    """
+    values = _assets_alone("prices", values, index, names)
     if (cell := _first((values <= 0) | np.isinf(values))) is not None:
         remedy = f"these must be prices, not returns ({AS_RETURNS})" if values[cell] < 0 else "leave a gap empty"
         raise ValueError(f"{locate(*cell)}: {values[cell]:g} isn't a positive, finite price; {remedy}")
@@ -35,8 +46,14 @@ def check_prices(values: np.ndarray, locate: Locate) -> None:
         raise ValueError(f"these look like gross returns around 1, not prices; subtract 1, since {AS_RETURNS}")
 
 
-def as_fractions(values: np.ndarray, index: Any, units: str | None, locate: Locate) -> tuple[np.ndarray, str]:
-    """Return simple returns as fractions, and the units that they were in, which are worked out if not given."""
+def as_fractions(
+    values: np.ndarray, index: Any, units: str | None, locate: Locate, names: Sequence[Any] | None = None
+) -> tuple[np.ndarray, str]:
+    """Return simple returns as fractions, and the units that they were in, which are worked out if not given.
+
+    Given the table's `names`, counters and rates are let through, and the counters stay as they are.
+    """
+    given, values = values, _assets_alone("returns", values, index, names)
     check_choice("units", units, UNITS)
     if (cell := _first(np.isinf(values))) is not None:
         raise ValueError(f"{locate(*cell)}: a return must be finite")
@@ -48,14 +65,21 @@ def as_fractions(values: np.ndarray, index: Any, units: str | None, locate: Loca
         cause = f"these look like prices, not returns, as none is negative ({AS_PRICES})"
         raise ValueError(cause) if units else OptionError(f"{cause}, unless they are in per cent", "units", "percent")
     units = units or _inferred_units(known, typical, index)
-    values = values / 100 if units == "percent" else np.expm1(np.minimum(values, 700)) if units == "log" else values
+    has_others, values = values is not given, _converted(values, units)
     if (cell := _first(values < -1)) is not None:
         cause = f"{locate(*cell)}: a return of {values[cell]:.1%} loses more than everything"
         raise OptionError(f"{cause}, unless it's in other units", "units", *(u for u in UNITS[1:] if u != units))
     priced = ((values > 0.5) | np.isnan(values)).all(axis=0) & ((values > 0.5).sum(axis=0) >= 5)
     if (cell := _first((values > 0.5) & priced)) is not None:
         raise ValueError(f"{locate(*cell)}: this column looks like prices, not returns; {AS_PRICES}")
+    if has_others:
+        is_counter = np.isnan(values).all(axis=0) & ~(np.floor(given) < given).any(axis=0)
+        values = np.where(is_counter, given, _converted(given, units))
     return values, units
+
+
+def _converted(values: np.ndarray, units: str) -> np.ndarray:
+    return values / 100 if units == "percent" else np.expm1(np.minimum(values, 700)) if units == "log" else values
 
 
 def _inferred_units(known: np.ndarray, typical: float, index: Any) -> str:

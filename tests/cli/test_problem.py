@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from temperwalk.cli import main
+from temperwalk import read_prices
+from temperwalk.cli import history, main
 from temperwalk.cli.problem import add_problem_arguments, load_model, load_problem
 
 DATES = pd.bdate_range("2024-01-01", periods=60, name="Date")
@@ -79,6 +80,61 @@ def test_labelled_moments_are_aligned():
 def test_errors_name_the_flag(capsys, words, message):
     assert main(["solve", *words, "--k", "1"]) == 2
     assert message in capsys.readouterr().err
+
+
+def solve(capsys, *words):
+    status, output = main(["solve", *words, "--json"]), capsys.readouterr()
+    return json.loads(output.out) if status == 0 else output.err
+
+
+def test_the_account_of_what_was_screened(capsys):
+    prices = PRICES.assign(**{"S&P 500": 40 * PRICES.mean(axis=1), "No.": range(1, 61)})
+    prices.iloc[20, 0] *= 100
+    prices.iloc[30:, 1] /= 3
+    prices.to_csv("faulty.csv")
+    data = solve(capsys, "--prices", "faulty.csv", "--k", "2")["data"]
+    assert list(data["dropped_assets"]) == ["S&P 500", "No."]
+    assert "2024-01-29" in data["adjustments"]["A"][0]
+    assert list(data["large_moves"]["B"]) == ["2024-02-12"]
+    assert main(["solve", "--prices", "faulty.csv", "--k", "2"]) == 0
+    text = capsys.readouterr().out
+    assert "Adjusted 'A': its price on 2024-01-29" in text
+    assert "on 2024-02-12" in text
+    assert "S&P 500" in solve(capsys, "--prices", "faulty.csv", "--k", "2", "--include", "A,s&p 500")["selected"]
+    assert "S&P 500" in solve(capsys, "--prices", "faulty.csv", "--k", "4", "--keep", "S&P 500")["selected"]
+
+
+def test_the_readers_adjustments_are_in_the_account(monkeypatch):
+    frame = read_prices("prices.csv")
+    frame.attrs["adjustments"] = {"A": ["a split was applied"]}
+    monkeypatch.setattr(history, "read_table", lambda _: frame)
+    problem = load_problem(parse("--prices", "prices.csv"))
+    assert problem.data["adjustments"] == {"A": ["a split was applied"]}
+    assert "Adjusted 'A': a split was applied" in problem.notes
+
+
+@pytest.mark.parametrize(
+    ("table", "words", "remedy"),
+    [
+        (PRICES.assign(A=PRICES.A * np.where(DATES > "2024-02", 100, 1)), [], "--unit-changes rescale"),
+        (PRICES[:3], [], "--k 1"),
+        (PRICES[:3], ["--shrinkage"], "--k 1"),
+        (PRICES.assign(A=PRICES.A[-3:]), ["--min-history", "2"], "--min-history 3"),
+    ],
+)
+def test_the_remedy_that_an_error_names_works(capsys, table, words, remedy):
+    table.to_csv("table.csv")
+    error = solve(capsys, "--prices", "table.csv", "--k", "2", *words)
+    assert "'A'" in error
+    assert "2024-0" in error
+    assert f"pass {remedy}" in error
+    assert solve(capsys, "--prices", "table.csv", "--k", "2", *words, *remedy.split())["selected"]
+
+
+@pytest.mark.parametrize("command", ["solve", "frontier", "compare", "budget --method random"])
+def test_every_command_needs_more_returns_than_k(capsys, command):
+    assert main([*command.split(), "--prices", "prices.csv", "--start", "2024-03-20", "--k", "2"]) == 2
+    assert "risk can be fitted away" in capsys.readouterr().err
 
 
 def test_every_real_export_solves(shared, capsys):

@@ -24,3 +24,15 @@ def test_a_stock_that_was_filled_forward_is_held_only_on_request(form):
     with pytest.warns(UserWarning, match="frozen"):
         assert ExactKOptimization(k=2, min_variance=True).fit(form(returns)).weights_[1] == 0
     assert ExactKOptimization(k=2, include=[1]).fit(form(returns)).weights_[1] == 0.5
+
+
+def test_no_more_returns_than_k_are_refused():
+    with pytest.raises(ValueError, match="fitted away"):
+        ExactKOptimization(k=4).fit(RETURNS[:4])
+
+
+def test_a_rate_is_held_only_on_request():
+    returns = RETURNS.assign(RF=1e-4 + 1e-4 * RETURNS.A)
+    with pytest.warns(UserWarning, match="'RF', as it is an interest rate"):
+        assert ExactKOptimization(k=2, min_variance=True).fit(returns).weights_[-1] == 0
+    assert ExactKOptimization(k=2, include="RF").fit(returns).weights_[-1] == 0.5

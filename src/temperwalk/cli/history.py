@@ -1,14 +1,31 @@
 """``--prices`` and ``--returns``: their flags, and the account of what was used and dropped."""
 
 import argparse
+import os
+import re
 from typing import Any
 
 from temperwalk.cli.reading import add_reading_arguments, read_table
 from temperwalk.dates import date_text
 from temperwalk.messages import listed
-from temperwalk.portfolio.moments import SHRINKAGES, Moments, sample_moments
+from temperwalk.options import OptionError
+from temperwalk.portfolio.estimation.jumps import UNIT_CHANGES
+from temperwalk.portfolio.estimation.moments import SHRINKAGES, Moments, sample_moments
+from temperwalk.portfolio.estimation.notices import moves_in_doubt
+from temperwalk.portfolio.estimation.sample import spelt
+from temperwalk.readers import read_names
 
-ESTIMATING = ("start", "end", "periods_per_year", "log_returns", "shrinkage", "min_history")
+ESTIMATING = (
+    "start",
+    "end",
+    "periods_per_year",
+    "log_returns",
+    "shrinkage",
+    "min_history",
+    "keep",
+    "unit_changes",
+    "keep_spikes",
+)
 
 _MOST_LINES = 10
 _UNIT_NAMES = {"fraction": "fractions", "percent": "per cent", "log": "log returns"}
@@ -23,16 +40,26 @@ def add_history_arguments(parser: argparse.ArgumentParser) -> None:
     add("--log-returns", action="store_true", default=None, help="use log returns in place of simple ones")
     add("--shrinkage", choices=SHRINKAGES, nargs="?", const=SHRINKAGES[0], help="shrink the covariance matrix")
     add("--min-history", type=int, metavar="N", help="drop assets with fewer returns (default: a year's, or half)")
+    add("--keep", nargs="+", action="extend", metavar="NAMES", help="assets that look like an index, a rate or a total")
+    add("--unit-changes", choices=UNIT_CHANGES, help="for a price that moves a hundredfold and stays (default: stop)")
+    add("--keep-spikes", action="store_true", default=None, help="believe prices that jump and come straight back")
 
 
 def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]]:
     """Return the moments, and an account of them that is fit for JSON."""
     frame, estimating = read_table(arguments), {name: getattr(arguments, name) for name in ESTIMATING}
+    columns = set(map(spelt, frame.columns))
+    included = [name for name in _names(getattr(arguments, "include", None), columns) if spelt(name) in columns]
+    estimating["keep"] = _names(arguments.keep, columns) + included
     if arguments.prices:
         moments = sample_moments(frame, **estimating)
     else:
         moments = sample_moments(returns=frame, units="fraction", **estimating)
+    _check_enough_returns(moments, arguments.k)
     read = frame.attrs
+    adjustments = {name: list(changes) for name, changes in read.get("adjustments", {}).items()}
+    for name, changes in moments.adjustments.items():
+        adjustments.setdefault(name, []).extend(changes)
     rows = {why: read["dropped_rows"].get(why, 0) + n for why, n in moments.dropped_rows.items()}
     return moments, {
         "input": "prices" if arguments.prices else "returns",
@@ -46,7 +73,38 @@ def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]
         "dropped_rows": read["dropped_rows"] | rows,
         "dropped_assets": read["dropped_columns"] | moments.dropped_assets,
         "partial_assets": moments.partial_assets,
+        "adjustments": adjustments,
+        "large_moves": moments.large_moves,
+        "uneven_spacing": moments.uneven_spacing,
     }
+
+
+def _names(words: list[str] | None, columns: set[str]) -> list[str]:
+    """Expand lists and files into names. A column's own name may hold a comma or a space."""
+    names = []
+    for word in words or ():
+        if spelt(word) in columns:
+            names.append(word)
+        elif os.path.isfile(word):
+            names += read_names(word)
+        else:
+            names += [
+                name for part in re.split("[,;]", word) for name in ([part] if spelt(part) in columns else part.split())
+            ]
+    return names
+
+
+def _check_enough_returns(moments: Moments, k: int) -> None:
+    """With T returns Σ has rank T − 1 at most, so K ≥ T assets can be combined to show no risk."""
+    counts, why = moments.asset_returns, f"with no more returns than K = {k}, a portfolio's risk can be fitted away"
+    if k > len(counts) or counts.min() > k:  # The first has an error of its own.
+        return
+    if (counts > k).sum() >= k:
+        cause = f"{counts.idxmin()!r} has only {counts.min()} returns by {date_text(moments.end)}, and {why}"
+        raise OptionError(cause, "min_history", k + 1)
+    sample = f"{counts.min()} returns from {date_text(moments.start)} to {date_text(moments.end)}"
+    cause = f"{counts.idxmin()!r} has only {sample}, and {why}; use a longer history, or hold fewer assets"
+    raise OptionError(cause, "k", int(counts.min()) - 1)
 
 
 def describe(data: dict[str, Any]) -> str:
@@ -67,8 +125,10 @@ def notes_on(data: dict[str, Any]) -> list[str]:
     if data["shrinkage"] is not None:
         notes.append(f"Ledoit-Wolf shrinkage, with intensity {data['shrinkage']:.3g}")
     notes += [f"Dropped {n} row{'s' * (n > 1)}: {reason}" for reason, n in data["dropped_rows"].items()]
-    for verb, assets in ("Dropped", data["dropped_assets"]), ("Kept", data["partial_assets"]):
+    adjusted = {name: "; ".join(changes[:_MOST_LINES]) for name, changes in data["adjustments"].items()}
+    for verb, assets in ("Dropped", data["dropped_assets"]), ("Adjusted", adjusted), ("Kept", data["partial_assets"]):
         notes += [f"{verb} {listed([name])}: {reason}" for name, reason in list(assets.items())[:_MOST_LINES]]
         if len(assets) > _MOST_LINES:
             notes.append(f"{verb} {len(assets) - _MOST_LINES} more like these, which solve --json lists")
-    return notes
+    remarks = data["uneven_spacing"], data["large_moves"] and moves_in_doubt(data["large_moves"])
+    return notes + [remark[0].upper() + remark[1:] for remark in remarks if remark]

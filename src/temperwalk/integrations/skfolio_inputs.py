@@ -1,5 +1,6 @@
 """Translates between skfolio's inputs for each asset and the keywords of `select_portfolio`."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,11 +9,12 @@ import numpy as np
 from temperwalk.checks import real_number
 from temperwalk.extras import require
 from temperwalk.models.labels import split_vector
-from temperwalk.portfolio.gaps import dead_assets
+from temperwalk.nonassets import non_assets
+from temperwalk.portfolio.estimation.gaps import dead_assets
+from temperwalk.portfolio.estimation.notices import left_out
+from temperwalk.portfolio.estimation.sample import Sample
 from temperwalk.portfolio.mandates_groups import group_members
 from temperwalk.portfolio.mandates_names import Universe, as_list
-from temperwalk.portfolio.moments import warn_of
-from temperwalk.portfolio.sample import Sample
 from temperwalk.series import as_fractions
 
 _DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
@@ -82,9 +84,15 @@ def mandate(
         keywords[option] = [labels[i] for i in found] + gone
     # skfolio's prices_to_returns fills prices forward, which makes a dead stock look riskless.
     undecided = on_offer - {*keywords["include"], *keywords["exclude"]}
-    dead = {labels[i]: why for i, why in dead_assets(sample).items() if labels[i] in undecided}
-    warn_of(dead)
-    keywords["exclude"] += dead
+    counts, k = sample.known.sum(axis=0), estimator.k
+    why = f"with no more returns than k = {k}, a portfolio's risk can be fitted away"
+    if (counts[offered] > k).sum() < k:
+        raise ValueError(f"X has too few returns up to {sample.date(-1)}: {why}; use more rows, or a smaller k")
+    reasons = {i: f"it has {counts[i]} returns, and {why}" for i in np.flatnonzero(counts <= k).tolist()}
+    reasons |= non_assets("returns", sample.values, sample.dates, labels) | dead_assets(sample)
+    if unfit := {labels[i]: reason for i, reason in reasons.items() if labels[i] in undecided}:
+        warnings.warn(left_out(unfit), stacklevel=3)
+    keywords["exclude"] += unfit
     if estimator.groups is not None:
         inside, outside = group_members(estimator.groups, universe)
         keywords["groups"] = {labels[i]: group for i, group in inside.items()} | outside

@@ -41,14 +41,6 @@ def test_moments_match_pandas_at_the_factor_of_the_dates(dates, factor):
     pd.testing.assert_frame_equal(moments.sigma, returns.cov() * factor, rtol=1e-10, atol=0)
 
 
-@pytest.mark.parametrize("dates", [spaced("3B"), spaced("ME").append(spaced("B", start="2023-05-01"))])
-def test_other_spacings_need_a_factor(dates):
-    prices = prices_on(dates)
-    with pytest.raises(ValueError, match="periods_per_year"):
-        sample_moments(prices)
-    np.testing.assert_allclose(sample_moments(prices, 100).mu, 100 * prices.pct_change().mean())
-
-
 @pytest.mark.parametrize(("value", "message"), [(0, "'B' on 2020-01-04"), (-0.1, "'B' on .*not returns")])
 def test_a_bad_price_is_located(value, message):
     prices = prices_on(spaced("D"))
@@ -62,11 +54,6 @@ def test_too_few_or_repeated_dates():
         sample_moments(prices_on(spaced("D", 2)))
     with pytest.raises(ValueError, match="repeated"):
         sample_moments(prices_on(spaced("D")[[0, 1, 1, 2]]))
-
-
-def test_holes_are_pointed_out():
-    with pytest.warns(UserWarning, match="between 2020-01-06 and 2020-02-01"):
-        sample_moments(prices_on(spaced("D").delete(slice(5, 30))))
 
 
 def test_returns_arrays_and_text_dates_give_the_same_moments():
@@ -116,7 +103,8 @@ def test_intraday_bars_are_periods():
 def test_daily_closes_at_different_hours_are_lined_up():
     prices = prices_on(spaced("B"))
     staggered = pd.concat([prices[name].shift(hour, "h") for hour, name in enumerate(prices)], axis=1, sort=True)
-    pd.testing.assert_frame_equal(sample_moments(staggered).sigma, sample_moments(prices).sigma)
+    with pytest.warns(UserWarning, match="80 rows: merged"):
+        pd.testing.assert_frame_equal(sample_moments(staggered).sigma, sample_moments(prices).sigma)
 
 
 PRICES = prices_on(spaced("B", 100))

@@ -2,12 +2,17 @@
 
 import numpy as np
 
+from temperwalk.portfolio.estimation.gaps import LONGEST_BREAK
+
 _MOST_FACTORS = 20
 _RETURNS_FOR_A_FACTOR = 10
 _NEARLY_COMPLETE = 0.95
+_MOST_WEIGHT = LONGEST_BREAK + 1  # periods
 
 
-def mean_and_deviations(returns: np.ndarray, spans: np.ndarray, open_share: float) -> tuple[np.ndarray, np.ndarray]:
+def mean_and_deviations(
+    returns: np.ndarray, spans: np.ndarray, durations: np.ndarray, log: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Return each asset's mean return a period, and a full table X for which X'X / (T − 1) is the covariance.
 
     Each asset's mean and variance come from its own history alone. With no gaps, X is the centred returns.
@@ -16,19 +21,26 @@ def mean_and_deviations(returns: np.ndarray, spans: np.ndarray, open_share: floa
     ----------
     returns, spans : ndarray
         As `gaps.returns_of` gives them.
-    open_share : float
-        The least share of the rows on which an exchange is open. Gaps within it are holidays, and are no periods.
+    durations : ndarray
+        As `gaps.durations_of` gives them.
+    log : bool
+        Whether they are log returns.
     """
-    if (spans == 1).all():
+    if (spans == 1).all() and (durations == 1).all():
         mean = returns.mean(axis=0)
         return mean, returns - mean
-    counts, spanned = (spans > 0).sum(axis=0), spans.sum(axis=0)
-    periods = np.maximum(counts, open_share * spanned)
-    mean = returns.sum(axis=0) / periods
-    lengths = np.where(periods > counts, spans * (periods / spanned), spans > 0)
-    deviations = returns - mean * lengths
-    variances = (deviations**2).sum(axis=0) / (periods - 1)
-    covered = _spread(deviations, spans)
+    long = np.nonzero(durations > _MOST_WEIGHT)
+    if not log:
+        # A gain that compounded over g periods overstates the sum of their returns, so it is taken apart again.
+        returns, whole, g = returns.copy(), returns[long], durations[long]
+        returns[long] = np.where(whole > 0, g * ((1 + whole) ** (1 / g) - 1), whole)
+    mean = returns.sum(axis=0) / durations.sum(axis=0)
+    deviations = returns - mean * durations
+    # Over g periods E[d²] = gσ². One long return is still one observation, so its weight in σ² is capped.
+    deviations[long] *= np.sqrt(_MOST_WEIGHT / durations[long])
+    weights = np.minimum(durations, _MOST_WEIGHT).sum(axis=0)
+    variances = (deviations**2).sum(axis=0) / (weights * (1 - 1 / (spans > 0).sum(axis=0)))
+    covered = _spread(deviations, np.minimum(spans, _MOST_WEIGHT))
     _extend(deviations, covered)
     squares = (deviations**2).sum(axis=0)
     deviations *= np.sqrt(variances * (len(returns) - 1) / np.where(squares > 0, squares, 1))

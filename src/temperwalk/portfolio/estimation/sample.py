@@ -8,15 +8,25 @@ import numpy as np
 from temperwalk.dates import date_text, trading_days
 from temperwalk.extras import require
 from temperwalk.models.coefficients import check_size
-from temperwalk.portfolio.calendar import in_date_order, is_intraday, within
+from temperwalk.nonassets import non_assets
+from temperwalk.options import OptionError
+from temperwalk.portfolio.estimation.calendar import in_date_order, is_intraday, within
+from temperwalk.quotes import are_quotes
 from temperwalk.series import as_fractions, check_prices
+from temperwalk.words import FIELDS, PRICES, best, word
+
+OUT_OF_RANGE = "outside the date range"
 
 _LONG_WEEKEND = 3  # days
 
 
 @attrs.define(eq=False)
 class Sample:
-    """Prices or returns with NaN for gaps, and an account of what has been taken out."""
+    """Prices or returns with NaN for gaps, and an account of what has been taken out or changed.
+
+    The account's fields are those of `Moments`. `opening` is the date of an empty row above the first return. `bridges`
+    has the asset and first date of each gap that was made here, which is no holiday, and which the next return spans.
+    """
 
     kind: str
     values: np.ndarray
@@ -25,6 +35,10 @@ class Sample:
     dropped_rows: dict[str, int] = attrs.Factory(dict)
     dropped_assets: dict[Any, str] = attrs.Factory(dict)
     partial_assets: dict[Any, str] = attrs.Factory(dict)
+    adjustments: dict[Any, list[str]] = attrs.Factory(dict)
+    large_moves: dict[Any, dict[str, float]] = attrs.Factory(dict)
+    opening: Any = None
+    bridges: list[tuple[Any, Any]] = attrs.Factory(list)
 
     @property
     def known(self) -> np.ndarray:
@@ -41,6 +55,9 @@ class Sample:
     def drop_assets(self, reasons: dict[int, str]) -> np.ndarray:
         """Take out the assets at these positions, and return a mask of the rest."""
         self.dropped_assets |= {self.assets[i]: reason for i, reason in reasons.items()}
+        for account in self.partial_assets, self.adjustments, self.large_moves:
+            for i in reasons:
+                account.pop(self.assets[i], None)
         kept = ~np.isin(np.arange(len(self.assets)), list(reasons))
         if not kept.any():
             why = "; ".join(f"{name!r}: {reason}" for name, reason in list(self.dropped_assets.items())[:3])
@@ -48,6 +65,9 @@ class Sample:
         if reasons:
             self.values, self.assets = self.values[:, kept], self.assets[kept]
         return kept
+
+    def adjust(self, column: int, change: str) -> None:
+        self.adjustments.setdefault(self.assets[column], []).append(change)
 
     def date(self, row: Any) -> str:
         return date_text(self.dates[row])
@@ -57,7 +77,7 @@ class Sample:
 
 
 def make_sample(
-    kind: str, table: Any, units: str | None, start: Any, end: Any, date_order: str | None = None
+    kind: str, table: Any, units: str | None, start: Any, end: Any, date_order: str | None, keep: Any
 ) -> Sample:
     """Check a table of `kind`, "prices" or "returns", and keep its dates from `start` to `end`."""
     pd = require("pandas", "data")
@@ -75,8 +95,16 @@ def make_sample(
     check_size(kind, frame.shape[1])
     frame = in_date_order(frame, kind, date_order)
     sample = Sample(kind, frame.to_numpy(copy=True), frame.index, frame.columns)
-    sample.drop_rows(~within(sample.dates, start, end), "outside the date range")
-    sample.drop_rows(~sample.known.any(axis=1), f"no {kind}")
+    sample.drop_rows(~within(sample.dates, start, end), OUT_OF_RANGE)
+    kept = _positions(sample.assets, keep)
+    if kind == "prices" and not kept and "files" not in getattr(table, "attrs", ()):  # The reader has asked already.
+        _refuse_quotes(sample)
+    others = non_assets(kind, sample.values, sample.dates, list(sample.assets))
+    sample.drop_assets({i: reason for i, reason in others.items() if i not in kept})
+    filled = sample.known.any(axis=1)
+    if kind == "returns" and filled.argmax():
+        sample.opening = sample.dates[filled.argmax() - 1]
+    sample.drop_rows(~filled, f"no {kind}")
     if kind == "prices":
         check_prices(sample.values, sample.locate)
         _one_price_a_day(sample)
@@ -84,6 +112,28 @@ def make_sample(
         sample.values = as_fractions(sample.values, sample.dates, units, sample.locate)[0]
     _one_row_a_period(sample)
     return sample
+
+
+def spelt(name: Any) -> str:
+    """Reduce an asset's name to what a user must type to mean it."""
+    return str(name).strip().casefold()
+
+
+def _positions(assets: Any, keep: Any) -> set[int]:
+    names = [] if keep is None else list(keep) if np.iterable(keep) and not isinstance(keep, str) else [keep]
+    wanted, columns = set(map(spelt, names)), list(map(spelt, assets)) if names else []
+    if unknown := wanted.difference(columns):
+        raise ValueError(f"keep names {next(name for name in names if spelt(name) in unknown)!r}, which isn't a column")
+    return {i for i, column in enumerate(columns) if column in wanted}
+
+
+def _refuse_quotes(sample: Sample) -> None:
+    names = [str(name) for name in sample.assets]
+    price, fields = best(names, PRICES), sum(word(name) in FIELDS for name in names)
+    if (price is not None and fields > max(1, len(names) / 2)) or are_quotes(sample.values):
+        one = sample.assets.tolist()[-1 if price is None else price]
+        cause = f"the columns look like one asset's quotes, so select its price, as in prices[[{one!r}]]"
+        raise OptionError(f"{cause}, unless they are all assets", "keep", sample.assets.tolist())
 
 
 def _one_price_a_day(sample: Sample) -> None:

@@ -1,7 +1,6 @@
-"""The dates of a sample: their range, and how many make a year."""
+"""The dates of a sample: their order, their range, and the days that they cover."""
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -10,17 +9,6 @@ from temperwalk.dates import date_text, index_dates
 from temperwalk.extras import require
 
 TRADING_DAYS, CALENDAR_DAYS = 252, 365
-
-# Each frequency's periods in a year, then the fewest and most days between neighbouring dates, allowing for holidays.
-_SPACINGS = {
-    "daily": (TRADING_DAYS, 0.75, 4.25),
-    "weekly": (52, 4, 10),
-    "fortnightly": (26, 11, 17),
-    "monthly": (12, 25, 36),
-    "quarterly": (4, 85, 97),
-    "half-yearly": (2, 176, 190),
-    "yearly": (1, 358, 373),
-}
 
 
 def in_date_order(frame: Any, kind: str, order: str | None) -> Any:
@@ -69,25 +57,4 @@ def never_closes(dates: Any) -> bool:
     if dates.dtype.kind != "M" or dates.day_of_week.nunique() < 7:
         return False
     gaps = np.diff(np.unique(dates.to_numpy().astype("datetime64[D]"))).astype(int)
-    return bool(np.mean(gaps == 1) > 0.9)  # A week of six days gives 5/6.
-
-
-def spacing(dates: Any) -> tuple[str, float | None]:
-    """Return the frequency's name and its periods in a year, or None if the dates have no steady spacing."""
-    if dates.dtype.kind != "M":
-        return "undated", None
-    days = dates.to_numpy().astype("datetime64[D]")
-    distinct, bars = np.unique(days, return_counts=True)
-    open_days = CALENDAR_DAYS if never_closes(dates) else TRADING_DAYS
-    if len(distinct) < len(days):
-        # The first and last days may be partial.
-        return "intraday", open_days * int(np.median(bars[1:-1]) if len(bars) > 2 else bars.max())
-    gaps = np.diff(days).astype(int)
-    on_consecutive_days = np.mean(np.busday_count(days[:-1], days[1:]) <= 1) >= 0.5
-    for name, (periods, fewest, most) in _SPACINGS.items():
-        if np.mean((fewest <= gaps) & (gaps <= most)) >= 0.75 and (name != "daily" or on_consecutive_days):
-            if gaps.max() > 3 * most:
-                i = gaps.argmax()
-                warnings.warn(f"no data between {days[i]} and {days[i + 1]}; that counts as one period", stacklevel=3)
-            return name, open_days if name == "daily" else periods
-    return "irregular", None
+    return bool((gaps == 1).sum() > 0.9 * (gaps <= 4).sum() > 0)  # A week of six days gives 5/6.

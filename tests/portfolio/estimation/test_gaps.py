@@ -5,25 +5,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from temperwalk import sample_moments
-from temperwalk.portfolio import covariance
-
-
-def market(rows=500, frequency="B"):
-    """Five assets with a daily volatility of 1%, and correlations of 0.64."""
-    rng = np.random.default_rng(0)
-    returns = 0.008 * rng.normal(size=(rows, 1)) + 0.006 * rng.normal(size=(rows, 5))
-    dates = pd.date_range("2015-01-05", periods=rows, freq=frequency)
-    return pd.DataFrame(50 * (1 + returns).cumprod(axis=0), dates, list("ABCDE"))
+from temperwalk.portfolio.estimation import covariance
+from tests.portfolio.estimation.support import correlation, market
 
 
 def assert_others_untouched(moments, prices):
     returns = prices.drop(columns="E").pct_change()
     np.testing.assert_allclose(moments.mu[returns.columns], returns.mean() * 252)
     np.testing.assert_allclose(moments.sigma.loc[returns.columns, returns.columns], returns.cov() * 252)
-
-
-def correlation(moments, a, b):
-    return moments.sigma[a][b] / np.sqrt(moments.sigma[a][a] * moments.sigma[b][b])
 
 
 def test_a_late_listing_has_its_own_history_and_cuts_no_other():
@@ -81,8 +70,9 @@ def test_a_frozen_stretch_does_not_lower_the_risk():
     returns = prices.E.pct_change().fillna(0)
     returns.iloc[600:1300] = 0
     prices["E"] = (1 + returns).cumprod()
-    moments = sample_moments(prices)
-    assert pytest.approx(252 * returns[returns != 0].var()) == moments.sigma.E.E
+    with pytest.warns(UserWarning, match="'E': its price is frozen from"):
+        moments = sample_moments(prices)
+    assert pytest.approx(252 * returns[returns != 0].var(), rel=0.01) == moments.sigma.E.E
     assert "frozen from" in moments.partial_assets["E"]
 
 
@@ -142,7 +132,7 @@ def test_one_later_download_does_not_kill_the_rest():
     assert moments.dropped_rows == {"most assets' prices end on 2016-09-23": 50}
 
 
-@pytest.mark.filterwarnings("ignore:left out", "ignore:no data between")
+@pytest.mark.filterwarnings("ignore:left out", "ignore:large moves")
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.integers(0, 10**6), st.integers(2, 60), st.floats(0, 0.2), st.sampled_from([None, "ledoit-wolf"]))
 def test_sigma_is_positive_semidefinite_with_any_gaps(seed, n, share, shrinkage):

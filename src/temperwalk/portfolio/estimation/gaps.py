@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.portfolio.calendar import never_closes
-from temperwalk.portfolio.sample import Sample
+from temperwalk.portfolio.estimation.calendar import never_closes
+from temperwalk.portfolio.estimation.sample import Sample
+from temperwalk.portfolio.estimation.spacing import drop_part_periods
 
-LONGEST_BRIDGE = 10
-"""The most missing periods that one return may span."""
+LONGEST_BREAK = 10
+"""The most missing periods that are a break in trading. A longer gap is a halt."""
 
 _LEAST_COVERAGE = 0.6  # below the 5/7 of stocks on a seven-day calendar, and above the 1/2 of two staggered ones
 _FROZEN_PERIODS = 5
@@ -19,13 +20,17 @@ def clean(sample: Sample) -> None:
     """Drop the dates that few assets share, and the assets that are dead, frozen or seldom priced."""
     sample.drop_assets(dict.fromkeys(np.flatnonzero(~sample.known.any(axis=0)).tolist(), f"it has no {sample.kind}"))
     if sample.kind == "prices":
-        sample.drop_rows(2 * sample.known.sum(axis=1) < _listed(sample).sum(axis=1), "most assets have no price")
-    counts, lengths = sample.known.sum(axis=0), _listed(sample).sum(axis=0)
-    sparse = np.flatnonzero((counts == 0) | (counts < _LEAST_COVERAGE * lengths)).tolist()
+        sample.drop_rows(
+            2 * sample.known.sum(axis=1) < listed_rows(sample.known).sum(axis=1), "most assets have no price"
+        )
+    counts, lengths = sample.known.sum(axis=0), listed_rows(sample.known).sum(axis=0)
+    thin = np.flatnonzero((counts == 0) | (counts < _LEAST_COVERAGE * lengths)).tolist()
+    sparse = [i for i in thin if _is_sparse(np.flatnonzero(~np.isnan(sample.values[:, i])))]
     total = len(sample.dates)
     sample.drop_assets({i: f"it has {sample.kind} on only {counts[i]} of the {total} common dates" for i in sparse})
     sample.drop_rows(~sample.known.any(axis=1), f"no {sample.kind}")
     _end_with_most(sample)
+    drop_part_periods(sample)
     sample.drop_assets(dead_assets(sample))
     sample.drop_rows(~sample.known.any(axis=1), f"no {sample.kind}")
 
@@ -33,13 +38,20 @@ def clean(sample: Sample) -> None:
 def dead_assets(sample: Sample) -> dict[int, str]:
     """Say which assets have stopped or frozen by the end, and when. The others' frozen stretches become unknown."""
     known = sample.known
-    suspects = np.flatnonzero(~known[-1] | (_unchanged(sample).sum(axis=0) >= 2)).tolist()
+    suspects = np.flatnonzero(~known[-1] | (unchanged(sample).sum(axis=0) >= 2)).tolist()
     return {i: why for i in suspects if (why := _examine(sample, i, np.flatnonzero(known[:, i])))}
 
 
-def _listed(sample: Sample) -> np.ndarray:
+def _is_sparse(rows: np.ndarray) -> bool:
+    """Whether an asset is seldom priced even between its halts."""
+    steps = np.diff(rows)
+    trading = steps[steps <= LONGEST_BREAK + 1]
+    return bool(2 * len(trading) <= len(steps) or len(trading) < _LEAST_COVERAGE * trading.sum())
+
+
+def listed_rows(known: np.ndarray) -> np.ndarray:
     """Mark the rows from each asset's first value to its last."""
-    return np.logical_or.accumulate(sample.known) & np.logical_or.accumulate(sample.known[::-1])[::-1]
+    return np.logical_or.accumulate(known) & np.logical_or.accumulate(known[::-1])[::-1]
 
 
 def _end_with_most(sample: Sample) -> None:
@@ -51,7 +63,8 @@ def _end_with_most(sample: Sample) -> None:
         sample.drop_rows(later, f"most assets' {sample.kind} end on {sample.date(last)}")
 
 
-def _unchanged(sample: Sample, rows: Any = slice(None), column: Any = slice(None)) -> np.ndarray:
+def unchanged(sample: Sample, rows: Any = slice(None), column: Any = slice(None)) -> np.ndarray:
+    """Mark where the price is that of the row before."""
     values = sample.values[rows, column]
     return np.diff(values, axis=0, prepend=np.nan) == 0 if sample.kind == "prices" else values == 0
 
@@ -63,7 +76,7 @@ def _examine(sample: Sample, i: int, rows: np.ndarray) -> str | None:
         return f"it has no {sample.kind} by {sample.date(last_row)}"
     if last_row - rows[-1] >= 2 and _is_long(sample, rows[-1], last_row):
         return f"its {sample.kind} stop on {sample.date(rows[-1])}"
-    still = _unchanged(sample, rows, i)
+    still = unchanged(sample, rows, i)
     if len(rows) > 2 and still[1:].all() and (sample.kind == "prices" or still[0]):
         return "its price never changes"
     runs = np.flatnonzero(np.diff(still, prepend=False, append=False)).reshape(-1, 2)
@@ -72,13 +85,14 @@ def _examine(sample: Sample, i: int, rows: np.ndarray) -> str | None:
         if _is_long(sample, since, rows[end - 1]):
             if end == len(rows):
                 return f"its price is frozen from {sample.date(since)}"
-            # The stretch's last price stays, so that the jump on resuming still counts.
-            sample.values[rows[begin : end - (sample.kind == "prices")], i] = np.nan
-            if sample.kind == "prices" and begin == 1:
-                sample.values[rows[0], i] = np.nan
-            sample.partial_assets[sample.assets[i]] = (
-                f"frozen from {sample.date(since)} to {sample.date(rows[end - 1])}"
-            )
+            if sample.kind == "prices" and begin == 1:  # Filled back to before the listing; its last price is the base.
+                sample.values[rows[: end - 1], i] = np.nan
+            else:
+                sample.values[rows[begin:end], i] = np.nan
+                sample.bridges.append((sample.assets[i], sample.dates[rows[begin]]))
+            frozen = f"frozen from {sample.date(since)} to {sample.date(rows[end - 1])}"
+            sample.partial_assets[sample.assets[i]] = frozen
+            sample.adjust(i, f"its price is {frozen}, which counts as a gap")
     return None
 
 
@@ -86,12 +100,12 @@ def _is_long(sample: Sample, first: int, last: int) -> bool:
     if last - first >= 0.2 * len(sample.dates):
         return True
     if sample.dates.dtype.kind != "M":
-        return bool(last - first > LONGEST_BRIDGE)
+        return bool(last - first > LONGEST_BREAK)
     return bool((sample.dates[last] - sample.dates[first]).days > _STALE_DAYS)
 
 
 def returns_of(sample: Sample, log: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return the returns, and how many periods each one spans. Where there is none, both are 0."""
+    """Return the returns, and how many rows each one spans. Where there is none, both are 0."""
     values, known = sample.values, sample.known
     if sample.kind == "returns":
         if log and len(ruined := np.argwhere(values == -1)):
@@ -100,8 +114,24 @@ def returns_of(sample: Sample, log: bool) -> tuple[np.ndarray, np.ndarray]:
         return np.where(known, np.log1p(values) if log else values, 0), _spans_of_returns(sample)
     previous, spans = _steps_back(known)
     ratios = values[1:] / np.take_along_axis(values, np.maximum(previous, 0), axis=0)
-    usable = known[1:] & (previous >= 0) & (spans <= LONGEST_BRIDGE + 1) & ((spans < _FROZEN_PERIODS) | (ratios != 1))
+    usable = known[1:] & (previous >= 0)
     return np.where(usable, np.log(ratios) if log else ratios - 1, 0), np.where(usable, spans, 0)
+
+
+def durations_of(sample: Sample, spans: np.ndarray, lengths: np.ndarray, open_share: float) -> np.ndarray:
+    """Return the periods that each return spans, where the rows are `lengths` periods apart.
+
+    `open_share` is the least share of the rows on which an exchange is open. An asset's short gaps within it are
+    holidays, and are no periods.
+    """
+    clock, least = np.append(0, lengths.cumsum()), (spans > 0) * lengths[:, None]
+    cells = np.nonzero(spans > 1)
+    if not len(rows := cells[0]):
+        return least
+    whole = least.copy()
+    whole[cells] = clock[rows + 1] - clock[rows + 1 - spans[cells]]
+    np.copyto(least, whole, where=(spans > LONGEST_BREAK + 1) | _bridging(sample))
+    return np.where(open_share * whole.sum(axis=0) > least.sum(axis=0), open_share * whole, least)
 
 
 def _steps_back(known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -111,12 +141,30 @@ def _steps_back(known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return previous, rows[1:] - previous
 
 
+def _bridging(sample: Sample) -> np.ndarray:
+    """Mark the returns that span one of the sample's `bridges`."""
+    known, marks = sample.known, np.zeros(sample.values.shape, bool)
+    for name, date in sample.bridges:
+        if name in sample.assets:
+            i, first = sample.assets.get_loc(name), _row_from(sample.dates, date)
+            if known[:first, i].any() and known[first:, i].any():
+                marks[first + known[first:, i].argmax(), i] = True
+    return marks[1:] if sample.kind == "prices" else marks
+
+
+def _row_from(dates: Any, date: Any) -> int:
+    """Return the row of a date, or the next one if it was dropped. Labels that aren't dates are in no order."""
+    return int(dates.searchsorted(date) if dates.is_monotonic_increasing else (dates == date).argmax())
+
+
 def _spans_of_returns(sample: Sample) -> np.ndarray:
-    """A return covers one period, but beside a market that never closes, a stock's covers the days that it was shut."""
+    """A return covers one row, unless it bridges a gap, or is a stock's beside a market that never closes."""
     known = sample.known
     spans = known.astype(np.int32)
     if never_closes(sample.dates):
         closes = ~known[sample.dates.day_of_week == 5].any(axis=0)
         previous, steps = _steps_back(known)
-        np.copyto(spans[1:], steps, where=closes & known[1:] & (previous >= 0) & (steps <= LONGEST_BRIDGE + 1))
+        np.copyto(spans[1:], steps, where=closes & known[1:] & (previous >= 0) & (steps <= LONGEST_BREAK + 1))
+    for row, i in zip(*np.nonzero(_bridging(sample)), strict=True):
+        spans[row, i] = 1 + known[:row, i][::-1].argmax()
     return spans

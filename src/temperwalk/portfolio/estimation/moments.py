@@ -1,18 +1,20 @@
 """Annualised sample moments, from prices or returns."""
 
-import warnings
 from typing import Any
 
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
+from temperwalk.checks import whole_number
 from temperwalk.extras import require
-from temperwalk.options import OptionError, check_choice
-from temperwalk.portfolio.calendar import TRADING_DAYS, spacing
-from temperwalk.portfolio.covariance import ledoit_wolf, mean_and_deviations
-from temperwalk.portfolio.gaps import clean, returns_of
-from temperwalk.portfolio.sample import Sample, make_sample
+from temperwalk.options import check_choice
+from temperwalk.portfolio.estimation.calendar import TRADING_DAYS
+from temperwalk.portfolio.estimation.covariance import ledoit_wolf, mean_and_deviations
+from temperwalk.portfolio.estimation.gaps import clean, durations_of, returns_of
+from temperwalk.portfolio.estimation.jumps import UNIT_CHANGES, screen_jumps
+from temperwalk.portfolio.estimation.notices import warn_of
+from temperwalk.portfolio.estimation.sample import Sample, make_sample
+from temperwalk.portfolio.estimation.spacing import Spacing, spacing
 
 SHRINKAGES = ("ledoit-wolf",)
 
@@ -33,7 +35,9 @@ class Moments:
     periods_per_year : float
         The factor that annualised both.
     n_returns : int
-        The number of periods.
+        The number of rows of returns.
+    asset_returns : pandas.Series
+        The number of returns that each asset has.
     frequency : str
         "intraday", "daily", "weekly", "monthly" and so on, or "irregular" or "undated".
     start, end
@@ -47,12 +51,19 @@ class Moments:
         How many dates were left out for each reason.
     partial_assets : dict
         What is missing from each asset that was kept with less than a full history.
+    adjustments : dict
+        For an asset, a sentence on each change: a spike or a frozen stretch made a gap, or a unit rescaled.
+    large_moves : dict
+        For an asset, the ratio of prices on each date where a move was kept that could be a split.
+    uneven_spacing : str or None
+        Where rows span other than one period.
     """
 
     mu: Any
     sigma: Any
     periods_per_year: float
     n_returns: int
+    asset_returns: Any
     frequency: str
     start: Any
     end: Any
@@ -61,6 +72,9 @@ class Moments:
     dropped_assets: dict[Any, str]
     dropped_rows: dict[str, int]
     partial_assets: dict[Any, str]
+    adjustments: dict[Any, list[str]]
+    large_moves: dict[Any, dict[str, float]]
+    uneven_spacing: str | None
 
 
 def sample_moments(
@@ -75,11 +89,15 @@ def sample_moments(
     log_returns: bool = False,
     shrinkage: str | None = None,
     min_history: int | None = None,
+    keep: Any = None,
+    unit_changes: str | None = None,
+    keep_spikes: bool = False,
 ) -> Moments:
     """Estimate the annual mean and covariance (divisor T − 1) of returns. This needs the ``data`` extra.
 
-    Each asset's mean and variance come from its own history, so a late listing costs the others nothing. An asset
-    whose prices stop or freeze is left out with a warning. No price is filled in.
+    Each asset's mean and variance come from its own history, so a late listing costs the others nothing. Columns
+    that aren't assets, assets whose prices stop or freeze, and prices that jump and come straight back are left out,
+    with a warning. No price is filled in.
 
     Parameters
     ----------
@@ -100,6 +118,12 @@ def sample_moments(
         Shrink the covariance as scikit-learn's ``LedoitWolf`` does, with its divisor T.
     min_history : int, optional
         Leave out assets with fewer returns. By default a year's worth (at least 20), or half the sample if that's less.
+    keep : name or list of names, optional
+        Columns that are assets, even if they look like a counter, a total, a rate or an index.
+    unit_changes : {"rescale", "keep"}, optional
+        What to do where a price moves about a hundredfold or more and stays there. By default it is an error.
+    keep_spikes : bool
+        Take prices that jump and come straight back as true.
 
     Returns
     -------
@@ -107,15 +131,15 @@ def sample_moments(
     """
     pd = require("pandas", "data")
     check_choice("shrinkage", shrinkage, SHRINKAGES)
+    check_choice("unit_changes", unit_changes, UNIT_CHANGES)
     if (prices is None) == (returns is None) or (units is not None and returns is None):
         raise ValueError("give either prices or returns; units goes with returns")
     kind, table = ("prices", prices) if returns is None else ("returns", returns)
-    sample = make_sample(kind, table, units, start, end, date_order)
+    sample = make_sample(kind, table, units, start, end, date_order, keep)
     clean(sample)
-    frequency, usual = spacing(sample.dates)
-    if periods_per_year is None and usual is None:
-        raise OptionError(f"the rows are {frequency}, with no steady spacing to annualise by", "periods_per_year")
-    factor = real_number("periods_per_year", usual if periods_per_year is None else periods_per_year, 0, strict=True)
+    screen_jumps(sample, unit_changes, keep_spikes)
+    rows = spacing(sample, periods_per_year)
+    frequency, usual, factor = rows.frequency, rows.usual, rows.factor
     changes, spans = returns_of(sample, log_returns)
     if min_history is None:
         min_history = max(2, min(max(_FEW_RETURNS, round(usual or factor)), len(changes) // 2))
@@ -123,16 +147,19 @@ def sample_moments(
     if not kept.all():
         changes, spans = changes[:, kept], spans[:, kept]
     open_share = TRADING_DAYS / _WEEKDAYS if (frequency, usual) == ("daily", TRADING_DAYS) else 1
-    mean, deviations = mean_and_deviations(changes, spans, open_share)
+    durations = durations_of(sample, spans, rows.lengths, open_share)
+    mean, deviations = mean_and_deviations(changes, spans, durations, log_returns)
     sigma, intensity = ledoit_wolf(deviations) if shrinkage else (deviations.T @ deviations, None)
     sigma *= factor if shrinkage else factor / (len(changes) - 1)
-    warn_of(sample.dropped_assets)
+    uneven = _uneven_spacing(sample, rows)
+    warn_of(sample, uneven)
     assets = sample.assets
     return Moments(
         mu=pd.Series(mean * factor, assets),
         sigma=pd.DataFrame(sigma, assets, assets, copy=False),
         periods_per_year=factor,
         n_returns=len(changes),
+        asset_returns=pd.Series((spans > 0).sum(axis=0), assets),
         frequency=frequency,
         start=sample.dates[0],
         end=sample.dates[-1],
@@ -141,6 +168,9 @@ def sample_moments(
         dropped_assets=sample.dropped_assets,
         dropped_rows=sample.dropped_rows,
         partial_assets=sample.partial_assets,
+        adjustments=sample.adjustments,
+        large_moves=sample.large_moves,
+        uneven_spacing=uneven,
     )
 
 
@@ -152,15 +182,14 @@ def _keep_long_histories(sample: Sample, spans: np.ndarray, least: int) -> np.nd
         sample.partial_assets[name] = f"{sample.partial_assets.get(name, late)}; {counts[i]} of {len(spans)} returns"
     short = np.flatnonzero(counts < least).tolist()
     reasons = {i: sample.partial_assets.get(sample.assets[i], f"{counts[i]} returns") for i in short}
-    kept = sample.drop_assets({i: f"its history is under {least} returns ({why})" for i, why in reasons.items()})
-    sample.partial_assets = {k: v for k, v in sample.partial_assets.items() if k not in sample.dropped_assets}
-    return kept
+    return sample.drop_assets({i: f"its history is under {least} returns ({why})" for i, why in reasons.items()})
 
 
-def warn_of(dropped: dict[Any, str]) -> None:
-    """Name the first few assets that were left out, with the reasons."""
-    if dropped:
-        named = "; ".join(f"{name!r}, as {reason}" for name, reason in list(dropped.items())[:5])
-        warnings.warn(
-            f"left out {named}" + (f"; and {len(dropped) - 5} more" if len(dropped) > 5 else ""), stacklevel=3
-        )
+def _uneven_spacing(sample: Sample, rows: Spacing) -> str | None:
+    ends = np.flatnonzero(rows.lengths != 1) + (sample.kind == "prices")
+    if not len(ends):
+        return None
+    return (
+        f"between {sample.date(max(ends[0] - 1, 0))} and {sample.date(ends[-1])}, the spacing differs from the other "
+        f"{rows.frequency} rows' for {len(ends)} of the returns; each counts for the time that it spans"
+    )

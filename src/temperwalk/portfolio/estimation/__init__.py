@@ -1,0 +1,1 @@
+"""From a table of prices or returns to annual moments."""

@@ -1,0 +1,44 @@
+"""Words for what a sample lost, had changed, or kept in doubt."""
+
+import warnings
+from collections.abc import Sequence
+from math import log
+from typing import Any
+
+from temperwalk.portfolio.estimation.sample import OUT_OF_RANGE, Sample
+
+_MOST_NAMED = 5
+_MOST_CHANGES = 3  # to one asset
+_MOST_MOVES = 12
+
+
+def _first(phrases: Sequence[str], most: int) -> str:
+    return "; ".join(phrases[:most]) + (f"; and {len(phrases) - most} more" if len(phrases) > most else "")
+
+
+def left_out(dropped: dict[Any, str]) -> str:
+    return "left out " + _first([f"{name!r}, as {reason}" for name, reason in dropped.items()], _MOST_NAMED)
+
+
+def moves_in_doubt(large_moves: dict[Any, dict[str, float]]) -> str:
+    """Name the largest moves first."""
+    moves = [(name, date, ratio) for name, ratios in large_moves.items() for date, ratio in ratios.items()]
+    moves.sort(key=lambda move: -abs(log(move[2])))
+    named = _first([f"{name!r} {ratio - 1:+.0%} on {date}" for name, date, ratio in moves], _MOST_MOVES)
+    return f"large moves count as returns, which is wrong for a split that wasn't applied: {named}"
+
+
+def warn_of(sample: Sample, uneven_spacing: str | None) -> None:
+    """Give one warning for each kind of thing. An empty row, or one that the user's range cut, is no loss."""
+    expected = (OUT_OF_RANGE, f"no {sample.kind}")
+    rows = [f"{n} row{'s' * (n > 1)}: {why}" for why, n in sample.dropped_rows.items() if why not in expected]
+    changes = [f"{name!r}: {_first(each, _MOST_CHANGES)}" for name, each in sample.adjustments.items()]
+    for message in (
+        sample.dropped_assets and left_out(sample.dropped_assets),
+        rows and f"left out {_first(rows, _MOST_NAMED)}",
+        changes and f"adjusted {_first(changes, _MOST_NAMED)}",
+        sample.large_moves and moves_in_doubt(sample.large_moves),
+        uneven_spacing,
+    ):
+        if message:
+            warnings.warn(str(message), stacklevel=3)
