@@ -131,7 +131,7 @@ def test_the_remedy_that_an_error_names_works(capsys, table, words, remedy):
     assert solve(capsys, "--prices", "table.csv", "--k", "2", *words, *remedy.split())["selected"]
 
 
-@pytest.mark.parametrize("command", ["solve", "frontier", "compare", "budget --method random"])
+@pytest.mark.parametrize("command", ["solve", "frontier", "compare", "budget --method random --budgets 1"])
 def test_every_command_needs_more_returns_than_k(capsys, command):
     assert main([*command.split(), "--prices", "prices.csv", "--start", "2024-03-20", "--k", "2"]) == 2
     assert "risk can be fitted away" in capsys.readouterr().err

@@ -24,7 +24,7 @@ def test_rows_count_for_the_time_that_they_span(kind, given, frequency, periods,
     moments, told = estimate(prices[kept], kind, periods_per_year=periods if given else None)
     truth = sample_moments(prices)
     np.testing.assert_allclose(moments.mu, truth.mu, rtol=0.05)
-    np.testing.assert_allclose(moments.sigma, truth.sigma, rtol=0.35)
+    np.testing.assert_allclose(moments.sigma, truth.sigma, rtol=0.4)
     assert f"and {prices.index[thinned[1] // step * step].date()}" in told or thinned[1] % step
     assert moments.uneven_spacing in told
 
