@@ -64,8 +64,125 @@ def test_an_empty_model_gives_its_offset():
     assert TemperwalkSampler().sample(dimod.BQM({}, {}, 1.5, "SPIN"), num_reads=2).record.energy.tolist() == [1.5] * 2
 
 
+@pytest.fixture
+def solvers(monkeypatch):
+    """Collects the solver of each read."""
+    made, make = [], adapter._solver
+    monkeypatch.setattr(adapter, "_solver", lambda *given, **options: made.append(make(*given, **options)) or made[-1])
+    return made
+
+
+def rows(samples, bqm):
+    return [[int(sample[name]) for name in bqm.variables] for sample in samples.samples(sorted_by=None)]
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+@pytest.mark.parametrize("method", TemperwalkSampler().properties["methods"])
+@pytest.mark.parametrize("k", [None, 15])
+def test_each_read_starts_from_its_own_state(vartype, method, k):
+    """On a flat model nothing improves on a start."""
+    bqm = dimod.BQM(dict.fromkeys(range(29, -1, -1), 0), {}, 0, vartype)
+    ones = np.random.default_rng(0).permuted(np.tile([0, 1], (2, 15)), axis=1)
+    options = QUICK | {"num_sweeps": 1, "method": method, "k": k, "initial_states": (ones, range(30))}
+    expected = (ones if vartype == "BINARY" else 2 * ones - 1)[:, ::-1].tolist()
+
+    def reads(**more):
+        return rows(TemperwalkSampler().sample(bqm, **options, **more), bqm)
+
+    assert reads(num_reads=None) == expected
+    assert reads(num_reads=1, initial_states_generator="none") == expected[:1]
+    assert reads(num_reads=3, initial_states_generator="tile") == [*expected, expected[0]]
+    *given, drawn = reads(num_reads=3)
+    assert given == expected
+    assert drawn not in expected
+
+
+def test_a_sample_set_of_the_other_vartype_is_a_start_and_is_left_alone():
+    bqm = problem("SPIN", 14)
+    best = dimod.ExactSolver().sample(bqm).truncate(1)
+    start = best.change_vartype("BINARY", inplace=False)
+    before = start.record.sample.copy()
+    options = QUICK | {"method": "annealing", "num_sweeps": 1, "beta_range": (1e-3, 1e-3)}
+    assert TemperwalkSampler().sample(bqm, **options).first.energy > best.first.energy + 1e-6
+    assert TemperwalkSampler().sample(bqm, initial_states=start, **options).first.sample == best.first.sample
+    assert (start.record.sample == before).all()
+
+
+@pytest.mark.parametrize("method", ["tempering", "annealing", "population"])
+@pytest.mark.parametrize("limit", [{"num_sweeps": 30}, {"time_limit": 0.02}, {"time_limit": 0.001}])
+def test_beta_range_gives_the_ends(method, limit, solvers):
+    samples = TemperwalkSampler().sample(problem("SPIN"), method=method, beta_range=(0.1, 5), engine="python", **limit)
+    betas = np.sort(1 / solvers[0].temperatures)
+    assert betas == pytest.approx(np.geomspace(0.1, 5, len(betas)))
+    assert samples.info["beta_range"] == pytest.approx((0.1, 5))
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+@pytest.mark.parametrize("k", [None, 3])
+def test_betas_are_in_the_units_of_the_energy(vartype, k, solvers):
+    bqm = problem(vartype)
+    TemperwalkSampler().sample(bqm, k=k, **QUICK)
+    model, gaps = solvers[0].model, []
+    for state in (model.random_state(np.random.default_rng(seed)) for seed in range(5)):
+        values = 2 * state.x - 1 if vartype == "SPIN" else state.x
+        gaps.append(model.cost(state) - bqm.energy((values, list(bqm.variables))))
+    assert np.ptp(gaps) < 1e-9
+
+
 @pytest.mark.parametrize(
-    "option", [{"num_reeds": 1}, {"num_reads": 0}, {"k": 9}, {"method": "x"}, {"time_limit": 0}, {"seed": -1}]
+    "options",
+    [
+        {"beta_range": (0, 2), "beta_schedule_type": "linear", "num_sweeps": 12},
+        {"beta_schedule": [0, 1, 2], "beta_schedule_type": "custom"},
+    ],
+)
+def test_an_anneal_follows_the_schedule(options, solvers):
+    TemperwalkSampler().sample(problem("SPIN"), method="annealing", num_sweeps_per_beta=4, engine="python", **options)
+    assert 1 / solvers[0].temperatures == pytest.approx([0, 1, 2])
+    assert solvers[0].sweeps == 12
+
+
+def test_the_label_is_recorded_and_a_function_can_interrupt():
+    stop = iter([False, True]).__next__
+    samples = TemperwalkSampler().sample(problem("SPIN"), num_reads=5, label="mine", interrupt_function=stop, **QUICK)
+    assert (len(samples), samples.info["problem_label"]) == (2, "mine")
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"num_reeds": 1},
+        {"beta_range": (1, 2), "method": "tabu"},
+        {"beta_schedule_type": "linear"},
+        {"num_sweeps_per_beta": 2},
+    ],
+)
+def test_an_option_with_no_meaning_is_ignored_with_a_warning(option):
+    with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning, match=next(iter(option))) as caught:
+        assert TemperwalkSampler().sample(dimod.BQM({"a": 1}, {}, 0, "SPIN"), **option, **QUICK).first.energy == -1
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"num_reads": 0},
+        {"k": 9},
+        {"method": "x"},
+        {"time_limit": 0},
+        {"seed": -1},
+        {"initial_states": {"z": 1}},
+        {"initial_states": dict.fromkeys(problem("SPIN").variables, 2)},
+        {"initial_states": dict.fromkeys(problem("SPIN").variables, 1), "k": 3},
+        {"initial_states_generator": "none"},
+        {"initial_states_generator": "x"},
+        {"beta_range": (0, 1)},
+        {"beta_range": (1, np.nan)},
+        {"beta_range": 1},
+        {"beta_schedule": [1], "beta_range": (1, 2)},
+        {"beta_schedule_type": "custom"},
+        {"num_sweeps": 1, "beta_schedule": [1, 2], "method": "annealing"},
+    ],
 )
 def test_bad_options_are_named(option):
     with pytest.raises((TypeError, ValueError), match=next(iter(option))):

@@ -1,6 +1,9 @@
 """A dimod sampler. It needs the `dimod` extra."""
 
+import inspect
 import time
+import warnings
+from collections.abc import Callable, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -8,6 +11,7 @@ import numpy as np
 from temperwalk.checks import real_number, whole_number
 from temperwalk.engine import check_engine
 from temperwalk.extras import require
+from temperwalk.integrations.betas import temperatures_for
 from temperwalk.markov.model import Model
 from temperwalk.markov.tabu import Tabu
 from temperwalk.models.binary import IsingModel, QuboModel
@@ -23,18 +27,19 @@ sparse = require("scipy.sparse", "dimod")
 
 MAX_READS = 1_000_000
 _USUAL_SWEEPS = {"tempering": 200, "annealing": 1000, "population": 100, "tabu": 50}
-_POPULATION, _ENDLESS = 32, 1 << 40
+_ANNEALS = "annealing", "population"
+_POPULATION, _LADDER, _ENDLESS = 32, 16, 1 << 40
 _LEAST_SECONDS = 0.01  # A read with less would hardly get past its set-up, and would return a random state.
 
 
-class TemperwalkSampler(dimod.Sampler):  # type: ignore[name-defined]
+class TemperwalkSampler(dimod.Sampler, dimod.Initialized):  # type: ignore[name-defined]
     """Searches a binary quadratic model for low energies, with no temperatures to set."""
 
     @property
     def parameters(self) -> dict[str, list[str]]:
         """The options of `sample`, each with the properties that bear on it."""
-        plain = ("num_reads", "seed", "time_limit", "k", "num_sweeps", "engine")
-        return {"method": ["methods"], **{name: [] for name in plain}}
+        options = inspect.getfullargspec(TemperwalkSampler.sample).kwonlyargs
+        return {name: ["methods"] if name == "method" else [] for name in options}
 
     @property
     def properties(self) -> dict[str, Any]:
@@ -45,20 +50,30 @@ class TemperwalkSampler(dimod.Sampler):  # type: ignore[name-defined]
         self,
         bqm: Any,
         *,
-        num_reads: int = 1,
+        num_reads: int | None = None,
         seed: int | None = None,
         time_limit: float | None = None,
         method: str = "tempering",
         k: int | None = None,
         num_sweeps: int | None = None,
         engine: str = "auto",
+        initial_states: Any = None,
+        initial_states_generator: str = "random",
+        beta_range: Sequence[float] | None = None,
+        beta_schedule_type: str = "geometric",
+        beta_schedule: Sequence[float] | None = None,
+        num_sweeps_per_beta: int = 1,
+        interrupt_function: Callable[[], bool] | None = None,
+        label: str | None = None,
+        **unknown: Any,
     ) -> Any:
         """Return the best state of each of some independent searches. Ctrl-C returns the reads so far.
 
         Parameters
         ----------
         bqm : dimod.BinaryQuadraticModel
-        num_reads : int
+        num_reads : int, optional
+            The default is one for each of `initial_states`, or else 1.
         seed : int, optional
             Fixes the result, unless the clock ends a read. The default is a fresh seed, which ``info`` records.
         time_limit : float, optional
@@ -70,25 +85,58 @@ class TemperwalkSampler(dimod.Sampler):  # type: ignore[name-defined]
         num_sweeps : int, optional
             Sweeps of each walker in a read. By default a read uses its share of the time limit, or else is short.
         engine : {"auto", "python", "compiled"}
+        initial_states : samples-like, optional
+            The state that each read starts from. The read is no worse than it.
+        initial_states_generator : {"random", "tile", "none"}
+            Whether further reads start at random, reuse the states or are an error.
+        beta_range : pair of float, optional
+            The inverse temperatures of the hot and the cold end, in place of those that a read would choose.
+        beta_schedule_type : {"geometric", "linear", "custom"}
+            How `beta_range` is divided. "custom" stands for `beta_schedule`.
+        beta_schedule : sequence of float, optional
+            Every inverse temperature.
+        num_sweeps_per_beta : int
+            Sweeps at each step of an anneal through `beta_range` or `beta_schedule`.
+        interrupt_function : callable, optional
+            Called after each read. If it returns true, the reads so far are returned.
+        label : str, optional
+            Recorded as ``info["problem_label"]``.
+        **unknown
+            Ignored, with a `dimod.exceptions.SamplerUnknownArgWarning` for each.
 
         Returns
         -------
         dimod.SampleSet
         """
         started = time.perf_counter()
+        self.remove_unknown_kwargs(**unknown)
         if not isinstance(bqm, dimod.BinaryQuadraticModel):
             raise TypeError(f"bqm must be a dimod.BinaryQuadraticModel, not a {type(bqm).__name__}")
         if method not in self.properties["methods"]:
             raise ValueError(f"method must be one of {', '.join(map(repr, _USUAL_SWEEPS))}, not {method!r}")
-        num_reads, engine = whole_number("num_reads", num_reads, 1, MAX_READS), check_engine(engine)
+        if interrupt_function is not None and not callable(interrupt_function):
+            raise TypeError(f"interrupt_function must be callable, not {interrupt_function!r}")
+        engine = check_engine(engine)
         seed = whole_number("seed", np.random.SeedSequence().entropy if seed is None else seed, 0)
         k = None if k is None else whole_number("k", k, 0, bqm.num_variables)
+        starts = self._starts(bqm, initial_states, k)
+        num_reads = whole_number("num_reads", len(starts) or 1 if num_reads is None else num_reads, 1, MAX_READS)
+        starts = _extended(starts, initial_states_generator, num_reads)
         if num_sweeps is not None:
             num_sweeps = whole_number("num_sweeps", num_sweeps, 1, _ENDLESS)
+        dwell = whole_number("num_sweeps_per_beta", num_sweeps_per_beta, 1, _ENDLESS)
+        steps = _LADDER if method == "tempering" else max((num_sweeps or _USUAL_SWEEPS[method]) // dwell, 1)
+        temperatures = temperatures_for(beta_range, beta_schedule_type, beta_schedule, steps)
+        _warn_of_idle_options(method, temperatures is not None, beta_schedule_type, dwell)
+        usual_sweeps = _USUAL_SWEEPS[method]
+        if temperatures is not None and method in _ANNEALS:
+            usual_sweeps = len(temperatures) * dwell
+            if num_sweeps is not None and num_sweeps < usual_sweeps:
+                raise ValueError(f"num_sweeps is {num_sweeps}, but one pass through the betas takes {usual_sweeps}")
         if time_limit is not None:
             time_limit = real_number("time_limit", time_limit, 0, strict=True)
         elif num_sweeps is None:
-            num_sweeps = _USUAL_SWEEPS[method]
+            num_sweeps = usual_sweeps
         real_number("the offset", float(bqm.offset))
 
         labels, compile_seconds = list(bqm.variables), 0.0
@@ -103,16 +151,53 @@ class TemperwalkSampler(dimod.Sampler):  # type: ignore[name-defined]
                     break
                 share = left / (num_reads - len(reads))
                 if share < _LEAST_SECONDS:
-                    share, sweeps = min(max(left, 1e-9), _LEAST_SECONDS), sweeps or _USUAL_SWEEPS[method]
-            solver = _solver(method, model, sweeps, seed=seeds, engine=engine, runs=1)
-            result = solver.solve(time_limit=share, max_sweeps=sweeps)
+                    share, sweeps = min(max(left, 1e-9), _LEAST_SECONDS), sweeps or usual_sweeps
+            solver = _solver(method, model, sweeps, temperatures, dwell, seed=seeds, engine=engine, runs=1)
+            result = solver.solve(time_limit=share, max_sweeps=sweeps, starts=starts[len(reads) : len(reads) + 1])
             reads.append(result.state.x.astype(np.int8))
             compile_seconds += result.compile_seconds
-            if result.stop_reason == "interrupted":
+            if result.stop_reason == "interrupted" or (interrupt_function and interrupt_function()):
                 break
         samples = 2 * np.array(reads) - 1 if bqm.vartype is dimod.SPIN else np.array(reads)
         info = {"seed": seed, "method": method, "compile_seconds": compile_seconds}
+        info |= {} if label is None else {"problem_label": label}
+        if temperatures is not None and method != "tabu":
+            info["beta_range"] = float(1 / temperatures.max()), float(1 / temperatures.min())
         return dimod.SampleSet.from_samples_bqm((samples, labels), bqm, info=info)
+
+    def _starts(self, bqm: Any, initial_states: Any, k: int | None) -> list[np.ndarray]:
+        """Return a mask of the variables at 1 for each of the states, in the order of the model's variables."""
+        if initial_states is None or (isinstance(initial_states, Sized) and not len(initial_states)):
+            return []
+        try:
+            states = self.parse_initial_states(bqm, initial_states, "none").initial_states
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"initial_states must be samples of the model's variables: {error}") from None
+        masks = states.record.sample[:, [states.variables.index(name) for name in bqm.variables]] == 1
+        for row, ones in enumerate(masks.sum(1)):
+            if k is not None and ones != k:
+                raise ValueError(f"row {row} of initial_states has {ones} variables at 1, but k is {k}")
+        return list(masks)
+
+
+def _extended(starts: list[np.ndarray], generator: str, num_reads: int) -> list[np.ndarray]:
+    """Return the starts of the first reads. The rest draw their own, since dimod's random states would break `k`."""
+    if generator not in ("random", "tile", "none"):
+        raise ValueError(f"initial_states_generator must be 'random', 'tile' or 'none', not {generator!r}")
+    needed = {"random": 0, "tile": 1, "none": num_reads}[generator]
+    if len(starts) < needed:
+        raise ValueError(f"initial_states_generator={generator!r} needs {needed} initial_states, not {len(starts)}")
+    return starts * -(-num_reads // len(starts)) if generator == "tile" else starts
+
+
+def _warn_of_idle_options(method: str, has_betas: bool, spacing: str, dwell: int) -> None:
+    for is_idle, message in [
+        (has_betas and method == "tabu", "beta_range and beta_schedule, as tabu search has no temperature"),
+        (spacing != "geometric" and not has_betas, "beta_schedule_type, as there is no beta_range"),
+        (dwell > 1 and not (has_betas and method in _ANNEALS), "num_sweeps_per_beta, as no given betas are annealed"),
+    ]:
+        if is_idle:
+            warnings.warn(f"Ignoring {message}", dimod.exceptions.SamplerUnknownArgWarning, stacklevel=3)
 
 
 def _model(bqm: Any, labels: list[Any], k: int | None) -> Model:
@@ -137,11 +222,17 @@ def _model(bqm: Any, labels: list[Any], k: int | None) -> Model:
     return ExactKQuadraticModel(matrix.toarray(), linear, k)
 
 
-def _solver(method: str, model: Model, sweeps: int | None, **options: Any) -> Solver:
+def _solver(
+    method: str, model: Model, sweeps: int | None, temperatures: np.ndarray | None, dwell: int, **options: Any
+) -> Solver:
+    if method == "tabu":  # One unbroken walk, with a temperature only so that none is searched for.
+        return SimulatedAnnealing(model, walker=Tabu, temperatures=[1.0], sweeps=_ENDLESS, **options)
+    if temperatures is not None:
+        sweeps = sweeps or len(temperatures) * dwell
+        options["temperatures"] = temperatures if method == "annealing" else np.unique(temperatures)
     if method == "tempering":
         return ParallelTempering(model, **options)
     if method == "population":
-        return PopulationAnnealing(model, _POPULATION, **options)
-    if method == "tabu":  # One unbroken walk, with a temperature only so that none is searched for.
-        return SimulatedAnnealing(model, walker=Tabu, temperatures=[1.0], sweeps=_ENDLESS, **options)
+        each = sweeps // len(options["temperatures"]) if sweeps and temperatures is not None else None
+        return PopulationAnnealing(model, _POPULATION, sweeps=each, **options)
     return SimulatedAnnealing(model, sweeps=sweeps, **options)
