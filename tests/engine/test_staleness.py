@@ -1,9 +1,7 @@
-"""Compiled code follows every change to a user's code and data, and is kept between processes."""
+"""Compiled code follows every change to a user's code and data."""
 
 import linecache
-import os
-import subprocess
-import sys
+import traceback
 
 import pytest
 
@@ -44,10 +42,15 @@ root = Root()
 """
 
 
-def test_every_change_in_a_notebook_counts(monkeypatch):
-    monkeypatch.setitem(linecache.cache, "<cell>", (len(CELL), None, CELL.splitlines(True), "<cell>"))
+def notebook_of(source, monkeypatch):
+    monkeypatch.setitem(linecache.cache, "<cell>", (len(source), None, source.splitlines(True), "<cell>"))
     notebook = {"__name__": "__main__"}
-    exec(compile(CELL, "<cell>", "exec"), notebook)
+    exec(compile(source, "<cell>", "exec"), notebook)
+    return notebook
+
+
+def test_every_change_in_a_notebook_counts(monkeypatch):
+    notebook = notebook_of(CELL, monkeypatch)
     root, results = notebook["root"], []
     for edit in [
         "pass",
@@ -75,40 +78,40 @@ def test_super_without_source_text_runs_in_python():
     assert namespace["root"].result == 3
 
 
-SCRIPT = """
-from helpers import value
-from temperwalk.engine import Engine
+RAISING = """
+def helper(steps):
+    {}
+    {}
 
-class Root:
-    result = 0
-
+class Raises:
     def advance(self, steps):
-        self.result = value()
-        return steps
-
-root = Root()
-binding = Engine("compiled", Root, 1).bind(root, "advance")
-binding.prepare()
-binding(1)
-print(root.result)
+        return helper(steps)
 """
 
 
-def process(folder, value, **settings):
-    """Return what the script prints, and whether it compiled."""
-    (folder / "script.py").write_text(SCRIPT)
-    (folder / "helpers.py").write_text(f"def value():\n    return {value}\n")
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | settings
-    command = [sys.executable, "-B", str(folder / "script.py")]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, done.stderr
-    return int(done.stdout), "Compiling" in done.stderr
+@pytest.mark.parametrize("statement", ["raise ValueError('no')", "raise ValueError(steps)", "assert steps < 0"])
+def test_a_traceback_follows_moved_lines(statement, monkeypatch, caplog):
+    for above, inside in [(0, 0), (3, 0), (1, 2)]:
+        caplog.clear()
+        source = "# comment\n" * above + RAISING.format("\n" * inside, f"if steps: {statement}\n    return 0")
+        with pytest.raises((ValueError, AssertionError)) as caught:
+            run(notebook_of(source, monkeypatch)["Raises"](), "compiled")
+        last = traceback.extract_tb(caught.value.__traceback__)[-1]
+        assert (last.filename, last.name, last.lineno) == ("<cell>", "helper", 4 + above + inside)
+        assert not above or "Compiling" not in caplog.text
 
 
-def test_a_second_process_compiles_only_after_an_edit(tmp_path):
-    assert [process(tmp_path, value) for value in (1, 1, 2)] == [(1, True), (1, False), (2, True)]
+@pytest.mark.parametrize("statement", ["return steps.missing", "return getattr(steps, 'real')"])
+def test_a_compile_error_follows_moved_lines(statement, monkeypatch):
+    for above, inside, name in [(0, 0, "Raises"), (3, 0, "Raises"), (1, 2, "Raises"), (5, 0, "Other")]:
+        source = "# comment\n" * above + RAISING.format("\n" * inside, statement).replace("Raises", name)
+        with pytest.raises(tw.CompileError, match=rf"^helper .*line {4 + above + inside}\)"):
+            run(notebook_of(source, monkeypatch)[name](), "compiled")
 
 
-def test_it_works_where_no_cache_folder_can_be_made(tmp_path):
-    (tmp_path / "cache").write_text("a file, so that not even root can make the folder")
-    assert process(tmp_path, 3, NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator") == (3, True)
+def test_code_that_lacked_its_source_text_compiles_once_it_has_it(monkeypatch):
+    source, namespace = CELL.replace("2 *", "4 *"), {"__name__": "__main__"}
+    exec(source, namespace)
+    with pytest.raises(tw.CompileError, match="source text"):
+        run(namespace["root"], "compiled")
+    assert run(notebook_of(source, monkeypatch)["root"], "compiled") == "compiled"

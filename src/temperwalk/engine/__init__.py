@@ -4,7 +4,8 @@
 and the `native` package, the only importer of Numba, compiles the methods against that layout.
 """
 
-from temperwalk.engine.binding import Binding, Engine, check_engine, has_numba
+from temperwalk.engine.availability import has_numba
+from temperwalk.engine.binding import Binding, Engine, check_engine
 from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.programs import newest_programs
 from temperwalk.engine.rations import Ration

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import collections
 import functools
-import importlib.util
 import logging
 import math
-import os
 import sys
 import time
 import traceback
@@ -19,11 +17,13 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import programs
-from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError
+from temperwalk.engine.availability import jit_is_disabled, numba_fault, numba_is_installed
+from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError, NoCompilerError
 from temperwalk.engine.image import Image
+from temperwalk.engine.places import restore_line
 from temperwalk.engine.plan import Plan
 from temperwalk.engine.rations import Ration
-from temperwalk.extras import install_command, require
+from temperwalk.extras import install_command
 
 logger = logging.getLogger("temperwalk")
 
@@ -42,15 +42,17 @@ def check_engine(name: object) -> str:
     return str(name)
 
 
-@functools.cache
-def has_numba() -> bool:
-    return importlib.util.find_spec("numba") is not None and os.environ.get("NUMBA_DISABLE_JIT", "0") == "0"
-
-
 def _callers_level() -> int:
     """Return the stack level of the first frame outside this package."""
     names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
     return next((level for level, name in enumerate(names, 1) if not name.startswith("temperwalk.")), 1)
+
+
+def _warn_of_fallback(reason: str) -> None:
+    warnings.warn(f"{reason}. Running in Python instead.", FallbackWarning, stacklevel=_callers_level())
+
+
+_warn_once_of_fallback = functools.cache(_warn_of_fallback)
 
 
 @functools.cache
@@ -97,7 +99,7 @@ class Engine:
         self._steps += steps
         self._seconds += seconds
         _python_seconds[self.family] += seconds
-        if self._seconds > _LONG_RUN and self.choice == "auto" and not has_numba():
+        if self._seconds > _LONG_RUN and self.choice == "auto" and not numba_is_installed():
             _suggest_numba()
 
     def build(self, root: Any, method: str) -> tuple[Plan, Image] | None:
@@ -107,7 +109,9 @@ class Engine:
         ahead = math.inf if self.opening_seconds > _SLOW_OPENING else ahead
         committed = self.choice == "compiled" or self.name == "compiled"
         may_compile = committed or spent + (ahead if self.time_limit >= _SHORT_LIMIT else 0) > _COMPILING
-        if not (committed or has_numba()) or not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
+        if not committed and (jit_is_disabled() or not numba_is_installed()):
+            return None
+        if not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
             return None
         if ration := Ration.in_force if self.choice == "auto" else None:
             if not ration.may_load:
@@ -124,20 +128,23 @@ class Engine:
             if self.choice == "compiled":
                 raise
             self.choice = "python"
-            warnings.warn(f"{error}. Running in Python instead.", FallbackWarning, stacklevel=_callers_level())
+            (_warn_once_of_fallback if isinstance(error, NoCompilerError) else _warn_of_fallback)(str(error))
             return None
         finally:
             self.compile_seconds += 0 if Ration.in_force else time.perf_counter() - started
             self.compiling = False
 
     def _build(self, root: Any, method: str, may_compile: bool) -> tuple[Plan, Image] | None:
-        require("numba", "fast")
+        if fault := numba_fault():
+            raise NoCompilerError(fault)
         built = programs.build(root, method, may_compile=False)
         if built is None:
             self._on_disk = False
             if may_compile:
                 if not self._announced:
-                    logger.warning("Compiling, which takes some seconds. The code is kept for later runs.")
+                    logger.warning(
+                        "Compiling, which takes some seconds. Later runs skip this if the code can be cached."
+                    )
                 self._announced = True
                 built = programs.build(root, method, may_compile=True)
         return built
@@ -187,8 +194,10 @@ class Binding:
             return made
         try:
             return self._plan.entry(self._image.address, steps)
-        except IndexError as error:
-            error.add_note('This came from compiled code. Run with engine="python" to see the line.')
+        except Exception as error:
+            restore_line(error, self._plan.sources())
+            if isinstance(error, IndexError):
+                error.add_note('This came from compiled code. Run with engine="python" to see the line.')
             raise
         finally:
             self._image.write_back()

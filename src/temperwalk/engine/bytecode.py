@@ -20,7 +20,9 @@ class References:
     inherited: frozenset[str]  # read from super()
     outer: dict[str, frozenset[tuple[str, ...]]]  # each global or enclosed name, and the attribute paths taken from it
     lines: dict[str, int]  # where each outer name is first used
-    text: str  # equal only for equal code
+    text: str  # equal only for equal instructions
+    structure: tuple[tuple[int, int, bytes], ...]  # the kinds of parameter, and the extent of the try blocks
+    instruction_lines: tuple[int, ...]  # the first line, and then that of each instruction
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -70,7 +72,9 @@ def references(code: CodeType) -> References:
                 if name == "super":
                     inherited.update([later.argval for later in steps[index:] if later.opname in _READS][:1])
     names = frozenset(read), frozenset(stored), frozenset(replaced), frozenset(inherited)
-    return References(*names, outer, lines, repr(text))
+    structure = tuple((part.co_flags, part.co_kwonlyargcount, part.co_exceptiontable) for part in _nested(code))
+    positions = (line or part.co_firstlineno for part in _nested(code) for line, *_ in part.co_positions())
+    return References(*names, outer, lines, repr(text), structure, (code.co_firstlineno, *positions))
 
 
 def has_generator_expression(code: CodeType) -> bool:

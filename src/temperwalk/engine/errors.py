@@ -1,8 +1,14 @@
 """What the engine raises and warns."""
 
+from temperwalk.extras import MissingExtraError
+
 
 class CompileError(TypeError):
     """Some code can't be compiled. The message names the method and the line."""
+
+
+class NoCompilerError(CompileError, MissingExtraError):
+    """No code can be compiled, as Numba is missing or unusable. The message gives the cause."""
 
 
 class FallbackWarning(UserWarning):

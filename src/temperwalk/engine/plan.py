@@ -9,7 +9,7 @@ from __future__ import annotations
 import enum
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -20,7 +20,7 @@ from temperwalk.engine.errors import MismatchError
 from temperwalk.engine.kinds import Kind, Method, Object
 from temperwalk.engine.pointers import can_inline
 from temperwalk.engine.records import Record, attributes
-from temperwalk.engine.sources import from_library, plain_function, snapshot
+from temperwalk.engine.sources import Source, from_library, plain_function, snapshot
 
 _LONGEST_TUPLE = 16  # Longer ones are laid out as lists, which compile faster.
 _MOST_SETTINGS = 64
@@ -44,6 +44,12 @@ class Plan:
     def checked(self) -> bool:
         """A user's method can hand a bad index to one of ours, so with any user code all methods check bounds."""
         return bool(self.foreign)
+
+    def sources(self) -> Iterator[Source]:
+        """Give every function that the method may call, as it stands now."""
+        for kind in self.objects:
+            for method in (*kind.methods.values(), *kind.instance_methods.values()):
+                yield from snapshot(method.source.function, kind.cls).reachable
 
     def is_current(self) -> bool:
         """Whether every class, function and global is still as it was when the plan was made."""

@@ -17,12 +17,12 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.bytecode import References, references
+from temperwalk.engine.rewrites import SUPER_PREFIX, rewritten
 
 _LIBRARIES = {"numpy", "scipy", "numba", "pandas", *sys.stdlib_module_names}
 _PACKAGE = __name__.partition(".")[0] + "."
 _NUMBERS = (int, float, np.integer, np.floating)
 _LONGEST_TABLE = 256  # A tuple is compiled in item by item.
-SUPER_PREFIX = "_super_"
 
 
 def digest_of(*parts: object) -> str:
@@ -75,6 +75,7 @@ class Source:
 
     @functools.cached_property
     def digest(self) -> str:
+        """Equal for equal code and values, on whatever lines the code stands."""
         return digest_of([source._describe(self.reachable) for source in self.reachable])
 
     @functools.cached_property
@@ -86,7 +87,8 @@ class Source:
         function = self.function
         defaults = (function.__defaults__, *(function.__kwdefaults__ or {}).items())
         values = _describe(Namespace(self.bindings), order), _describe(defaults, order)
-        return function.__qualname__, function.__code__.co_firstlineno, self.names.text, self.trusted, values
+        code = self.names.text, self.names.structure, rewritten(function) is None
+        return function.__qualname__, code, self.trusted, values
 
 
 def _describe(value: Any, order: list[Source]) -> Any:

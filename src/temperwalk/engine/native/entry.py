@@ -1,6 +1,5 @@
 """Compiles a plan into one function of an address and a step count, and keeps it on disk."""
 
-import contextlib
 import functools
 import warnings
 from collections.abc import Callable
@@ -17,14 +16,16 @@ from numba.extending import intrinsic
 
 from temperwalk.engine.errors import CompileError, NeedsFloatError
 from temperwalk.engine.native import objects, sequences  # noqa: F401  (They register their types.)
-from temperwalk.engine.native.functions import attempt, dispatcher_for
+from temperwalk.engine.native.cache import ProgramCache
+from temperwalk.engine.native.functions import Failure, attempt, dispatcher_for, start_attempt
 from temperwalk.engine.native.layouts import WORD, ObjectType
 from temperwalk.engine.native.linking import attach_environments
+from temperwalk.engine.native.settings import compiler_settings
 from temperwalk.engine.plan import Plan
 from temperwalk.engine.sources import digest_of
 
 _SIGNATURE = types.int64(types.int64, types.int64)
-_FAILED: dict[str, Exception] = {}
+_FAILED: dict[str, Exception | Failure] = {}
 _ENTRIES: dict[str, Any] = {}
 
 
@@ -55,17 +56,15 @@ def _entry_function(plan: Plan, digest: str) -> FunctionType:
 
     method = dispatcher_for(plan.root.methods[plan.method].source, plan.checked)
     function = FunctionType(_template.__code__, {"__name__": __name__, "root_at": root_at, "method": method})
-    # Numba names its cache files after the function, so each program has its own and none can go stale.
+    # The name is the key in the cache, so each program has its own file and none can go stale.
     function.__qualname__ = f"{plan.root.cls.__name__}_{digest}"
     return function
 
 
-def _jit(function: FunctionType, may_compile: bool, cache: bool) -> Any:
+def _jit(function: FunctionType, may_compile: bool) -> Any:
     pipeline = compiler.Compiler if may_compile else _LoadOnly
     dispatcher = numba.njit(function, nogil=True, no_cfunc_wrapper=True, pipeline_class=pipeline)
-    if cache:
-        with contextlib.suppress(RuntimeError):  # Numba found no folder that it can write to.
-            dispatcher.enable_caching()
+    dispatcher._cache = ProgramCache(function)
     with warnings.catch_warnings(action="ignore", category=errors.NumbaWarning):
         dispatcher.compile(_SIGNATURE)
     dispatcher.disable_compile()
@@ -76,21 +75,19 @@ def _jit(function: FunctionType, may_compile: bool, cache: bool) -> Any:
 @global_compiler_lock
 def compile_entry(plan: Plan, may_compile: bool) -> Callable[[int, int], int] | None:
     """Return the compiled method, or None if it isn't on disk and compiling isn't allowed."""
-    digest = digest_of(plan.root.digest, plan.method, plan.checked, _engine_digest())
-    if digest not in _ENTRIES and digest not in _FAILED:
-        attempt.failures = []
-        function = _entry_function(plan, digest)
-        try:
+    with compiler_settings() as settings:
+        digest = digest_of(plan.root.digest, plan.method, plan.checked, settings, _engine_digest())
+        if digest not in _ENTRIES and digest not in _FAILED:
+            start_attempt()
+            function = _entry_function(plan, digest)
             try:
-                _ENTRIES[digest] = _jit(function, may_compile, cache=True)
-            except OSError:  # The cache folder is full or unreadable.
-                _ENTRIES[digest] = _jit(function, may_compile, cache=False)
-        except _NotCachedError:
-            return None
-        except NeedsFloatError as error:
-            _FAILED[digest] = error
-        except Exception as error:
-            _FAILED[digest] = attempt.failures[0] if attempt.failures else CompileError(str(error))
-    if digest in _FAILED:
-        raise _FAILED[digest].with_traceback(None)
+                _ENTRIES[digest] = _jit(function, may_compile)
+            except _NotCachedError:
+                return None
+            except NeedsFloatError as error:
+                _FAILED[digest] = error
+            except Exception as error:
+                _FAILED[digest] = attempt.failures[0] if attempt.failures else CompileError(str(error))
+    if failure := _FAILED.get(digest):
+        raise failure.error(plan.sources()) if isinstance(failure, Failure) else failure.with_traceback(None)
     return _ENTRIES[digest]

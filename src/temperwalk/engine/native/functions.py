@@ -1,24 +1,63 @@
 """Turns a snapshot of a function into a Numba dispatcher, and explains what fails to compile."""
 
+import contextlib
 import importlib
 import re
 import threading
+from collections.abc import Iterable
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
+import attrs
 import numba
 import numpy as np
-from numba.core import compiler, errors, ir, untyped_passes
+from numba.core import compiler, errors, ir, typed_passes, untyped_passes
+from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from temperwalk.engine.errors import CompileError
 from temperwalk.engine.native.folding import FoldNone
 from temperwalk.engine.native.linking import UnemittedLibrary
-from temperwalk.engine.native.rewrites import as_positional, rewritten
+from temperwalk.engine.places import Place
+from temperwalk.engine.rewrites import as_positional, rewritten
 from temperwalk.engine.sources import Namespace, Primitive, Source
 
 _DISPATCHERS: dict[tuple[str, bool], Any] = {}
 _CLONES: dict[FunctionType, tuple[Source, str | None]] = {}
 attempt = threading.local()  # .failures lists what went wrong in the present compilation, innermost first
+
+
+@attrs.frozen
+class Failure:
+    """Why a function didn't compile, and where."""
+
+    source: Source
+    line: int
+    reason: str
+
+    def error(self, sources: Iterable[Source]) -> CompileError:
+        """Name the line in `sources`, where the same code may have moved since it was handed to Numba."""
+        function, line = self.source.function, self.line
+        with contextlib.suppress(LookupError):
+            function, line = Place.at(self.source, line).find(sources)
+        where = f"{function.__code__.co_filename}, line {line}"
+        return CompileError(f"{function.__qualname__} can't be compiled ({where}): {self.reason}")
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class PlaceRaises(FunctionPass):
+    """Numba compiles in the file and line of each raise statement. This gives it a `Place`, which can't go stale."""
+
+    _name = "temperwalk_place_raises"
+
+    def __init__(self) -> None:
+        FunctionPass.__init__(self)
+
+    def run_pass(self, state: Any) -> bool:
+        source, _ = _CLONES[state.func_id.func]
+        for block in state.func_ir.blocks.values():
+            for statement in block.find_insts((ir.StaticRaise, ir.DynamicRaise)):
+                statement.loc = ir.Loc(Place.at(source, statement.loc.line).filename, statement.loc.line)
+        return True
 
 
 class Pipeline(compiler.Compiler):
@@ -27,6 +66,7 @@ class Pipeline(compiler.Compiler):
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         passes.add_pass_after(FoldNone, untyped_passes.IRProcessing)
+        passes.add_pass_after(PlaceRaises, typed_passes.NoPythonSupportedFeatureValidation)
         passes.finalize()
         return [passes]
 
@@ -56,7 +96,7 @@ class Pipeline(compiler.Compiler):
                     check(store.attr, typemap[store.value.name], store.loc)
 
 
-def _explain(source: Source, error: Exception, line: int | None) -> CompileError:
+def _explain(source: Source, error: Exception, line: int | None) -> Failure:
     code = source.function.__code__
     text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
     place = re.search(r'(?:File "[^"]*", line |\.py \()(\d+)', text)
@@ -67,8 +107,14 @@ def _explain(source: Source, error: Exception, line: int | None) -> CompileError
     reason = reasons[0] if reasons else type(error).__name__
     if reason.endswith(":") and len(reasons) > 1:
         reason += " " + reasons[1]
-    where = f"{code.co_filename}, line {line}"
-    return CompileError(f"{source.function.__qualname__} can't be compiled ({where}): {reason[:300].rstrip('.')}")
+    return Failure(source, line, reason[:300].rstrip("."))
+
+
+def start_attempt() -> None:
+    """Forget earlier failures. Numba would repeat one without compiling, and so without its place being noted."""
+    attempt.failures = []
+    for dispatcher in _DISPATCHERS.values():
+        dispatcher._compiler._failed_cache.clear()
 
 
 def dispatcher_for(source: Source, checked: bool) -> Any:
@@ -114,5 +160,7 @@ def _frozen(value: Any, checked: bool) -> Any:
         holder = ModuleType(f"namespace_{id(value)}")
         vars(holder).update({name: _frozen(member, checked) for name, member in value.members.items()})
         return holder
+    if type(value) is tuple:
+        return tuple(_frozen(item, checked) for item in value)
     # A function may be compiled for further argument types later, and must then see the values in its digest.
     return value.copy() if isinstance(value, np.ndarray) else value

@@ -1,12 +1,14 @@
 """Rewrites what Numba can't compile: ``super().name(...)`` as a plain call, and ``sum(a for ...)`` with a list."""
 
 import ast
+import functools
 import inspect
 from types import CodeType, FunctionType
 from typing import Any
 
 from temperwalk.engine.bytecode import has_generator_expression, operations, references
-from temperwalk.engine.sources import SUPER_PREFIX
+
+SUPER_PREFIX = "_super_"
 
 
 class _Rewriter(ast.NodeTransformer):
@@ -54,7 +56,11 @@ def as_positional(function: FunctionType, code: CodeType) -> tuple[CodeType, tup
 
 def rewritten(function: FunctionType) -> CodeType | None:
     """Return code for Numba, or None if that takes source text that is missing or no longer that of `function`."""
-    code = function.__code__
+    return _rewritten(function.__code__, function.__code__.co_filename)
+
+
+@functools.lru_cache(maxsize=4096)
+def _rewritten(code: CodeType, filename: str) -> CodeType | None:  # Code from two files can compare equal.
     if not references(code).inherited and not has_generator_expression(code):
         return code
     # The same class name and enclosing variables make every name compile as it did the first time.

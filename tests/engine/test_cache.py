@@ -1,0 +1,150 @@
+"""Compiled code is kept between processes, in a cache that heals and stays within its limits."""
+
+import os
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+
+from temperwalk.engine import programs
+from temperwalk.engine.native import cache, entry
+from tests.engine.support import run
+
+SCRIPT = """
+import numpy as np
+from helpers import value
+from temperwalk.engine import Engine
+
+class Base:
+    def value(self):
+        return value()
+
+class Root(Base):
+    result, items = 0, np.zeros(8, int)[:2]
+
+    def advance(self, steps):
+
+        self.result = super().value() + self.items[steps]
+        return steps
+
+root = Root()
+binding = Engine("compiled", Root, 1).bind(root, "advance")
+binding.prepare()
+binding(1)
+print(root.result)
+try:
+    binding(2)
+except IndexError:
+    pass
+else:
+    raise SystemExit("the index went unchecked")
+"""
+
+
+def process(folder, value, script=SCRIPT, **settings):
+    """Return what the script prints, and whether it compiled."""
+    (folder / "script.py").write_text(script)
+    (folder / "helpers.py").write_text(f"def value():\n    return {value}\n")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | settings
+    command = [sys.executable, "-B", str(folder / "script.py")]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return int(done.stdout), "Compiling" in done.stderr
+
+
+def test_a_second_process_compiles_only_after_an_edit_to_code(tmp_path):
+    assert process(tmp_path, 1, NUMBA_BOUNDSCHECK="0") == (1, True)
+    assert process(tmp_path, 1, SCRIPT.replace("\n\n", "\n\n# A comment\n\n")) == (1, False)
+    assert process(tmp_path, 2) == (2, True)
+
+
+@pytest.fixture
+def compiles(tmp_path, monkeypatch, caplog):
+    """Runs an object with nothing in memory and a cache in `tmp_path`, and tells whether that took compiling."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def compiles(root):
+        entry._ENTRIES.clear()
+        programs._COMPILED.pop((type(root), "advance"), None)
+        caplog.clear()
+        assert (run(root, "compiled"), root.result) == ("compiled", 7)
+        return "Compiling" in caplog.text
+
+    return compiles
+
+
+class Root:
+    def __init__(self, tag=""):
+        self.result, self.tag = 0, tag  # Text is compiled in, so each tag makes another program.
+
+    def advance(self, steps):
+        self.result = 7 + 0 * len(self.tag)
+        return steps
+
+
+def files(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[: len(data) // 2],
+        lambda data: np.random.default_rng(0).bytes(len(data)),
+        lambda data: data[:1000] + bytes([data[1000] ^ 1]) + data[1001:],
+    ],
+    ids=["empty", "truncated", "garbage", "one bit"],
+)
+def test_a_damaged_file_is_a_miss_and_is_replaced(damage, compiles, tmp_path):
+    assert compiles(Root())
+    for path in files(tmp_path):
+        path.write_bytes(damage(path.read_bytes()))
+    assert [compiles(Root()), compiles(Root())] == [True, False]
+
+
+@pytest.mark.parametrize("limit", ["MAX_PROGRAMS", "MAX_BYTES"])
+def test_the_least_recently_used_program_makes_room(limit, compiles, tmp_path, monkeypatch):
+    assert compiles(Root("a"))
+    (first,) = files(tmp_path)
+    (first.parent / "other.nbc").write_text("not ours")
+    monkeypatch.setattr(cache, limit, 2 if limit == "MAX_PROGRAMS" else 2.5 * first.stat().st_size)
+    assert compiles(Root("b"))
+    for path in files(tmp_path):
+        os.utime(path, (1, 1) if path == first else (2, 2))
+    assert [compiles(Root(tag)) for tag in "acab"] == [False, True, False, True]
+    assert len(files(tmp_path)) == 3
+
+
+def test_code_from_other_settings_is_not_loaded(compiles, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(numba.config, "LOOP_VECTORIZE", 0)
+        assert compiles(Root())
+    assert compiles(Root())
+
+
+LARGE = np.full(200_000, 7)
+
+
+class ReadsLargeGlobal(Root):
+    def advance(self, steps):
+        self.result = LARGE[steps]
+        return steps
+
+
+def test_a_large_global_array_is_named_as_the_obstacle(compiles, caplog, tmp_path):
+    assert compiles(ReadsLargeGlobal())
+    assert "can't be cached" in caplog.text
+    assert "array of over 1 MB" in caplog.text
+    assert not files(tmp_path)
+
+
+def test_it_works_where_no_cache_folder_can_be_made(compiles, caplog, monkeypatch):
+    def refuse(path, **options):
+        raise PermissionError(path)
+
+    monkeypatch.setattr(os, "makedirs", refuse)
+    assert compiles(Root())
+    assert "no cache folder" in caplog.text
