@@ -16,21 +16,22 @@ _SAMPLED_ROWS = 500
 _HIGHEST_RATE = 25  # per cent a year
 _MOST_TERMS = 200  # of a weighted total
 
-_COUNTER = re.compile(r"|n[or]?|num(ber)?|(row|obs|week|period)(no|num|number)?|i?d?x?|index|seq|t|unnamed\d+")
+_COUNTER = re.compile(r"|n[or]?|num(ber)?|(row|obs|week|period)(no|num|number)?|idx?|index|seq|unnamed\d+")
 _SUMMARY = re.compile(r".*(total|sum|average|avg|mean|portfolio|basket|equalweight|gesamt).*")
 _TENOR = r"(\d+(d|day|w|wk|week|m|mo|month|y|yr|year)s?)?"
 _RATE = re.compile(
     rf"(us|uk|usd|eur|gbp)?{_TENOR}(us)?"
-    r"(rfr?|riskfree|irx|fvx|tnx|tyx|(t|treasury)bills?|dgs|dtb|tb|gs|libor|euribor|sofr|sonia|estr|eonia|effr|dff"
+    r"(rfr?|riskfree|irx|fvx|tnx|tyx|(t|treasury)bills?|d?(gs|tb)(?=\d)|libor|euribor|sofr|sonia|estr|eonia|effr|dff"
     r"|fedfunds?|(treasury|tnote|bond|bund|gilt|cash|interest)?(yield|rate)|(?<=\d[my])(treasury)?|(?<=year)treasury)"
     rf"{_TENOR}(\d+|\dms)?(rate|yield|return)?{_TENOR}"
 )
 _INDEX = re.compile(
     r"(gspc|spx|inx|s(and)?p(tsx|asx)?\d*|djia?|dowjones(industrials?)?(average)?|dow30|ixic|ndx|nasdaq(100)?|rut"
     r"|russell\d+|vix|nifty\d*|nsei|(bse)?sensex|ftse\w*|ukx|g?daxi?\d*|cac\d*|(euro)?stoxx\w*|sx5e|nikkei\d*|n225|nky"
-    r"|topix|hsi|hangseng|kospi\d*|csi\d+|asx\d+|tsx|ibex\d*|smi|aex|omx\w+|wig\d*|ibov(espa)?|msci\w+|mkt(rf)?"
-    r"|market|benchmark|\w*index)(composite)?(tr|totalreturn)?(index)?(close|price|historicaldata)?"
+    r"|topix|hsi|hangseng|kospi\d*|csi\d+|asx\d+|tsx|ibex\d*|smi|aex|omx\w+|wig\d*|ibov(espa)?|msci\w+|mkt(rf)?)"
+    r"(composite)?(tr|totalreturn)?(index)?(close|price|historicaldata)?"
 )
+_ANY_INDEX = re.compile(r"market|benchmark|\w*index")
 
 
 def counters_and_rates(kind: str, values: np.ndarray, dates: Any, names: Sequence[Any]) -> dict[int, str]:
@@ -54,14 +55,16 @@ def non_assets(kind: str, values: np.ndarray, dates: Any, names: Sequence[Any]) 
     recent = values[-_SAMPLED_ROWS:]
     # A total may have been taken with or without the indices.
     for find in _totals, _indices, _totals:
-        left = np.delete(np.arange(len(names)), list(found)).tolist()
+        left, before = np.delete(np.arange(len(names)), list(found)).tolist(), len(found)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # some columns may be empty
             found |= {left[i]: why for i, why in find(kind, recent[:, left], [str(names[i]) for i in left]).items()}
+        if find is _indices and len(found) == before:
+            break
     return dict(sorted(found.items()))
 
 
 def _could_be_ticker(name: Any) -> bool:
-    return bool(re.fullmatch(r"[A-Za-z]{1,5}", str(name).strip()))
+    return bool(re.fullmatch(r"[A-Za-z]{1,5}|3M", str(name).strip()))
 
 
 def _is_counter(column: np.ndarray, dates: Any, name: str) -> bool:
@@ -75,7 +78,7 @@ def _is_counter(column: np.ndarray, dates: Any, name: str) -> bool:
         if any((counts == part).all() for part in (days.year, days.quarter, days.month, days.day)):
             return True
     steps = np.diff(counts)
-    if len(moves := steps[steps != 0]) < (1 if is_named else 6):
+    if len(moves := steps[steps != 0]) < (2 if is_named else 6):
         return False
     sizes, times = np.unique(moves, return_counts=True)
     usual = sizes[times.argmax()]
@@ -102,9 +105,8 @@ def _is_rate(kind: str, column: np.ndarray, others: np.ndarray, could_be_ticker:
             return True
         if rate.max() > _HIGHEST_RATE or not could_be_ticker:
             return bool(rate.max() <= _HIGHEST_RATE)
-        if np.median(rate) < 1 or np.mean(own == 0) > 0.3:
-            return True
-        return bool(np.median(rate) < 8 and not _correlations(own, np.nanmean(theirs, axis=1)[:, None])[0] > 0.3)
+        closeness = _correlations(own, np.nanmean(theirs, axis=1)[:, None])[0]
+        return bool(np.mean(own == 0) > 0.3 or (np.median(rate) < 8 and not closeness > 0.3))
 
 
 def _totals(kind: str, values: np.ndarray, names: list[str]) -> dict[int, str]:
@@ -150,8 +152,9 @@ def _is_combination(column: np.ndarray, terms: np.ndarray) -> bool:
 
 
 def _indices(kind: str, values: np.ndarray, names: list[str]) -> dict[int, str]:
-    """An index is calmer than a stock, and closer to the market. A name that a stock could bear needs both."""
-    named = [i for i, name in enumerate(names) if name.startswith("^") or _INDEX.fullmatch(word(name))]
+    """An index is calmer than a stock, and closer to the market. A name that an asset could bear needs both."""
+    named = [i for i, name in enumerate(map(word, names)) if _INDEX.fullmatch(name) or _ANY_INDEX.fullmatch(name)]
+    named = sorted({*named, *(i for i, name in enumerate(names) if name.startswith("^"))})
     if not named or len(named) > 2 * (len(names) - len(named)):
         return {}
     returns = _returns(kind, values)
@@ -167,9 +170,9 @@ def _indices(kind: str, values: np.ndarray, names: list[str]) -> dict[int, str]:
             is_index = True
         elif word(names[i]) == "vix":
             is_index = close < -0.3
-        elif _could_be_ticker(names[i]):
+        elif _could_be_ticker(names[i]) or not _INDEX.fullmatch(word(names[i])):
             is_closest = close > max(0.5, np.nanmax(closeness))
-            is_index = (is_calm and is_closest) or (risk < 0.9 * np.nanmin(risks) and close > 0.3) or close > 0.95
+            is_index = (is_calm and is_closest) or (risk < 0.8 * np.nanmin(risks) and close > 0.4) or close > 0.95
         else:
             is_index = risk <= 1.25 * np.nanmedian(risks) or close > 0.6
         found += [i] if is_index else []

@@ -115,6 +115,7 @@ def test_stocks_and_assets_that_never_close_each_get_their_own_year(kind, stocks
     np.testing.assert_allclose(np.diag(moments.sigma), returns.var() * returns.count() / years, rtol=0.02)
 
 
+@pytest.mark.filterwarnings("ignore:left out")
 @pytest.mark.parametrize(("frequency", "kind"), [("ME", "prices"), ("ME", "returns"), ("W", "prices")])
 def test_trading_and_calendar_ends_of_a_period_are_lined_up(frequency, kind):
     table = market(60, frequency)
@@ -127,7 +128,8 @@ def test_trading_and_calendar_ends_of_a_period_are_lined_up(frequency, kind):
 def test_one_later_download_does_not_kill_the_rest():
     prices = market()
     prices.iloc[450:, :4] = np.nan
-    moments = sample_moments(prices)
+    with pytest.warns(UserWarning, match="left out 50 rows"):
+        moments = sample_moments(prices)
     assert (moments.dropped_assets, moments.n_returns) == ({}, 449)
     assert moments.dropped_rows == {"most assets' prices end on 2016-09-23": 50}
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from temperwalk import read_prices, sample_moments, select_portfolio
 from temperwalk.options import OptionError
-from tests.portfolio.estimation.support import assert_close, estimate, market
+from tests.portfolio.estimation.support import assert_close, estimate, market, moments_and_warnings
 
 TRUTH = sample_moments(market())
 both_kinds = pytest.mark.parametrize("kind", ["prices", "returns"])
@@ -110,6 +110,12 @@ def test_a_split_stays_and_is_named(kind, factor):
     assert moments.large_moves == {"A": {"2015-10-12": pytest.approx(factor, rel=0.03)}}
     assert "'A'" in told
     assert "2015-10-12" in told
+
+
+def test_a_total_loss_stays():
+    returns = market().pct_change()[1:].assign(E=np.nan)
+    returns.iloc[-2:, [0, -1]] = [[0, -1], [-1, -1]]
+    assert pytest.approx(252 * returns.A.mean()) == moments_and_warnings(returns=returns)[0].mu.A
 
 
 def test_a_crash_on_the_last_row_stays():

@@ -78,8 +78,10 @@ def test_all_of_them_at_once():
 
 
 @pytest.mark.parametrize("kind", ["prices", "returns"])
-@pytest.mark.parametrize("name", ["RF", "TOTAL", "SPX", "DAX", "DOW", "NO", "Week", "High Yield"])
-@pytest.mark.parametrize("scale", [1, 0.1])
+@pytest.mark.parametrize(
+    "name", ["RF", "TOTAL", "SPX", "DAX", "DOW", "NO", "Week", "High Yield", "3M", "GS", "Bond Index"]
+)
+@pytest.mark.parametrize("scale", [1, 0.1, 0.01])
 def test_a_name_alone_is_no_evidence(kind, name, scale):
     for column in PRICES:
         assert estimate(scale * PRICES.rename(columns={column: name}), kind)[1] == ""

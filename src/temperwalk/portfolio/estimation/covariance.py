@@ -29,15 +29,16 @@ def mean_and_deviations(
     if (spans == 1).all() and (durations == 1).all():
         mean = returns.mean(axis=0)
         return mean, returns - mean
-    long = np.nonzero(durations > _MOST_WEIGHT)
-    if not log:
+    long = durations > _MOST_WEIGHT
+    g = durations[long]
+    if len(g) and not log:
         # A gain that compounded over g periods overstates the sum of their returns, so it is taken apart again.
-        returns, whole, g = returns.copy(), returns[long], durations[long]
+        returns, whole = returns.copy("K"), returns[long]
         returns[long] = np.where(whole > 0, g * ((1 + whole) ** (1 / g) - 1), whole)
     mean = returns.sum(axis=0) / durations.sum(axis=0)
     deviations = returns - mean * durations
     # Over g periods E[d²] = gσ². One long return is still one observation, so its weight in σ² is capped.
-    deviations[long] *= np.sqrt(_MOST_WEIGHT / durations[long])
+    deviations[long] *= np.sqrt(_MOST_WEIGHT / g)
     weights = np.minimum(durations, _MOST_WEIGHT).sum(axis=0)
     variances = (deviations**2).sum(axis=0) / (weights * (1 - 1 / (spans > 0).sum(axis=0)))
     covered = _spread(deviations, np.minimum(spans, _MOST_WEIGHT))

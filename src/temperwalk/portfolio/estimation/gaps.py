@@ -51,6 +51,8 @@ def _is_sparse(rows: np.ndarray) -> bool:
 
 def listed_rows(known: np.ndarray) -> np.ndarray:
     """Mark the rows from each asset's first value to its last."""
+    if known[0].all() and known[-1].all():
+        return np.ones_like(known)
     return np.logical_or.accumulate(known) & np.logical_or.accumulate(known[::-1])[::-1]
 
 
@@ -112,6 +114,9 @@ def returns_of(sample: Sample, log: bool) -> tuple[np.ndarray, np.ndarray]:
             row, i = ruined[0]
             raise ValueError(f"{sample.assets[i]!r} loses everything on {sample.date(row)}, which has no log return")
         return np.where(known, np.log1p(values) if log else values, 0), _spans_of_returns(sample)
+    if known.all():
+        ratios = values[1:] / values[:-1]
+        return np.log(ratios) if log else ratios - 1, np.ones_like(ratios, np.int32)
     previous, spans = _steps_back(known)
     ratios = values[1:] / np.take_along_axis(values, np.maximum(previous, 0), axis=0)
     usable = known[1:] & (previous >= 0)
@@ -125,11 +130,10 @@ def durations_of(sample: Sample, spans: np.ndarray, lengths: np.ndarray, open_sh
     holidays, and are no periods.
     """
     clock, least = np.append(0, lengths.cumsum()), (spans > 0) * lengths[:, None]
-    cells = np.nonzero(spans > 1)
-    if not len(rows := cells[0]):
+    if spans.max() <= 1:
         return least
-    whole = least.copy()
-    whole[cells] = clock[rows + 1] - clock[rows + 1 - spans[cells]]
+    whole, cells = least.copy("K"), np.nonzero(spans > 1)
+    whole[cells] = clock[cells[0] + 1] - clock[cells[0] + 1 - spans[cells]]
     np.copyto(least, whole, where=(spans > LONGEST_BREAK + 1) | _bridging(sample))
     return np.where(open_share * whole.sum(axis=0) > least.sum(axis=0), open_share * whole, least)
 

@@ -35,7 +35,7 @@ def screen_jumps(sample: Sample, unit_changes: str | None, keep_spikes: bool) ->
         if sample.kind == "prices":
             levels = np.log(column[rows])
         else:  # The level before the first return has no row.
-            levels, rows = np.append(0, np.log1p(column[rows]).cumsum()), np.append(rows[0] - 1, rows)
+            levels, rows = np.append(0, np.log1p(column[rows]).cumsum()), np.append(rows[:1] - 1, rows)
         good = np.ones(len(rows), bool)
         for first, stop in [] if keep_spikes else _spikes(levels, rows):
             good[first:stop] = False

@@ -18,6 +18,7 @@ from temperwalk.words import FIELDS, PRICES, best, word
 OUT_OF_RANGE = "outside the date range"
 
 _LONG_WEEKEND = 3  # days
+_MOST_FIELDS = 30  # of one asset's quotes
 
 
 @attrs.define(eq=False)
@@ -128,6 +129,8 @@ def _positions(assets: Any, keep: Any) -> set[int]:
 
 
 def _refuse_quotes(sample: Sample) -> None:
+    if len(sample.assets) > _MOST_FIELDS:
+        return
     names = [str(name) for name in sample.assets]
     price, fields = best(names, PRICES), sum(word(name) in FIELDS for name in names)
     if (price is not None and fields > max(1, len(names) / 2)) or are_quotes(sample.values):
