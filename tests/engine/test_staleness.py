@@ -109,9 +109,11 @@ def test_a_compile_error_follows_moved_lines(statement, monkeypatch):
             run(notebook_of(source, monkeypatch)[name](), "compiled")
 
 
-def test_code_that_lacked_its_source_text_compiles_once_it_has_it(monkeypatch):
-    source, namespace = CELL.replace("2 *", "4 *"), {"__name__": "__main__"}
-    exec(source, namespace)
+@pytest.mark.parametrize(("factor", "text"), [(4, ""), (5, "x = 1\n" * 50), (6, "def f(\n" * 50)], ids=range(3))
+def test_code_that_lacked_its_source_text_compiles_once_it_has_it(factor, text, monkeypatch):
+    source = CELL.replace("2 *", f"{factor} *")
+    root = notebook_of(source, monkeypatch)["root"]
+    linecache.cache["<cell>"] = len(text), None, text.splitlines(True), "<cell>"
     with pytest.raises(tw.CompileError, match="source text"):
-        run(namespace["root"], "compiled")
-    assert run(notebook_of(source, monkeypatch)["root"], "compiled") == "compiled"
+        run(root, "compiled")
+    assert run(notebook_of("# A comment\n" + source, monkeypatch)["root"], "compiled") == "compiled"

@@ -3,6 +3,7 @@
 import ast
 import functools
 import inspect
+import tokenize
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -73,7 +74,7 @@ def _rewritten(code: CodeType, filename: str) -> CodeType | None:  # Code from t
         tree.body[0].body = [ast.increment_lineno(holder, first - 2)]  # type: ignore[attr-defined]
         if operations(_method_code(tree, code)) != operations(code):
             return None
-    except (OSError, SyntaxError):
+    except (OSError, SyntaxError, IndexError, tokenize.TokenError):  # Any text may stand on those lines by now.
         return None
     rewriter = _Rewriter(code.co_varnames[0] if code.co_argcount else "")
     return _method_code(ast.fix_missing_locations(rewriter.visit(tree)), code)
