@@ -1,6 +1,6 @@
 """Errors that an option would settle, worded for Python and for the command line."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 
 class OptionError(ValueError):
@@ -12,21 +12,37 @@ class OptionError(ValueError):
     keyword : str
         The option that settles it. Its flag has dashes for the underscores.
     *values
-        The values to suggest.
+        The values to suggest, the likeliest first. A dict suggests other options instead. A last value that is an
+        `OptionError` is the question that would come next.
     """
 
     def __init__(self, cause: str, keyword: str, *values: object) -> None:
         super().__init__(cause, keyword, *values)
 
     def __str__(self) -> str:
-        cause, keyword, *values = self.args
-        return f"{cause}; pass {' or '.join(f'{keyword}={value!r}' for value in values) or keyword}"
+        return self._worded(_as_keyword)
 
     def with_flags(self) -> str:
+        return self._worded(_as_flag)
+
+    def _worded(self, spell: Callable[..., str]) -> str:
         cause, keyword, *values = self.args
-        flag = "--" + keyword.replace("_", "-")
-        words = [value if str(value).replace("-", "").isalnum() else repr(value) for value in values]
-        return f"{cause}; pass {' or '.join(f'{flag} {word}' for word in words) or flag}"
+        further = f"; also, {values.pop()._worded(spell)}" if values and isinstance(values[-1], OptionError) else ""
+        settings = [
+            pair for value in values for pair in (value if isinstance(value, dict) else {keyword: value}).items()
+        ]
+        return f"{cause}; pass {' or '.join(spell(*pair) for pair in settings) or spell(keyword)}{further}"
+
+
+def _as_keyword(keyword: str, *value: object) -> str:
+    return "=".join([keyword, *map(repr, value)])
+
+
+def _as_flag(keyword: str, value: object = True) -> str:
+    flag = "--" + keyword.replace("_", "-")
+    if isinstance(value, list):
+        return " ".join(_as_flag(keyword, item) for item in value)
+    return flag if value is True else f"{flag} {value if str(value).replace('-', '').isalnum() else repr(value)}"
 
 
 def check_choice(name: str, value: object, choices: Iterable[str]) -> None:

@@ -1,18 +1,207 @@
-"""Recognises the columns of one asset's quotes by their behaviour."""
+"""Recognises the columns of one asset's quotes by their behaviour. Rows are in date order, with NaN for a gap."""
 
 import itertools
 
+import attrs
 import numpy as np
+
+SEARCHED_COLUMNS = 24
+# Each turns a column into log returns: from fractions, per cent, logs and logs in per cent.
+RETURN_FORMS = ((1, True), (100, True), (1, False), (100, False))
+
+_SAMPLED_ROWS = 500
+_FEWEST_ROWS = 8
+_ENOUGH_ROWS = 20
+_LARGEST_DIVIDEND = 0.15  # as a change in the log price
+
+
+@attrs.frozen
+class Quotes:
+    """Columns that belong to one asset.
+
+    Attributes
+    ----------
+    closes : list of int
+        Those that could be its close, adjusted where that is there too, the likeliest first.
+    others : list of int
+        Columns that look like the prices of something else.
+    """
+
+    closes: list[int]
+    others: list[int]
 
 
 def are_quotes(values: np.ndarray) -> bool:
-    """Whether a few columns behave like one asset's open, high, low and close, whatever they are called."""
-    rows = values[-500:]
-    if not 4 <= rows.shape[1] <= 8 or len(rows := rows[:, ~np.isnan(rows).all(axis=0)]) < 20:
+    """Whether some of the first columns behave like one asset's open and close, range, or close and adjusted close."""
+    return find_quotes(values) is not None
+
+
+def find_quotes(values: np.ndarray) -> Quotes | None:
+    """Find one asset's quotes among the first columns. Share classes and trackers of one index don't count."""
+    values = values[:, :SEARCHED_COLUMNS]
+    priced = [i for i in range(values.shape[1]) if is_price(values[:, i])]
+    pairs = list(itertools.combinations(priced, 2))
+    adjusted = {}
+    for i, j in pairs:
+        if sign := adjustment(values[:, i], values[:, j], anchored=True):
+            raw, better = (i, j) if sign > 0 else (j, i)
+            adjusted[raw] = better
+    raws = [i for i in priced if i not in adjusted.values()]
+    near: dict[int, list[int]] = {i: [i] for i in raws}
+    for i, j in pairs:
+        if i in near and j in near and _are_tethered(values[:, i], values[:, j]):
+            near[i].append(j)
+            near[j].append(i)
+    for group in sorted(map(sorted, near.values()), key=len, reverse=True):
+        if len(group) > 1 and (closes := _closes(_recent(values[:, group]), values.shape[1])):
+            found = [group[i] for i in closes]
+            break
+    else:
+        if not adjusted:
+            return None
+        group = found = [next(iter(adjusted))]
+    if len(found) > 1:
+        found = _by_returns(values, found, [i for i in range(values.shape[1]) if i not in priced])
+    found = [i for i in found if i in adjusted] or found
+    own = {*group, *(adjusted[i] for i in group if i in adjusted)}
+    others = [i for i in priced if i not in own and not are_proportional(values[:, i], values[:, found[0]])]
+    return Quotes(list(dict.fromkeys(adjusted.get(i, i) for i in found)), others)
+
+
+def is_price(column: np.ndarray) -> bool:
+    """Whether a column is positive and moves in small steps, unlike a volume, a return or a code."""
+    known = column[~np.isnan(column)][-_SAMPLED_ROWS:]
+    if len(known) < 3 or not (np.isfinite(known) & (known > 0)).all():
         return False
-    rows = rows[~np.isnan(rows).any(axis=1)]
-    for high, low in itertools.permutations(rows.T, 2):
-        inside = rows[:, ((low[:, None] <= rows) & (rows <= high[:, None])).all(axis=0)]
-        if len(rows) >= 20 and inside.shape[1] >= 4 and np.median(high - low) < 4 * np.median(np.abs(np.diff(high))):
+    steps = np.diff(np.log(known))
+    return bool(0 < np.median(np.abs(steps)) < 0.15 and not (np.diff(known) == 1).all())
+
+
+def are_proportional(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether the ratio of two columns mostly stays the same while they move, to within their rounding."""
+    rows = _recent(np.column_stack([first, second]))
+    moves = np.abs(np.diff(np.log(rows), axis=0))
+    if len(rows) < 3 or not (moving := moves[:, 0] > 0).any():
+        return False
+    steps = np.abs(np.diff(np.log(rows[:, 1] / rows[:, 0])))
+    if np.median(steps[moving]) > 0.25 * np.median(moves[moving, 0]):
+        return False
+    return bool((steps <= _rounding(rows)[1:])[moving].mean() > 0.55)
+
+
+def adjustment(first: np.ndarray, second: np.ndarray, anchored: bool) -> int:
+    """Return 1 if `second` is `first` adjusted for splits and dividends, -1 for the reverse, and else 0.
+
+    If `anchored`, they must be equal at the end. A fund's two share classes can differ by steps too, from the start.
+    """
+    rows = _complete(np.column_stack([first, second]))
+    if len(rows) < 3 or (anchored and abs(rows[-1, 1] / rows[-1, 0] - 1) > 0.01) or not are_proportional(*rows.T):
+        return 0
+    ratio, noise = np.log(rows[:, 1] / rows[:, 0]), _rounding(rows)
+    steps, moves = np.diff(ratio), np.diff(np.log(rows), axis=0)
+    real = np.abs(steps) > np.maximum(2 * noise[1:], 5e-4)
+    if not real.any() or np.ptp(ratio) < 4 * noise.max() or (anchored and abs(ratio[-1]) > noise[-1]):
+        return 0
+    if (splits := real & (np.abs(steps) > _LARGEST_DIVIDEND)).any():
+        signs = np.sign(np.abs(moves[splits, 0]) - np.abs(moves[splits, 1]))  # The adjusted column doesn't jump,
+    else:
+        signs = np.sign(steps[real])  # and it gains with every dividend.
+    return int(np.sign(signs.mean())) if abs(signs.mean()) > 0.75 else 0
+
+
+def as_log_returns(column: np.ndarray, form: tuple[int, bool]) -> np.ndarray:
+    scale, simple = form
+    return np.log1p(np.where(column > -scale, column / scale, np.nan)) if simple else column / scale
+
+
+def match_returns(prices: np.ndarray, column: np.ndarray, slack: float = 0.05) -> tuple[float, tuple[int, bool]] | None:
+    """If a column holds the returns of these prices, return its mean error and its form among `RETURN_FORMS`.
+
+    Beyond its rounding, it may be out by `slack` times the usual move.
+    """
+    moves, column = np.diff(np.log(np.where(prices > 0, prices, np.nan))), column[1:]
+    used = (np.abs(moves) > 0) & np.isfinite(column)
+    if used.sum() < 3:
+        return None
+    moves, column, usual = moves[used], column[used], np.median(np.abs(moves[used]))
+    rounding, fits = _tick(prices) / prices[1:][used], []
+    for form in RETURN_FORMS:
+        errors = np.abs(as_log_returns(column, form) - moves)
+        agree = errors <= np.minimum(_tick(column) / form[0] / 2 + rounding + slack * usual, 0.6 * usual)
+        if agree.mean() >= 0.6:
+            fits.append((float(np.fmin(errors, usual).mean()), form))
+    return min(fits, default=None)
+
+
+def _by_returns(values: np.ndarray, closes: list[int], rest: list[int]) -> list[int]:
+    """Put first the column whose returns are in another, and keep it alone if it fits clearly best."""
+    fits = {i: [fit[0] for j in rest if (fit := match_returns(values[:, i], values[:, j]))] for i in closes}
+    errors = {i: min(found, default=np.inf) for i, found in fits.items()}
+    ranked = sorted(closes, key=errors.__getitem__)
+    return ranked[:1] if 2 * errors[ranked[0]] < errors[ranked[1]] else ranked
+
+
+def _closes(rows: np.ndarray, width: int) -> list[int]:
+    """Which of these tethered columns could be the close. None could, if nothing shows them to be quotes."""
+    if len(rows) < (_FEWEST_ROWS if width <= 8 else _ENOUGH_ROWS):
+        return []
+    logs, columns = np.log(rows), range(rows.shape[1])
+    below = (rows[:, :, None] <= rows[:, None, :]).mean(axis=0) >= 0.98  # Real exports have a few faulty rows.
+    low, high = max(itertools.permutations(columns, 2), key=lambda pair: (below[pair[0]] & below[:, pair[1]]).sum())
+    inside = [i for i in columns if below[low, i] and below[i, high] and i not in (low, high)]
+    ranges, move = logs[:, high] - logs[:, low], _size(np.diff(logs[:, high]))
+    # Three trackers can keep their order too, but the distance between them hardly changes in a day.
+    is_bar = bool(inside) and ranges.mean() > 0.2 * move and (len(inside) > 1 or _size(np.diff(ranges)) > 0.2 * move)
+    candidates = inside if is_bar else list(columns)
+    latest = [i for i in candidates if not any(_precedes(logs[:, i], logs[:, j]) for j in candidates if j != i)]
+    if not is_bar and len(latest) == len(candidates):
+        return []
+    distinct = {rows[:, i].tobytes(): i for i in latest}
+    return sorted(distinct.values(), reverse=True)
+
+
+def _precedes(early: np.ndarray, late: np.ndarray) -> bool:
+    """Whether `early` is quoted between one value of `late` and the next, as an open is between two closes."""
+    moves = np.diff(late)
+    since, until = _size(early[1:] - late[:-1]), _size(late[1:] - early[:-1])
+    # For two assets that move together, `since` and `until` are both about one move.
+    limit = 0.9 if len(moves) >= 5 * _ENOUGH_ROWS else 0.8 if len(moves) >= _ENOUGH_ROWS else 0.5
+    return bool(since < limit * min(_size(moves), 0.85 * until) and abs(moves.mean()) < moves.std())
+
+
+def _are_tethered(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two columns stay a few moves apart at most, by a distance that doesn't wander as two assets' does."""
+    rows = _recent(np.column_stack([first, second]))
+    if len(rows) < _FEWEST_ROWS:
+        return False
+    for series in np.log(rows), rows:
+        gap, move = series[:, 1] - series[:, 0], _size(np.diff(series[:, 0]))
+        if _size(gap) > 8 * move:
+            return False
+        if _size(gap - np.median(gap)) <= max(1.2 * _size(np.diff(gap)), 0.05 * move):
             return True
     return False
+
+
+def _size(changes: np.ndarray) -> float:
+    """The mean size, without the largest twentieth, where splits and faulty rows are."""
+    return float(np.sort(np.abs(changes))[: -(1 + len(changes) // 20)].mean())
+
+
+def _complete(rows: np.ndarray) -> np.ndarray:
+    return rows[((rows > 0) & (rows < np.inf)).all(axis=1)]
+
+
+def _recent(rows: np.ndarray) -> np.ndarray:
+    return _complete(rows)[-_SAMPLED_ROWS:]
+
+
+def _tick(column: np.ndarray) -> float:
+    """The last decimal place that the numbers use."""
+    known = column[np.isfinite(column)][-_SAMPLED_ROWS:]
+    return next((10.0**-n for n in range(7) if (np.abs(known - known.round(n)) < 1e-9).all()), 0.0)
+
+
+def _rounding(rows: np.ndarray) -> np.ndarray:
+    """How far rounding can move the log ratio of two columns, from one row to the next."""
+    return 1e-5 + sum(_tick(column) / column for column in rows.T)

@@ -22,8 +22,8 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 DATES = _words(
-    "date dates datetime timestamp tradedate tradingdate datadate pricedate observationdate caldt dlycaldt opentime "
-    "datum data fecha дата 日期 日付 날짜 tarih time day week month period year yyyymm yyyymmdd dt"
+    "date dates datetime timestamp tradedate tradingdate datadate pricedate observationdate caldt dlycaldt mthcaldt "
+    "opentime datum data fecha дата 日期 日付 날짜 tarih time day week month period year yyyymm yyyymmdd dt"
 )
 TICKERS = _words(
     "ticker tickers symbol symbols tickersymbol tic ric permno asset assets stock stocks security instrument code "
@@ -37,10 +37,16 @@ CLOSES = ADJUSTED + _words(
     "close closelast closeprice closingprice closing priceclose pxlast schlusskurs schluss zuletzt zamkniecie ostatnio "
     "clôture fermeture dernier cierre último fechamento chiusura slotkoers 收盘 收盘价 終値 종가 закрытие"
 )
-PRICES = CLOSES + _words("price prices lastprice last settle settlement nav prc kurs preis prix precio preço цена")
+CRSP_PRICES = _words("prc dlyprc mthprc altprc")
+PRICES = (
+    CLOSES
+    + _words("price prices lastprice last settle settlement nav")
+    + CRSP_PRICES
+    + _words("kurs preis prix precio preço цена")
+)
 RETURNS = _words(
     "totalreturn ret return returns simplereturn simpleret dailyreturn dailyret weeklyreturn monthlyreturn dlyret "
-    "mthret rendite pctchange percentchange changepercent changepct returnpct pctchg"
+    "mthret retx dlyretx mthretx rendite pctchange percentchange changepercent changepct returnpct pctchg"
 )
 LOG_RETURNS = _words("logret logreturn logreturns lnret")
 OTHER_FIELDS = _words(

@@ -1,6 +1,7 @@
 """The rows below a header. pandas converts the plain numbers, and only what it can't convert is read as text."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from temperwalk.dates import spelling
 from temperwalk.extras import require
 from temperwalk.messages import quoted
 from temperwalk.readers.layout import Layout
-from temperwalk.readers.numbers import MISSING, looks_like_number, parse_numbers, settled_mark
+from temperwalk.readers.numbers import MISSING, looks_like_number, loose_number, parse_numbers, settled_mark
 from temperwalk.readers.pivot import factorize
 from temperwalk.readers.records import Records
 from temperwalk.readers.sources import Source
@@ -51,8 +52,25 @@ class Body:
                 found.append(column)
         return found
 
-    def numbers(self, names: dict[int, str]) -> tuple[np.ndarray, bool]:
-        """Return these columns as floats, and whether they have per cent signs. Errors use the names."""
+    def loose_numbers(self, column: int, rows: Any = slice(None)) -> np.ndarray:
+        """Return these rows of a column as floats, with NaN for anything else."""
+        cells = self.table[column]
+        if cells.dtype.kind in "fiu":
+            return cells.to_numpy()[rows].astype(float)
+        pd = require("pandas", "data")
+        codes, distinct = pd.factorize(cells.iloc[rows].to_numpy(dtype=object))
+        found = np.full(len(distinct) + 1, np.nan)
+        if self._decimal != ",":
+            found[:-1] = pd.to_numeric(distinct, errors="coerce")
+        for i in np.flatnonzero(np.isnan(found[:-1])):
+            found[i] = loose_number(distinct[i], self._decimal) if isinstance(distinct[i], str) else distinct[i]
+        return found[codes]
+
+    def numbers(self, names: dict[int, str], gaps: Collection[str] = ()) -> tuple[np.ndarray, bool]:
+        """Return these columns as floats, and whether they have per cent signs. Errors use the names.
+
+        `gaps` are further spellings of a missing value.
+        """
         columns, types, usually_point = list(names), self.table.dtypes, self._layout.separator != ";"
         texts = [column for column in columns if types[column].kind not in "fiu"]
         if self._decimal is None and (texts or not usually_point):
@@ -63,7 +81,8 @@ class Body:
         def locate(row: int, column: int) -> str:
             return f"line {self.table.index[row]}, column {quoted(names[texts[column]])}"
 
-        cells = self._records.read(self._skipped, as_text=True)[texts].to_numpy(dtype=object, na_value="")
+        table = self._records.read(self._skipped, as_text=True)[texts]
+        cells = (table.mask(table.isin(list(gaps))) if gaps else table).to_numpy(dtype=object, na_value="")
         values, is_text = np.empty((len(cells), len(columns))), np.isin(columns, texts)
         values[:, is_text] = parse_numbers(cells, locate, self._decimal, usually_point=usually_point)
         values[:, ~is_text] = self.table[np.array(columns)[~is_text]].to_numpy(dtype=float)

@@ -1,4 +1,4 @@
-"""Chooses which of an asset's columns to read."""
+"""Chooses which of an asset's columns to read, by their headings."""
 
 from collections import Counter
 
@@ -8,6 +8,10 @@ from temperwalk.readers.body import Body
 from temperwalk.readers.header import Header
 from temperwalk.series import AS_PRICES, AS_RETURNS
 from temperwalk.words import FIELDS, LOG_RETURNS, PRICES, RETURNS, word
+
+
+class UnknownFieldError(OptionError):
+    """No heading says which column to read."""
 
 
 def choose_columns(header: Header, body: Body, kind: str, wanted: str | None) -> list[int]:
@@ -47,7 +51,8 @@ def _choose(fields: dict[int, str], line: int, body: Body, kind: str, wanted: st
     if any(_word(field) in (RETURNS + LOG_RETURNS if kind == "prices" else PRICES) for field in fields.values()):
         other, advice = ("returns", AS_RETURNS) if kind == "prices" else ("prices", AS_PRICES)
         cause = f"the file seems to hold {other}, not {kind} ({advice}); its columns are {listed(fields.values())}"
-    raise OptionError(cause, "column")
+        raise OptionError(cause, "column")
+    raise UnknownFieldError(cause, "column")
 
 
 def _word(field: str) -> str:

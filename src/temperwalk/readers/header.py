@@ -10,6 +10,8 @@ from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import Row
 from temperwalk.words import CLOSES, DATES, FIELDS, PRICES, RETURNS, TICKERS, are_units, best, word
 
+TIME = r"\d\d?:\d\d(:\d\d)?"
+
 _ROW_NUMBERS = ("", "index", "unnamed0", "no", "sno", "row")
 
 
@@ -22,40 +24,77 @@ class Header:
     line : int
         Its last line.
     assets : dict
-        Empty if the file names none, or names them in `ticker_column`.
+        Empty if the file names none, or names them in `asset_columns`.
     fields : dict
         Such as "Close". Empty if each asset has only one column.
     spare : set
         Other columns that are accounted for.
+    titles : dict
+        The headings of `asset_columns`.
+    ticker_column : int or None
+        The tickers, where PERMNOs identify the assets.
+    code_column : int or None
+        A constant code, which is the asset's name if the other columns turn out to be its quotes.
     """
 
     line: int
     assets: dict[int, str]
     fields: dict[int, str]
-    ticker_column: int | None = None
     time_column: int | None = None
     spare: set[int] = attrs.Factory(set)
+    titles: dict[int, str] = attrs.Factory(dict)
+    ticker_column: int | None = None
+    code_column: int | None = None
+
+    @property
+    def asset_columns(self) -> tuple[int, ...]:
+        """The columns that together name the asset of each row of a long table."""
+        return tuple(self.titles)
+
+    @property
+    def text_columns(self) -> list[int]:
+        return [i for i in (*self.titles, self.time_column, self.ticker_column, self.code_column) if i is not None]
+
+    def keyed_by(self, *columns: int) -> "Header":
+        names = self.fields or self.assets
+        fields = {i: name for i, name in names.items() if i not in columns}
+        return attrs.evolve(self, assets={}, fields=fields, titles={i: names[i] for i in columns})
+
+    def timed_by(self, column: int) -> "Header":
+        assets, fields = ({i: n for i, n in names.items() if i != column} for names in (self.assets, self.fields))
+        return attrs.evolve(self, assets=assets, fields=fields, time_column=column)
+
+    def of_one_asset(self) -> "Header":
+        """Take the columns for fields, not assets."""
+        titles = {} if self.code_column is None else {self.code_column: ""}
+        return attrs.evolve(self, assets={}, fields=self.assets, titles=titles)
 
 
-def read_header(layout: Layout, wanted: str | None) -> Header:
-    """`wanted` is a field that the user asked for by name."""
+def read_header(layout: Layout, wanted: str | None, plain: bool) -> Header:
+    """`wanted` is a field that the user asked for by name. A `plain` header is one row, and its words mean nothing."""
     date = layout.date_column
     named = [(line, cells) for line, cells in layout.above if _names(cells, date)]
     line, cells = max(named, key=lambda row: _merit(row, date))
     spare = {i for i in range(date) if _counts_rows(layout, i, cells[i])}
     names = {i: name for i, name in _names(cells, date).items() if i not in spare}
     time = next((i for i, name in names.items() if word(name) == "time"), None)
-    time = time if time is not None and _all(layout, time, r"\d\d?:\d\d(:\d\d)?|\d{6}") else None
+    time = time if time is not None and _all(layout, time, TIME + r"|\d{6}") else None
     names.pop(time if time is not None else -1, None)
-    if (ticker := _ticker_column(layout, names)) is not None:
-        return Header(line, {}, {i: name for i, name in names.items() if i != ticker}, ticker, time, spare)
+    wide = Header(line, names, {}, time, spare)
+    if plain:
+        return wide
+    ticker = _ticker_column(layout, names)
+    if (permno := best(list(names.values()), ["permno"])) is not None:
+        header = wide.keyed_by(list(names)[permno])
+        tickers = [i for i, name in header.fields.items() if word(name) in (*TICKERS[:6], "tradingsymbol")]
+        return attrs.evolve(header, ticker_column=next(iter(tickers), None))
+    if ticker is not None:
+        return wide.keyed_by(ticker)
     if stacked := _stacked(named, date, wanted):
         return stacked
-    if joined := _joined(names):
-        return Header(line, *joined, None, time, spare)
-    if _are_fields(list(names.values()), wanted):
-        return Header(line, {}, names, None, time, spare)
-    return Header(line, names, {}, None, time, spare)
+    if joined := _joined(names, wanted):
+        return Header(line, *joined, time, spare)
+    return wide.of_one_asset() if _are_fields(list(names.values()), wanted) else wide
 
 
 def _names(cells: list[str], date: int) -> dict[int, str]:
@@ -119,6 +158,7 @@ def _ticker_column(layout: Layout, names: dict[int, str]) -> int | None:
 def _stacked(rows: list[Row], date: int, wanted: str | None) -> Header | None:
     """Read a row of fields and a row of tickers, in either order, as yfinance writes them."""
     field_rows = [row for row in rows if _are_fields(list(_names(row[1], date).values()), wanted)]
+    field_rows = field_rows or [row for row in rows if _cycles(list(_names(row[1], date).values()), rows, date)]
     if not field_rows:
         return None
     field_row = max(field_rows, key=lambda row: (len(_names(row[1], date)) > 1, row[0]))
@@ -141,6 +181,18 @@ def _stacked(rows: list[Row], date: int, wanted: str | None) -> Header | None:
     return Header(max(field_row[0], asset_row[0]), assets, fields)
 
 
+def _cycles(names: list[str], rows: list[Row], date: int) -> bool:
+    """Whether names repeat in a cycle, as fields do, with another row to name each turn of it."""
+    period = len(set(names))
+    turns = len(names) // period
+    return (
+        min(period, turns) > 1
+        and names == names[:period] * turns
+        and len(names) not in (counts := [len(set(_names(cells, date).values())) for _, cells in rows])
+        and turns in counts
+    )
+
+
 def _spread(upper: dict[int, str], lower: dict[int, str]) -> dict[int, str]:
     """Repeat each name over the columns below it, since a merged cell is saved only once."""
     spread, name = {}, None
@@ -151,12 +203,18 @@ def _spread(upper: dict[int, str], lower: dict[int, str]) -> dict[int, str]:
     return spread
 
 
-def _joined(names: dict[int, str]) -> tuple[dict[int, str], dict[int, str]] | None:
+def halves(name: str) -> list[tuple[str, str]]:
+    """Every way to cut a name into an asset and a field."""
+    cuts = [(name[: cut.start()], name[cut.end() :]) for cut in re.finditer(r"[._ ]", name[:60])]
+    return [(a, b) for pair in cuts for a, b in (pair, pair[::-1]) if a and b]
+
+
+def _joined(names: dict[int, str], wanted: str | None) -> tuple[dict[int, str], dict[int, str]] | None:
     """Split names such as ``AAPL.Close`` and ``Adj Close_AAPL``."""
     assets, fields = {}, {}
+    owners = {a for name in names.values() for a, b in halves(name) if word(b) == word(wanted)} if wanted else set()
     for i, name in names.items():
-        cuts = [(name[: cut.start()], name[cut.end() :]) for cut in re.finditer(r"[._ ]", name[:60])]
-        pairs = [(a, b) for pair in cuts for a, b in (pair, pair[::-1]) if a and word(b) in FIELDS]
+        pairs = [(a, b) for a, b in halves(name) if word(b) in FIELDS or a in owners]
         if not pairs or word(name) in FIELDS:
             return None
         assets[i], fields[i] = max(pairs, key=lambda pair: len(pair[1]))

@@ -1,24 +1,26 @@
 """One dated table, wide or long, as a frame with a row for each date and a column for each asset."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from temperwalk.dates import spelling
 from temperwalk.extras import require
-from temperwalk.messages import listed, quoted
 from temperwalk.models.coefficients import check_size
-from temperwalk.options import OptionError
-from temperwalk.quotes import are_quotes
+from temperwalk.readers import crsp
+from temperwalk.readers.behaviour import adjusted_field, field_by_behaviour, holds_one_asset
 from temperwalk.readers.body import Body
-from temperwalk.readers.fields import choose_columns
-from temperwalk.readers.files import check_cells
+from temperwalk.readers.fields import UnknownFieldError, choose_columns
 from temperwalk.readers.header import Header, read_header
-from temperwalk.readers.layout import Layout, find_layout
-from temperwalk.readers.pivot import date_positions, origins, ticker_positions
+from temperwalk.readers.keys import ask_for_keys, find_columns, with_code, with_keys
+from temperwalk.readers.layout import Layout
+from temperwalk.readers.panel import Panel
+from temperwalk.readers.pivot import ClashError, date_positions
 from temperwalk.readers.sources import Source
+from temperwalk.readers.splits import adjust_for_splits
+from temperwalk.series import AS_RETURNS, check_prices
+from temperwalk.words import CRSP_PRICES, word
 
 
 @attrs.frozen
@@ -27,6 +29,9 @@ class Choices:
 
     kind: str
     column: str | None
+    date_column: str | None
+    asset_column: str | Sequence[str] | None
+    wide: bool | None
     date_order: str | None
     decimal: str | None
     units: str | None = None
@@ -34,7 +39,7 @@ class Choices:
 
 @attrs.frozen(eq=False)
 class History:
-    """A table's numbers as they stand, in date order.
+    """A table's numbers, in date order.
 
     Attributes
     ----------
@@ -46,6 +51,12 @@ class History:
         Whether the cells, or what is above them, say so.
     dropped_rows, dropped_columns : dict
         How many rows were left out for each reason, and why each column was.
+    adjustments : dict
+        Sentences on each asset whose prices were adjusted for splits.
+    tickers : list
+        A date, a PERMNO and its ticker then, for each asset that has both.
+    units : str or None
+        What returns were given in, once they are converted.
     """
 
     frame: Any
@@ -54,96 +65,111 @@ class History:
     per_cent: bool
     dropped_rows: dict[str, int]
     dropped_columns: dict[str, str]
+    adjustments: dict[str, list[str]]
+    tickers: list[tuple[Any, str, str]]
+    units: str | None = None
 
 
-def read_history(source: Source, name: str, choices: Choices) -> History:
+def read_history(source: Source, layout: Layout, name: str, choices: Choices) -> History:
     """`name` is for an asset that the table doesn't name."""
-    pd = require("pandas", "data")
-    layout = find_layout(source)
-    header, body = _header_and_body(source, layout, choices)
-    _check_one_calendar(layout, header, body)
-    columns = choose_columns(header, body, choices.kind, choices.column)
-    words = [] if header.fields else body.holding_words(columns)
-    remarks = {header.assets[i]: f"it holds words, not {choices.kind}" for i in words}
-    headings = {i: header.assets.get(i) or header.fields[i] for i in columns if i not in words}
-    values, marked = body.numbers(headings)
-    if not header.fields and choices.kind == "prices" and are_quotes(values):
-        raise OptionError(f"the columns {listed(headings.values())} behave like one asset's daily quotes", "column")
-    filled = ~np.isnan(values).all(axis=1)
-    if not filled.any():
-        raise ValueError(f"there are no {choices.kind} below the header on line {header.line}")
-    table = body.table[[i for i in (layout.date_column, header.time_column, header.ticker_column) if i is not None]]
-    table, values = (table, values) if filled.all() else (table[filled], values[filled])
-    lines = table.index
-    rows, dates = date_positions(table, layout.date_column, header.time_column, choices.date_order)
-    if header.ticker_column is None:
-        assets, places = [header.assets.get(i, name) for i in headings], np.zeros(len(rows), int)
-    else:
-        assets, places = ticker_positions(table[header.ticker_column], rows)
-        seen = set(table[header.ticker_column].unique()) if not filled.all() else set()
-        blank = set(body.table[header.ticker_column][~filled].dropna()) - seen
-        remarks |= dict.fromkeys(sorted(blank), f"it has no {choices.kind}")
-    check_size("the table", len(assets))
-    check_cells(len(dates), len(assets))
-    width = values.shape[1]
-    origin = origins(rows, places, (len(dates), len(assets) // width), values, lines, dates)
-    if not np.array_equal(origin.ravel(), np.arange(len(values), dtype=origin.dtype)):
-        values = values[origin]
-        values[origin < 0] = np.nan
+    table = _Table(source, layout, name, choices)
+    columns = table.chosen_columns()
+    header, kind = table.header, choices.kind
+    words = [] if header.fields else table.body.holding_words(columns)
+    remarks = {header.assets[i]: f"it holds words, not {kind}" for i in words}
+    if header.code_column is not None and not header.asset_columns:
+        remarks[layout.above[-1][1][header.code_column]] = "it holds one code throughout"
+    columns = [i for i in columns if i not in words]
+    panel, per_cent = table.read(columns)
+    if kind == "prices" and choices.column is None and (better := adjusted_field(panel, header, columns)):
+        columns = choose_columns(header, table.body, kind, better)
+        panel, per_cent = table.read(columns)
+    values, adjustments = panel.values, dict[str, list[str]]()
+    if kind == "prices":
+        if per_cent:
+            raise ValueError(f"numbers in per cent are returns, not prices; {AS_RETURNS}")
+        check_prices(values, panel.locate)
+        values, adjustments = adjust_for_splits(panel, values)
     counts = {
-        f"no {choices.kind}": int((~filled).sum()),
-        "a copy of another row": len(rows) - int((origin >= 0).sum()),
-        "a total or an average": len(body.summaries),
+        f"no {kind}": panel.empty_rows,
+        "a copy of another row": panel.copied_rows,
+        "a total or an average": len(table.body.summaries),
     }
-    fields = list(dict.fromkeys(header.fields[i] for i in headings if i in header.fields))
     return History(
-        pd.DataFrame(values.reshape(len(dates), len(assets)), dates.rename("Date"), assets, copy=False),
-        lambda row, column: f"line {lines[origin[row, column // width]]}, column {quoted(assets[column])}",
-        fields,
-        marked or _says_per_cent(layout, header, headings),
+        require("pandas", "data").DataFrame(values, panel.dates.rename("Date"), panel.assets, copy=False),
+        panel.locate,
+        list(dict.fromkeys(header.fields[i] for i in columns if i in header.fields)),
+        per_cent,
         {reason: count for reason, count in counts.items() if count},
-        remarks,
+        remarks | dict.fromkeys(panel.empty_assets, f"it has no {kind}"),
+        adjustments,
+        [] if header.ticker_column is None else panel.last_labels(header.ticker_column),
     )
 
 
-def _header_and_body(source: Source, layout: Layout, choices: Choices) -> tuple[Header, Body]:
-    def body_of(header: Header) -> Body:
-        labels = [i for i in (header.ticker_column, header.time_column) if i is not None]
-        return Body(source, layout, header.line, labels, choices.decimal)
+class _Table:
+    """A header and its body, with the columns of the dates and the assets settled."""
 
-    header = read_header(layout, choices.column)
-    check_size("the header", len(set(header.assets.values())))
-    body, names = body_of(header), header.fields or header.assets
-    known = {*names, *header.spare, layout.date_column, header.ticker_column, header.time_column}
+    def __init__(self, source: Source, layout: Layout, name: str, choices: Choices) -> None:
+        self._layout, self._name, self._choices = layout, name, choices
+        wanted = [choices.asset_column] if isinstance(choices.asset_column, str) else list(choices.asset_column or ())
+        header = read_header(layout, choices.column, plain=bool(wanted or choices.wide))
+        if wanted:
+            header = header.keyed_by(*find_columns(header.assets, wanted))
+        check_size("the header", len(set(header.assets.values())))
+        body = Body(source, layout, header.line, header.text_columns, choices.decimal)
+        _check_named(layout, header, body)
+        self.header = header if choices.wide else with_code(with_keys(header, layout, body), layout, body)
+        if self.header.text_columns != header.text_columns:
+            body = Body(source, layout, header.line, self.header.text_columns, choices.decimal)
+        self.body = body
+        self._calendar = date_positions(body.table, layout.date_column, self.header.time_column, choices.date_order)
+
+    def chosen_columns(self) -> list[int]:
+        """Choose by the headings, and where they say nothing by how the columns behave."""
+        body, kind = self.body, self._choices.kind
+        if not (self.header.fields or self._choices.wide) and holds_one_asset(self.header, body, self._calendar[0]):
+            self.header = self.header.of_one_asset()
+        try:
+            return choose_columns(self.header, body, kind, self._choices.column)
+        except UnknownFieldError as error:
+            fields = self.header.fields
+            first = {i: fields[i] for i in fields if self.header.assets.get(i) == self.header.assets.get(min(fields))}
+            counts = {i: np.isfinite(body.loose_numbers(i)).sum() for i in first}
+            if not counts[fullest := max(counts, key=counts.__getitem__)]:
+                raise
+            panel = self._panel([fullest], body.loose_numbers(fullest)[:, None])
+            field = field_by_behaviour(panel, [first[i] for i in first if counts[i]], kind, error.args[0])
+        return choose_columns(self.header, body, kind, field)
+
+    def read(self, columns: list[int]) -> tuple[Panel, bool]:
+        """Return these columns' numbers, and whether they are marked as per cent."""
+        header, kind = self.header, self._choices.kind
+        headings = {i: header.assets.get(i) or header.fields[i] for i in columns}
+        titles = {*header.titles.values(), *(header.fields.get(i, "") for i in columns)}
+        is_crsp = any(word(title) in ("permno", *CRSP_PRICES) for title in titles)
+        values, marked = self.body.numbers(headings, crsp.LETTER_CODES if is_crsp or kind == "returns" else ())
+        if np.isnan(values).all():
+            raise ValueError(f"there are no {kind} below the header on line {header.line}")
+        panel = self._panel(columns, values)
+        if is_crsp and kind == "prices":
+            panel.values = crsp.plain_prices(panel.values)
+        return panel, marked or _says_per_cent(self._layout, header, headings)
+
+    def _panel(self, columns: list[int], values: np.ndarray) -> Panel:
+        try:
+            return Panel(self.body, self.header, columns, values, self._calendar, self._name)
+        except ClashError as error:
+            ask_for_keys(self.header, self._layout, self.body, str(error))
+            raise
+
+
+def _check_named(layout: Layout, header: Header, body: Body) -> None:
+    known = {*header.fields, *header.assets, *header.spare, layout.date_column, *header.text_columns}
     for column in body.table:
         if column not in known and (line := body.table[column].first_valid_index()) is not None:
             cause = f"line {line} has a value in column {column + 1}"
             raise ValueError(f"{cause}, which has no name in the header on line {header.line}")
-    dates = body.table[layout.date_column]
-    if header.ticker_column is None and not (header.assets and header.fields) and dates.duplicated().mean() > 0.25:
-        # Dates repeat, so this is a long table, whose tickers are under a heading that we don't know.
-        for column in body.holding_words(list(names), numbers=0.5):
-            if body.table.duplicated([layout.date_column, column]).mean() < 0.05:
-                fields = {i: name for i, name in names.items() if i != column}
-                header = attrs.evolve(header, assets={}, fields=fields, ticker_column=column)
-                return header, body_of(header)
-    return header, body
-
-
-def _check_one_calendar(layout: Layout, header: Header, body: Body) -> None:
-    """Refuse ``Date,AAA,Date,BBB`` where the dates differ, since BBB's numbers would land on AAA's dates."""
-    first, titles = layout.date_column, layout.above[-1][1]
-    if header.ticker_column is not None:
-        return
-    for column, cell in enumerate(layout.sample[0][: len(titles) - 1]):
-        repeated = titles[column].partition(".")[0] == titles[first]  # pandas saves a second Date as Date.1
-        if column > first + 1 and repeated and spelling(cell) == spelling(layout.sample[0][first]):
-            ours, theirs = (body.table[i].astype(str).str.strip().str.removesuffix(".0") for i in (first, column))
-            if (differs := (ours != theirs) & body.table[column].notna()).any():
-                raise ValueError(
-                    f"line {differs.idxmax()} has different dates in columns {first + 1} and {column + 1}; save each "
-                    "column of dates with its assets as a file or a sheet, and give them all, to join them on date"
-                )
 
 
 def _says_per_cent(layout: Layout, header: Header, headings: dict[int, str]) -> bool:

@@ -7,6 +7,8 @@ from itertools import zip_longest
 import attrs
 
 from temperwalk.dates import spelling
+from temperwalk.messages import quoted
+from temperwalk.options import OptionError
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import Row, Source, split
 from temperwalk.words import DATES, best, word
@@ -34,7 +36,7 @@ class Layout:
     sample: list[list[str]]
 
 
-def find_layout(source: Source) -> Layout:
+def find_layout(source: Source, date_heading: str | None = None) -> Layout:
     """Take as data the first line with a date and a number that has a header above it and more dates below."""
     lines = [(number, line) for number, _, line in source.head()]
     if any(line.count(separator) > _SEARCHED_CELLS for _, line in lines for separator in source.separators):
@@ -44,12 +46,12 @@ def find_layout(source: Source) -> Layout:
     for position, (number, line) in enumerate(lines):
         for separator, earlier in rows.items():
             cells = split(line, separator)
-            if (column := _date_column(cells, earlier)) is not None:
+            if (column := _date_column(cells, earlier, date_heading)) is not None:
                 above = _header_rows(earlier, column)
                 below = [split(text, separator) for _, text in lines[position : position + _SAMPLED_ROWS]]
                 sample = [row for row in below if column < len(row) and spelling(row[column])]
                 layout = Layout(separator, column, above, sample)
-                titled = any(word(names[column]) in DATES for _, names in above)
+                titled = date_heading or any(word(names[column]) in DATES for _, names in above)
                 if above and (titled or not _has_later_header(below, column)):
                     return layout
                 doubtful, headless = doubtful or (layout if above else None), True
@@ -57,8 +59,15 @@ def find_layout(source: Source) -> Layout:
                 earlier.append((number, cells))
     if doubtful:
         return doubtful
+    if date_heading is not None:
+        raise OptionError(f"there are no dates under a heading {quoted(date_heading)}", "date_column")
     if headless:
         raise ValueError("there is no header above the numbers; add a line such as Date,AAA,BBB")
+    for earlier in rows.values():
+        for (_, names), (_, cells), (_, following) in zip(earlier, earlier[1:], earlier[2:], strict=False):
+            if names[0] and not looks_like_number(names[0]) and spelling(cells[0]) and spelling(following[0]):
+                cause = f"found no dates, unless numbers such as {cells[0]} are dates"
+                raise OptionError(cause, "date_column", names[0])
     raise ValueError(
         "found no row with a date and numbers; expected a header such as Date,AAA,BBB, then rows such as "
         "2024-01-31,10.5,20.25, separated by commas, semicolons or tabs"
@@ -78,14 +87,17 @@ def upright(source: Source) -> Source:
     return source
 
 
-def _date_column(cells: list[str], earlier: list[Row]) -> int | None:
+def _date_column(cells: list[str], earlier: list[Row], heading: str | None) -> int | None:
     """The date column, if these cells are a row of data."""
     kinds = {i: kind for i, cell in enumerate(cells) if (kind := spelling(cell))} if len(cells) > 1 else {}
     if not kinds:
         return None
     plain = [i for i, kind in kinds.items() if kind == "date"]
     column = min(plain, key=lambda i: cells[i].isdecimal(), default=None)
-    for _, names in earlier[-_HEADER_ROWS:]:
+    if heading is not None:
+        headed = [(names[i], i) for _, names in earlier[-_HEADER_ROWS:] for i in kinds if i < len(names)]
+        column = min(((name != heading, i) for name, i in headed if word(name) == word(heading)), default=(0, None))[1]
+    for _, names in earlier[-_HEADER_ROWS:] if heading is None else ():
         candidates = [i for i in kinds if i < len(names)]
         if (titled := best([names[i] for i in candidates], DATES)) is not None:
             column = candidates[titled] if not plain or candidates[titled] in plain else column

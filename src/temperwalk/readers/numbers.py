@@ -31,6 +31,8 @@ def _style(decimal: str, group: str) -> re.Pattern[str]:
 
 
 _STYLES = {".": _style(".", ","), ",": _style(",", ".")}
+_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+_RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?:[:/]|-?for-?) ?([1-9]\d*)")
 
 
 def _bare(cell: str) -> str:
@@ -49,6 +51,16 @@ def _bare(cell: str) -> str:
 def looks_like_number(cell: str) -> bool:
     text = _bare(cell[:100])
     return any(style.fullmatch(text) for style in _STYLES.values())
+
+
+def loose_number(cell: str, decimal: str | None) -> float:
+    """Convert a number or a ratio such as 2:1, or return NaN. This is for evidence, never for a price or a return."""
+    text = _bare(cell[:100])
+    for mark in decimal or MARKS:
+        if _STYLES[mark].fullmatch(text):
+            return float(text.translate(_PLAIN[mark]))
+    ratio = _RATIO.fullmatch(text)
+    return float(ratio[1]) / float(ratio[2]) if ratio else np.nan
 
 
 def settled_mark(cells: Iterable[str]) -> str | None:
@@ -79,8 +91,7 @@ def parse_numbers(
             return np.where(cells == "", "nan", cells).astype(float)
     texts = [_bare(cell) for cell in cells.flat]
     mark = _fitting_mark(texts, lambda i: locate(*divmod(i, cells.shape[1])), decimal, usually_point)
-    plain = str.maketrans(mark, ".", ("," if mark == "." else ".") + " '’")
-    return np.array([float(text.translate(plain) or "nan") for text in texts]).reshape(cells.shape)
+    return np.array([float(text.translate(_PLAIN[mark]) or "nan") for text in texts]).reshape(cells.shape)
 
 
 def _fitting_mark(texts: list[str], locate: Callable[[int], str], decimal: str | None, usually_point: bool) -> str:

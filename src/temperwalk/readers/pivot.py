@@ -11,6 +11,10 @@ from temperwalk.extras import require
 _USUAL_LABELS = 1 << 14
 
 
+class ClashError(ValueError):
+    """Two rows give one asset different numbers on one date."""
+
+
 def factorize(cells: Any) -> tuple[np.ndarray, Any]:
     """Return a code for each cell, or -1 for an empty one, and the distinct texts in order of appearance."""
     pd = require("pandas", "data")
@@ -36,7 +40,20 @@ def date_positions(table: Any, date_column: int, time_column: int | None, order:
     return positions.astype(np.int32)[codes], dates
 
 
-def ticker_positions(cells: Any, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+def asset_positions(labels: Any, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Return the assets, each named by its cells in all of these columns, and each row's position among them."""
+    first, *others = (labels[column] for column in labels)
+    if not others:
+        return _ticker_positions(first, rows)
+    parts = [factorize(cells) for cells in (first, *others)]
+    combined = np.zeros(len(first), np.int64)
+    for codes, texts in parts:
+        _, examples, combined = np.unique(combined * (len(texts) + 1) + codes + 1, True, True)
+    names = [" ".join(texts[codes[i]].strip() for codes, texts in parts if codes[i] >= 0) or None for i in examples]
+    return _ticker_positions(type(first)(np.array(names, object)[combined], first.index, object), rows)
+
+
+def _ticker_positions(cells: Any, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
     """Return the assets and each row's position among them.
 
     Spellings such as AAPL and aapl are one asset, under the commoner one, unless both occur on a date.
@@ -76,5 +93,5 @@ def origins(
     if len(clashes := np.flatnonzero(~same.all(axis=1))):
         first, second = sorted((hidden[clashes[0]], shown[clashes[0]]))
         date = date_text(dates[rows[first]])
-        raise ValueError(f"line {lines[second]} repeats the date {date} of line {lines[first]} with other numbers")
+        raise ClashError(f"line {lines[second]} repeats the date {date} of line {lines[first]} with other numbers")
     return origin

@@ -1,0 +1,91 @@
+"""Chooses which of an asset's columns to read by how they behave, where the headings don't say."""
+
+import numpy as np
+
+from temperwalk.messages import listed, quoted
+from temperwalk.options import OptionError
+from temperwalk.quotes import SEARCHED_COLUMNS, adjustment, are_proportional, find_quotes, is_price, match_returns
+from temperwalk.readers.body import Body
+from temperwalk.readers.header import Header, halves
+from temperwalk.readers.panel import Panel
+from temperwalk.words import ADJUSTED, FIELDS, PRICES, word
+
+_SUGGESTIONS = 4
+_CHECKED_ASSETS = 5
+
+
+def holds_one_asset(header: Header, body: Body, rows: np.ndarray) -> bool:
+    """Whether what looks like a wide table is one asset's quotes. `rows` has each row's position among the dates."""
+    columns, names = list(header.assets)[:SEARCHED_COLUMNS], list(header.assets.values())
+    if len(columns) < 2:
+        return False
+    order = np.unique(rows, return_index=True)[1]
+    values = np.column_stack([body.loose_numbers(column, order) for column in columns])
+    if (quotes := find_quotes(values)) is None:
+        return _is_price_with_details(values)
+    if not quotes.others and len(names) <= SEARCHED_COLUMNS:
+        return True
+    closes = [names[i] for i in quotes.closes]
+    # In AAA_open, AAA_close, BBB_open, BBB_close, the field is the half that a close shares with other assets.
+    theirs = {b for i in quotes.others for _, b in halves(names[i])}
+    fields = [b for name in closes for _, b in halves(name) if b in theirs]
+    cause = f"{quoted(closes[0])} and other columns behave like one asset's quotes, not like several assets"
+    raise OptionError(cause, "column", *(fields or closes)[:_SUGGESTIONS], {"wide": True})
+
+
+def field_by_behaviour(panel: Panel, fields: list[str], kind: str, cause: str) -> str:
+    """Return the field that holds the `kind`, or else ask, with this `cause`."""
+    values = np.column_stack([panel.series(field, panel.longest()[0]) for field in fields])
+    priced = [i for i in range(len(fields)) if is_price(values[:, i])]
+    quotes = find_quotes(values)
+    closes = quotes.closes if quotes else priced[::-1]
+    rest = [i for i in range(len(fields)) if i not in priced]
+    if kind == "returns":
+        fits = [(fit[0], j) for j in rest for i in closes if (fit := match_returns(values[:, i], values[:, j], 0.5))]
+        found = list(dict.fromkeys(j for _, j in sorted(fits)))
+        settled, found = len(found) == 1, found or [j for j in rest if (values[:, j] < 0).any()]
+    else:
+        found = [i for i in closes if word(fields[i]) not in FIELDS]
+        settled = len(closes) == len(found) == 1 and not (quotes and quotes.others)
+        found += quotes.others if quotes else []
+    if settled:
+        return fields[found[0]]
+    raise OptionError(cause, "column", *([fields[i] for i in found] or fields[::-1])[:_SUGGESTIONS])
+
+
+def adjusted_field(panel: Panel, header: Header, columns: list[int]) -> str | None:
+    """Return a field that behaves as the adjusted version of the prices in these columns, whatever its heading."""
+    chosen = header.fields.get(columns[0])
+    if chosen is None or word(chosen) in ADJUSTED:
+        return None
+    for field in (field for field in panel.spare_fields if word(field) in PRICES or word(field) not in FIELDS):
+        rows, assets = panel.sample(panel.values)
+        if not are_proportional(panel.values[rows, assets], panel.numbers(field, rows, assets)):
+            continue
+        rows, assets = np.indices(panel.values.shape).reshape(2, -1)
+        other = panel.numbers(field, rows, assets).reshape(panel.values.shape)
+        ratios = np.where(other > 0, other, np.nan) / np.where(panel.values > 0, panel.values, np.nan)
+        spreads = np.nan_to_num(np.fmax.reduce(ratios) / np.fmin.reduce(ratios))
+        pairs = [(panel.values[:, i], other[:, i]) for i in np.argsort(-spreads)[:_CHECKED_ASSETS]]
+        if sum(adjustment(*pair, anchored=True) for pair in pairs) > 0:
+            return field
+        # An export that ends before the latest dividend, or that adjusts forwards. A market value is far larger.
+        if sum(adjustment(*pair, anchored=False) for pair in pairs) > 0 and 1e-3 < np.nanmedian(ratios) < 1e3:
+            cause = f"of {listed([field, chosen])}, the first moves like an adjusted close, but they end apart"
+            raise OptionError(cause, "column", field, chosen)
+    return None
+
+
+def _is_price_with_details(values: np.ndarray) -> bool:
+    """Whether one column is a price, and the others are its returns or its volume."""
+    priced = [i for i in range(values.shape[1]) if is_price(values[:, i])]
+    if len(priced) != 1 or len(values) < 20:
+        return False
+    prices = values[:, priced[0]]
+    rest = [column for column in np.delete(values, priced, axis=1).T if not np.isnan(column).all()]
+    return bool(rest) and all(_is_volume(column) or match_returns(prices, column) for column in rest)
+
+
+def _is_volume(column: np.ndarray) -> bool:
+    known = column[column > 0]
+    return len(known) >= 20 and not (known % 1).any() and bool(np.median(np.abs(np.diff(np.log(known)))) >= 0.15)
