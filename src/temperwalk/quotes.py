@@ -64,7 +64,10 @@ def find_quotes(values: np.ndarray) -> Quotes | None:
         found = _by_returns(values, found, [i for i in range(values.shape[1]) if i not in priced])
     found = [i for i in found if i in adjusted] or found
     own = {*group, *(adjusted[i] for i in group if i in adjusted)}
-    others = [i for i in priced if i not in own and not are_proportional(values[:, i], values[:, found[0]])]
+    close = values[:, found[0]]
+    others = [
+        i for i in priced if not (i in own or are_proportional(values[:, i], close) or is_volume(values[:, i], close))
+    ]
     return Quotes(list(dict.fromkeys(adjusted.get(i, i) for i in found)), others)
 
 
@@ -75,6 +78,16 @@ def is_price(column: np.ndarray) -> bool:
         return False
     steps = np.diff(np.log(known))
     return bool(0 < np.median(np.abs(steps)) < 0.15 and not (np.diff(known) == 1).all())
+
+
+def is_volume(column: np.ndarray, prices: np.ndarray) -> bool:
+    """Whether a column is far jumpier than the prices beside it, and keeps coming back to its level."""
+    logs = np.log(_recent(np.column_stack([column, prices])))
+    if len(logs) < _ENOUGH_ROWS:
+        return False
+    step, move = (_size(changes) for changes in np.diff(logs, axis=0).T)
+    # Over 6 rows, a random walk goes 2.4 times as far as over one.
+    return step > max(0.08, 4 * move) and _size(logs[6:, 0] - logs[:-6, 0]) < 1.6 * step
 
 
 def are_proportional(first: np.ndarray, second: np.ndarray) -> bool:
@@ -92,21 +105,24 @@ def are_proportional(first: np.ndarray, second: np.ndarray) -> bool:
 def adjustment(first: np.ndarray, second: np.ndarray, anchored: bool) -> int:
     """Return 1 if `second` is `first` adjusted for splits and dividends, -1 for the reverse, and else 0.
 
-    If `anchored`, they must be equal at the end. A fund's two share classes can differ by steps too, from the start.
+    If `anchored`, they must end equal, or with the adjusted one a few later dividends below. A fund's accumulating
+    shares gain on its income shares by steps too, but they end above them.
     """
     rows = _complete(np.column_stack([first, second]))
-    if len(rows) < 3 or (anchored and abs(rows[-1, 1] / rows[-1, 0] - 1) > 0.01) or not are_proportional(*rows.T):
+    if len(rows) < 3 or (anchored and abs(rows[-1, 1] / rows[-1, 0] - 1) > 0.1) or not are_proportional(*rows.T):
         return 0
     ratio, noise = np.log(rows[:, 1] / rows[:, 0]), _rounding(rows)
     steps, moves = np.diff(ratio), np.diff(np.log(rows), axis=0)
     real = np.abs(steps) > np.maximum(2 * noise[1:], 5e-4)
-    if not real.any() or np.ptp(ratio) < 4 * noise.max() or (anchored and abs(ratio[-1]) > noise[-1]):
+    real &= np.abs(moves).min(axis=1) < np.maximum(np.abs(steps), _LARGEST_DIVIDEND)  # not a jump in both
+    if not real.any() or np.ptp(ratio) < 4 * noise.max():
         return 0
     if (splits := real & (np.abs(steps) > _LARGEST_DIVIDEND)).any():
         signs = np.sign(np.abs(moves[splits, 0]) - np.abs(moves[splits, 1]))  # The adjusted column doesn't jump,
     else:
         signs = np.sign(steps[real])  # and it gains with every dividend.
-    return int(np.sign(signs.mean())) if abs(signs.mean()) > 0.75 else 0
+    sign = int(np.sign(signs.mean())) if abs(signs.mean()) > 0.75 else 0
+    return 0 if anchored and sign * ratio[-1] > noise[-1] else sign
 
 
 def as_log_returns(column: np.ndarray, form: tuple[int, bool]) -> np.ndarray:
@@ -143,7 +159,7 @@ def _by_returns(values: np.ndarray, closes: list[int], rest: list[int]) -> list[
 
 def _closes(rows: np.ndarray, width: int) -> list[int]:
     """Which of these tethered columns could be the close. None could, if nothing shows them to be quotes."""
-    if len(rows) < (_FEWEST_ROWS if width <= 8 else _ENOUGH_ROWS):
+    if len(rows) < (_FEWEST_ROWS if width <= 8 else 1.5 * _ENOUGH_ROWS):
         return []
     logs, columns = np.log(rows), range(rows.shape[1])
     below = (rows[:, :, None] <= rows[:, None, :]).mean(axis=0) >= 0.98  # Real exports have a few faulty rows.
@@ -151,21 +167,23 @@ def _closes(rows: np.ndarray, width: int) -> list[int]:
     inside = [i for i in columns if below[low, i] and below[i, high] and i not in (low, high)]
     ranges, move = logs[:, high] - logs[:, low], _size(np.diff(logs[:, high]))
     # Three trackers can keep their order too, but the distance between them hardly changes in a day.
-    is_bar = bool(inside) and ranges.mean() > 0.2 * move and (len(inside) > 1 or _size(np.diff(ranges)) > 0.2 * move)
+    varies = len(rows) >= max(_ENOUGH_ROWS, 4 * width) and _size(np.diff(ranges)) > 0.2 * move
+    is_bar = bool(inside) and ranges.mean() > 0.2 * move and (len(inside) > 1 or varies)
     candidates = inside if is_bar else list(columns)
-    latest = [i for i in candidates if not any(_precedes(logs[:, i], logs[:, j]) for j in candidates if j != i)]
+    # Unless a range shows these to be quotes, allow for chance, which grows with the number of pairs in the table.
+    limit = 0.9 if is_bar else 0.95 - np.sqrt((1.5 * np.log(width) if len(rows) >= _ENOUGH_ROWS else 4) / len(rows))
+    latest = [i for i in candidates if not any(_precedes(logs[:, i], logs[:, j], limit) for j in candidates if j != i)]
     if not is_bar and len(latest) == len(candidates):
         return []
     distinct = {rows[:, i].tobytes(): i for i in latest}
     return sorted(distinct.values(), reverse=True)
 
 
-def _precedes(early: np.ndarray, late: np.ndarray) -> bool:
+def _precedes(early: np.ndarray, late: np.ndarray, limit: float) -> bool:
     """Whether `early` is quoted between one value of `late` and the next, as an open is between two closes."""
     moves = np.diff(late)
     since, until = _size(early[1:] - late[:-1]), _size(late[1:] - early[:-1])
     # For two assets that move together, `since` and `until` are both about one move.
-    limit = 0.9 if len(moves) >= 5 * _ENOUGH_ROWS else 0.8 if len(moves) >= _ENOUGH_ROWS else 0.5
     return bool(since < limit * min(_size(moves), 0.85 * until) and abs(moves.mean()) < moves.std())
 
 
@@ -174,11 +192,13 @@ def _are_tethered(first: np.ndarray, second: np.ndarray) -> bool:
     rows = _recent(np.column_stack([first, second]))
     if len(rows) < _FEWEST_ROWS:
         return False
+    # The distance is 0.7 times its own change if each day's is new, and 0.4 sqrt(rows) times for a random walk.
+    memory = min(0.75 + len(rows) / 100, 1.3)
     for series in np.log(rows), rows:
         gap, move = series[:, 1] - series[:, 0], _size(np.diff(series[:, 0]))
         if _size(gap) > 8 * move:
             return False
-        if _size(gap - np.median(gap)) <= max(1.2 * _size(np.diff(gap)), 0.05 * move):
+        if _size(gap - np.median(gap)) <= max(memory * _size(np.diff(gap)), 0.05 * move):
             return True
     return False
 

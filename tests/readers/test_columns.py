@@ -1,5 +1,7 @@
 """Which columns hold the dates, the assets and the values, under headings that say nothing."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,13 +28,13 @@ def test_the_close_is_found_by_behaviour(save, columns, step):
 
 def test_quotes_with_a_volume_and_a_change_in_per_cent(save):
     close, change = BARS.c, BARS.c.pct_change().fillna(0)
-    table = pd.DataFrame({"Цена": close, "Откр.": close - 0.4, "Макс.": close + 1, "Мин.": close - 1, "Объём": "1.5M"})
+    table = pd.DataFrame({"Kaina": close, "Откр.": close - 0.4, "Макс.": close + 1, "Мин.": close - 1, "Объём": "1.5M"})
     path = save(table.assign(Изм=change.map("{:.3%}".format)).to_csv())
     assert_prices(read_prices(path), close)
     np.testing.assert_allclose(read_returns(path).table, change, atol=1e-5)
-    with pytest.raises(OptionError, match="column='Откр.' or column='Цена'"):
+    with pytest.raises(OptionError, match=r"column='Откр\.' or column='Kaina'"):
         read_prices(path := save(table.to_csv()))
-    assert_prices(read_prices(path, column="Цена"), close)
+    assert_prices(read_prices(path, column="Kaina"), close)
 
 
 def test_a_volume_is_no_asset(save):
@@ -55,10 +57,15 @@ def test_one_split_in_a_long_table_shows_the_adjusted_column(save):
 
 
 def test_an_adjusted_close_that_ends_apart_is_asked_about(save):
-    path = save(pd.DataFrame({"Close": BARS.c, "x": BARS.c * DIVIDENDS * 0.9}).to_csv())
+    path = save(pd.DataFrame({"Close": BARS.c, "x": BARS.c * DIVIDENDS * 0.7}).to_csv())
     with pytest.raises(OptionError, match="column='x' or column='Close'"):
         read_prices(path)
     assert_prices(read_prices(path, column="Close"), BARS.c)
+
+
+def test_an_export_that_ends_before_the_latest_dividend(save):
+    adjusted = BARS.c * DIVIDENDS * 0.99
+    assert_prices(read_prices(save(BARS[["c"]].assign(x=adjusted).to_csv())), adjusted)
 
 
 def test_a_market_value_is_no_adjusted_close(save):
@@ -165,5 +172,6 @@ def test_times_under_any_heading_are_not_assets(save):
     ],
 )
 def test_recorded_cases(shared, name, options):
-    frame = read_prices(shared / "cases" / f"{name}.csv", **options)
+    with warnings.catch_warnings(action="ignore"):  # One of them has a split.
+        frame = read_prices(shared / "cases" / f"{name}.csv", **options)
     assert 252 * frame.iloc[:, 0].pct_change().mean() == pytest.approx(0.9133, abs=5e-5)

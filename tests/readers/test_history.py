@@ -100,9 +100,8 @@ def test_quotes_in_an_unknown_language_are_not_four_assets(save):
     assert read_prices(save(walks.to_csv())).shape == (60, 4)
     bars = walks.assign(b=walks.a.shift()).dropna()
     path = save(bars.assign(c=np.maximum(bars.a, bars.b) + 0.2, d=np.minimum(bars.a, bars.b) - 0.2).to_csv())
-    with pytest.raises(ValueError, match=r"daily quotes; pass column"):
-        read_prices(path)
-    np.testing.assert_allclose(read_prices(path, column="a")["table"], bars.a)
+    np.testing.assert_allclose(read_prices(path)["table"], bars.a)
+    np.testing.assert_allclose(read_prices(path, column="b")["table"], bars.b)
 
 
 def test_a_repeated_hour_at_the_end_of_summer_time(save):

@@ -49,13 +49,11 @@ LAYOUTS = {
     "units in words": "\n".join([HEADER, "day,dollars,euros,dollars,pounds", *ROWS]),
     "groups": "Details,Tech,,Energy,\n" + CLEAN,
     "details with a number": "Report,prices\nExported,2024-02-01,3\n" + CLEAN,
-    "totals": CLEAN + "Total,1,2,3,4",
     "a long footer": CLEAN + "one, two, three, four, five, six, seven",
     "dates last": "\n".join(",".join([*row.split(",")[1:], row.split(",")[0]]) for row in [HEADER, *ROWS]),
     "dates across": "\n".join(map(",".join, zip(*(row.split(",") for row in [HEADER, *ROWS]), strict=True))),
     "serial dates": CLEAN.replace("2024-01-05", "45296").replace("2024-01-12", "45303").replace("2024-01-19", "45310"),
     "newest first": "\n".join([HEADER, *ROWS[::-1]]),
-    "repeated row": CLEAN + ROWS[0],
     "holiday": CLEAN + "2024-01-01,,,,",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "unnamed dates": CLEAN.removeprefix("Date"),
@@ -90,6 +88,12 @@ def test_what_pandas_writes_is_read_back(read, numbers, marks):
 def test_a_gap_stays_a_gap(read, gap):
     frame = read(CLEAN.replace("10.75", gap))
     assert np.argwhere(frame.isna()).tolist() == [[1, 0]]
+
+
+@pytest.mark.parametrize(("row", "reason"), [("Total,1,2,3,4", "a total"), (ROWS[0], "a copy")])
+def test_rows_are_left_out_with_a_warning(read, row, reason):
+    with pytest.warns(UserWarning, match=f"1 row is left out: {reason}"):
+        assert_clean(read(CLEAN + row))
 
 
 def test_remarks_are_left_out_with_a_warning(read):

@@ -2,13 +2,21 @@
 
 import numpy as np
 
-from temperwalk.messages import listed, quoted
+from temperwalk.messages import quoted
 from temperwalk.options import OptionError
-from temperwalk.quotes import SEARCHED_COLUMNS, adjustment, are_proportional, find_quotes, is_price, match_returns
+from temperwalk.quotes import (
+    SEARCHED_COLUMNS,
+    adjustment,
+    are_proportional,
+    find_quotes,
+    is_price,
+    is_volume,
+    match_returns,
+)
 from temperwalk.readers.body import Body
 from temperwalk.readers.header import Header, halves
 from temperwalk.readers.panel import Panel
-from temperwalk.words import ADJUSTED, FIELDS, PRICES, word
+from temperwalk.words import ADJUSTED, FIELDS, LOG_RETURNS, PRICES, RETURNS, word
 
 _SUGGESTIONS = 4
 _CHECKED_ASSETS = 5
@@ -37,6 +45,7 @@ def field_by_behaviour(panel: Panel, fields: list[str], kind: str, cause: str) -
     """Return the field that holds the `kind`, or else ask, with this `cause`."""
     values = np.column_stack([panel.series(field, panel.longest()[0]) for field in fields])
     priced = [i for i in range(len(fields)) if is_price(values[:, i])]
+    priced = [i for i in priced if not any(is_volume(values[:, i], values[:, j]) for j in priced)]
     quotes = find_quotes(values)
     closes = quotes.closes if quotes else priced[::-1]
     rest = [i for i in range(len(fields)) if i not in priced]
@@ -46,11 +55,15 @@ def field_by_behaviour(panel: Panel, fields: list[str], kind: str, cause: str) -
         settled, found = len(found) == 1, found or [j for j in rest if (values[:, j] < 0).any()]
     else:
         found = [i for i in closes if word(fields[i]) not in FIELDS]
+        if stated := [j for j, field in enumerate(fields) if word(field) in RETURNS + LOG_RETURNS]:
+            found = [i for i in found if any(match_returns(values[:, i], values[:, j], 0.5) for j in stated)]
         settled = len(closes) == len(found) == 1 and not (quotes and quotes.others)
         found += quotes.others if quotes else []
     if settled:
         return fields[found[0]]
-    raise OptionError(cause, "column", *([fields[i] for i in found] or fields[::-1])[:_SUGGESTIONS])
+    untold = [fields[i] for i in (rest if kind == "returns" else range(len(fields))) if word(fields[i]) not in FIELDS]
+    names = [fields[i] for i in found] or untold[::-1]
+    raise OptionError(cause, "column", *names[:_SUGGESTIONS])
 
 
 def adjusted_field(panel: Panel, header: Header, columns: list[int]) -> str | None:
@@ -58,6 +71,7 @@ def adjusted_field(panel: Panel, header: Header, columns: list[int]) -> str | No
     chosen = header.fields.get(columns[0])
     if chosen is None or word(chosen) in ADJUSTED:
         return None
+    doubtful = []
     for field in (field for field in panel.spare_fields if word(field) in PRICES or word(field) not in FIELDS):
         rows, assets = panel.sample(panel.values)
         if not are_proportional(panel.values[rows, assets], panel.numbers(field, rows, assets)):
@@ -71,21 +85,17 @@ def adjusted_field(panel: Panel, header: Header, columns: list[int]) -> str | No
             return field
         # An export that ends before the latest dividend, or that adjusts forwards. A market value is far larger.
         if sum(adjustment(*pair, anchored=False) for pair in pairs) > 0 and 1e-3 < np.nanmedian(ratios) < 1e3:
-            cause = f"of {listed([field, chosen])}, the first moves like an adjusted close, but they end apart"
-            raise OptionError(cause, "column", field, chosen)
+            doubtful.append(field)
+    if doubtful:
+        cause = f"{quoted(doubtful[0])} moves like an adjusted {quoted(chosen)}, but they differ at the end"
+        raise OptionError(cause, "column", *doubtful[:_SUGGESTIONS], chosen)
     return None
 
 
 def _is_price_with_details(values: np.ndarray) -> bool:
     """Whether one column is a price, and the others are its returns or its volume."""
-    priced = [i for i in range(values.shape[1]) if is_price(values[:, i])]
-    if len(priced) != 1 or len(values) < 20:
+    if len(values) < 20 or (priced := next((i for i, column in enumerate(values.T) if is_price(column)), None)) is None:
         return False
-    prices = values[:, priced[0]]
+    prices = values[:, priced]
     rest = [column for column in np.delete(values, priced, axis=1).T if not np.isnan(column).all()]
-    return bool(rest) and all(_is_volume(column) or match_returns(prices, column) for column in rest)
-
-
-def _is_volume(column: np.ndarray) -> bool:
-    known = column[column > 0]
-    return len(known) >= 20 and not (known % 1).any() and bool(np.median(np.abs(np.diff(np.log(known)))) >= 0.15)
+    return bool(rest) and all(is_volume(column, prices) or match_returns(prices, column) for column in rest)

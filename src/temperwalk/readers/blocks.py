@@ -75,8 +75,8 @@ def _date_columns(layout: Layout, titles: list[str]) -> list[int]:
         return [row[column] for row in layout.sample if column < len(row) and row[column]]
 
     kind = spelling(layout.sample[0][first])
-    alike = [i for i, title in enumerate(titles) if title == titles[first] and (title or cells(i))]
-    dates = [i for i in alike if any(spelling(cell) == kind for cell in cells(i)) or not cells(i)]
+    alike = {i: list(map(spelling, cells(i))) for i, title in enumerate(titles) if title == titles[first]}
+    dates = [i for i, kinds in alike.items() if kind in kinds or word(titles[i]) in DATES]
     if len(dates) < 2 and not any(word(title) in TICKERS for title in titles):
         plain = [i for i, cell in enumerate(layout.sample[0]) if not cell.isdecimal() and spelling(cell) == "date"]
         dates = [i for i in plain if i < len(titles) and len(set(cells(i))) == len(cells(i))]

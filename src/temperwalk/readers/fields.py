@@ -51,7 +51,6 @@ def _choose(fields: dict[int, str], line: int, body: Body, kind: str, wanted: st
     if any(_word(field) in (RETURNS + LOG_RETURNS if kind == "prices" else PRICES) for field in fields.values()):
         other, advice = ("returns", AS_RETURNS) if kind == "prices" else ("prices", AS_PRICES)
         cause = f"the file seems to hold {other}, not {kind} ({advice}); its columns are {listed(fields.values())}"
-        raise OptionError(cause, "column")
     raise UnknownFieldError(cause, "column")
 
 
