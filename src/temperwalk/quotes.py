@@ -170,6 +170,9 @@ def _closes(rows: np.ndarray, width: int) -> list[int]:
     varies = len(rows) >= max(_ENOUGH_ROWS, 4 * width) and _size(np.diff(ranges)) > 0.2 * move
     is_bar = bool(inside) and ranges.mean() > 0.2 * move and (len(inside) > 1 or varies)
     candidates = inside if is_bar else list(columns)
+    # Unrelated stocks can keep their order for months, but further apart than a day's range, and moving on their own.
+    is_bar &= ranges.mean() < 4 * move or _size(np.diff(ranges)) < 0.3 * move
+    is_bar &= _are_tethered(rows[:, low], rows[:, high]) and (width <= 8 or _size(np.diff(ranges)) < move)
     # Unless a range shows these to be quotes, allow for chance, which grows with the number of pairs in the table.
     limit = 0.9 if is_bar else 0.95 - np.sqrt((1.5 * np.log(width) if len(rows) >= _ENOUGH_ROWS else 4) / len(rows))
     latest = [i for i in candidates if not any(_precedes(logs[:, i], logs[:, j], limit) for j in candidates if j != i)]
@@ -224,4 +227,4 @@ def _tick(column: np.ndarray) -> float:
 
 def _rounding(rows: np.ndarray) -> np.ndarray:
     """How far rounding can move the log ratio of two columns, from one row to the next."""
-    return 1e-5 + sum(_tick(column) / column for column in rows.T)
+    return 1e-5 + (np.array([_tick(column) for column in rows.T]) / rows).sum(axis=1)

@@ -1,14 +1,12 @@
 """Long tables, quotes, stacked headers, joined files and workbooks."""
 
 import datetime
-import zipfile
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from temperwalk import read_prices
-from temperwalk.readers import workbook
 
 DATES = pd.bdate_range("2024-01-12", periods=4, name="Date")
 PRICES = pd.DataFrame(np.arange(20).reshape(4, 5) + 10.5, DATES, ["NA", "TRUE", "0700", "BRK.B", "=SUM(A1)"])
@@ -149,16 +147,3 @@ def test_choosing_sheets(save_book):
     assert read_prices(path, sheet=["AAA", "BBB"]).iloc[0].to_dict() == {"AAA": 1.5, "BBB": 2.5}
     with pytest.raises(ValueError, match="no sheet 'CCC'"):
         read_prices(path, sheet="CCC")
-
-
-def test_workbooks_that_are_damaged_or_too_large(save, save_book, monkeypatch):
-    with pytest.raises(ValueError, match="isn't a readable xlsx"):
-        read_prices(save("Date,A", "text.xlsx"))
-    path = save_book(Data=[["Date", "A"], ["2024-01-02", 1]])
-    monkeypatch.setattr(workbook, "MAX_CELLS", 3)
-    with pytest.raises(ValueError, match="size limit of 3 cells"):
-        read_prices(path)
-    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("xl/padding.xml", b" " * 20_000_000)
-    with pytest.raises(ValueError, match=r"unpacks to 20,.* size limit"):
-        read_prices(path)

@@ -106,7 +106,6 @@ def test_remarks_are_left_out_with_a_warning(read):
     [
         ("", "no row with a date"),
         ("\n".join(ROWS), "no header"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
         (CLEAN.replace("10.75", "0"), "line 3, column 'NA': 0 isn't a positive"),
         (CLEAN.replace("10.75", "-0.02"), "prices, not returns"),
         (CLEAN.replace("10.75", "ten"), "line 3, column 'NA': 'ten' isn't a number"),

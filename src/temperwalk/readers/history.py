@@ -88,7 +88,7 @@ def read_history(source: Source, layout: Layout, name: str, choices: Choices) ->
     if kind == "prices":
         if per_cent:
             raise ValueError(f"numbers in per cent are returns, not prices; {AS_RETURNS}")
-        check_prices(values, panel.locate)
+        check_prices(values, panel.locate, panel.dates, panel.assets)
         values, adjustments = adjust_for_splits(panel, values)
     counts = {
         f"no {kind}": panel.empty_rows,

@@ -61,9 +61,9 @@ def ask_for_keys(header: Header, layout: Layout, body: Body, cause: str) -> None
     own = [header.titles[i] for i in header.asset_columns]
     for size in 1, 2:
         sets = itertools.combinations([i for i in labels if i not in dates], size)
-        if found := [[names[i] for i in more] for more in sets if not _repeats(table, [*keys, *more])]:
-            values = [own + more if own or size > 1 else more[0] for more in found[:3]]
-            raise OptionError(f"{cause}, and they differ in {listed(found[0])}", "asset_column", *values)
+        if choices := [[names[i] for i in more] for more in sets if not _repeats(table, [*keys, *more])]:
+            values = [own + more if own or size > 1 else more[0] for more in choices[:3]]
+            raise OptionError(f"{cause}, and they differ in {listed(choices[0])}", "asset_column", *values)
 
 
 def find_columns(titles: dict[int, str], wanted: list[str]) -> list[int]:

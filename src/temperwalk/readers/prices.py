@@ -194,7 +194,8 @@ def _converted(history: History, choices: Choices, is_french: bool) -> History:
     units = choices.units or ("percent" if is_french or history.per_cent else "log" if logs else None)
     frame = history.frame
     values = np.where(np.isin(frame.to_numpy(), MISSING_CODES), np.nan, frame.to_numpy())
-    values, units = as_fractions(plain_returns(values, units == "percent"), frame.index, units, history.locate)
+    values = plain_returns(values, units == "percent")
+    values, units = as_fractions(values, frame.index, units, history.locate, list(frame))
     return attrs.evolve(history, frame=type(frame)(values, frame.index, frame.columns), units=units)
 
 

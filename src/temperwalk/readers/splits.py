@@ -73,7 +73,8 @@ def _evidence(panel: Panel, prices: np.ndarray) -> tuple[tuple[str, tuple[int, b
 
 def _large_moves(prices: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the rows before and after each move that could be a split, its asset, and its size in logs."""
-    known = ~np.isnan(prices)
+    known = prices > 0
+    prices = prices if known.all() else np.where(known, prices, np.nan)  # A rate among the prices may be 0.
     last = np.maximum.accumulate(known * np.arange(len(prices), dtype=np.int32)[:, None], axis=0)[:-1]
     ratios = prices[1:] / (prices[:-1] if known.all() else np.take_along_axis(prices, last, axis=0))
     rows, assets = np.nonzero((ratios > 1 + _SMALLEST / 2) | (ratios < 1 - _SMALLEST / 2))
@@ -123,4 +124,4 @@ def _is_spike(prices: np.ndarray, before: int, row: int) -> bool:
 
 
 def _known(prices: np.ndarray) -> np.ndarray:
-    return prices[~np.isnan(prices)]
+    return prices[prices > 0]
