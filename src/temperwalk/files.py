@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import itertools
 import os
 import secrets
 import shutil
@@ -11,11 +12,14 @@ from typing import IO, Any, Literal
 
 
 @contextlib.contextmanager
-def atomic_writer(path: str | os.PathLike[str], mode: Literal["w", "wb"] = "w") -> Iterator[IO[Any]]:
+def atomic_writer(
+    path: str | os.PathLike[str], mode: Literal["w", "wb"] = "w", *, keep_draft: bool = False
+) -> Iterator[IO[Any]]:
     """Open a draft that takes the place of `path` when the block ends without an error.
 
     Missing folders are made, and a path that can't be written raises `OSError` before the block starts. Text is UTF-8,
-    with its line ends as written. A link is followed, and an existing file keeps its permissions.
+    with its line ends as written. A link is followed, and an existing file keeps its permissions. With
+    `keep_draft`, a draft that can't take the file's place stays beside it, and the error says where.
     """
     options: dict[str, Any] = {} if mode == "wb" else {"encoding": "utf-8", "newline": ""}
     given = Path(path).expanduser()
@@ -40,6 +44,19 @@ def atomic_writer(path: str | os.PathLike[str], mode: Literal["w", "wb"] = "w") 
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        os.replace(draft, target)
+        try:
+            os.replace(draft, target)
+        except PermissionError:
+            cause = "it can't be replaced, perhaps because another program has it open"
+            if keep_draft:
+                cause += f"; the new version is {draft.rename(free_names([target], 'new')[0])}"
+            raise PermissionError(errno.EACCES, cause, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def free_names(paths: list[Path], tag: str) -> list[Path]:
+    """Turn a.csv into a.old1.csv if `tag` is "old", with the least number that is free for all."""
+    parts = [(path, *path.name.partition(".")) for path in paths]
+    names = ([path.with_name(f"{a}.{tag}{n}{dot}{b}") for path, a, dot, b in parts] for n in itertools.count(1))
+    return next(each for each in names if not any(map(os.path.lexists, each)))

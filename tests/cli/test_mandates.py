@@ -99,13 +99,16 @@ def test_repair_and_minimum_variance(run):
         (["--groups", "sectors.csv", "--max-per-group", "0.5"], "one whole number, or pairs"),
         (["--groups", "sectors.csv", "--max-per-group", "2", "Tech=1"], "one whole number, or pairs"),
         (["--groups", "sectors.csv", "--min-per-group", "1"], "needs 3 assets, but k is 2"),
+        (["--groups", "sectors.csv", "--max-per-group", "Tech=1", "--max-per-group", "tech=2"], "more than once"),
+        (["--groups", "sectors.csv", "--max-per-group", "1", "--max-per-group", "2"], "one whole number, or pairs"),
+        (["--out", "p.ods"], "end it in .csv, .tsv or .xlsx"),
         (["--max-weight", "0.3"], "max_weight 0.3"),
         (["--out", "m.json"], "would overwrite the --input file"),
     ],
 )
 def test_a_bad_mandate_gets_one_line_and_loses_nothing(run, words, message):
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    status, out, err = run("--out", "held.csv", *words)
+    status, out, err = run(*words, *([] if "--out" in words else ["--out", "held.csv"]))
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before

@@ -45,7 +45,7 @@ def test_the_table_shows_return_and_risk(run):
     assert status == 0
     assert ["2", "50.00%", "0.15", "0.3"] in lines
     assert ["Portfolio", "100.00%", "0.175", "0.18028"] in lines
-    assert "-0.220000 at lam 1 (proven optimal)" in out
+    assert "-0.220000 at lam 1, risk aversion 2 (proven optimal)" in out
 
 
 def test_prices_are_annualised_and_tempered(run):

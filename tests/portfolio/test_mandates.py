@@ -181,7 +181,12 @@ def test_a_sector_file_may_cover_more_or_less_than_the_universe():
         ({"holdings": NAMES[:5], "max_replacements": 0, "include": "LLY"}, "at least 1: include buys 'LLY'"),
         ({"holdings": NAMES[:5], "max_replacements": 0, "groups": SECTORS, "min_per_group": 1}, "don't fit"),
         ({"holdings": [True, False]}, "must have length 8"),
-        ({"holdings": {"AMD": np.nan}}, "finite weight"),
+        ({"holdings": {"AMD": np.inf}}, "finite weight"),
+        ({"holdings": {"AMD": -300, "LLY": 500}}, "short position in 'AMD'"),
+        ({"holdings": [0.5, -0.5, 1, 0, 0, 0, 0, 0]}, "short position"),
+        ({"groups": SECTORS | {"AMD": "-"}, "max_per_group": 2}, "leaves out 'AMD'"),
+        ({"groups": SECTORS | {"AMD": ""}, "max_per_group": 2}, "leaves out 'AMD'"),
+        ({"groups": SECTORS, "max_per_group": {"Tech": 1, "tech": 2}}, "more than once"),
         ({"max_weight": 0.15}, "k=5.*max_weight 0.15"),
         ({"min_weight": 0.25}, "k=5.*min_weight 0.25"),
         ({"min_variance": True, "lam": 1}, "min_variance"),
@@ -191,3 +196,26 @@ def test_a_sector_file_may_cover_more_or_less_than_the_universe():
 def test_a_slip_or_a_clash_is_named_before_the_search(options, message):
     with pytest.raises(ValueError, match=message):
         select(5, callback=pytest.fail, **options)
+
+
+@pytest.mark.parametrize(
+    "holdings",
+    [
+        {"A": None, "B": 0.5, "C": 0.6, "Z": np.nan, "Cash": -0.1},
+        pd.Series({"A": np.nan, "B": 0.5, "C": 0.5}),
+        pd.Series({"A": None, "B": 5, "C": 5}, dtype="Int64"),
+        pd.Series({"A": "", "B": 5, "C": 5}),
+        pd.Series(["B", None, "C", "USD"]),
+        [np.nan, 0.5, 0.5],
+    ],
+)
+def test_blanks_and_cash_are_not_held(holdings):
+    result = tw.select_portfolio({"A": 9, "B": 1, "C": 1}, np.eye(3), 2, holdings=holdings, max_replacements=0)
+    assert (result.selected, result.sold, result.bought) == (["B", "C"], [], [])
+
+
+def test_a_share_class_spelt_another_way_never_escapes_a_bound():
+    mu = dict.fromkeys([*(f"A{i}" for i in range(30)), "BRK.B"], 0.1)
+    groups = dict.fromkeys([*(f"other {i}" for i in range(40)), "BRK/B"], "Banks") | {"A0": "Banks"}
+    with pytest.raises(ValueError, match="'BRK/B', which isn't an asset"):
+        tw.select_portfolio(mu, np.eye(31), 2, groups=groups, max_per_group={"Banks": 0})

@@ -43,7 +43,6 @@ def test_workbooks(save_book):
     ("read", "text", "message"),
     [
         (read_groups, PAIRS + "NA,Oil", "line 4: 'NA' is in both 'Banks' and 'Oil'"),
-        (read_groups, PAIRS + "XOM,", "line 4: 'XOM' has no group"),
         (read_groups, "A,b,c\nD,e,f", "two columns"),
         (read_names, "Ticker\n", "no asset names"),
         (read_names, "Weight\n0.5\n0.5", "no asset names"),

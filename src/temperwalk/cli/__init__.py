@@ -6,18 +6,34 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from temperwalk.cli import budget, compare, frontier, solve, validate
 from temperwalk.cli.terminal import BAD_INPUT, INTERRUPTED, notices_on_stderr, tell
 from temperwalk.engine import CompileError
 from temperwalk.extras import MissingExtraError
 from temperwalk.launch import imports_are_done
+from temperwalk.options import OptionError
 
 COMMANDS = (solve, frontier, compare, validate, budget)
 
 
+class _StoreOnce(argparse.Action):
+    """Refuses a second value for a flag that takes one, where argparse would let the last win."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        given = vars(namespace).setdefault("_given", {})
+        if self.dest in given and given[self.dest] != values:
+            raise argparse.ArgumentError(self, "given more than once, but it takes one value")
+        given[self.dest] = values
+        setattr(namespace, self.dest, values)
+
+
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("action", None, _StoreOnce)
+
     def error(self, message: str) -> NoReturn:
         tell(f"error: {message} (see {self.prog} --help)")
         raise SystemExit(BAD_INPUT)
@@ -48,6 +64,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except MemoryError:
         tell("error: there isn't enough memory for this problem")
+    except OptionError as error:
+        tell(f"error: {error.with_flags()}")
     except (ValueError, MissingExtraError, CompileError) as error:
         tell(f"error: {error}")
     return BAD_INPUT

@@ -15,6 +15,7 @@ from temperwalk.study.budget import run_budgeted, warm_up
 from temperwalk.study.deadlines import run_deadlines
 from temperwalk.study.methods import get_method, method_ids
 from temperwalk.study.outputs import move_aside
+from temperwalk.tables import check_json_path
 
 _OPENING = b'{"method": '
 
@@ -46,8 +47,10 @@ def run(arguments: argparse.Namespace) -> int:
     if lists or options.keys() - {"out", "fresh", "progress"}:
         budgets = arguments.budgets or [arguments.budget_seconds]
         return report(run_deadlines({name: model}, methods, budgets, arguments.seeds or [seed], **options))
+    if arguments.out is not None:
+        check_json_path("--out", arguments.out)
     # The file is opened first, so that a bad path shows before the budget is spent.
-    with contextlib.nullcontext() if arguments.out is None else atomic_writer(arguments.out) as out:
+    with contextlib.nullcontext() if arguments.out is None else atomic_writer(arguments.out, keep_draft=True) as out:
         if arguments.warm_up:
             warm_up(model, methods[0])
         result = run_budgeted(model, methods[0], arguments.budget_seconds, seed)

@@ -17,7 +17,7 @@ from temperwalk.extras import require
 from temperwalk.files import atomic_writer
 from temperwalk.plots.formats import check_plot_path
 from temperwalk.portfolio.frontiers import DEFAULT_POINTS, Frontier, frontier
-from temperwalk.tables import aligned
+from temperwalk.tables import aligned, check_table_path, table_bytes
 
 _NAMES_SHOWN = 5
 
@@ -35,7 +35,9 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     sweep.add_argument("--time-limit", type=float, metavar="SECONDS", help="for all the points together")
     sweep.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
     output = parser.add_argument_group("output")
-    output.add_argument("--output", "--out", metavar="FILE.csv", help="a row for each point, with its weights")
+    output.add_argument(
+        "--output", "--out", metavar="FILE.csv", help="a row for each point, with its weights; also .xlsx"
+    )
     output.add_argument("--plot", metavar="FILE.png", help="return against volatility; also .pdf or .svg")
     output.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
     return parser
@@ -49,10 +51,12 @@ def run(arguments: argparse.Namespace) -> int:
     with ExitStack() as picture:  # The files are opened first, so that a path that can't be written costs no search.
         canvas = picture.enter_context(atomic_writer(paths["plot"], "wb")) if "plot" in paths else None
         with ExitStack() as table:
-            stream = table.enter_context(atomic_writer(paths["output"], "wb")) if "output" in paths else None
+            output = atomic_writer(paths["output"], "wb", keep_draft=True) if "output" in paths else None
+            stream = table.enter_context(output) if output else None
             result = frontier(problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **options)
             if stream is not None:
-                stream.write(result.as_csv())
+                rows = result.rows()
+                stream.write(table_bytes(paths["output"], rows, list(rows[0])))
         if canvas is not None:
             figure = plots.frontier(result, percent=bool(problem.periods_per_year)).figure
             figure.savefig(canvas, format=Path(paths["plot"]).suffix[1:], dpi=150)
@@ -72,6 +76,8 @@ def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:
     paths = {flag: path for flag in ("output", "plot") if (path := getattr(arguments, flag)) is not None}
     if "plot" in paths:
         check_plot_path("--plot", paths["plot"])
+    if "output" in paths:
+        check_table_path("--output", paths["output"])
     refuse_overwriting(arguments, list(paths))
     return paths
 
@@ -110,6 +116,6 @@ def _as_text(problem: Problem, result: Frontier, paths: dict[str, str]) -> str:
         "",
         f"Points   {len(result)}{' before the interruption' if result.interrupted else ''} ({proof})",
         f"Search   seed {first.seed}, {result.seconds:.2f} s{compiling}",
-        *(f"{'CSV' if flag == 'output' else 'Plot':8} {path}" for flag, path in paths.items()),
+        *(f"{'Table' if flag == 'output' else 'Plot':8} {path}" for flag, path in paths.items()),
     ]
     return "\n".join(map(printable, lines))

@@ -3,13 +3,18 @@
 import argparse
 import os
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from temperwalk.cli.problem import Problem
 from temperwalk.models.labels import split_matrix, split_vector
+from temperwalk.options import OptionError
+from temperwalk.portfolio.mandates_names import folded
 from temperwalk.readers import read_groups, read_names
 
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+_LISTS = ("include", "exclude", "holdings", "dropped")
 
 
 def add_mandate_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +30,14 @@ def add_mandate_arguments(parser: argparse.ArgumentParser) -> None:
     mandate.add_argument("--holdings", help="the assets held now", **names)
     mandate.add_argument("--max-replacements", type=int, metavar="N", help="the most holdings to swap for new assets")
     mandate.add_argument("--dropped", help="holdings that aren't in the data, and count as sold", **names)
+    files = parser.add_argument_group("reading a mandate's files (likewise for --include, --exclude and --dropped)")
+    files.add_argument("--groups-column", metavar="NAME", help="the heading of the groups, if there are several")
+    for name in _LISTS:
+        text = "the heading of what is held, or the rows to read" if name == "holdings" else argparse.SUPPRESS
+        files.add_argument(f"--{name}-column", action="append", metavar="NAME[=VALUE]", help=text)
+    for name in ("groups", *_LISTS):
+        text = "a workbook's sheet" if name in ("groups", "holdings") else argparse.SUPPRESS
+        files.add_argument(f"--{name}-sheet", metavar="NAME", help=text)
     weights = parser.add_argument_group(
         "weights: with either bound, minimise A w'Sigma w - mu'w over names and weights"
     )
@@ -37,13 +50,31 @@ def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, A
     """Return the keywords of `select_portfolio` that the flags give."""
     labels = split_vector(problem.mu)[1] or split_matrix(problem.sigma, "sigma")[1] or ()
     known = {str(label) for label in labels}
+
+    def names(flag: str, assets: list[str]) -> list[str] | None:
+        read = partial(_read, arguments, flag, read_names, assets=assets, holdings=flag == "holdings")
+        return _names(getattr(arguments, flag), known, read)
+
+    dropped = [*problem.data.get("dropped_assets", ()), *(names("dropped", []) or ())]
+    assets = [*known, *dropped]
     options = {name: getattr(arguments, name) for name in ("max_replacements", "min_weight", "max_weight", "repair")}
-    options |= {name: _names(getattr(arguments, name), known) for name in ("include", "exclude", "holdings")}
-    options["dropped"] = [*problem.data.get("dropped_assets", ()), *(_names(arguments.dropped, known) or ())]
-    options["groups"] = None if arguments.groups is None else read_groups(arguments.groups)
+    options |= {flag: names(flag, assets) for flag in ("include", "exclude", "holdings")}
+    options |= {"dropped": dropped, "groups": None}
+    if arguments.groups is not None:
+        options["groups"] = _read(arguments, "groups", read_groups, arguments.groups, assets=known)
     options["max_per_group"] = _bounds("--max-per-group", arguments.max_per_group)
     options["min_per_group"] = _bounds("--min-per-group", arguments.min_per_group)
     return options
+
+
+def _read(arguments: argparse.Namespace, flag: str, reader: Callable[..., Any], path: str, **options: Any) -> Any:
+    """Read the file of a flag, which has a column and a sheet flag of its own."""
+    own = {keyword: getattr(arguments, f"{flag}_{keyword}") for keyword in ("column", "sheet")}
+    try:
+        return reader(path, encoding=arguments.encoding, **own, **options)
+    except OptionError as error:
+        cause, keyword, *values = error.args
+        raise OptionError(cause, f"{flag}_{keyword}" if keyword in own else keyword, *values) from None
 
 
 def _weight(text: str) -> float:
@@ -53,7 +84,7 @@ def _weight(text: str) -> float:
         raise argparse.ArgumentTypeError(f"{text!r} isn't a weight such as 0.05 or 5%") from None
 
 
-def _names(words: list[str] | None, known: set[str]) -> list[str] | None:
+def _names(words: list[str] | None, known: set[str], read: Callable[[str], list[str]]) -> list[str] | None:
     """An asset's own name comes first, even if it holds a comma or a file has it too."""
     if words is None:
         return None
@@ -62,7 +93,7 @@ def _names(words: list[str] | None, known: set[str]) -> list[str] | None:
         if word in known:
             names.append(word)
         elif word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word):
-            names += read_names(word)
+            names += read(word)
         else:
             for part in map(str.strip, re.split("[,;]", word)):
                 names += [part] if part in known or not known.issuperset(part.split()) else part.split()
@@ -79,4 +110,7 @@ def _bounds(flag: str, words: list[str] | None) -> int | dict[str, int] | None:
     *pairs, rest = re.split(r"=\s*(-?\d+)\s*(?:[,;]+|$)", text)
     if rest.strip() or not pairs or any(re.match(r"\s*\d+\s*,", name) for name in pairs[::2]):
         raise ValueError(f"{flag} takes one whole number, or pairs such as Tech=2,Energy=1; not {' '.join(words)!r}")
+    spellings = [folded(name) for name in pairs[::2]]
+    if twice := [name.strip() for name in pairs[::2] if spellings.count(folded(name)) > 1]:
+        raise ValueError(f"{flag} names {twice[0]!r} more than once")
     return {name.strip(): int(bound) for name, bound in zip(pairs[::2], pairs[1::2], strict=True)}

@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Sequence
 
-_INPUTS = ("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude", "holdings")
+_INPUTS = ("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude", "holdings", "dropped")
 
 
 def refuse_overwriting(arguments: argparse.Namespace, outputs: Sequence[str], replaceable: str = "") -> None:

@@ -4,13 +4,15 @@ import argparse
 from contextlib import nullcontext
 from typing import Any
 
+from temperwalk.cli.in_place import keep_copy, needs_copy
 from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
 from temperwalk.cli.paths import refuse_overwriting
 from temperwalk.cli.problem import add_problem_arguments, load_problem
-from temperwalk.cli.solve_report import Report
+from temperwalk.cli.solve_report import Report, file_columns
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress
 from temperwalk.files import atomic_writer
 from temperwalk.portfolio import select_portfolio
+from temperwalk.tables import check_table_path
 
 
 def add_parser(commands: Any) -> argparse.ArgumentParser:
@@ -25,23 +27,30 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     search.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop by then, with the best so far")
     search.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
-    parser.add_argument("--out", metavar="FILE.csv", help="also write the portfolio, with a row for each asset")
+    parser.add_argument(
+        "--out", metavar="FILE.csv", help="write the portfolio too, with a row for each asset; also .xlsx"
+    )
     return parser
 
 
 def run(arguments: argparse.Namespace) -> int:
+    if (out := arguments.out) is not None:
+        check_table_path("--out", out)
     problem = load_problem(arguments)
     mandate = load_mandate(arguments, problem)
     search = {name: getattr(arguments, name) for name in ("min_variance", "top", "seed", "time_limit", "engine")}
     risk = {"lam": arguments.lam, "risk_aversion": arguments.risk_aversion}
     refuse_overwriting(arguments, ["out"], replaceable="holdings")  # as when rebalancing in place
+    copy = needs_copy(arguments, file_columns(bool(mandate["groups"])))
     # The file is opened first, so that a path that can't be written costs no search.
-    with nullcontext() if arguments.out is None else atomic_writer(arguments.out, "wb") as stream:
+    with nullcontext() if out is None else atomic_writer(out, "wb", keep_draft=True) as stream:
         portfolio = select_portfolio(
             problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **risk, **mandate, **search
         )
         report = Report(problem, portfolio, mandate["groups"])
         if stream is not None:
-            stream.write(report.as_csv())
+            stream.write(report.as_file(out))
+            if copy:
+                keep_copy(out)
     print(report.as_json() if arguments.json else report.as_text())
     return INTERRUPTED if portfolio.stop_reason == "interrupted" else 0

@@ -1,4 +1,4 @@
-"""The result of ``temperwalk solve`` as text, JSON or CSV."""
+"""The result of ``temperwalk solve`` as text, JSON or a table in a file."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from temperwalk.models.coefficients import labelled_pair
 from temperwalk.portfolio.mandates_groups import group_members
 from temperwalk.portfolio.mandates_names import Universe
 from temperwalk.portfolio.results import Choice, Portfolio
-from temperwalk.tables import Row, aligned, csv_bytes
+from temperwalk.tables import Row, aligned, table_bytes
 
 _FIGURES = ("selected", "objective", "expected_return", "variance", "volatility", "bought", "sold", "replacements")
 _SETTINGS = ("lam", "risk_aversion", "min_weight", "max_weight", "min_variance", "repaired")
@@ -34,9 +34,8 @@ class Report:
         report |= {"periods_per_year": problem.periods_per_year, "notes": problem.notes, "data": problem.data}
         return json.dumps(report)
 
-    def as_csv(self) -> bytes:
-        columns = ["asset", "weight", *(["group"] if self.groups else []), "expected_return", "volatility"]
-        return csv_bytes(self._holdings(), columns)
+    def as_file(self, path: str) -> bytes:
+        return table_bytes(path, self._holdings(), file_columns(bool(self.groups)))
 
     def as_text(self) -> str:
         problem, portfolio = self.problem, self.portfolio
@@ -71,7 +70,8 @@ class Report:
 
     def _summary(self) -> list[str]:
         portfolio, weighted = self.portfolio, self.portfolio.min_weight is not None
-        risk = f"risk aversion {portfolio.risk_aversion:g}" if weighted else f"lam {portfolio.lam:g}"
+        risk = f"risk aversion {portfolio.risk_aversion:g}"
+        risk = risk if weighted else f"lam {portfolio.lam:g}, {risk}"
         verdict = "proven optimal" if portfolio.optimal else "best found, with no proof that none is better"
         aim = "minimum variance" if portfolio.min_variance else risk
         lines = [f"Objective  {_objective(portfolio)} at {aim} ({verdict})"]
@@ -94,6 +94,10 @@ class Report:
             rows.append([str(rank), _objective(other), self._rate(other.expected_return), self._rate(other.volatility)])
         names = ["Runners-up", *(" ".join(map(str, other.selected)) for other in best.runners_up)]
         return ["", *map("  ".join, zip(aligned(rows), names, strict=True))] if best.runners_up else []
+
+
+def file_columns(grouped: bool) -> list[str]:
+    return ["asset", "weight", *(["group"] if grouped else []), "expected_return", "volatility"]
 
 
 def _figures(choice: Choice) -> dict[str, Any]:

@@ -64,8 +64,8 @@ def add_trial_arguments(parser: argparse.ArgumentParser, target: str) -> None:
 def add_study_arguments(parser: argparse.ArgumentParser) -> None:
     """Add the flags for a study's files and workers."""
     files = parser.add_argument_group("files (trials are saved as they finish, and the same command resumes)")
-    files.add_argument("--output", metavar="FILE.csv", help="the summary")
-    files.add_argument("--trials-output", metavar="FILE.csv", help="a row for each trial")
+    files.add_argument("--output", metavar="FILE.csv", help="the summary; also .xlsx")
+    files.add_argument("--trials-output", metavar="FILE.csv", help="a row for each trial; also .xlsx")
     files.add_argument("--plot", metavar="FILE.png", help="gap against time for each method; also .pdf or .svg")
     files.add_argument("--journal", metavar="FILE", help="where trials are saved (default: beside the first output)")
     files.add_argument("--fresh", action="store_true", help="move existing files aside, and start again")

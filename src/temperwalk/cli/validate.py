@@ -14,7 +14,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     problems.add_argument("--asset-counts", type=numbers, metavar="N,N", help="from 2 to 16 (default: 4,6,8)")
     problems.add_argument("--instance-seeds", type=numbers, metavar="S,S", help="(default: 101,202,303)")
     problems.add_argument("--k", type=int, help="how many assets to hold (default: half)")
-    problems.add_argument("--lam", type=float, help="the weight of risk (default: 4)")
+    problems.add_argument("--lam", type=float, help="the weight of risk: the risk aversion / K (default: 4)")
     flags.add_trial_arguments(parser, target="0.001")
     flags.add_study_arguments(parser)
     return parser

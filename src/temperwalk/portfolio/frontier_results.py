@@ -8,7 +8,7 @@ import numpy as np
 
 from temperwalk.files import atomic_writer
 from temperwalk.portfolio.results import Portfolio
-from temperwalk.tables import Row, csv_bytes
+from temperwalk.tables import Row, check_table_path, csv_bytes, table_bytes
 
 _FIGURES = ("risk_aversion", "expected_return", "volatility", "variance", "objective")
 
@@ -81,6 +81,8 @@ class Frontier:
         return csv_bytes(rows, list(rows[0]))
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write `rows` to a CSV file, whole or not at all."""
+        """Write `rows` to a CSV file, or to a workbook if `path` ends in .xlsx, whole or not at all."""
+        check_table_path("path", path)
+        rows = self.rows()
         with atomic_writer(path, "wb") as stream:
-            stream.write(self.as_csv())
+            stream.write(table_bytes(path, rows, list(rows[0])))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from temperwalk.checks import whole_number
+from temperwalk.placeholders import is_blank
 from temperwalk.portfolio.mandates_names import Universe, as_list, folded, listed, nearest
 
 _LIKE_A_SLIP, _MOST_COMPARED = 0.75, 20
@@ -14,7 +15,7 @@ _LIKE_A_SLIP, _MOST_COMPARED = 0.75, 20
 def group_members(groups: Any, universe: Universe) -> tuple[dict[int, Any], dict[Any, Any]]:
     """Return the group of each asset that `groups` covers, by index, and the entries for names outside the universe.
 
-    None puts an asset in no group. An empty or NaN cell says nothing about it.
+    None puts an asset in no group. An empty cell, a dash or NaN says nothing about it.
     """
     if hasattr(groups, "columns") and len(groups.columns) == 1:
         groups = groups[groups.columns[0]]
@@ -31,7 +32,7 @@ def group_members(groups: Any, universe: Universe) -> tuple[dict[int, Any], dict
     for name, group in zip(names, values, strict=True):
         if isinstance(group, list | set | dict | np.ndarray):
             raise ValueError(f"groups must map each asset to one group, but groups[{name!r}] is {group!r}")
-        if str(group).strip() in ("", "nan", "<NA>"):
+        if group is not None and is_blank(group):
             continue
         if (index := universe.find(name)) is None:
             outside[name] = group
@@ -71,7 +72,10 @@ def group_bounds(
     least, most = np.zeros(len(place) + 1, np.int64), np.full(len(place) + 1, len(group))
     for option, given, bounds in ("min_per_group", min_per_group, least), ("max_per_group", max_per_group, most):
         if hasattr(given, "items"):
+            named = [folded(name) for name, _ in given.items()]
             for name, bound in given.items():
+                if named.count(folded(name)) > 1:
+                    raise ValueError(f"{option} names {name!r} more than once")
                 if folded(name) not in place:
                     guess = nearest(name, spellings.values())
                     raise ValueError(f"{option} names {name!r}, which isn't a group; the nearest is {guess!r}")
@@ -81,12 +85,19 @@ def group_bounds(
     return list(spellings.values()), group, least, most
 
 
+def _root(name: Any) -> str:
+    """Return what BRK.B, BRK-B and BRK/B have in common, or 0700 and 700."""
+    return "".join(filter(str.isalnum, folded(name))).lstrip("0")
+
+
 def _check_cover(missing: list[Any], outside: dict[Any, Any], universe: Universe, needs_all: bool) -> None:
     """Refuse to let an asset slip past a bound because its name is misspelt, or its group unknown."""
     strangers = [name for name in outside if not universe.was_dropped(name)] if missing else []
     few, many = sorted((missing, strangers), key=len)
-    for name in few[:_MOST_COMPARED]:
-        if (guess := nearest(name, many, _LIKE_A_SLIP)) is not None:
+    roots = {_root(name): name for name in many}
+    for i, name in enumerate(few):
+        guess = roots.get(_root(name)) or (nearest(name, many, _LIKE_A_SLIP) if i < _MOST_COMPARED else None)
+        if guess is not None:
             wrong, right = (guess, name) if few is missing else (name, guess)
             raise ValueError(f"groups names {wrong!r}, which isn't an asset; the nearest is {right!r}, with no group")
     if missing and needs_all:

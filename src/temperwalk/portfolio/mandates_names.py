@@ -9,6 +9,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.placeholders import is_blank, is_cash_or_total
+
 _LISTED = 6
 
 
@@ -85,6 +87,8 @@ class Universe:
                 found.add(index)
             elif self.was_dropped(name):
                 gone[folded(name)] = self._gone[folded(name)]
+            elif self._is_filler(option, name):
+                continue
             elif isinstance(self.labels, range):
                 raise ValueError(
                     f"{option} names {name!r}, but the assets have no labels: "
@@ -95,29 +99,39 @@ class Universe:
                 raise ValueError(f"{option} names {name!r}, which isn't an asset; the nearest is {guess!r}{remedy}")
         return sorted(found), list(gone.values())
 
+    def _is_filler(self, option: str, name: Any) -> bool:
+        """Whether this is an empty cell, or a holding of cash, and no asset's name."""
+        unknown = self.find(name) is None and not self.was_dropped(name)
+        return unknown and (is_blank(name) or (option == "holdings" and is_cash_or_total(name)))
+
     def _names(self, option: str, given: Any) -> list[Any]:
         keyed = hasattr(given, "items")
         if hasattr(given, "columns"):
             raise ValueError(f"{option} must be names or a Series of weights, not a whole table")
         values = as_list(given.values() if isinstance(given, Mapping) else given)
-        numeric = all(isinstance(value, numbers.Real) for value in values)
+        numeric = all(isinstance(value, numbers.Real) or self._is_gap(value) for value in values)
         whole = all(type(value) is int for value in values)
         keys = as_list(given.keys()) if keyed else []
         is_column = not numeric or (whole and keys == list(range(len(keys))))  # a Series of names or of indices
         if isinstance(given, Mapping) or (keyed and not is_column):
-            return _nonzero(option, keys, values)
+            return self._nonzero(option, keys, values)
         if not numeric or (whole and not self._is_mask(values)):
             return values
         if len(values) != len(self.labels):
             raise ValueError(f"{option} as a mask or weights must have length {len(self.labels)}, not {len(values)}")
-        return _nonzero(option, self.labels, values)
+        return self._nonzero(option, self.labels, values)
+
+    def _is_gap(self, value: Any) -> bool:
+        return is_blank(value) and not (isinstance(value, str) and value in self._exact)
 
     def _is_mask(self, values: list[int]) -> bool:
         return len(values) == len(self.labels) > len(set(values)) and set(values) <= {0, 1}
 
-
-def _nonzero(option: str, names: Sequence[Any], weights: list[Any]) -> list[Any]:
-    for name, weight in zip(names, weights, strict=True):
-        if not isinstance(weight, numbers.Real) or not math.isfinite(weight):
-            raise ValueError(f"{option}[{name!r}] must be a finite weight, not {weight!r}")
-    return [name for name, weight in zip(names, weights, strict=True) if weight]
+    def _nonzero(self, option: str, names: Sequence[Any], weights: list[Any]) -> list[Any]:
+        pairs = [(name, weight) for name, weight in zip(names, weights, strict=True) if not is_blank(weight)]
+        for name, weight in pairs:
+            if not isinstance(weight, numbers.Real) or not math.isfinite(weight):
+                raise ValueError(f"{option}[{name!r}] must be a finite weight, not {weight!r}")
+            if option == "holdings" and weight < 0 and not self._is_filler(option, name):
+                raise ValueError(f"holdings has a short position in {name!r}, and portfolios here are long only")
+        return [name for name, weight in pairs if weight]

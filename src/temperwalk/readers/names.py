@@ -1,112 +1,217 @@
-"""Lists of asset names, alone or with a group for each."""
+"""Lists of asset names, and statements of what is held."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+
+import attrs
 
 from temperwalk.messages import listed, quoted
+from temperwalk.options import OptionError
+from temperwalk.placeholders import describes_cash, is_blank, is_cash_or_total
 from temperwalk.readers.files import FilePath, naming
+from temperwalk.readers.listing import GROUPS, HELD, QUANTITIES, SIZES, WEIGHTS, Listing, key
 from temperwalk.readers.numbers import looks_like_number
-from temperwalk.readers.sources import Row, Sheet, Source, load
-from temperwalk.words import GROUPS, SUMMARIES, TICKERS, WEIGHTS, best, word
+from temperwalk.readers.snapshots import date_columns, filled_down, latest_column, latest_rows, names_down
+from temperwalk.readers.sources import Sheet, Source, load
 
-_TITLE_ROWS = 20
-_SURE_HEADINGS = ("ticker", "tickers", "symbol", "symbols", "group", "sector", "weight")
-
-
-def read_groups(path: FilePath, *, sheet: Sheet | None = None) -> dict[str, str]:
-    """Read each asset's group from a CSV or xlsx file.
-
-    Parameters
-    ----------
-    path : str or path
-        Two columns, name then group; or any number under headings such as "Ticker" and "Sector".
-    sheet : str or int, optional
-
-    Returns
-    -------
-    dict
-        From name to group, both as typed.
-    """
-    source = load(path, sheet, _groups, GROUPS)
-    with naming(source):
-        return _groups(source)
+_ANSWERS = dict.fromkeys(("yes", "y", "true", "x", "✓", "✔"), 1) | dict.fromkeys(("no", "n", "false"), 0)
+_STATES = {"long": 1, "held": 1, "owned": 1, "open": 1, "sold": 0, "closed": 0, "not held": 0, "short": -1}
+_SALES = re.compile(r"(?:date)?(?:sold|sell|sale|closed|exit|exited)(?:date|on)?|closedate|status|side|action")
+_KINDS_OF_ACCOUNT = re.compile(r"account.*|type")  # Here "Cash" is the opposite of "Margin".
+_NEGATIVE = re.compile(r"\D*[-−–(].*|.*-")
 
 
-def read_names(path: FilePath, *, sheet: Sheet | None = None) -> list[str]:
-    """Read the names of held assets from a CSV or xlsx file.
+def read_names(
+    path: FilePath,
+    *,
+    column: str | Sequence[str] | None = None,
+    assets: Iterable[object] = (),
+    holdings: bool = True,
+    sheet: Sheet | None = None,
+    encoding: str | None = None,
+) -> list[str]:
+    """Read the names of held assets from a CSV file or a workbook.
 
     Parameters
     ----------
     path : str or path
-        A name on each row, or all on one row. A table's names are in its first column, or under a heading such as
-        "Ticker"; a row whose weight or quantity is 0 is left out.
+        A name on each row, or all on one row, or a table of positions. A row whose quantity or weight is 0 or blank
+        isn't held, and nor is cash. Of several dates the last counts. A short position is an error.
+    column : str or list of str, optional
+        The heading of the column that says what is held, or ``"Heading=value"`` to read only such rows. The names'
+        own heading says that dates and unknown columns don't matter.
+    assets : iterable, optional
+        The universe. It shows which column has the names, and that CASH or USD is a ticker.
+    holdings : bool
+        False for another kind of list, such as of exclusions, where dates, remarks and signs mean nothing.
     sheet : str or int, optional
+    encoding : str, optional
 
     Returns
     -------
     list of str
         As typed, each once.
     """
-    source = load(path, sheet, _names, ("holdings", "portfolio", "positions"))
+    assets, wanted = list(assets), [column] if isinstance(column, str) else list(column or ())
+
+    def parse(source: Source) -> list[str]:
+        return _names(Listing.of(source, assets, wanted[0].partition("=")[0] if wanted else None), wanted, holdings)
+
+    source = load(path, sheet, parse, ("holdings", "portfolio", "positions"), encoding)
     with naming(source):
-        return _names(source)
+        return parse(source)
 
 
-def _groups(source: Source) -> dict[str, str]:
-    header, rows = _table(source)
-    name, group = best(header, TICKERS), best(header, GROUPS)
-    width = len(rows[0][1])
-    if width == 2:
-        name = 1 - group if group is not None else name or 0
-        group = 1 - name
-    if name is None or group is None:
-        found = listed(header or rows[0][1])
-        raise ValueError(f"expected two columns, or the headings Ticker and Group, but found {found}")
-    groups: dict[str, str] = {}
-    for line, cells in rows:
-        asset, label = cells[name], cells[group]
-        if not asset or not label:
-            raise ValueError(f"line {line}: {quoted(asset)} has no group" if asset else f"line {line} has no name")
-        if groups.setdefault(asset, label) != label:
-            raise ValueError(f"line {line}: {quoted(asset)} is in both {quoted(groups[asset])} and {quoted(label)}")
-    return groups
-
-
-def _names(source: Source) -> list[str]:
-    header, rows = _table(source)
-    if not header and len(rows) == 1 and all(cell.isalnum() or not looks_like_number(cell) for cell in rows[0][1]):
-        return list(dict.fromkeys(rows[0][1]))
-    name, weight = best(header, TICKERS) or 0, best(header, WEIGHTS)
-    if weight is None and len(rows[0][1]) == 2 and all(looks_like_number(cells[1 - name]) for _, cells in rows):
-        weight = 1 - name
-    if weight is None and not header and any(sum(map(bool, cells)) > 2 for _, cells in rows):
+def _names(table: Listing, wanted: list[str], holdings: bool) -> list[str]:
+    line, first = table.rows[0]
+    one_row = not table.header and len(table.rows) == 1
+    if one_row and all(cell.isalnum() or not looks_like_number(cell) for cell in first):
+        table = attrs.evolve(table, rows=[(line, [cell]) for cell in first])
+    table = names_down(table)
+    name = table.name_column()
+    if name is None and not table.header and len(table.columns) > 2:
         raise ValueError("expected one name on each row, or a heading such as Ticker above the names")
-    if name == weight or not any(cells[name] for _, cells in rows):
+    name = name or 0
+    if not any(table.cells(name)) or name in table.headed(WEIGHTS):
         raise ValueError("there are no asset names")
-    held = [cells[name] for _, cells in rows if cells[name] and (weight is None or not _is_zero(cells[weight]))]
-    return list(dict.fromkeys(held))
+    if not (table := _securities(table, name)).rows:
+        return []
+    chosen, settled = [], set()
+    for text in wanted:
+        if "=" in text and text not in table.header:
+            title, _, value = text.partition("=")
+            settled.add(found := table.find(title))
+            table = _only(table, found, value)
+        else:
+            chosen.append(table.find(text))
+    dates = [i for i in date_columns(table) if i != name]
+    if holdings and name not in chosen:
+        for i in set(dates) - settled - set(table.headed(_SALES)):
+            table = latest_rows(table, name, i)
+    rest = [i for i in table.columns if i != name and i not in settled]
+    sizes, marks = _telling_columns(table, rest)
+    if told := [i for i in chosen if i != name]:
+        sizes, marks = [], told + [i for i in marks if "short" in map(key, table.cells(i))]
+    elif not chosen:
+        unread = [i for i in rest if i not in sizes + marks and (i not in dates or i in table.headed(_SALES))]
+        _ask_about(table, name, unread, sizes, bool(marks or settled - set(dates)), holdings)
+    return list(dict.fromkeys(_held(table, name, sizes, marks, holdings)))
 
 
-def _is_zero(cell: str) -> bool:
-    return looks_like_number(cell) and not any(int(c) for c in cell.lower().partition("e")[0] if c.isdecimal())
+def _securities(table: Listing, name: int) -> Listing:
+    """Leave out the rows of cash, totals and notes."""
+    described = [i for i in table.columns if i not in table.headed(_KINDS_OF_ACCOUNT)]
+    quantities = table.headed(QUANTITIES)
+
+    def is_security(cells: list[str]) -> bool:
+        text = cells[name]
+        if table.knows(text) or (text.isupper() and len(cells) == 1 and not table.assets):
+            return True
+        is_note = " " in text and bool(quantities) and not any(looks_like_number(cells[i]) for i in quantities)
+        is_sum = is_cash_or_total(text) or (is_blank(text) and any(map(is_cash_or_total, cells[:1])))
+        return not (is_note or is_sum or any(describes_cash(cells[i]) for i in described))
+
+    rows = [(line, list(cells)) for line, cells in table.rows]
+    for i in date_columns(table):  # A row that is left out may carry the date of those below it.
+        if i != name and i not in table.headed(_SALES):
+            for (_, cells), date in zip(rows, filled_down(table.cells(i)), strict=True):
+                cells[i] = date
+    return attrs.evolve(table, rows=[(line, cells) for line, cells in rows if is_security(cells)])
 
 
-def _table(source: Source) -> tuple[list[str], list[Row]]:
-    """Return the header, which is empty if there is none, and the rows below it."""
-    rows = source.rows()[1]
-    top = [i for i, (_, cells) in enumerate(rows[:_TITLE_ROWS]) if _headings(cells)]
-    start = max(top, key=lambda i: (_headings(rows[i][1]), -i), default=None)
-    if start is None and rows and rows[0][1] in (["", "0"], ["0"]):  # as pandas writes a Series with no name
-        start = 0
-    header, rows = ([], rows) if start is None else (rows[start][1], rows[start + 1 :])
-    # A title or a note is a lone cell of several words, in a table that is wider than that.
-    rows = [(line, cells) for line, cells in rows if len(cells) == 1 or any(cells[1:]) or " " not in cells[0]]
-    rows = [(line, cells) for line, cells in rows if cells[0].isupper() or word(cells[0]) not in SUMMARIES[:3]]
-    if not rows:
-        raise ValueError("there are no asset names")
-    return header, rows
+def _only(table: Listing, column: int, value: str) -> Listing:
+    if not (rows := [(line, cells) for line, cells in table.rows if key(cells[column]) == key(value)]):
+        found = listed(dict.fromkeys(table.cells(column)))
+        raise OptionError(f"column {quoted(table.title(column))} has no {quoted(value)} among {found}", "column")
+    return attrs.evolve(table, rows=rows)
 
 
-def _headings(cells: list[str]) -> int:
-    """Count a row's headings. Short capitals such as ID or CODE are tickers, and a group may be called Fund."""
-    words = [word(cell) for cell in cells]
-    names, others = sum(name in TICKERS for name in words), sum(name in GROUPS + WEIGHTS for name in words)
-    leads = words[0] in TICKERS + WEIGHTS and not (cells[0].isupper() and len(cells[0]) <= 4)
-    return names + others if (names and others) or leads or any(name in _SURE_HEADINGS for name in words) else 0
+def _sign(cell: str) -> int | None:
+    """Return 1 for held, 0 for not held, -1 for short, or None if the cell says none of these."""
+    if is_blank(cell):
+        return 0
+    if not looks_like_number(cell.lstrip("<")):
+        return _ANSWERS.get(key(cell), _STATES.get(key(cell)))
+    if not any(int(c) for c in re.split(r"(?<=\d)[eE][-+]?\d", cell)[0] if c.isdecimal()):
+        return 0
+    return -1 if _NEGATIVE.fullmatch(cell) else 1
+
+
+def _telling_columns(table: Listing, columns: list[int]) -> tuple[list[int], list[int]]:
+    """Return the columns of the positions' sizes, and those that mark a row as held, sold or short."""
+    sizes = [i for pattern in SIZES for i in table.headed(pattern) if i in columns]
+    if (latest := latest_column(table)) is not None and not sizes:
+        sizes = [latest]
+    if len(table.columns) == 2 and table.header in ([], ["", "0"]):
+        sizes = [i for i in columns if None not in map(_sign, table.cells(i))]
+    filled = [i for i in columns if table.filled(i)]
+    marks = [i for i in filled if i in table.headed(HELD) or _STATES.keys() >= set(map(key, table.filled(i)))]
+    return [i for i in sizes if i in filled and i not in marks], marks
+
+
+def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], marked: bool, holdings: bool) -> None:
+    """Raise if a column that wasn't understood could tell held rows from others."""
+    counted = marked or any(i in sizes for i in table.headed(QUANTITIES))
+    sales, classes, dated = table.headed(_SALES), table.headed(GROUPS), latest_column(table) in sizes
+    empty = [i for pattern in (*SIZES, HELD) for i in table.headed(pattern) if not sizes and not marked]
+    rounded = [cells for _, cells in table.rows if sizes and all(re.match(r"0[.,]00+ ?%?$", cells[i]) for i in sizes)]
+
+    def is_doubtful(column: int) -> bool:
+        cells = table.cells(column)
+        values, signs = set(map(key, cells)), set(map(_sign, cells))
+        is_answer = bool(table.filled(column)) and _ANSWERS.keys() >= set(map(key, table.filled(column)))
+        if not holdings:
+            return is_answer and 0 in signs
+        if column in empty or (column in sales and (len(values) > 1 or (is_answer and 1 in signs))):
+            return True
+        if counted or dated or table.is_remark(column) or column in classes or not table.filled(column):
+            return False
+        if table.header[column : column + 1] == [""] and all(map(str.isdecimal, cells)):  # pandas' row numbers
+            return False
+        if sizes:  # A weight may be an index's, or too small to show.
+            return (is_answer and 0 in signs) or any(_sign(row[column]) == 1 for row in rounded)
+        is_prose = len(values) == len(cells) and all(cells) and any(" " in cell for cell in cells) and signs == {None}
+        return signs != {1} and not is_prose and (len(values) > 1 or None not in signs)
+
+    for column in filter(is_doubtful, unread):
+        title, words = table.title(column), list(dict.fromkeys(table.filled(column)))
+        if not words:
+            raise OptionError(f"column {quoted(title)} is blank, as if nothing were held", "column", table.title(name))
+        readable = column not in sales and None not in map(_sign, words)
+        values = [*([""] if "" in table.cells(column) else []), *words][:3]
+        choices = [title] if readable else [f"{title}={value}" for value in values]
+        cause = (
+            f"can't tell whether column {quoted(title)} says which rows count ({quoted(table.title(name))} ignores it)"
+        )
+        raise OptionError(cause, "column", *choices, table.title(name))
+
+
+def _held(table: Listing, name: int, sizes: list[int], marks: list[int], holdings: bool) -> Iterable[str]:
+    kinds = [[i for i in table.headed(pattern) if i in sizes] for pattern in SIZES]
+    for line, cells in table.rows:
+        asset, signs = cells[name], {i: _sign(cells[i]) for i in sizes + marks}
+        if unread := [i for i, sign in signs.items() if sign is None]:
+            if " " in asset and not table.knows(asset) and not any(map(looks_like_number, cells)):
+                continue  # a footnote
+            title, cell = table.title(unread[0]), cells[unread[0]]
+            cause = f"line {line}: can't tell from {quoted(cell)} in column {quoted(title)} if {quoted(asset)} is held"
+            raise OptionError(
+                cause, "column", *(f"{title}={value}" for value in sorted(set(table.filled(unread[0])))[:4])
+            )
+        if not all(signs[i] for i in marks) or (sizes and not any(signs[i] for i in sizes)):
+            continue
+        if is_blank(asset) and not table.knows(asset):
+            if any(not is_blank(cell) and _sign(cell) is None for cell in cells):
+                warnings.warn(
+                    f"line {line} has no name in column {quoted(table.title(name))}, and is left out", stacklevel=2
+                )
+            continue
+        if holdings and -1 in signs.values():
+            raise ValueError(f"line {line}: {quoted(asset)} is a short position, and portfolios here are long only")
+        # A weight or a value can round to nothing, but a quantity of 0 is exact.
+        none = [i for i in kinds[0] if not signs[i] and not is_blank(cells[i])]
+        if rivals := (sizes if none else next((kind for kind in kinds if len({signs[i] for i in kind}) > 1), None)):
+            cause = f"line {line}: the columns disagree on whether {quoted(asset)} is held"
+            raise OptionError(cause, "column", *map(table.title, rivals))
+        yield asset

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import logging
+import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
@@ -25,7 +26,7 @@ from temperwalk.study.outputs import FilePath, Outputs, open_outputs
 from temperwalk.study.results import Study
 from temperwalk.study.rows import grouped, summary_row, trial_rows
 from temperwalk.study.scoring import plain
-from temperwalk.tables import Row, csv_bytes
+from temperwalk.tables import Row, check_json_path, check_table_path, table_bytes
 
 logger = logging.getLogger("temperwalk")
 
@@ -39,7 +40,7 @@ class StudyOptions(TypedDict, total=False):
     Attributes
     ----------
     output, trials_output : path
-        CSV files for the summary and the trials.
+        CSV or xlsx files for the summary and the trials.
     out : path
         A JSON file for the list of trials.
     plot : path
@@ -94,8 +95,10 @@ def _check(options: StudyOptions) -> None:
         raise ValueError("give only one of jobs, scheduler and executor")
     if options.get("jobs") is not None:
         whole_number("jobs", options["jobs"], 1)
-    if (plot := options.get("plot")) is not None:
-        check_plot_path("plot", plot)
+    checks = {"output": check_table_path, "trials_output": check_table_path, "out": check_json_path}
+    for name, check in (checks | {"plot": check_plot_path}).items():
+        if isinstance(path := options.get(name), str | os.PathLike):
+            check(name, path)
 
 
 def _announce(outputs: Outputs, done: int, pending: int) -> None:
@@ -152,7 +155,8 @@ class _Session:
         """Let the table of trials grow while the study runs, at a small share of its time."""
         started = time.monotonic()
         if self.outputs.is_file("trials_output"):
-            self.outputs.write("trials_output", csv_bytes(self._rows(), self.design.trial_columns))
+            table = table_bytes(self.outputs.paths["trials_output"], self._rows(), self.design.trial_columns)
+            self.outputs.refresh("trials_output", table)
         self._next_refresh = started + max(_REFRESH_SECONDS, (time.monotonic() - started) / _REFRESH_SHARE)
 
     def _rows(self) -> list[Row]:
@@ -177,8 +181,8 @@ class _Session:
         )
         _warn_about(study)
         contents: dict[str, Callable[[], bytes]] = {
-            "trials_output": lambda: csv_bytes(study.trials, design.trial_columns),
-            "output": lambda: csv_bytes(study.summary, design.summary_columns),
+            "trials_output": lambda: table_bytes(outputs.paths["trials_output"], study.trials, design.trial_columns),
+            "output": lambda: table_bytes(outputs.paths["output"], study.summary, design.summary_columns),
             "out": lambda: json.dumps(plain(list(study.trials))).encode() + b"\n",
             "record": lambda: json.dumps(study.record, indent=2).encode() + b"\n",
             "plot": lambda: _picture(study, outputs.paths["plot"].suffix[1:]),

@@ -7,10 +7,10 @@ The first line holds the format's version and the study's settings. Each later l
     {"wrote": "a.csv", "sha256": "..."}    an output, so that it can be told from other people's files
 """
 
+import importlib
 import json
 import logging
 import os
-import sys
 import time
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +22,7 @@ logger = logging.getLogger("temperwalk")
 FORMAT, VERSION = "temperwalk-study", 1
 _OPENING = json.dumps({"format": FORMAT})[:-1].encode()
 _SYNC_SECONDS = 1.0
+_LOCKED_BYTE = 2**31 - 2  # Windows lets nobody else read a locked byte, so it lies past the end.
 _as_json = json.JSONEncoder(allow_nan=False).encode
 _DIGESTS = {"problem_id": "the problem's data or code has changed", "method_code": "a method's code has changed"}
 
@@ -102,17 +103,25 @@ class Journal:
 def locked(path: Path) -> IO[bytes]:
     """Open a journal for this process alone. The lock ends with the process, and forked workers don't inherit it."""
     stream = path.open("a+b")
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.lockf(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            stream.close()
-            raise ValueError(f"{path} is in use by a study that is still running") from None
-        except OSError:  # Some network file systems have no locks.
-            pass
+    try:
+        _lock(stream)
+    except (BlockingIOError, PermissionError):
+        stream.close()
+        raise ValueError(f"{path} is in use by a study that is still running") from None
+    except OSError:  # Some network file systems have no locks.
+        pass
     return stream
+
+
+def _lock(stream: IO[bytes]) -> None:
+    try:
+        fcntl = importlib.import_module("fcntl")
+    except ImportError:
+        msvcrt = importlib.import_module("msvcrt")
+        stream.seek(_LOCKED_BYTE)
+        msvcrt.locking(stream.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        fcntl.lockf(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _settings_in(line: bytes, path: Path) -> dict[str, Any]:

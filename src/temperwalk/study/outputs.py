@@ -10,7 +10,7 @@ from pathlib import Path
 
 import attrs
 
-from temperwalk.files import atomic_writer
+from temperwalk.files import atomic_writer, free_names
 from temperwalk.study.journal import Journal, StudyFileError, locked
 
 logger = logging.getLogger("temperwalk")
@@ -32,7 +32,22 @@ class Outputs:
     journal: Journal
 
     def write(self, role: str, content: bytes) -> None:
+        """Write a final output. If another program holds its file, it goes beside that."""
         path = self.paths[role]
+        try:
+            self._replace(path, content)
+        except PermissionError:
+            self.paths[role] = spare = free_names([path], "new")[0]
+            with atomic_writer(spare, "wb") as stream:
+                stream.write(content)
+            logger.warning("%s is open in another program, so the new version is %s", path, spare)
+
+    def refresh(self, role: str, content: bytes) -> None:
+        """Write an output that is still growing, unless another program holds its file."""
+        with contextlib.suppress(PermissionError):
+            self._replace(self.paths[role], content)
+
+    def _replace(self, path: Path, content: bytes) -> None:
         if path.is_file() and not self._may_replace(path):
             logger.warning("%s had been changed, and is kept as %s", path, *move_aside([path]))
         if not _is_stream(path):
@@ -50,7 +65,10 @@ class Outputs:
                 raise StudyFileError(f"{path} exists, and no journal shows that it belongs to this study")
 
     def _name(self, path: Path) -> str:
-        return os.path.relpath(os.path.realpath(path), os.path.realpath(self.paths["journal"].parent))
+        try:
+            return os.path.relpath(os.path.realpath(path), os.path.realpath(self.paths["journal"].parent))
+        except ValueError:  # On Windows, no relative path leads to another drive.
+            return os.path.realpath(path)
 
     def _may_replace(self, path: Path) -> bool:
         with path.open("rb") as stream:
@@ -118,11 +136,7 @@ def _check_writable(path: Path) -> None:
 
 def move_aside(paths: list[Path]) -> list[Path]:
     """Rename a.csv to a.old1.csv, with the least number that is free for all."""
-    for number in itertools.count(1):
-        names = [path.name.partition(".") for path in paths]
-        moved = [path.with_name(f"{a}.old{number}{dot}{b}") for path, (a, dot, b) in zip(paths, names, strict=True)]
-        if not any(map(os.path.lexists, moved)):
-            break
+    moved = free_names(paths, "old")
     for path, target in zip(paths, moved, strict=True):
         path.rename(target)
     return moved

@@ -1,0 +1,39 @@
+"""Rebalancing in place: ``--out`` may replace the ``--holdings`` file where that loses nothing."""
+
+import argparse
+import os
+import shutil
+from pathlib import Path
+
+from temperwalk.cli.solve_report import file_columns
+from temperwalk.cli.terminal import tell
+from temperwalk.files import free_names
+from temperwalk.readers.listing import SIZES, Listing
+from temperwalk.readers.numbers import looks_like_number
+from temperwalk.readers.sources import load
+from temperwalk.readers.workbook import Workbook
+
+
+def needs_copy(arguments: argparse.Namespace, columns: list[str]) -> bool:
+    """Whether ``--out``, with these `columns`, replaces holdings that it didn't write. Raise if they hold much more."""
+    out = Path(arguments.out or "").expanduser()
+    files = [path for word in arguments.holdings or () if os.path.isfile(path := os.path.expanduser(word))]
+    if not out.is_file() or not any(map(out.samefile, files)):
+        return False
+    source = load(out, 0, bool, (), arguments.encoding)
+    if source.sheet is not None and len(Workbook(out.read_bytes()).titles) > 1:
+        raise ValueError(f"--out would overwrite the other sheets of the --holdings file, {out}; give it another name")
+    table = Listing.of(source, (), None)
+    if table.header in map(file_columns, (True, False)):
+        no_notes = len(source.text.strip().split("\n")) == len(table.rows) + 1
+        all_ours = no_notes and all(map(looks_like_number, table.cells(table.header.index("expected_return"))))
+        return not (all_ours and set(table.header) <= set(columns))
+    sizes = {i for pattern in SIZES for i in table.headed(pattern)}
+    if len(table.header) - len(sizes) > 1:
+        raise ValueError(f"--out would overwrite your own columns in the --holdings file, {out}; give it another name")
+    return True
+
+
+def keep_copy(path: str) -> None:
+    file = Path(path).expanduser()
+    tell(f"The old {path} is kept as {shutil.copy2(file, free_names([file], 'old')[0])}")

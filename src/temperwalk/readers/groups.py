@@ -1,0 +1,83 @@
+"""Files that give each asset's group."""
+
+from collections.abc import Iterable
+
+from temperwalk.messages import listed, quoted
+from temperwalk.options import OptionError
+from temperwalk.placeholders import is_blank
+from temperwalk.readers.files import FilePath, naming
+from temperwalk.readers.listing import GROUPS, SIZES, Listing, key
+from temperwalk.readers.sources import Sheet, Source, load
+
+_SHEETS = ("group", "groups", "sector", "sectors", "industry", "country", "region")
+
+
+def read_groups(
+    path: FilePath,
+    *,
+    column: str | None = None,
+    assets: Iterable[object] = (),
+    sheet: Sheet | None = None,
+    encoding: str | None = None,
+) -> dict[str, str]:
+    """Read each asset's group from a CSV file or a workbook.
+
+    Parameters
+    ----------
+    path : str or path
+        Two columns, name then group; or any number under headings such as "Ticker" and "Sector".
+    column : str, optional
+        The heading of the groups, where several columns could hold them.
+    assets : iterable, optional
+        The universe. It shows which column has the names, and other names may then be in several groups.
+    sheet : str or int, optional
+    encoding : str, optional
+
+    Returns
+    -------
+    dict
+        From name to group, both as typed. A name whose group is blank or a dash is left out.
+    """
+    assets = list(assets)
+
+    def parse(source: Source) -> dict[str, str]:
+        return _groups(Listing.of(source, assets, column), column)
+
+    source = load(path, sheet, parse, _SHEETS, encoding)
+    with naming(source):
+        return parse(source)
+
+
+def _groups(table: Listing, column: str | None) -> dict[str, str]:
+    name = table.name_column()
+    if name is None and len(table.columns) == 2:
+        name = int(table.headed(GROUPS) == [0])
+    if name is None:
+        found = listed(table.header or table.rows[0][1])
+        raise ValueError(f"expected two columns, or the headings Ticker and Group, but found {found}")
+    group = _group_column(table, name) if column is None else table.find(column)
+    groups: dict[str, str] = {}
+    for line, cells in table.rows:
+        asset, label = cells[name], cells[group]
+        if is_blank(label) or (is_blank(asset) and not table.knows(asset)):
+            continue
+        if key(groups.setdefault(asset, label)) != key(label) and (table.knows(asset) or not table.assets):
+            raise ValueError(f"line {line}: {quoted(asset)} is in both {quoted(groups[asset])} and {quoted(label)}")
+    return groups
+
+
+def _group_column(table: Listing, name: int) -> int:
+    """Return the only column that classifies the assets, by its heading or by words that recur in it."""
+    sizes = {i for pattern in SIZES for i in table.headed(pattern)}
+    others = [i for i in table.columns if i != name and i not in sizes]
+    headed = [i for i in table.headed(GROUPS) if i != name]
+    unknown = [i for i in others if i not in headed and not table.is_remark(i)]
+    if len(table.columns) == 2 and others:
+        return others[0]
+    recurring = [i for i in unknown if not table.is_numeric(i) and 1 < len(set(table.filled(i))) < len(table.filled(i))]
+    candidates = [i for i in sorted(headed + recurring) if table.filled(i)] or headed
+    if len(candidates) == 1 and headed:
+        return candidates[0]
+    if not (candidates := candidates if headed else unknown):
+        raise ValueError(f"there is no column of groups among {listed(map(table.title, table.columns))}")
+    raise OptionError("can't tell which column holds the groups", "column", *map(table.title, candidates[:6]))

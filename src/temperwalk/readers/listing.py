@@ -1,0 +1,152 @@
+"""A table with a row for each asset: where its header is, and which column has the names."""
+
+import re
+from collections.abc import Iterable
+
+import attrs
+
+from temperwalk.dates import spelling
+from temperwalk.messages import listed, quoted
+from temperwalk.options import OptionError
+from temperwalk.placeholders import is_blank
+from temperwalk.readers.numbers import looks_like_number
+from temperwalk.readers.sources import Row, Source
+from temperwalk.words import CLOSES, DATES, TICKERS, best, word
+
+# Headings, as `word` leaves them.
+GROUPS = re.compile(r".*(?:group|sector|industry|category|assetclass|country|region)s?(?:name)?|class")
+QUANTITIES = re.compile(
+    r"(?:current|total|numberof|noof)?(?:quantity|qty|shares|units|position|nominal)(?:held|owned)?"
+)
+VALUES = re.compile(r"(?:current|market|mkt|position|total)?val(?:ue)?|amount")
+WEIGHTS = re.compile(r"(?:current|portfolio)?(?:weights?|weighting|allocation)|(?:percent)?of(?:portfolio|netassets)")
+HELD = re.compile(r"(?:is|currently)?(?:held|hold|own|owned|inportfolio)")
+SIZES = (QUANTITIES, VALUES, WEIGHTS)
+_REMARKS = re.compile(r".*(?:name|description|price|currency|return)|notes?|comments?|reason|exchange|volatility")
+
+_TITLE_ROWS = 30
+_SURE_HEADINGS = ("ticker", "tickers", "symbol", "symbols", "group", "sector", "weight")
+# A spreadsheet is kept from evaluating a name by an apostrophe before it, or by the formula ="0700".
+_GUARDED = re.compile(r"""'(\s*[-=+@].*)|="(.*)\"""")
+
+
+def key(name: object) -> str:
+    return " ".join(str(name).split()).casefold()
+
+
+@attrs.frozen
+class Listing:
+    """Rows of equal width.
+
+    Attributes
+    ----------
+    header : list of str
+        Empty if there is none.
+    rows : list
+        Each row's line number and cells.
+    assets : frozenset of str
+        The `key` of every name that is known to be an asset.
+    """
+
+    header: list[str]
+    rows: list[Row]
+    assets: frozenset[str]
+
+    @classmethod
+    def of(cls, source: Source, assets: Iterable[object], heading: str | None) -> "Listing":
+        """Read a table, leaving out titles and notes. `heading` is one that the user says it has."""
+        known = frozenset(map(key, assets))
+        rows = [(line, [_unguarded(cell, known) for cell in cells]) for line, cells in source.rows()[1]]
+        # A title or a note is a lone cell of several words, in a table that is wider than that.
+        rows = [(line, c) for line, c in rows if len(c) == 1 or any(c[1:]) or " " not in c[0] or key(c[0]) in known]
+        start = _header_row([cells for _, cells in rows[:_TITLE_ROWS]], known, heading)
+        header, rows = ([], rows) if start is None else (rows[start][1], rows[start + 1 :])
+        if not (rows := [(line, cells) for line, cells in rows if cells != header]):
+            raise ValueError("there are no asset names")
+        return cls(header, rows, known)
+
+    @property
+    def columns(self) -> range:
+        return range(len(self.rows[0][1]))
+
+    def cells(self, column: int) -> list[str]:
+        return [cells[column] for _, cells in self.rows]
+
+    def filled(self, column: int) -> list[str]:
+        return [cell for cell in self.cells(column) if not is_blank(cell)]
+
+    def title(self, column: int) -> str:
+        """The heading, or else the column's number."""
+        return (self.header and self.header[column]) or str(column + 1)
+
+    def headed(self, pattern: re.Pattern[str]) -> list[int]:
+        return [i for i, heading in enumerate(self.header) if pattern.fullmatch(word(heading))]
+
+    def is_numeric(self, column: int) -> bool:
+        return all(map(looks_like_number, self.filled(column)))
+
+    def is_remark(self, column: int) -> bool:
+        """Whether the heading says that this only describes the asset."""
+        heading = word(self.title(column))
+        return heading in TICKERS + CLOSES or bool(_REMARKS.fullmatch(heading))
+
+    def knows(self, name: str) -> bool:
+        return key(name) in self.assets
+
+    def find(self, title: str) -> int:
+        for spell in str, key, word:
+            if found := [i for i in self.columns if spell(self.title(i)) == spell(title)]:
+                return found[0]
+        raise OptionError(f"there is no column {quoted(title)} among {listed(map(self.title, self.columns))}", "column")
+
+    def name_column(self) -> int | None:
+        """The column with the most known assets, or failing that the one with the best heading."""
+        headed = best(self.header, TICKERS)
+        sizes = {i for pattern in SIZES for i in self.headed(pattern)}
+        counts = {i: sum(map(self.knows, set(self.cells(i)))) for i in self.columns if i not in sizes}
+        if headed is not None and counts.get(headed):  # Where assets are numbered, any figure can pass for one.
+            counts = {i: count for i, count in counts.items() if i == headed or not self.is_numeric(i)}
+        return max(counts, key=lambda i: (counts[i], i == headed)) if any(counts.values()) else headed
+
+
+def _unguarded(cell: str, known: frozenset[str]) -> str:
+    found = _GUARDED.fullmatch(cell)
+    return (found[1] or found[2]).strip() if found and key(cell) not in known else cell
+
+
+def _header_row(top: list[list[str]], known: frozenset[str], heading: str | None) -> int | None:
+    if not top:
+        return None
+    scores = [_headings(cells, known) + 9 * (heading is not None and key(heading) in map(key, cells)) for cells in top]
+    if heading is not None and heading.isdecimal():  # a column's number
+        scores = [_headings(cells, known) for cells in top]
+    if any(scores):
+        return scores.index(max(scores))
+    if top[0] in (["", "0"], ["0"]) and not (top[0] == ["0"] and "0" in known):  # a Series with no name, from pandas
+        return 0
+    # Headings in any language are words above figures, or dates beside the names' heading.
+    first, below = top[0], top[1:]
+    over_figures = any(
+        not is_blank(cell) and (spelling(cell) == "date" or not looks_like_number(cell)) and looks_like_number(row[i])
+        for row in below
+        for i, cell in enumerate(first)
+        if i and spelling(row[i]) != "date"
+    )
+    among_assets = len(first) > 1 and any(key(cell) in known for row in below for cell in row)
+    if not any(key(cell) in known for cell in first):
+        return (
+            0 if over_figures or (among_assets and len(first) > 2 and not any(map(looks_like_number, first))) else None
+        )
+    return 0 if over_figures and all(key(cell) in known for cell in first[1:]) else None
+
+
+def _headings(cells: list[str], known: frozenset[str]) -> int:
+    """Count a row's headings. Short capitals such as ID or CODE are tickers, and a group may be called Fund."""
+    words = [word(cell) for cell in cells if key(cell) not in known] or [""]
+    names = sum(name in TICKERS for name in words)
+    others = sum(any(pattern.fullmatch(name) for pattern in (GROUPS, HELD, *SIZES)) for name in words)
+    first = "" if key(cells[0]) in known or (cells[0].isupper() and len(cells[0]) <= 4) else word(cells[0])
+    leads = first in TICKERS or any(pattern.fullmatch(first) for pattern in SIZES)
+    dated = first in DATES and len(cells) > 2 and all(cells) and not any(map(spelling, cells))
+    sure = (names and others) or leads or dated or any(name in _SURE_HEADINGS for name in words)
+    return names + others + dated if sure else 0
