@@ -65,7 +65,7 @@ def test_the_flags_that_errors_name_work(run):
     assert "pass --holdings-sheet" in run(line)[2]
     assert "pass --holdings-column Mine" in run(f"{line} --holdings-sheet Bob")[2]
     assert json.loads(run(f"{line} --holdings-sheet Bob --holdings-column Mine")[1])["sold"] == ["XOM"]
-    Path("h.csv").write_text("Тикер;Имя\nXOM;Эксон Мобил", encoding="cp1251")
+    Path("h.csv").write_text("Тикер;Штук\nXOM;5", encoding="cp1251")
     assert json.loads(run(f"{SOLVE} --holdings h.csv --encoding cp1251 --json")[1])["sold"] == ["XOM"]
 
 

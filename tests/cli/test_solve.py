@@ -128,7 +128,8 @@ def test_without_the_extras(run, words, status, message):
         "import runpy, sys; sys.modules.update(dict.fromkeys(['pandas', 'numba', 'scipy', 'tqdm']));"
         "runpy.run_module('temperwalk', run_name='__main__')"
     )
-    done = subprocess.run([sys.executable, "-c", script, "solve", "--k", "2", *words], capture_output=True, text=True)
+    words = words if "--k" in words else [*words, "--k", "2"]
+    done = subprocess.run([sys.executable, "-c", script, "solve", *words], capture_output=True, text=True)
     assert done.returncode == status
     assert message in done.stderr
     assert "Traceback" not in done.stderr

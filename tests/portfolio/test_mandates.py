@@ -210,7 +210,7 @@ def test_a_slip_or_a_clash_is_named_before_the_search(options, message):
     ],
 )
 def test_blanks_and_cash_are_not_held(holdings):
-    result = tw.select_portfolio({"A": 9, "B": 1, "C": 1}, np.eye(3), 2, holdings=holdings, max_replacements=0)
+    result = select_portfolio({"A": 9, "B": 1, "C": 1}, np.eye(3), 2, holdings=holdings, max_replacements=0)
     assert (result.selected, result.sold, result.bought) == (["B", "C"], [], [])
 
 
@@ -218,4 +218,4 @@ def test_a_share_class_spelt_another_way_never_escapes_a_bound():
     mu = dict.fromkeys([*(f"A{i}" for i in range(30)), "BRK.B"], 0.1)
     groups = dict.fromkeys([*(f"other {i}" for i in range(40)), "BRK/B"], "Banks") | {"A0": "Banks"}
     with pytest.raises(ValueError, match="'BRK/B', which isn't an asset"):
-        tw.select_portfolio(mu, np.eye(31), 2, groups=groups, max_per_group={"Banks": 0})
+        select_portfolio(mu, np.eye(31), 2, groups=groups, max_per_group={"Banks": 0})

@@ -45,7 +45,8 @@ def date_columns(table: Listing) -> list[int]:
 
 def filled_down(cells: list[str]) -> list[str]:
     """A report may give a date only on the first of its rows."""
-    return list(accumulate(cells, lambda above, cell: cell or above))
+    filled = accumulate(cells, lambda above, cell: cell or above)
+    return list(filled)
 
 
 def latest_rows(table: Listing, name: int, column: int) -> Listing:
