@@ -7,12 +7,12 @@ from temperwalk.words import CURRENCIES
 _BLANKS = frozenset(("", "nan", "none", "null", "<na>", "n/a", "n.a.", "#n/a", "#n/a n/a", "?"))
 _CASH = re.compile(
     r"^cash(?:$|\W*(?:[&,(]|and\b|sweep|balance|account|collateral|equiv|reserve|fund|position))|\bcash$"
-    r"|money market|^pending activity$",
+    r"|money market|deposit account|^(?:pending activity|us dollars?)$",
     re.IGNORECASE,
 )
 # Brokers star the fund that cash is swept into. NOK is Nokia more often than it is kroner.
 _CASH_SYMBOL = re.compile(
-    rf"(?!NOK$)(?i:[$_]*cash)?[-_ :.]*(?:{CURRENCIES})(?i:[-_ :.]*cash)?|(?i:[$_]+cash_*)|\w+\*\*"
+    rf"(?!NOK$)(?i:[$_]*cash|cur)?[-_ :.]*(?:{CURRENCIES})(?i:[-_ :.]*cash)?|(?i:[$_]+cash_*)|\w+\*\*"
 )
 _TOTAL = re.compile(r"(?:.* )?(?:sub-?)?totals?:?|totals? .*|sum|summe", re.IGNORECASE)
 

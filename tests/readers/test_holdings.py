@@ -29,6 +29,8 @@ HELD = {
     "Demo,BBB,Beta,5,$50.00,Cash\nDemo,CCC,Gamma,5,$50.00,Cash\nDemo,Pending Activity,,,-$5.00,",
     "another": "Symbol,Qty (Quantity),Reinvest?,Gain\nBBB,5,No,-3\nCCC,5,Yes,0\nCash & Cash Investments,--,--,--\n"
     "Account Total,--,--,-3",
+    "tax terms": "Symbol,Quantity,Term\nBBB,5,Long\nCCC,5,Short\nCUR:USD,9,",
+    "ranks": "Position,Ticker,Weight\n1,AAA,\n2,BBB,.5\n3,CCC,.5",
     "guarded names": 'Ticker\n"=""BBB"""\nCCC\nCash',
 }
 
@@ -44,6 +46,10 @@ def test_what_is_held(save, form, assets):
     [
         "Ticker,Mine\nAAA,no\nBBB,yes\nCCC,yes",
         "Ticker,Weight,Mine\nAAA,5,no\nBBB,3,yes\nCCC,2,yes",
+        "Ticker,Shares,Active\nAAA,5,no\nBBB,3,yes\nCCC,2,yes",
+        "Ticker,Notes\nAAA,sold\nBBB,\nCCC,",
+        "Ticker,Shares,L/S\nBBB,5,L\nCCC,5,L\nAAA,5,S",
+        "Quarter,Ticker,Shares\nQ2,BBB,5\nQ2,CCC,5\nQ1,AAA,5",
         "Ticker,Plan\nBBB,keep\nCCC,keep\nAAA,watch",
         "Wertpapier;Kürzel;Stück\nAlpha AG;AAA;\nBeta AG;BBB;5\nGamma AG;CCC;7",
         "Ticker,Weight,Stück\nBBB,100.00,9000\nCCC,0.00,1\nAAA,0.00,0",
@@ -74,6 +80,10 @@ def test_dates_of_purchase_can_be_ignored(save):
 def test_a_short_is_an_error(save, cells, column):
     with pytest.raises(ValueError, match="line 3: 'CCC' is a short"):
         read_names(save(f"Ticker,Shares,Side\nBBB,1e-3,Long\nCCC,{cells}"), column=column)
+
+
+def test_the_last_date_may_have_only_cash(save):
+    assert read_names(save("Date,Ticker\n2024-01-31,AAA\n2024-01-31,Cash\n2024-02-29,Cash")) == []
 
 
 def test_an_asset_may_be_named_like_cash(save):

@@ -44,6 +44,7 @@ def test_workbooks(save_book):
     [
         (read_groups, PAIRS + "NA,Oil", "line 4: 'NA' is in both 'Banks' and 'Oil'"),
         (read_groups, "A,b,c\nD,e,f", "two columns"),
+        (read_names, "Ticker,Shares\nNA,#REF!", "line 2, column 'Shares': '#REF!' isn't a number"),
         (read_names, "Ticker\n", "no asset names"),
         (read_names, "Weight\n0.5\n0.5", "no asset names"),
     ],

@@ -22,7 +22,9 @@ VALUES = re.compile(r"(?:current|market|mkt|position|total)?val(?:ue)?|amount")
 WEIGHTS = re.compile(r"(?:current|portfolio)?(?:weights?|weighting|allocation)|(?:percent)?of(?:portfolio|netassets)")
 HELD = re.compile(r"(?:is|currently)?(?:held|hold|own|owned|inportfolio)")
 SIZES = (QUANTITIES, VALUES, WEIGHTS)
-_REMARKS = re.compile(r".*(?:name|description|price|currency|return)|notes?|comments?|reason|exchange|volatility")
+_REMARKS = re.compile(
+    r".*(?:name|description|price|currency|return)|notes?|comments?|reason|exchange|volatility|.*reinvest.*|drip"
+)
 
 _TITLE_ROWS = 30
 _SURE_HEADINGS = ("ticker", "tickers", "symbol", "symbols", "group", "sector", "weight")

@@ -6,18 +6,20 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
+from temperwalk.dates import spelling
 from temperwalk.messages import listed, quoted
 from temperwalk.options import OptionError
 from temperwalk.placeholders import describes_cash, is_blank, is_cash_or_total
 from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.listing import GROUPS, HELD, QUANTITIES, SIZES, WEIGHTS, Listing, key
 from temperwalk.readers.numbers import looks_like_number
-from temperwalk.readers.snapshots import date_columns, filled_down, latest_column, latest_rows, names_down
+from temperwalk.readers.snapshots import date_columns, filled_down, is_as_of, latest_column, latest_rows, names_down
 from temperwalk.readers.sources import Sheet, Source, load
 
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "x", "✓", "✔"), 1) | dict.fromkeys(("no", "n", "false"), 0)
 _STATES = {"long": 1, "held": 1, "owned": 1, "open": 1, "sold": 0, "closed": 0, "not held": 0, "short": -1}
-_SALES = re.compile(r"(?:date)?(?:sold|sell|sale|closed|exit|exited)(?:date|on)?|closedate|status|side|action")
+_SALES = re.compile(r"(?:date)?(?:sold|sell|sale|closed|exit|exited)(?:date|on)?|closedate|status|side|ls|.*action")
+_TERMS = re.compile(r".*(?:term|period|duration|horizon)")  # Here "Short" is a length of time.
 _KINDS_OF_ACCOUNT = re.compile(r"account.*|type")  # Here "Cash" is the opposite of "Margin".
 _NEGATIVE = re.compile(r"\D*[-−–(].*|.*-")
 
@@ -75,8 +77,11 @@ def _names(table: Listing, wanted: list[str], holdings: bool) -> list[str]:
     name = name or 0
     if not any(table.cells(name)) or name in table.headed(WEIGHTS):
         raise ValueError("there are no asset names")
-    if not (table := _securities(table, name)).rows:
+    if not (table := _securities(table, name, dated=True)).rows:  # The last date may have only cash.
         return []
+    dates = [i for i in date_columns(table) if i != name and i not in table.headed(_SALES)]
+    for i in dates:
+        table = filled_down(table, i)
     chosen, settled = [], set()
     for text in wanted:
         if "=" in text and text not in table.header:
@@ -85,39 +90,38 @@ def _names(table: Listing, wanted: list[str], holdings: bool) -> list[str]:
             table = _only(table, found, value)
         else:
             chosen.append(table.find(text))
-    dates = [i for i in date_columns(table) if i != name]
     if holdings and name not in chosen:
-        for i in set(dates) - settled - set(table.headed(_SALES)):
+        for i in sorted(set(dates) - settled):
             table = latest_rows(table, name, i)
+    if not (table := _securities(table, name)).rows:
+        return []
     rest = [i for i in table.columns if i != name and i not in settled]
     sizes, marks = _telling_columns(table, rest)
     if told := [i for i in chosen if i != name]:
-        sizes, marks = [], told + [i for i in marks if "short" in map(key, table.cells(i))]
+        sizes, marks = [], told
     elif not chosen:
-        unread = [i for i in rest if i not in sizes + marks and (i not in dates or i in table.headed(_SALES))]
+        unread = [i for i in rest if i not in sizes + marks + dates]
         _ask_about(table, name, unread, sizes, bool(marks or settled - set(dates)), holdings)
     return list(dict.fromkeys(_held(table, name, sizes, marks, holdings)))
 
 
-def _securities(table: Listing, name: int) -> Listing:
-    """Leave out the rows of cash, totals and notes."""
+def _securities(table: Listing, name: int, dated: bool = False) -> Listing:
+    """Leave out the rows of cash, totals and notes. With `dated`, those that have a date stay."""
     described = [i for i in table.columns if i not in table.headed(_KINDS_OF_ACCOUNT)]
-    quantities = table.headed(QUANTITIES)
+    quantities = [i for i in table.headed(QUANTITIES) if table.filled(i)]
 
     def is_security(cells: list[str]) -> bool:
         text = cells[name]
         if table.knows(text) or (text.isupper() and len(cells) == 1 and not table.assets):
             return True
-        is_note = " " in text and bool(quantities) and not any(looks_like_number(cells[i]) for i in quantities)
-        is_sum = is_cash_or_total(text) or (is_blank(text) and any(map(is_cash_or_total, cells[:1])))
+        uncounted = bool(quantities) and not any(looks_like_number(cells[i]) for i in quantities)
+        is_note = uncounted and (" " in text or bool(table.assets))
+        is_sum = is_cash_or_total(text) or (is_blank(text) and is_cash_or_total(cells[0]))
         return not (is_note or is_sum or any(describes_cash(cells[i]) for i in described))
 
-    rows = [(line, list(cells)) for line, cells in table.rows]
-    for i in date_columns(table):  # A row that is left out may carry the date of those below it.
-        if i != name and i not in table.headed(_SALES):
-            for (_, cells), date in zip(rows, filled_down(table.cells(i)), strict=True):
-                cells[i] = date
-    return attrs.evolve(table, rows=[(line, cells) for line, cells in rows if is_security(cells)])
+    as_of = [i for i in table.columns if dated and is_as_of(table.title(i))]
+    rows = [(line, cells) for line, cells in table.rows if is_security(cells) or any(spelling(cells[i]) for i in as_of)]
+    return attrs.evolve(table, rows=rows)
 
 
 def _only(table: Listing, column: int, value: str) -> Listing:
@@ -146,8 +150,11 @@ def _telling_columns(table: Listing, columns: list[int]) -> tuple[list[int], lis
     if len(table.columns) == 2 and table.header in ([], ["", "0"]):
         sizes = [i for i in columns if None not in map(_sign, table.cells(i))]
     filled = [i for i in columns if table.filled(i)]
-    marks = [i for i in filled if i in table.headed(HELD) or _STATES.keys() >= set(map(key, table.filled(i)))]
-    return [i for i in sizes if i in filled and i not in marks], marks
+    stated = [i for i in filled if _STATES.keys() >= set(map(key, table.cells(i))) and i not in table.headed(_TERMS)]
+    marks = [i for i in filled if i in table.headed(HELD) + stated]
+    sizes = [i for i in sizes if i in filled and i not in marks]
+    ranks = [str(rank + 1) for rank in range(len(table.rows))]  # "Position" may only number the rows.
+    return [i for i in sizes if key(table.title(i)) != "position" or table.cells(i) != ranks], marks
 
 
 def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], marked: bool, holdings: bool) -> None:
@@ -165,12 +172,18 @@ def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], m
             return is_answer and 0 in signs
         if column in empty or (column in sales and (len(values) > 1 or (is_answer and 1 in signs))):
             return True
+        if values & {"sold", "closed"} or (
+            len(values) > 1 and is_as_of(table.title(column)) and not (dated or table.is_numeric(column))
+        ):
+            return True
+        if is_answer and 0 in signs and not marked and not table.is_remark(column):
+            return True
         if counted or dated or table.is_remark(column) or column in classes or not table.filled(column):
             return False
         if table.header[column : column + 1] == [""] and all(map(str.isdecimal, cells)):  # pandas' row numbers
             return False
-        if sizes:  # A weight may be an index's, or too small to show.
-            return (is_answer and 0 in signs) or any(_sign(row[column]) == 1 for row in rounded)
+        if sizes:  # A weight may be too small to show.
+            return any(_sign(row[column]) == 1 for row in rounded)
         is_prose = len(values) == len(cells) and all(cells) and any(" " in cell for cell in cells) and signs == {None}
         return signs != {1} and not is_prose and (len(values) > 1 or None not in signs)
 
@@ -178,7 +191,7 @@ def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], m
         title, words = table.title(column), list(dict.fromkeys(table.filled(column)))
         if not words:
             raise OptionError(f"column {quoted(title)} is blank, as if nothing were held", "column", table.title(name))
-        readable = column not in sales and None not in map(_sign, words)
+        readable = column not in sales and None not in (signs := set(map(_sign, words))) and signs != {0}
         values = [*([""] if "" in table.cells(column) else []), *words][:3]
         choices = [title] if readable else [f"{title}={value}" for value in values]
         cause = (
@@ -189,12 +202,15 @@ def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], m
 
 def _held(table: Listing, name: int, sizes: list[int], marks: list[int], holdings: bool) -> Iterable[str]:
     kinds = [[i for i in table.headed(pattern) if i in sizes] for pattern in SIZES]
+    sides = [i for i in table.columns if i != name and i not in table.headed(_TERMS)]
     for line, cells in table.rows:
         asset, signs = cells[name], {i: _sign(cells[i]) for i in sizes + marks}
         if unread := [i for i, sign in signs.items() if sign is None]:
             if " " in asset and not table.knows(asset) and not any(map(looks_like_number, cells)):
                 continue  # a footnote
             title, cell = table.title(unread[0]), cells[unread[0]]
+            if unread[0] in sizes:
+                raise ValueError(f"line {line}, column {quoted(title)}: {quoted(cell)} isn't a number")
             cause = f"line {line}: can't tell from {quoted(cell)} in column {quoted(title)} if {quoted(asset)} is held"
             raise OptionError(
                 cause, "column", *(f"{title}={value}" for value in sorted(set(table.filled(unread[0])))[:4])
@@ -207,7 +223,7 @@ def _held(table: Listing, name: int, sizes: list[int], marks: list[int], holding
                     f"line {line} has no name in column {quoted(table.title(name))}, and is left out", stacklevel=2
                 )
             continue
-        if holdings and -1 in signs.values():
+        if holdings and (-1 in signs.values() or any(cells[i].lower() == "short" for i in sides)):
             raise ValueError(f"line {line}: {quoted(asset)} is a short position, and portfolios here are long only")
         # A weight or a value can round to nothing, but a quantity of 0 is exact.
         none = [i for i in kinds[0] if not signs[i] and not is_blank(cells[i])]

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from itertools import accumulate
 
 import attrs
 
@@ -12,7 +11,9 @@ from temperwalk.options import OptionError
 from temperwalk.readers.listing import SIZES, Listing
 from temperwalk.words import DATES, TICKERS, best, word
 
-_AS_OF = re.compile(r".*(?:asof|asat|rebalanc|snapshot|report|valuation|effective|holding|position|statement).*")
+_AS_OF = re.compile(
+    r".*(?:asof|quarter|asat|rebalanc|snapshot|report|valuation|effective|holding|position|statement).*"
+)
 _OF_ONE_ASSET = re.compile(r".*(?:purchas|acqui|bought|buy|open|entry|added|since|div|earn|matur|expir).*")
 
 
@@ -38,34 +39,37 @@ def latest_column(table: Listing) -> int | None:
 
 def date_columns(table: Listing) -> list[int]:
     def is_date(column: int, cell: str) -> bool:
-        return spelling(cell) == "date" or (_is_as_of(table.title(column)) and spelling(cell) is not None)
+        return spelling(cell) == "date" or (is_as_of(table.title(column)) and spelling(cell) is not None)
 
     return [i for i in table.columns if (cells := set(table.filled(i))) and all(is_date(i, cell) for cell in cells)]
 
 
-def filled_down(cells: list[str]) -> list[str]:
+def filled_down(table: Listing, column: int) -> Listing:
     """A report may give a date only on the first of its rows."""
-    filled = accumulate(cells, lambda above, cell: cell or above)
-    return list(filled)
+    rows, date = [], ""
+    for line, cells in table.rows:
+        date = cells[column] or date
+        rows.append((line, [*cells[:column], date, *cells[column + 1 :]]))
+    return attrs.evolve(table, rows=rows)
 
 
 def latest_rows(table: Listing, name: int, column: int) -> Listing:
     """Keep the rows of the last date in a column, unless its dates are each asset's own, such as of a purchase."""
-    title, dates = table.title(column), filled_down(table.cells(column))
+    title, dates = table.title(column), table.cells(column)
     counts = Counter(filter(None, dates))
     if len(counts) < 2 or _OF_ONE_ASSET.fullmatch(word(title)):
         return table
     last = _latest(list(counts), f"{title}=")
     recurs = len(set(zip(table.cells(name), dates, strict=True))) > len(set(table.cells(name)))
     alike = len(set(counts.values())) == 1
-    as_of = (_is_as_of(title) and "trad" not in word(title)) or not table.header
+    as_of = (is_as_of(title) and "trad" not in word(title)) or not table.header
     if not (as_of and (recurs or alike) and max(counts.values()) > 1):
         cause = f"the dates in column {quoted(title)} could be those of several portfolios, or of one's purchases"
         raise OptionError(cause, "column", f"{title}={last[0]}", table.title(name))
     return attrs.evolve(table, rows=[row for row, date in zip(table.rows, dates, strict=True) if date in last])
 
 
-def _is_as_of(title: str) -> bool:
+def is_as_of(title: str) -> bool:
     return word(title) in DATES or bool(
         _AS_OF.fullmatch(word(title)) and not any(p.fullmatch(word(title)) for p in SIZES)
     )
