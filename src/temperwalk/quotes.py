@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 
 SEARCHED_COLUMNS = 24
-# Each turns a column into log returns: from fractions, per cent, logs and logs in per cent.
-RETURN_FORMS = ((1, True), (100, True), (1, False), (100, False))
+# A form is a scale, and whether the returns are simple ones. Logs in per cent have no name among the units.
+RETURN_FORMS = {(1, True): "fraction", (100, True): "percent", (1, False): "log", (100, False): None}
 
 _SAMPLED_ROWS = 500
 _FEWEST_ROWS = 8
@@ -40,7 +40,7 @@ def find_quotes(values: np.ndarray) -> Quotes | None:
     """Find one asset's quotes among the first columns. Share classes and trackers of one index don't count."""
     values = values[:, :SEARCHED_COLUMNS]
     priced = [i for i in range(values.shape[1]) if is_price(values[:, i])]
-    pairs = list(itertools.combinations(priced, 2))
+    pairs = _related_pairs(values, priced)
     adjusted = {}
     for i, j in pairs:
         if sign := adjustment(values[:, i], values[:, j], anchored=True):
@@ -83,11 +83,15 @@ def is_price(column: np.ndarray) -> bool:
 def is_volume(column: np.ndarray, prices: np.ndarray) -> bool:
     """Whether a column is far jumpier than the prices beside it, and keeps coming back to its level."""
     logs = np.log(_recent(np.column_stack([column, prices])))
-    if len(logs) < _ENOUGH_ROWS:
+    if len(logs) < _ENOUGH_ROWS or (column < 0).any():
         return False
     step, move = (_size(changes) for changes in np.diff(logs, axis=0).T)
     # Over 6 rows, a random walk goes 2.4 times as far as over one.
     return step > max(0.08, 4 * move) and _size(logs[6:, 0] - logs[:-6, 0]) < 1.6 * step
+
+
+def seldom_changes(column: np.ndarray) -> bool:
+    return bool(5 * np.count_nonzero(np.diff(np.nan_to_num(column))) <= len(column))
 
 
 def are_proportional(first: np.ndarray, second: np.ndarray) -> bool:
@@ -131,7 +135,7 @@ def as_log_returns(column: np.ndarray, form: tuple[int, bool]) -> np.ndarray:
 
 
 def match_returns(prices: np.ndarray, column: np.ndarray, slack: float = 0.05) -> tuple[float, tuple[int, bool]] | None:
-    """If a column holds the returns of these prices, return its mean error and its form among `RETURN_FORMS`.
+    """If a column holds the returns of these prices, return its error and its form among `RETURN_FORMS`.
 
     Beyond its rounding, it may be out by `slack` times the usual move.
     """
@@ -145,8 +149,21 @@ def match_returns(prices: np.ndarray, column: np.ndarray, slack: float = 0.05) -
         errors = np.abs(as_log_returns(column, form) - moves)
         agree = errors <= np.minimum(_tick(column) / form[0] / 2 + rounding + slack * usual, 0.6 * usual)
         if agree.mean() >= 0.6:
-            fits.append((float(np.fmin(errors, usual).mean()), form))
+            # Simple returns are the usual kind, so logs must fit clearly better.
+            fits.append((float(np.fmin(errors, usual).mean()) * (1 if form[1] else 2), form))
     return min(fits, default=None)
+
+
+def _related_pairs(values: np.ndarray, columns: list[int]) -> list[tuple[int, int]]:
+    """Rule out, all at once, the pairs that plainly move apart, so that a table of assets costs little."""
+    pairs = np.array(list(itertools.combinations(columns, 2)), int).reshape(-1, 2)
+    logs = np.log(np.where(values[-250:] > 0, values[-250:], np.nan))
+    gaps = logs[:, pairs[:, 0]] - logs[:, pairs[:, 1]]
+    steps, moves = np.abs(np.diff(gaps, axis=0)), np.abs(np.diff(logs, axis=0))[:, pairs[:, 0]]
+    # Over 25 rows, a random walk goes 5 times as far as over one.
+    wanders = np.nansum(np.abs(gaps[25:] - gaps[:-25]), axis=0) > 2.5 * np.nansum(steps, axis=0)
+    unsteady = (steps > moves / 4).sum(axis=0) > (steps <= moves / 4).sum(axis=0)
+    return [(i, j) for i, j in pairs[~(wanders & unsteady)].tolist()]
 
 
 def _by_returns(values: np.ndarray, closes: list[int], rest: list[int]) -> list[int]:
@@ -168,6 +185,7 @@ def _closes(rows: np.ndarray, width: int) -> list[int]:
     ranges, move = logs[:, high] - logs[:, low], _size(np.diff(logs[:, high]))
     # Three trackers can keep their order too, but the distance between them hardly changes in a day.
     varies = len(rows) >= max(_ENOUGH_ROWS, 4 * width) and _size(np.diff(ranges)) > 0.2 * move
+    varies |= bool(np.ptp(rows[:, high] - rows[:, low]) < 1e-9)  # Nor do they keep a fixed sum of money apart.
     is_bar = bool(inside) and ranges.mean() > 0.2 * move and (len(inside) > 1 or varies)
     candidates = inside if is_bar else list(columns)
     # Unrelated stocks can keep their order for months, but further apart than a day's range, and moving on their own.

@@ -3,8 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 
+@lru_cache(1 << 15)
 def word(cell: str) -> str:
     """Reduce a heading such as ``5. Adj_Close* (USD)`` to ``adjclose``."""
     plain = re.sub(r"^\d+[a-z]?\. |(?<=.)[(\[][^()\[\]]*[)\]]", "", unicodedata.normalize("NFKD", cell[:100]).lower())

@@ -45,6 +45,11 @@ def test_other_forms(save, text):
     np.testing.assert_array_equal(read_prices(save(text))[["AAA", "BBB"]], EXPECTED)
 
 
+def test_a_repeated_column_of_the_same_dates_leaves_one_table(save):
+    text = "Date,Ticker,Date,Close\n2024-01-02,AAA,2024-01-02,10\n2024-01-02,BBB,2024-01-02,20"
+    assert read_prices(save(text)).to_dict("list") == {"AAA": [10], "BBB": [20]}
+
+
 def test_blocks_of_returns(save):
     frame = read_returns(save("Date,A,Date,B\n2024-01-02,1%,2024-01-03,-2%"))
     np.testing.assert_array_equal(frame, [[0.01, np.nan], [np.nan, -0.02]])

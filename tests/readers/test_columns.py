@@ -95,6 +95,13 @@ def test_correlated_assets_that_start_together_are_not_quotes(shape):
         assert not are_quotes(100 * np.exp(steps.cumsum(axis=0)))
 
 
+def test_a_wide_table_with_both_closes_of_each_asset(save):
+    table = CLOSES.mul(SPLIT, axis=0).join(CLOSES.add_suffix(" korr"))
+    with pytest.raises(OptionError, match="column='korr'"):
+        read_prices(path := save(table.to_csv()))
+    assert_prices(read_prices(path, column="korr"), CLOSES)
+
+
 def test_wide_overrules_behaviour(save):
     assert_prices(read_prices(save(BARS.to_csv()), wide=True), BARS)
 

@@ -36,8 +36,10 @@ def long(**columns):
         ((100 * RETURNS).to_csv().replace("\n", "\n,%,%\n", 1), "percent"),
         (long(price=PRICES, log_ret=np.log1p(RETURNS), ret=RETURNS).to_csv(), "fraction"),
         (long(price=PRICES, log_ret=np.log1p(RETURNS)).to_csv(), "log"),
+        (long(price=PRICES, ret=np.log1p(RETURNS)).to_csv(), "log"),
+        (long(price=PRICES, ret=100 * RETURNS).to_csv(), "percent"),
     ],
-    ids=["fractions", "signs", "brackets", "units row", "long", "long logs"],
+    ids=["fractions", "signs", "brackets", "units row", "long", "long logs", "logs by prices", "per cent by prices"],
 )
 def test_stated_units_become_fractions(save, text, units):
     frame = read_returns(save(text))

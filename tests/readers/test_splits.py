@@ -52,6 +52,21 @@ def test_only_the_split_asset_changes(save, long):
         assert_prices(read_prices(save(table[::-1].to_csv()))[list(CLOSES)], CLOSES)
 
 
+def test_a_split_reaches_the_prices_in_earlier_files(save):
+    table = pd.DataFrame({"Ticker": "AAA", "Close": TRUE * SPLIT, "RET": CHANGE})
+    paths = [save(table[start:end].to_csv(), f"{start}.csv") for start, end in [(0, 15), (15, 45), (25, 60)]]
+    with pytest.warns(UserWarning, match="4 for 1"):
+        assert_prices(read_prices(paths), TRUE)
+
+
+@pytest.mark.parametrize("heading", ["RET", "复权因子", "Split"])
+@pytest.mark.parametrize("price", ["PRC", "Kaina"])
+def test_evidence_is_no_asset(save, heading, price):
+    with pytest.warns(UserWarning, match="4 for 1"):
+        frame = read_prices(save(pd.DataFrame({price: TRUE * SPLIT, heading: evidence(4)[heading]}).to_csv()))
+    assert_prices(frame, TRUE)
+
+
 def test_a_crash_stays(save):
     crash = TRUE * SPLIT
     table = pd.DataFrame(

@@ -5,6 +5,7 @@ import numpy as np
 from temperwalk.messages import quoted
 from temperwalk.options import OptionError
 from temperwalk.quotes import (
+    RETURN_FORMS,
     SEARCHED_COLUMNS,
     adjustment,
     are_proportional,
@@ -16,6 +17,7 @@ from temperwalk.quotes import (
 from temperwalk.readers.body import Body
 from temperwalk.readers.header import Header, halves
 from temperwalk.readers.panel import Panel
+from temperwalk.readers.splits import is_factor
 from temperwalk.words import ADJUSTED, FIELDS, LOG_RETURNS, PRICES, RETURNS, word
 
 _SUGGESTIONS = 4
@@ -30,7 +32,7 @@ def holds_one_asset(header: Header, body: Body, rows: np.ndarray) -> bool:
     order = np.unique(rows, return_index=True)[1]
     values = np.column_stack([body.loose_numbers(column, order) for column in columns])
     if (quotes := find_quotes(values)) is None:
-        return _is_price_with_details(values)
+        return len(names) <= SEARCHED_COLUMNS and _is_price_with_details(values, names)
     if not quotes.others and len(names) <= SEARCHED_COLUMNS:
         return True
     closes = [names[i] for i in quotes.closes]
@@ -92,10 +94,22 @@ def adjusted_field(panel: Panel, header: Header, columns: list[int]) -> str | No
     return None
 
 
-def _is_price_with_details(values: np.ndarray) -> bool:
-    """Whether one column is a price, and the others are its returns or its volume."""
+def units_by_behaviour(panel: Panel) -> str | None:
+    """Return the units of a panel of returns, if a column of prices shows them."""
+    if not (fields := [field for field in panel.spare_fields if word(field) in PRICES or word(field) not in FIELDS]):
+        return None
+    rows, assets = panel.sample(panel.values)
+    fits = [match_returns(panel.numbers(field, rows, assets), panel.values[rows, assets]) for field in fields]
+    return next((RETURN_FORMS[form] for _, form in sorted(filter(None, fits))), None)
+
+
+def _is_price_with_details(values: np.ndarray, names: list[str]) -> bool:
+    """Whether one column is a price, and the others are its returns, volume or split factors."""
     if len(values) < 20 or (priced := next((i for i, column in enumerate(values.T) if is_price(column)), None)) is None:
         return False
     prices = values[:, priced]
-    rest = [column for column in np.delete(values, priced, axis=1).T if not np.isnan(column).all()]
-    return bool(rest) and all(is_volume(column, prices) or match_returns(prices, column) for column in rest)
+    rest = [(column, names[i]) for i, column in enumerate(values.T) if i != priced and not np.isnan(column).all()]
+    return bool(rest) and all(
+        is_volume(column, prices) or match_returns(prices, column) or is_factor(column, prices, name)
+        for column, name in rest
+    )

@@ -11,7 +11,7 @@ from temperwalk.dates import spelling
 from temperwalk.readers.files import check_cells
 from temperwalk.readers.layout import Layout
 from temperwalk.readers.numbers import looks_like_number
-from temperwalk.readers.sources import Source
+from temperwalk.readers.sources import Row, Source
 from temperwalk.words import DATES, FIELDS, TICKERS, are_units, word
 
 
@@ -46,6 +46,11 @@ def side_by_side(source: Source, layout: Layout) -> list[Block]:
         lead = 0
     spans = list(pairwise([0, *(i - lead for i in dates[1:]), width]))
     names = _names([cells for number, cells in rows if number <= line], spans, dates)
+    headings = [title for i, title in enumerate(titles) if title and i not in dates]
+    if names[0] is None and len(set(headings)) == len(headings) and _share_dates(rows, line, dates):
+        kept = sorted(set(range(width)).difference(dates[1:]))
+        merged = [(number, [cells[i] for i in kept if i < len(cells)]) for number, cells in rows]
+        return [Block(attrs.evolve(source, text=_text(merged, layout.separator), file=None), None, "all columns")]
     blocks = []
     for (start, end), date, name in zip(spans, dates, names, strict=True):
         own = [title if i != date else "Date" for i, title in enumerate(titles[start:end], start)]
@@ -59,6 +64,11 @@ def side_by_side(source: Source, layout: Layout) -> list[Block]:
         part = attrs.evolve(source, text=text, file=None) if has_numbers else None
         blocks.append(Block(part, name or (None if has_numbers else own[-1]), f"columns {start + 1} to {end}"))
     return blocks
+
+
+def _share_dates(rows: list[Row], header_line: int, dates: list[int]) -> bool:
+    below = (cells for number, cells in rows if number > header_line)
+    return all(cells[i] == cells[dates[0]] for cells in below for i in dates if i < len(cells))
 
 
 def _without_suffixes(titles: list[str]) -> list[str]:
@@ -102,7 +112,7 @@ def _names(rows: list[list[str]], spans: list[tuple[int, int]], dates: list[int]
     return next((list(names) for names in distinct if "date" not in map(spelling, names)), [None] * len(spans))
 
 
-def _text(rows: list[tuple[int, list[str]]], separator: str) -> str:
+def _text(rows: list[Row], separator: str) -> str:
     writer, previous = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n"), 0
     for number, cells in rows:
         if any(cells):

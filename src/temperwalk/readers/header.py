@@ -127,7 +127,7 @@ def _are_fields(names: list[str], wanted: str | None) -> bool:
     known = found & FIELDS
     if wanted is not None and word(wanted) in found:
         return True
-    if not known.isdisjoint(CLOSES) or known >= {"bid", "ask"}:
+    if not known.isdisjoint(CLOSES) or known >= {"bid", "ask"} or known >= {"prc", "ret"}:
         return True
     shouted = all(name.isupper() and len(name) <= 5 for name in names if word(name) in known)
     return 2 * len(known) >= len(found) and (len(known) >= 3 or (bool(known) and not shouted and len(names) <= 3))
@@ -159,6 +159,9 @@ def _stacked(rows: list[Row], date: int, wanted: str | None) -> Header | None:
     """Read a row of fields and a row of tickers, in either order, as yfinance writes them."""
     field_rows = [row for row in rows if _are_fields(list(_names(row[1], date).values()), wanted)]
     field_rows = field_rows or [row for row in rows if _cycles(list(_names(row[1], date).values()), rows, date)]
+    tickers = [list(_names(cells, date).values()) for _, cells in rows if word(cells[date]) in TICKERS]
+    if not field_rows and any(len(set(names)) < len(names) for names in tickers):
+        field_rows = [row for row in rows if word(row[1][date]) not in TICKERS]
     if not field_rows:
         return None
     field_row = max(field_rows, key=lambda row: (len(_names(row[1], date)) > 1, row[0]))
@@ -215,6 +218,7 @@ def _joined(names: dict[int, str], wanted: str | None) -> tuple[dict[int, str], 
     owners = {a for name in names.values() for a, b in halves(name) if word(b) == word(wanted)} if wanted else set()
     for i, name in names.items():
         pairs = [(a, b) for a, b in halves(name) if word(b) in FIELDS or a in owners]
+        pairs = [(name, name)] if name in owners else pairs  # AAA beside AAA_adj
         if not pairs or word(name) in FIELDS:
             return None
         assets[i], fields[i] = max(pairs, key=lambda pair: len(pair[1]))

@@ -9,7 +9,7 @@ import numpy as np
 from temperwalk.extras import require
 from temperwalk.models.coefficients import check_size
 from temperwalk.readers import crsp
-from temperwalk.readers.behaviour import adjusted_field, field_by_behaviour, holds_one_asset
+from temperwalk.readers.behaviour import adjusted_field, field_by_behaviour, holds_one_asset, units_by_behaviour
 from temperwalk.readers.body import Body
 from temperwalk.readers.fields import UnknownFieldError, choose_columns
 from temperwalk.readers.header import Header, read_header
@@ -18,7 +18,7 @@ from temperwalk.readers.layout import Layout
 from temperwalk.readers.panel import Panel
 from temperwalk.readers.pivot import ClashError, date_positions
 from temperwalk.readers.sources import Source
-from temperwalk.readers.splits import adjust_for_splits
+from temperwalk.readers.splits import Split, find_splits
 from temperwalk.series import AS_RETURNS, check_prices
 from temperwalk.words import CRSP_PRICES, word
 
@@ -39,7 +39,7 @@ class Choices:
 
 @attrs.frozen(eq=False)
 class History:
-    """A table's numbers, in date order.
+    """A table's numbers as they stand, in date order.
 
     Attributes
     ----------
@@ -51,12 +51,12 @@ class History:
         Whether the cells, or what is above them, say so.
     dropped_rows, dropped_columns : dict
         How many rows were left out for each reason, and why each column was.
-    adjustments : dict
-        Sentences on each asset whose prices were adjusted for splits.
+    splits : list of Split
+        They are applied once all tables are joined, since earlier prices may be in another.
     tickers : list
         A date, a PERMNO and its ticker then, for each asset that has both.
     units : str or None
-        What returns were given in, once they are converted.
+        What returns are given in, if that is known.
     """
 
     frame: Any
@@ -65,9 +65,9 @@ class History:
     per_cent: bool
     dropped_rows: dict[str, int]
     dropped_columns: dict[str, str]
-    adjustments: dict[str, list[str]]
+    splits: list[Split]
     tickers: list[tuple[Any, str, str]]
-    units: str | None = None
+    units: str | None
 
 
 def read_history(source: Source, layout: Layout, name: str, choices: Choices) -> History:
@@ -84,26 +84,25 @@ def read_history(source: Source, layout: Layout, name: str, choices: Choices) ->
     if kind == "prices" and choices.column is None and (better := adjusted_field(panel, header, columns)):
         columns = choose_columns(header, table.body, kind, better)
         panel, per_cent = table.read(columns)
-    values, adjustments = panel.values, dict[str, list[str]]()
     if kind == "prices":
         if per_cent:
             raise ValueError(f"numbers in per cent are returns, not prices; {AS_RETURNS}")
-        check_prices(values, panel.locate, panel.dates, panel.assets)
-        values, adjustments = adjust_for_splits(panel, values)
+        check_prices(panel.values, panel.locate, panel.dates, panel.assets)
     counts = {
         f"no {kind}": panel.empty_rows,
         "a copy of another row": panel.copied_rows,
         "a total or an average": len(table.body.summaries),
     }
     return History(
-        require("pandas", "data").DataFrame(values, panel.dates.rename("Date"), panel.assets, copy=False),
+        require("pandas", "data").DataFrame(panel.values, panel.dates.rename("Date"), panel.assets, copy=False),
         panel.locate,
         list(dict.fromkeys(header.fields[i] for i in columns if i in header.fields)),
         per_cent,
         {reason: count for reason, count in counts.items() if count},
         remarks | dict.fromkeys(panel.empty_assets, f"it has no {kind}"),
-        adjustments,
+        find_splits(panel) if kind == "prices" else [],
         [] if header.ticker_column is None else panel.last_labels(header.ticker_column),
+        units_by_behaviour(panel) if kind == "returns" else None,
     )
 
 

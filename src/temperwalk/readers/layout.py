@@ -65,9 +65,9 @@ def find_layout(source: Source, date_heading: str | None = None) -> Layout:
         raise ValueError("there is no header above the numbers; add a line such as Date,AAA,BBB")
     for earlier in rows.values():
         for (_, names), (_, cells), (_, following) in zip(earlier, earlier[1:], earlier[2:], strict=False):
-            if names[0] and not looks_like_number(names[0]) and spelling(cells[0]) and spelling(following[0]):
-                cause = f"found no dates, unless numbers such as {cells[0]} are dates"
-                raise OptionError(cause, "date_column", names[0])
+            for name, cell, later in zip(names, cells, following, strict=False):
+                if name and not looks_like_number(name) and cell != later and spelling(cell) and spelling(later):
+                    raise OptionError(f"found no dates, unless numbers such as {cell} are dates", "date_column", name)
     raise ValueError(
         "found no row with a date and numbers; expected a header such as Date,AAA,BBB, then rows such as "
         "2024-01-31,10.5,20.25, separated by commas, semicolons or tabs"

@@ -1,5 +1,6 @@
 """Where each row of a file belongs in the table of dates and assets."""
 
+import re
 import unicodedata
 from typing import Any
 
@@ -62,6 +63,8 @@ def _ticker_positions(cells: Any, rows: np.ndarray) -> tuple[list[str], np.ndarr
     if (codes < 0).any():
         raise ValueError(f"line {cells.index[codes.argmin()]} has no ticker")
     names = [text.strip() for text in texts]
+    if all(re.fullmatch(r"\d+\.0", name) for name in names):  # pandas saves codes so if one is missing.
+        names = [name.removesuffix(".0") for name in names]
     alike: dict[str, list[int]] = {}
     for code, name in enumerate(names):
         alike.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), []).append(code)

@@ -23,6 +23,7 @@ from temperwalk.readers.joining import join
 from temperwalk.readers.layout import find_layout, upright
 from temperwalk.readers.numbers import MARKS
 from temperwalk.readers.sources import Sheet, Source, load
+from temperwalk.readers.splits import adjust
 from temperwalk.series import AS_RETURNS, UNITS, as_fractions
 from temperwalk.words import LOG_RETURNS, PRICES, RETURNS, word
 
@@ -134,10 +135,12 @@ def _read(path: Paths, more_paths: Sequence[FilePath], sheet: Sheets, choices: C
         with naming(source):
             histories |= _asking_once(source, name, choices)
     frame = join({source: history.frame for source, history in histories.items()})
+    frame, adjustments = adjust(frame, [split for history in histories.values() for split in history.splits])
     names = ticker_names([entry for history in histories.values() for entry in history.tickers], frame.columns)
     if names:
         frame = frame.rename(columns=names)
-    frame.attrs = {"files": list(dict.fromkeys(files))} | _account(histories, names)
+    frame.attrs = {"files": list(dict.fromkeys(files))} | _account(histories)
+    frame.attrs["adjustments"] = {names.get(asset, asset): notes for asset, notes in adjustments.items()}
     for name, reason in frame.attrs["dropped_columns"].items():
         warnings.warn(f"column {quoted(name)} is left out: {reason}", stacklevel=3)
     for reason, count in frame.attrs["dropped_rows"].items():
@@ -182,6 +185,8 @@ def _tables(source: Source, name: str, choices: Choices) -> dict[str, History]:
         with naming(block.place):
             history = read_history(block.source, find_layout(block.source), block.name or name, choices)
             histories[f"{source}, {block.place}"] = _converted(history, choices, False)
+    if not histories:
+        raise ValueError(f"there are no {choices.kind} beside the dates")
     next(iter(histories.values())).dropped_columns.update(empty)
     return histories
 
@@ -191,7 +196,7 @@ def _converted(history: History, choices: Choices, is_french: bool) -> History:
     if choices.kind == "prices":
         return history
     logs = any(word(field) in LOG_RETURNS for field in history.fields)
-    units = choices.units or ("percent" if is_french or history.per_cent else "log" if logs else None)
+    units = choices.units or ("percent" if is_french or history.per_cent else "log" if logs else history.units)
     frame = history.frame
     values = np.where(np.isin(frame.to_numpy(), MISSING_CODES), np.nan, frame.to_numpy())
     values = plain_returns(values, units == "percent")
@@ -199,17 +204,13 @@ def _converted(history: History, choices: Choices, is_french: bool) -> History:
     return attrs.evolve(history, frame=type(frame)(values, frame.index, frame.columns), units=units)
 
 
-def _account(histories: dict[str, History], names: dict[str, str]) -> dict[str, Any]:
+def _account(histories: dict[str, History]) -> dict[str, Any]:
     rows: Counter[str] = Counter()
-    adjustments: dict[str, list[str]] = {}
     for history in histories.values():
         rows.update(history.dropped_rows)
-        for asset, sentences in history.adjustments.items():
-            adjustments.setdefault(names.get(asset, asset), []).extend(sentences)
     units = sorted({history.units for history in histories.values() if history.units})
     return {
         "columns": list(dict.fromkeys(field for history in histories.values() for field in history.fields)),
         "dropped_rows": dict(rows),
         "dropped_columns": {k: v for history in histories.values() for k, v in history.dropped_columns.items()},
-        "adjustments": adjustments,
     } | ({"units": units} if units else {})

@@ -3,11 +3,12 @@
 import re
 from typing import Any
 
+import attrs
 import numpy as np
 
 from temperwalk.dates import date_text
 from temperwalk.messages import quoted
-from temperwalk.quotes import as_log_returns, match_returns
+from temperwalk.quotes import as_log_returns, match_returns, seldom_changes
 from temperwalk.readers.panel import Panel
 from temperwalk.words import LOG_RETURNS, OTHER_FIELDS, PRICES, RETURNS, word
 
@@ -18,14 +19,22 @@ _FACTOR = re.compile("split|fac|coef|adj|ajex")
 _NO_EVIDENCE = {*PRICES, *OTHER_FIELDS} - {"stocksplits", "change"}
 
 
-def adjust_for_splits(panel: Panel, prices: np.ndarray) -> tuple[np.ndarray, dict[str, list[str]]]:
-    """Return the adjusted prices, and sentences on each asset that changed.
+@attrs.frozen
+class Split:
+    """Prices before `date` are to be multiplied by `factor`. `witness` is the heading of the evidence."""
 
-    A price is adjusted only where it jumps by what the evidence says, so adjusted prices never change.
-    """
+    asset: str
+    date: Any
+    factor: float
+    witness: str
+
+
+def find_splits(panel: Panel) -> list[Split]:
+    """A split counts only where the price jumps by what the evidence says, so adjusted prices have none."""
+    prices = panel.values
     returns, factors = _evidence(panel, prices)
     if returns is None and not factors:
-        return prices, {}
+        return []
     before, rows, assets, moves = _large_moves(prices)
     jumps, witness = np.zeros(len(rows)), np.empty(len(rows), object)
     actual = np.full(len(rows), np.nan)
@@ -41,17 +50,35 @@ def adjust_for_splits(panel: Panel, prices: np.ndarray) -> tuple[np.ndarray, dic
             exact = np.isnan(actual[i]) and abs(shown[i]) > _LARGE and abs(moves[i] - shown[i]) < 4 * usual
             if abs(shown[i]) > min(5 * usual, 0.4) and (headed or exact):
                 jumps[i], witness[i] = shown[i], field
-    adjusted, notes = prices.copy() if jumps.any() else prices, dict[str, list[str]]()
-    for i in np.flatnonzero(jumps):
-        row, asset, factor = rows[i], assets[i], np.exp(jumps[i])
-        if not _is_spike(prices[:, asset], before[i], row):
-            adjusted[:row, asset] *= factor
-            split = f"{1 / factor:.4g} for 1" if factor < 1 else f"1 for {factor:.4g}"
-            notes.setdefault(panel.assets[asset], []).append(
-                f"its prices before {date_text(panel.dates[row])} are adjusted for a split of {split}, "
-                f"which column {quoted(witness[i])} shows"
-            )
-    return adjusted, notes
+    return [
+        Split(panel.assets[assets[i]], panel.dates[rows[i]], float(np.exp(jumps[i])), witness[i])
+        for i in np.flatnonzero(jumps)
+        if not _is_spike(prices[:, assets[i]], before[i], rows[i])
+    ]
+
+
+def adjust(frame: Any, splits: list[Split]) -> tuple[Any, dict[str, list[str]]]:
+    """Return the adjusted prices, and sentences on each asset that changed. Files may overlap, so splits may repeat."""
+    if not splits:
+        return frame, {}
+    values, notes = frame.to_numpy(copy=True), dict[str, list[str]]()
+    for split in {(split.asset, split.date): split for split in splits}.values():
+        values[: frame.index.get_loc(split.date), frame.columns.get_loc(split.asset)] *= split.factor
+        ratio = f"{1 / split.factor:.4g} for 1" if split.factor < 1 else f"1 for {split.factor:.4g}"
+        notes.setdefault(split.asset, []).append(
+            f"its prices before {date_text(split.date)} are adjusted for a split of {ratio}, "
+            f"which column {quoted(split.witness)} shows"
+        )
+    return type(frame)(values, frame.index, frame.columns, copy=False), notes
+
+
+def is_factor(column: np.ndarray, prices: np.ndarray, heading: str) -> bool:
+    """Whether a column holds the split factors of these prices."""
+    if not seldom_changes(column):
+        return False
+    moves = np.diff(np.log(np.where(prices > 0, prices, np.nan)))
+    jumps = _from_factors(column[:-1], column[1:], moves, heading)
+    return bool(_FACTOR.search(word(heading)) or (np.abs(jumps) > _LARGE).any())
 
 
 def _evidence(panel: Panel, prices: np.ndarray) -> tuple[tuple[str, tuple[int, bool]] | None, list[str]]:
@@ -66,7 +93,7 @@ def _evidence(panel: Panel, prices: np.ndarray) -> tuple[tuple[str, tuple[int, b
         # A total return differs from the price's by the dividends.
         if fit := match_returns(own, column, 0.5 if word(field) in RETURNS + LOG_RETURNS else 0.05):
             fits.append((fit, field))
-        elif _FACTOR.search(word(field)) or 5 * np.count_nonzero(np.diff(np.nan_to_num(column))) <= len(column):
+        elif _FACTOR.search(word(field)) or seldom_changes(column):
             factors.append(field)
     return next(((field, form) for (_, form), field in sorted(fits)), None), factors
 
@@ -77,7 +104,7 @@ def _large_moves(prices: np.ndarray) -> tuple[np.ndarray, ...]:
     prices = prices if known.all() else np.where(known, prices, np.nan)  # A rate among the prices may be 0.
     last = np.maximum.accumulate(known * np.arange(len(prices), dtype=np.int32)[:, None], axis=0)[:-1]
     ratios = prices[1:] / (prices[:-1] if known.all() else np.take_along_axis(prices, last, axis=0))
-    rows, assets = np.nonzero((ratios > 1 + _SMALLEST / 2) | (ratios < 1 - _SMALLEST / 2))
+    rows, assets = np.nonzero(np.abs(ratios - 1) > 0.75 * _SMALLEST)
     return last[rows, assets], rows + 1, assets, np.log(ratios[rows, assets])
 
 
