@@ -45,7 +45,7 @@ class Body:
 
     def holding_words(self, columns: Sequence[int], numbers: float = 0) -> list[int]:
         """The columns that hold text, in which at most this share of the distinct cells are numbers."""
-        types, found = self.table.dtypes, []
+        types, found = self.table.dtypes.tolist(), []
         for column in (column for column in columns if types[column].kind not in "fiu"):
             cells = [str(cell).strip() for cell in self.table[column].dropna().unique()]
             if not MISSING.issuperset(cells) and sum(map(looks_like_number, cells)) <= numbers * len(cells):
@@ -71,7 +71,7 @@ class Body:
 
         `gaps` are further spellings of a missing value.
         """
-        columns, types, usually_point = list(names), self.table.dtypes, self._layout.separator != ";"
+        columns, types, usually_point = list(names), self.table.dtypes.tolist(), self._layout.separator != ";"
         texts = [column for column in columns if types[column].kind not in "fiu"]
         if self._decimal is None and (texts or not usually_point):
             texts = columns  # 1.234 may mean 1234, so no column is converted before all have been seen.
