@@ -23,6 +23,8 @@ class Ledger:
         Held while a message is entered.
     marks
         When each kind of message first came, in seconds from `started`.
+    fallback
+        Why the worker couldn't compile, if it said so.
     """
 
     model: Any
@@ -34,6 +36,7 @@ class Ledger:
     incumbents: list[Incumbent] = attrs.field(factory=list)
     result: dict[str, Any] | None = None
     error: str | None = None
+    fallback: str | None = None
     invalid: int = 0
     late: int = 0
     checking: bool = False
@@ -69,6 +72,8 @@ class Ledger:
             self.marks.setdefault(message["kind"], arrived)
             if message["kind"] == "error":
                 self.error, self.invalid = message["text"], self.invalid + message["invalid"]
+            elif message["kind"] == "fallback":
+                self.fallback = message["text"]
             elif "bits" in message:
                 self.checking_seconds += now - arrived
                 self._enter(message, objective, now)

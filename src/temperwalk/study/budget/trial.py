@@ -2,15 +2,17 @@
 
 import concurrent.futures
 import contextlib
-import importlib.util
+import functools
 import logging
 import subprocess
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import IO, Any
 
 from temperwalk.checks import real_number
+from temperwalk.engine import FallbackWarning, has_numba
 from temperwalk.models.exact_k import ExactKQuadraticModel
 from temperwalk.study.budget.jobs import Job, packed
 from temperwalk.study.budget.ledger import Ledger
@@ -61,7 +63,7 @@ def warm_up(model: ExactKQuadraticModel, method: str | Method) -> bool:
         Whether it ran compiled. A registered method is never run here.
     """
     method = get_method(method)
-    if not method.compiled or importlib.util.find_spec("numba") is None:
+    if not method.compiled or not has_numba():
         return False
     request = Request(restarts=1, max_sweeps=2, engine="compiled")
     return _trial(model, method, _WARM_UP_SECONDS, request).status == "completed"
@@ -81,9 +83,16 @@ def _trial(model: ExactKQuadraticModel, method: Method, budget: float, request: 
         over.set()
         worker.wait()
     ledger.done.wait(_DRAIN_SECONDS)
-    if "uncached" in ledger.marks:
+    if ledger.fallback:
+        _warn_once(ledger.fallback)
+    elif "uncached" in ledger.marks:
         logger.warning("%s ran in Python, as its code isn't compiled yet. Use --warm-up, or study.warm_up.", method.id)
     return _result(ledger, ended, died, method=method.id, problem_id=name.result(), worker_exitcode=worker.returncode)
+
+
+@functools.cache  # Every trial has a new worker, which meets the same fault.
+def _warn_once(fallback: str) -> None:
+    warnings.warn(fallback, FallbackWarning, stacklevel=4)
 
 
 def _in_thread(function: Callable[..., Any], *arguments: Any) -> concurrent.futures.Future[Any]:

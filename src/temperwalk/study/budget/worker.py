@@ -5,11 +5,12 @@ import os
 import sys
 import threading
 import time
+import warnings
 from typing import Any
 
 import attrs
 
-from temperwalk.engine import Ration
+from temperwalk.engine import FallbackWarning, Ration
 from temperwalk.study.budget import wire
 from temperwalk.study.budget.jobs import Job, read_job
 from temperwalk.study.budget.processes import kill_family
@@ -70,6 +71,13 @@ def _run(job: Job, channel: Channel) -> None:
     def deliver(candidate: Any, details: Any = None) -> None:
         channel.send("candidate", details, bits=wire.bit_string(candidate, job.model.n))
 
+    def show(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
+        if issubclass(category, FallbackWarning):
+            channel.send("fallback", text=str(message)[:_LONGEST_TEXT])
+        else:
+            print_warning(message, category, *place, **more)
+
+    print_warning, warnings.showwarning = warnings.showwarning, show
     channel.send("running")
     left = max(job.deadline - time.perf_counter(), 1e-3)
     Ration.in_force = Ration(left, lambda: channel.send("uncached"))
