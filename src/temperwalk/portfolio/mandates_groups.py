@@ -57,7 +57,8 @@ def group_bounds(
     if bounded:
         missing = sorted(set(range(len(universe.labels))) - {*inside, *excluded})
         caps_all = max_per_group is not None and not hasattr(max_per_group, "items")
-        _check_cover([universe.labels[i] for i in missing], outside, universe, caps_all or not inside)
+        strangers = [name for name in outside if not universe.was_dropped(name)] if missing else []
+        _check_cover([universe.labels[i] for i in missing], strangers, caps_all or not inside)
     spellings: dict[str, Any] = {}
     for name in inside.values():
         if name is not None:
@@ -90,16 +91,27 @@ def _root(name: Any) -> str:
     return "".join(filter(str.isalnum, folded(name))).lstrip("0")
 
 
-def _check_cover(missing: list[Any], outside: dict[Any, Any], universe: Universe, needs_all: bool) -> None:
+def _shortenings(name: Any) -> list[str]:
+    """Return a name's root, whole and without each letter. Names that are one slip of typing apart share one."""
+    root = _root(name)[:80]
+    return [root[:i] + root[i + 1 :] for i in range(len(root) + 1)]
+
+
+def _check_cover(missing: list[Any], strangers: list[Any], needs_all: bool) -> None:
     """Refuse to let an asset slip past a bound because its name is misspelt, or its group unknown."""
-    strangers = [name for name in outside if not universe.was_dropped(name)] if missing else []
     few, many = sorted((missing, strangers), key=len)
     roots = {_root(name): name for name in many}
+    # Comparing every pair is quadratic, so long lists are compared only where they are one slip apart.
+    similar = {short: name for name in many for short in _shortenings(name)} if len(few) > _MOST_COMPARED else {}
     for i, name in enumerate(few):
-        guess = roots.get(_root(name)) or (nearest(name, many, _LIKE_A_SLIP) if i < _MOST_COMPARED else None)
+        rivals = many if i < _MOST_COMPARED else [similar[short] for short in _shortenings(name) if short in similar]
+        guess = roots.get(_root(name)) or nearest(name, rivals, _LIKE_A_SLIP)
         if guess is not None:
             wrong, right = (guess, name) if few is missing else (name, guess)
-            raise ValueError(f"groups names {wrong!r}, which isn't an asset; the nearest is {right!r}, with no group")
+            raise ValueError(
+                f"groups names {wrong!r}, which isn't an asset; the nearest is {right!r}, with no group. "
+                f"Correct the name, or give {right!r} a group"
+            )
     if missing and needs_all:
         raise ValueError(
             f"groups leaves out {listed(missing)}, which would escape the bounds: give each a group, or exclude it"
