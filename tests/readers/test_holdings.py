@@ -108,3 +108,18 @@ def test_two_classifications_are_asked_about(save, header):
         read_groups(path, assets=ASSETS)
     found = [list(read_groups(path, assets=ASSETS, column=answer).values()) for answer in caught.value.args[2:]]
     assert found == [["Oil", "Oil", "Gas"], ["US", "DE", "US"]]
+
+
+@pytest.mark.parametrize("text", ["Date,Weight\n2024-01-02,0.5\n2024-02-02,0.5", "31.01.2024;5\n29.02.2024;7"])
+def test_dates_are_not_taken_for_missing_names(tmp_path, text):
+    (path := tmp_path / "held.csv").write_text(text)
+    with pytest.raises(ValueError, match="holds dates"):
+        read_names(path, assets=["AAA", "BBB"])
+
+
+def test_a_column_of_ones_and_zeros_beside_quantities_is_asked_about(tmp_path):
+    (path := tmp_path / "held.csv").write_text("Ticker,Shares,Active\nAAA,10,0\nBBB,10,1")
+    with pytest.raises(ValueError, match="Active"):
+        read_names(path)
+    assert read_names(path, column="Active") == ["BBB"]
+    assert read_names(path, column="Ticker") == ["AAA", "BBB"]

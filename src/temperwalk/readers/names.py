@@ -74,6 +74,8 @@ def _names(table: Listing, wanted: list[str], holdings: bool) -> list[str]:
     name = table.name_column()
     if name is None and not table.header and len(table.columns) > 2:
         raise ValueError("expected one name on each row, or a heading such as Ticker above the names")
+    if name is None and 0 in date_columns(table) and (is_as_of(table.title(0)) or not table.is_numeric(0)):
+        raise ValueError("the first column holds dates, and no column has the assets' names: head theirs Ticker")
     name = name or 0
     if not any(table.cells(name)) or name in table.headed(WEIGHTS):
         raise ValueError("there are no asset names")
@@ -176,7 +178,8 @@ def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], m
             len(values) > 1 and is_as_of(table.title(column)) and not (dated or table.is_numeric(column))
         ):
             return True
-        if is_answer and 0 in signs and not marked and not table.is_remark(column):
+        is_flag = values == {"0", "1"} and table.header[column : column + 1] != [""]
+        if (is_answer or is_flag) and 0 in signs and not marked and not table.is_remark(column):
             return True
         if counted or dated or table.is_remark(column) or column in classes or not table.filled(column):
             return False
