@@ -5,21 +5,45 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.dates import date_text, index_dates
+from temperwalk.dates import date_text, index_dates, parse_dates, spelling
 from temperwalk.extras import require
+from temperwalk.words import DATES, word
 
 TRADING_DAYS, CALENDAR_DAYS = 252, 365
 
 
 def in_date_order(frame: Any, kind: str, order: str | None) -> Any:
-    """Sort a frame whose index holds dates of any type or spelling, as local times. Any other index is left alone."""
+    """Sort a frame whose index holds dates of any type or spelling, as local times.
+
+    Failing that, a column of dates written as numbers becomes the index. A frame with neither is left alone.
+    """
     if (dates := index_dates(frame.index, order)) is None:
-        return frame
+        if (column := _date_column(frame)) is None:
+            return frame
+        frame = frame.dropna(how="all").set_index(frame.columns[column])
+        cells = [str(number).removesuffix(".0") for number in frame.index]
+        dates = parse_dates(cells, lambda i: f"row {i} of the column {frame.index.name!r}", order)
     if dates.hasnans or dates.has_duplicates:
         which = "one is missing" if dates.hasnans else f"{date_text(dates[dates.duplicated()][0])} is repeated"
         raise ValueError(f"every row of {kind} must have a date of its own, but {which}")
     frame = frame.set_axis(dates).sort_index()
     return frame.set_axis(frame.index.tz_localize(None))
+
+
+def _date_column(frame: Any) -> int | None:
+    """Find numbers like 20080324. Those that could be prices, such as years, need a heading and an order too."""
+    values = frame.to_numpy()
+    for i in np.flatnonzero(~(np.floor(values) < values).any(axis=0)).tolist():
+        column = frame.iloc[:, i].dropna()
+        if not column.is_unique:
+            continue
+        kinds = {spelling(f"{number:.0f}") for number in column}
+        is_ordered = column.is_monotonic_increasing or column.is_monotonic_decreasing
+        if kinds == {"date"} or (
+            len(kinds) == 1 and None not in kinds and is_ordered and word(str(column.name)) in DATES
+        ):
+            return int(i)
+    return None
 
 
 def within(dates: Any, start: Any, end: Any) -> np.ndarray:

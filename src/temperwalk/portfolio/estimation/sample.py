@@ -84,6 +84,8 @@ def make_sample(
     pd = require("pandas", "data")
     try:
         frame = pd.DataFrame(table)
+        if any(dtype.kind == "O" for dtype in frame.dtypes):  # Among objects, pd.NA doesn't convert to a float.
+            frame = frame.astype(object).where(frame.notna(), np.nan)
         frame = pd.DataFrame(frame.to_numpy(dtype=float, na_value=np.nan), frame.index, frame.columns, copy=False)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{kind} must be a table of numbers, with any dates in its index: {error}") from None
