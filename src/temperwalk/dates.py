@@ -96,7 +96,10 @@ def index_dates(index: Any, order: str | None) -> Any:
     if index.dtype.kind in "iuf" or all(map(str.isdecimal, cells)):
         # Positions can pass for years or serial numbers, so those need a name that says otherwise.
         may_be_positions = "serial" in kinds or ("year" in kinds and isinstance(index, pd.RangeIndex))
-        if len(kinds) != 1 or None in kinds or (may_be_positions and word(str(index.name)) not in DATES):
+        is_named = word(str(index.name)) in DATES
+        # Dates that can't be read are refused, since as positions they might run backwards.
+        are_dates = "date" in kinds or (is_named and any(cell.isdecimal() and len(cell) > 5 for cell in cells))
+        if not are_dates and (len(kinds) != 1 or None in kinds or (may_be_positions and not is_named)):
             return None
     elif kinds == {None} and not all(re.search(rf"\b{_YEAR}\b", cell) for cell in cells):
         return None

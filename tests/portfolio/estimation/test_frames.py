@@ -33,3 +33,16 @@ def test_na_among_objects_is_a_gap():
     frame = PRICES.astype("Float64")
     frame.iloc[5, 1] = pd.NA
     np.testing.assert_allclose(sample_moments(frame.astype(object)).mu, sample_moments(frame).mu)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        PRICES.index.strftime("%d%m%Y").rename("Date"),
+        PRICES.index.strftime("%y%m%d").rename("Date"),
+        pd.Index([np.nan, *PRICES.index.strftime("%Y%m%d").astype(int)[1:]]),
+    ],
+)
+def test_unreadable_numbered_dates_are_not_taken_for_positions(index):
+    with pytest.raises(ValueError, match="isn't a date"):
+        sample_moments(PRICES.set_axis(index)[::-1], periods_per_year=12)
