@@ -90,6 +90,16 @@ def is_volume(column: np.ndarray, prices: np.ndarray) -> bool:
     return step > max(0.08, 4 * move) and _size(logs[6:, 0] - logs[:-6, 0]) < 1.6 * step
 
 
+def are_bid_and_ask(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether one price always lies on the same side of another, by less than a usual move, and doesn't wander."""
+    rows = _recent(np.column_stack([first, second]))
+    if len(rows) < _ENOUGH_ROWS or not (is_price(first) and is_price(second)):
+        return False
+    spread = np.log(rows[:, 1] / rows[:, 0])
+    ordered = max((spread > 0).mean(), (spread < 0).mean()) >= 0.98
+    return bool(ordered and _size(spread) < _size(np.diff(np.log(rows[:, 0]))) and _are_tethered(*rows.T))
+
+
 def seldom_changes(column: np.ndarray) -> bool:
     return bool(5 * np.count_nonzero(np.diff(np.nan_to_num(column))) <= len(column))
 

@@ -8,6 +8,7 @@ from temperwalk.quotes import (
     RETURN_FORMS,
     SEARCHED_COLUMNS,
     adjustment,
+    are_bid_and_ask,
     are_proportional,
     find_quotes,
     is_price,
@@ -32,6 +33,9 @@ def holds_one_asset(header: Header, body: Body, rows: np.ndarray) -> bool:
     order = np.unique(rows, return_index=True)[1]
     values = np.column_stack([body.loose_numbers(column, order) for column in columns])
     if (quotes := find_quotes(values)) is None:
+        if len(names) <= 3 and all(are_bid_and_ask(values[:, 0], other) for other in values.T[1:]):
+            cause = f"{quoted(names[0])} and {quoted(names[1])} behave like one asset's bid and ask, not two assets"
+            raise OptionError(cause, "column", *names, {"wide": True})
         return len(names) <= SEARCHED_COLUMNS and _is_price_with_details(values, names)
     if not quotes.others and len(names) <= SEARCHED_COLUMNS:
         return True
