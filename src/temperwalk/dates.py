@@ -1,6 +1,7 @@
 """The one reading of dates, for a file's column and a frame's index, however they are spelt."""
 
 import datetime
+import functools
 import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -36,14 +37,16 @@ _DATE = re.compile(
 )
 # Numbers that are dates only if the heading says so.
 _NUMBERED = re.compile(
-    rf"(?P<month>{_YEAR}(?:0[1-9]|1[0-2]))|(?P<year>{_YEAR})|(?P<serial>[1-7]\d{{4}}(?:\.\d+)?)"
-    r"|(?P<s>\d{9,10})|(?P<ms>\d{12,13})"
+    rf"(?P<minute>(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:[0-5]\d)?)"
+    rf"|(?P<month>{_YEAR}(?:0[1-9]|1[0-2]))|(?P<year>{_YEAR})|(?P<serial>[1-7]\d{{4}}(?:\.\d+)?)"
+    r"|(?P<s>\d{9,10})|(?P<ms>\d{12,13})|(?P<us>\d{15,16})|(?P<ns>\d{18,19})"
 )
 
 Locate = Callable[[int], str]
 Match = re.Match[str]
 
 
+@functools.lru_cache(maxsize=1 << 14)
 def spelling(cell: str) -> str | None:
     """Return ``"date"`` for a plain date, or else the kind of date that a number could be, or None."""
     if _DATE.fullmatch(cell.strip()):
@@ -98,7 +101,7 @@ def index_dates(index: Any, order: str | None) -> Any:
         may_be_positions = "serial" in kinds or ("year" in kinds and isinstance(index, pd.RangeIndex))
         is_named = word(str(index.name)) in DATES
         # Dates that can't be read are refused, since as positions they might run backwards.
-        are_dates = "date" in kinds or (is_named and any(cell.isdecimal() and len(cell) > 5 for cell in cells))
+        are_dates = "date" in kinds or any(cell.isdecimal() and len(cell) > (5 if is_named else 6) for cell in cells)
         if not are_dates and (len(kinds) != 1 or None in kinds or (may_be_positions and not is_named)):
             return None
     elif kinds == {None} and not all(re.search(rf"\b{_YEAR}\b", cell) for cell in cells):
@@ -143,7 +146,9 @@ def _spelt_out(cell: str, pd: Any) -> str:
             return f"{cell[:4]}-{cell[4:] or '01'}"
         case "serial":
             return str(pd.Timestamp("1899-12-30") + pd.Timedelta(seconds=round(float(cell) * 86400)))
-        case "s" | "ms" as unit:
+        case "minute":
+            return f"{cell[:8]} {cell[8:10]}:{cell[10:12]}:{cell[12:] or '00'}"
+        case "s" | "ms" | "us" | "ns" as unit:
             return f"{pd.Timestamp(int(cell), unit=unit)}Z"
     return cell
 

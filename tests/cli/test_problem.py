@@ -128,7 +128,11 @@ def test_the_remedy_that_an_error_names_works(capsys, table, words, remedy):
     assert "'A'" in error
     assert "2024-0" in error
     assert f"pass {remedy}" in error
-    assert solve(capsys, "--prices", "table.csv", "--k", "2", *words, *remedy.split())["selected"]
+    flag, value = remedy.split()
+    line = ["--prices", "table.csv", "--k", "2", *words]
+    place = line.index(flag) if flag in line else len(line)
+    line[place : place + 2] = flag, value
+    assert solve(capsys, *line)["selected"]
 
 
 @pytest.mark.parametrize("command", ["solve", "frontier", "compare", "budget --method random --budgets 1"])

@@ -39,6 +39,7 @@ def test_na_among_objects_is_a_gap():
     "index",
     [
         PRICES.index.strftime("%d%m%Y").rename("Date"),
+        PRICES.index.strftime("%d%m%Y").astype(int),
         PRICES.index.strftime("%y%m%d").rename("Date"),
         pd.Index([np.nan, *PRICES.index.strftime("%Y%m%d").astype(int)[1:]]),
     ],
@@ -46,3 +47,18 @@ def test_na_among_objects_is_a_gap():
 def test_unreadable_numbered_dates_are_not_taken_for_positions(index):
     with pytest.raises(ValueError, match="isn't a date"):
         sample_moments(PRICES.set_axis(index)[::-1], periods_per_year=12)
+
+
+@pytest.mark.parametrize("spelling", ["%Y%m%d%H%M", "%Y%m%d%H%M%S", "ns"])
+def test_long_numbered_dates(spelling):
+    dates = PRICES.index.as_unit("ns")
+    index = (dates if spelling == "ns" else dates.strftime(spelling)).astype("int64")
+    moments = sample_moments(PRICES.set_axis(index)[::-1])
+    assert moments.start == dates[0]
+    np.testing.assert_allclose(moments.mu, 12 * PRICES.pct_change().mean())
+
+
+def test_a_column_of_years_shows_that_rows_are_reversed():
+    frame = PRICES.assign(Year=PRICES.index.year, Month=PRICES.index.month)[::-1].reset_index(drop=True)
+    with pytest.raises(ValueError, match="'Year' shows that the rows aren't in date order"):
+        sample_moments(frame, periods_per_year=12)

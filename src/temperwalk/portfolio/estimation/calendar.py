@@ -36,6 +36,7 @@ def _date_column(frame: Any) -> int | None:
     for i in np.flatnonzero(~(np.floor(values) < values).any(axis=0)).tolist():
         column = frame.iloc[:, i].dropna()
         if not column.is_unique:
+            _refuse_falling_years(column)
             continue
         kinds = {spelling(f"{number:.0f}") for number in column}
         is_ordered = column.is_monotonic_increasing or column.is_monotonic_decreasing
@@ -44,6 +45,12 @@ def _date_column(frame: Any) -> int | None:
         ):
             return int(i)
     return None
+
+
+def _refuse_falling_years(column: Any) -> None:
+    is_year = len(column) and word(str(column.name)) in DATES and spelling(f"{column.iloc[0]:.0f}") == "year"
+    if is_year and not column.is_monotonic_increasing:
+        raise ValueError(f"the column {column.name!r} shows that the rows aren't in date order; index them by date")
 
 
 def within(dates: Any, start: Any, end: Any) -> np.ndarray:

@@ -11,7 +11,7 @@ from temperwalk.models.coefficients import check_size
 from temperwalk.nonassets import non_assets
 from temperwalk.options import OptionError
 from temperwalk.portfolio.estimation.calendar import in_date_order, is_intraday, within
-from temperwalk.quotes import are_quotes
+from temperwalk.quotes import find_quotes
 from temperwalk.series import as_fractions, check_prices
 from temperwalk.words import FIELDS, PRICES, best, word
 
@@ -135,8 +135,10 @@ def _refuse_quotes(sample: Sample) -> None:
         return
     names = [str(name) for name in sample.assets]
     price, fields = best(names, PRICES), sum(word(name) in FIELDS for name in names)
-    if (price is not None and fields > max(1, len(names) / 2)) or are_quotes(sample.values):
-        one = sample.assets.tolist()[-1 if price is None else price]
+    if price is None or fields <= max(1, len(names) / 2):
+        price = quotes.closes[0] if (quotes := find_quotes(sample.values)) else None
+    if price is not None:
+        one = sample.assets.tolist()[price]
         cause = f"the columns look like one asset's quotes, so select its price, as in prices[[{one!r}]]"
         raise OptionError(f"{cause}, unless they are all assets", "keep", sample.assets.tolist())
 
