@@ -31,11 +31,6 @@ class Quotes:
     others: list[int]
 
 
-def are_quotes(values: np.ndarray) -> bool:
-    """Whether some of the first columns behave like one asset's open and close, range, or close and adjusted close."""
-    return find_quotes(values) is not None
-
-
 def find_quotes(values: np.ndarray) -> Quotes | None:
     """Find one asset's quotes among the first columns. Share classes and trackers of one index don't count."""
     values = values[:, :SEARCHED_COLUMNS]

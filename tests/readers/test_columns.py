@@ -9,7 +9,7 @@ import pytest
 from temperwalk import read_prices, read_returns
 from temperwalk.cli import main
 from temperwalk.options import OptionError
-from temperwalk.quotes import are_quotes
+from temperwalk.quotes import find_quotes
 
 from .markets import CLOSES, DATES, SPLIT, assert_prices, bars
 
@@ -79,7 +79,7 @@ def test_share_classes_and_trackers_stay_apart(noise, levels):
     for seed in range(10):
         errors = np.random.default_rng(seed).normal(1, noise, (60, len(levels)))
         if noise < 0.001 or len(set(levels)) < 3:
-            assert not are_quotes((bars(seed).c.to_numpy()[:, None] * levels * errors).round(2))
+            assert not find_quotes((bars(seed).c.to_numpy()[:, None] * levels * errors).round(2))
 
 
 def test_an_accumulating_share_class_stays_apart(save):
@@ -92,7 +92,7 @@ def test_correlated_assets_that_start_together_are_not_quotes(shape):
     for seed in range(10):
         rng = np.random.default_rng(seed)
         steps = rng.normal(0, 0.01, shape) + rng.normal(0, 0.01, (shape[0], 1))
-        assert not are_quotes(100 * np.exp(steps.cumsum(axis=0)))
+        assert not find_quotes(100 * np.exp(steps.cumsum(axis=0)))
 
 
 def test_a_wide_table_with_both_closes_of_each_asset(save):
