@@ -16,22 +16,22 @@ from temperwalk.markov.model import Model, ModelError
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
-from temperwalk.models.binary import IsingModel, QuboModel
-from temperwalk.models.exact_k import ExactKQuadraticModel, Selection
-from temperwalk.models.factor import FactorPortfolioModel
-from temperwalk.models.portfolio import ExactKPortfolioModel
-from temperwalk.models.weighted import WeightedPortfolioModel
+from temperwalk.models.binary.quadratic import IsingModel, QuboModel
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel, Selection
+from temperwalk.models.subset.factor import FactorPortfolioModel
+from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.models.weighted.model import WeightedPortfolioModel
 from temperwalk.portfolio.estimation.moments import sample_moments
-from temperwalk.portfolio.frontiers import Frontier, frontier
+from temperwalk.portfolio.frontiers.frontier import Frontier, frontier
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices, read_returns
+from temperwalk.runtime.checkpoints import CheckpointError
+from temperwalk.runtime.results import Improvement, Result
 from temperwalk.solvers.annealing import SimulatedAnnealing
-from temperwalk.solvers.checkpoints import CheckpointError
-from temperwalk.solvers.exchange import ExchangeScheduler
 from temperwalk.solvers.population import PopulationAnnealing
-from temperwalk.solvers.results import Improvement, Result
 from temperwalk.solvers.samples import PopulationSamples, Samples
-from temperwalk.solvers.tempering import ParallelTempering
+from temperwalk.solvers.tempering.exchange import ExchangeScheduler
+from temperwalk.solvers.tempering.solver import ParallelTempering
 
 __version__ = "0.1.0"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import temperwalk as tw
-from temperwalk.nonassets import non_assets
+from temperwalk.inputs.history.nonassets import non_assets
 from temperwalk.portfolio.estimation.jumps import screen_jumps
 from temperwalk.portfolio.estimation.sample import Sample
 from temperwalk.portfolio.estimation.spacing import drop_part_periods, spacing

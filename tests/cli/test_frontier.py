@@ -8,7 +8,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk.cli import main
-from temperwalk.portfolio import frontiers
+from temperwalk.portfolio.frontiers import frontier as frontiers
 
 MU, SIGMA = {"$A$": 0.3, "B\x1b[31m": 0.2, "=C": 0.1, "D": 0.15}, np.diag([0.09, 0.04, 0.01, 0.03])
 

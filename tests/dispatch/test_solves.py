@@ -9,7 +9,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk.dispatch import WorkerLost
-from temperwalk.solvers import remote
+from temperwalk.runtime import remote
 from tests.dispatch.support import SOLVERS, FatalSpins, NotedSpins, notes, outcome
 from tests.toys import Spins, ground_state, random_terms
 

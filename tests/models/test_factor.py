@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import temperwalk as tw
-from temperwalk.models import factor_terms
-from temperwalk.models.relaxation import promise_order
+from temperwalk.models.subset import factor_terms
+from temperwalk.models.subset.relaxation import promise_order
 
 
 def terms(n, factors=3, seed=0):

@@ -4,9 +4,9 @@ import pytest
 import temperwalk as tw
 from temperwalk.markov.listing import can_list
 from temperwalk.markov.sweeps import can_scan
-from temperwalk.models.mandated import MandatedPortfolioModel
-from temperwalk.portfolio.mandates import Mandate
-from temperwalk.solvers.polish import can_polish
+from temperwalk.models.subset.mandated import MandatedPortfolioModel
+from temperwalk.portfolio.mandates.mandate import Mandate
+from temperwalk.solvers.tempering.polish import can_polish
 from tests.portfolio.support import market, obeys, ranking, roomy_mandates
 
 N, K = 9, 4

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from temperwalk.models.rules import Rules
-from temperwalk.portfolio.feasible_sets import feasible_sets
-from temperwalk.portfolio.mandates import Mandate
+from temperwalk.exact.feasible_sets import feasible_sets
+from temperwalk.models.subset.rules import Rules
+from temperwalk.portfolio.mandates.mandate import Mandate
 from tests.portfolio.support import feasible, random_mandate, roomy_mandates
 
 MANDATES = roomy_mandates(9, 4, 12)

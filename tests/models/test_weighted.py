@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import temperwalk as tw
-from temperwalk.models.rules import Rules
-from temperwalk.models.weighted_batches import lower_bounds
-from temperwalk.models.weighted_scan import bound_above, draw_up, price
+from temperwalk.models.subset.rules import Rules
+from temperwalk.models.weighted.batches import lower_bounds
+from temperwalk.models.weighted.scan import bound_above, draw_up, price
 from tests.models.weighted_support import KINDS, awkward_moments, best_over_faces, duality_gap
 
 MU, SIGMA = awkward_moments("plain", 12, seed=0)

@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from temperwalk.portfolio import exhaustion
+from temperwalk.exact import exhaustion
 
 
 def market(n, seed=0):

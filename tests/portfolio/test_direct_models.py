@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.models.mandated import MandatedPortfolioModel
+from temperwalk.models.subset.mandated import MandatedPortfolioModel
 from temperwalk.portfolio import repair_covariance
-from temperwalk.portfolio.mandates import Mandate
+from temperwalk.portfolio.mandates.mandate import Mandate
 
 MU, SIGMA = np.linspace(0, 1, 7), 0.1 * np.eye(7)
 BUILDERS = [

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from temperwalk.portfolio import enumeration
-from temperwalk.portfolio.enumeration import is_enumerable, scan_subsets
+from temperwalk.exact import enumeration
+from temperwalk.exact.enumeration import is_enumerable, scan_subsets
 
 
 def problem(n, seed):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.portfolio import frontiers
+from temperwalk.portfolio.frontiers import frontier as frontiers
 from tests.benchmarks import frontiers as published
 from tests.benchmarks.instances import moments
 from tests.models.weighted_support import awkward_moments, best_over_faces

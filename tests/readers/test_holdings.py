@@ -2,7 +2,7 @@
 
 import pytest
 
-from temperwalk.options import OptionError
+from temperwalk.inputs.options import OptionError
 from temperwalk.readers import read_groups, read_names
 
 ASSETS = ["AAA", "BBB", "CCC"]

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.solvers import loop
+from temperwalk.runtime import loop
 from tests.toys import Spins, ground_state, random_terms, subset_costs
 
 SOLVERS = {
@@ -74,7 +74,7 @@ def test_the_trace_falls_to_the_result(solver):
 
 SEEDED = """
 import numpy as np, temperwalk as tw
-from temperwalk.solvers import loop
+from temperwalk.runtime import loop
 loop._THREADS_AFTER = 0
 rng = np.random.default_rng(0)
 model = tw.ExactKQuadraticModel(rng.normal(size=(150, 150)), rng.normal(size=150), 30)

@@ -14,11 +14,11 @@ from temperwalk.baselines.common import (
     search_for,
     swap_scale,
 )
-from temperwalk.checks import real_number, whole_number
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.metropolis import RescoringMetropolis
+from temperwalk.runtime.run import Run
 from temperwalk.solvers.annealing import Anneal, SimulatedAnnealing
-from temperwalk.solvers.run import Run
 
 _FLOOR = sys.float_info.min
 

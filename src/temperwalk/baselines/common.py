@@ -8,10 +8,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.models.portfolio import ExactKPortfolioModel
-from temperwalk.solvers.limits import Limits
-from temperwalk.solvers.results import Improvement
-from temperwalk.solvers.run import Run
+from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.runtime.limits import Limits
+from temperwalk.runtime.results import Improvement
+from temperwalk.runtime.run import Run
 
 CandidateCallback = Callable[[np.ndarray, dict[str, Any]], object]
 

@@ -15,16 +15,16 @@ from temperwalk.baselines.common import (
     search_for,
     swap_scale,
 )
-from temperwalk.checks import whole_number
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.metropolis import RescoringMetropolis
 from temperwalk.markov.model import Model
-from temperwalk.solvers.exchange import ExchangeScheduler
-from temperwalk.solvers.ladder import Ladder, Traffic
-from temperwalk.solvers.rounds import TemperingRun, rates
-from temperwalk.solvers.run import Run
+from temperwalk.runtime.run import Run
 from temperwalk.solvers.temperatures import checked_ladder
-from temperwalk.solvers.tempering import ParallelTempering
+from temperwalk.solvers.tempering.exchange import ExchangeScheduler
+from temperwalk.solvers.tempering.ladder import Ladder, Traffic
+from temperwalk.solvers.tempering.rounds import TemperingRun, rates
+from temperwalk.solvers.tempering.solver import ParallelTempering
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)

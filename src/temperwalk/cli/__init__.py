@@ -12,8 +12,8 @@ from temperwalk.cli import budget, compare, frontier, solve, validate
 from temperwalk.cli.terminal import BAD_INPUT, INTERRUPTED, notices_on_stderr, tell
 from temperwalk.engine import CompileError
 from temperwalk.extras import MissingExtraError
+from temperwalk.inputs.options import OptionError
 from temperwalk.launch import imports_are_done
-from temperwalk.options import OptionError
 
 COMMANDS = (solve, frontier, compare, validate, budget)
 

@@ -16,7 +16,7 @@ from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, w
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
 from temperwalk.plots.formats import check_plot_path
-from temperwalk.portfolio.frontiers import DEFAULT_POINTS, Frontier, frontier
+from temperwalk.portfolio.frontiers.frontier import DEFAULT_POINTS, Frontier, frontier
 from temperwalk.tables import aligned, check_table_path, table_bytes
 
 _NAMES_SHOWN = 5

@@ -6,9 +6,9 @@ import re
 from typing import Any
 
 from temperwalk.cli.reading import add_reading_arguments, read_table
-from temperwalk.dates import date_text
-from temperwalk.messages import listed
-from temperwalk.options import OptionError
+from temperwalk.inputs.history.dates import date_text
+from temperwalk.inputs.messages import listed
+from temperwalk.inputs.options import OptionError
 from temperwalk.portfolio.estimation.jumps import UNIT_CHANGES
 from temperwalk.portfolio.estimation.moments import SHRINKAGES, Moments, sample_moments
 from temperwalk.portfolio.estimation.notices import moves_in_doubt

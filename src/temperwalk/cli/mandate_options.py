@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from temperwalk.cli.problem import Problem
-from temperwalk.models.labels import split_matrix, split_vector
-from temperwalk.options import OptionError
-from temperwalk.portfolio.mandates_names import folded
+from temperwalk.inputs.labels import split_matrix, split_vector
+from temperwalk.inputs.options import OptionError
+from temperwalk.portfolio.mandates.names import folded
 from temperwalk.readers import read_groups, read_names
 
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")

@@ -8,13 +8,13 @@ from typing import Any
 
 import attrs
 
-from temperwalk.checks import real_number
 from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
 from temperwalk.cli.reading import READING
 from temperwalk.cli.study_options import whole_numbers
-from temperwalk.models.coefficients import labelled_pair
-from temperwalk.models.portfolio import ExactKPortfolioModel
-from temperwalk.options import OptionError
+from temperwalk.inputs.coefficients import labelled_pair
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.scalars import real_number
+from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio.selection import DEFAULT_LAM
 from temperwalk.readers import parse_matrix, parse_vector, read_json, read_matrix, read_orlib, read_vector
 

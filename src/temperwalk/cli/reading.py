@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
-from temperwalk.dates import DATE_ORDERS
+from temperwalk.inputs.history.dates import DATE_ORDERS
+from temperwalk.inputs.history.series import UNITS
 from temperwalk.readers import read_prices, read_returns
 from temperwalk.readers.numbers import MARKS
-from temperwalk.series import UNITS
 
 READING = ("column", "date_column", "asset_column", "wide", "date_order", "decimal", "sheet")
 

@@ -14,8 +14,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from temperwalk.checks import whole_number
 from temperwalk.dispatch.pickling import dumps, loads
+from temperwalk.inputs.scalars import whole_number
 
 MAX_WORKERS = 1024
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")

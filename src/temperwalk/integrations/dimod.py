@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
 from temperwalk.engine import check_engine
 from temperwalk.extras import require
+from temperwalk.inputs.coefficients import check_size
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.integrations.betas import temperatures_for
 from temperwalk.markov.model import Model
 from temperwalk.markov.tabu import Tabu
-from temperwalk.models.binary import IsingModel, QuboModel
-from temperwalk.models.coefficients import check_size
-from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.models.binary.quadratic import IsingModel, QuboModel
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.solvers.annealing import SimulatedAnnealing
+from temperwalk.solvers.base import Solver
 from temperwalk.solvers.population import PopulationAnnealing
-from temperwalk.solvers.solver import Solver
-from temperwalk.solvers.tempering import ParallelTempering
+from temperwalk.solvers.tempering.solver import ParallelTempering
 
 dimod = require("dimod", "dimod")
 sparse = require("scipy.sparse", "dimod")

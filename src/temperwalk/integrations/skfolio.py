@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.checks import whole_number
 from temperwalk.extras import require
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.integrations.skfolio_inputs import by_asset, checked_returns, mandate, read_by_asset
 from temperwalk.portfolio import select_portfolio
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.checks import real_number
 from temperwalk.extras import require
-from temperwalk.models.labels import split_vector
-from temperwalk.nonassets import non_assets
+from temperwalk.inputs.history.nonassets import non_assets
+from temperwalk.inputs.history.series import as_fractions
+from temperwalk.inputs.labels import split_vector
+from temperwalk.inputs.scalars import real_number
 from temperwalk.portfolio.estimation.gaps import dead_assets
 from temperwalk.portfolio.estimation.notices import left_out
 from temperwalk.portfolio.estimation.sample import Sample
-from temperwalk.portfolio.mandates_groups import group_members
-from temperwalk.portfolio.mandates_names import Universe, as_list
-from temperwalk.series import as_fractions
+from temperwalk.portfolio.mandates.groups import group_members
+from temperwalk.portfolio.mandates.names import Universe, as_list
 
 _DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
 

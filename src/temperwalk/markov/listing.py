@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.markov.model import Model, is_up_to_date
+from temperwalk.markov.model import Model
+from temperwalk.markov.overrides import overridden
 
 _BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition")
 
@@ -45,4 +46,4 @@ class ListingModel(Model):
 
 
 def can_list(model: Model) -> bool:
-    return isinstance(model, ListingModel) and is_up_to_date(model, "best_transition", _BYPASSED)
+    return isinstance(model, ListingModel) and not overridden(model, *_BYPASSED, since="best_transition")

@@ -3,6 +3,7 @@
 import attrs
 
 from temperwalk.markov.model import ModelError
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
 
 
@@ -18,12 +19,15 @@ class Metropolis(Walker):
     """
 
     def accept(self, cost_diff: float) -> bool:
-        """Accept with probability min(1, exp(−cost_diff / T)): the chance that an exponential draw is the larger."""
-        return cost_diff <= 0 or cost_diff < self.temperature * self.rng.standard_exponential()
+        """Accept with probability min(1, exp(−cost_diff / T)): the chance that the threshold is the larger."""
+        return cost_diff <= 0 or cost_diff < self.draw_threshold()
 
-    def may_scan(self) -> bool:
-        own_rule = getattr(self.accept, "__func__", None) is not Metropolis.accept
-        return not own_rule and self._inherits("make_step") and self._inherits("make_sweep")
+    def draw_threshold(self) -> float:
+        """Draw from the exponential distribution whose mean is the temperature."""
+        return self.temperature * self.rng.standard_exponential()
+
+    def is_metropolis(self) -> bool:
+        return not overridden(self, "accept", "draw_threshold", since=Metropolis)
 
 
 @attrs.define(eq=False, slots=False)

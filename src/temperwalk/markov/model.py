@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.checks import whole_number
 from temperwalk.engine import clone, compiled_as, same_content, size_of
+from temperwalk.inputs.scalars import whole_number
+from temperwalk.markov.overrides import overridden
 
 
 class ModelError(ValueError):
@@ -76,19 +77,9 @@ def fixed(model: Model, field: Any, value: Any) -> Any:
     raise AttributeError(f"{field.name} can't be changed: make a new {type(model).__name__}")
 
 
-def is_up_to_date(owner: object, name: str, others: tuple[str, ...]) -> bool:
-    """Whether the method `name` is defined no further up the bases of `owner` than any of the `others`."""
-    for namespace in (getattr(owner, "__dict__", {}), *map(vars, type(owner).__mro__)):
-        if name in namespace:
-            break
-        if not namespace.keys().isdisjoint(others):
-            return False
-    return True
-
-
 def has_order(model: Model) -> bool:
     """Whether the model has an order of moves. An inherited one would bypass the moves that a subclass proposes."""
-    return is_up_to_date(model, "ordered_transition", ("random_transition",))
+    return not overridden(model, "random_transition", since="ordered_transition")
 
 
 def checked_cost(model: Model, state: Any) -> float:

@@ -4,21 +4,25 @@ Each has `go_on(walker, stop)`, which moves ``walker.sweep_position`` towards `s
 """
 
 import abc
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
-from temperwalk.markov.model import Model, is_up_to_date
+from temperwalk.markov.model import Model
+from temperwalk.markov.overrides import overridden
+
+if TYPE_CHECKING:
+    from temperwalk.markov.walker import Walker
 
 _BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition", "log_proposal_ratio", "sweep_size")
 
 
 class ScanningModel(Model):
-    """A model that can pass over the moves that Metropolis would reject, far sooner than they could be proposed.
+    """A model that can pass over the moves that a walker would reject, far sooner than they could be proposed.
 
     Searches scan, and sampling never does. A subclass that changes the cost or the moves goes back to single steps,
-    unless it also defines `next_accepted`.
+    unless it also defines `scan`.
 
     Attributes
     ----------
@@ -32,18 +36,28 @@ class ScanningModel(Model):
     def scan_size(self) -> int:
         """Return the number of positions in a scanning sweep."""
 
-    @abc.abstractmethod
+    def scan(self, state: Any, walker: "Walker", position: int, stop: int) -> tuple[int, Any]:
+        """Return the first position from `position` on that has a move under the walker's threshold, and that move.
+
+        Call ``walker.draw_threshold()`` for each position, and take any other draw from ``walker.rng``. With no move
+        before `stop`, return `stop` and any transition. The draws mustn't depend on where `stop` falls.
+        """
+        return self.next_accepted(state, walker.rng, walker.temperature, position, stop)
+
     def next_accepted(
         self, state: Any, rng: np.random.Generator, temperature: float, position: int, stop: int
     ) -> tuple[int, Any]:
-        """Return the first position from `position` on that has a move to make, and that move.
-
-        With none before `stop`, return `stop` and any transition. The draws mustn't depend on where `stop` falls.
-        """
+        """Write this in place of `scan` for a method that holds only under the Metropolis rule."""
+        raise NotImplementedError
 
 
-def can_scan(model: Model) -> bool:
-    return isinstance(model, ScanningModel) and is_up_to_date(model, "next_accepted", _BYPASSED)
+def can_scan(model: Model, metropolis: bool = True) -> bool:
+    """Whether a scan would skip none of the model's code. `metropolis` says whether the walker keeps to that rule."""
+    if not isinstance(model, ScanningModel):
+        return False
+    if overridden(model, "scan", since=ScanningModel):
+        return not overridden(model, *_BYPASSED, "next_accepted", since="scan")
+    return metropolis and not overridden(model, *_BYPASSED, since="next_accepted")
 
 
 @attrs.frozen
@@ -60,7 +74,7 @@ class Scan:
     def go_on(self, walker: Any, stop: int) -> None:
         model, state, position = walker.model, walker.replica.state, walker.sweep_position
         while position < stop and not walker.archive.alert:
-            position, transition = model.next_accepted(state, walker.rng, walker.temperature, position, stop)
+            position, transition = model.scan(state, walker, position, stop)
             if position < stop:
                 walker.move(transition, model.cost_difference(state, transition))
                 position += 1

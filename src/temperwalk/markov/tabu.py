@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from temperwalk.checks import whole_number
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.listing import can_list
 from temperwalk.markov.model import checked_difference

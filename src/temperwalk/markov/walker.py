@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number
 from temperwalk.engine import clone, compiled_as
+from temperwalk.inputs.scalars import real_number
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.model import (
     Model,
@@ -19,6 +19,7 @@ from temperwalk.markov.model import (
     has_order,
     sweep_size_of,
 )
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole, can_scan
 
 
@@ -75,6 +76,14 @@ class Walker(abc.ABC):
     def accept(self, cost_diff: float) -> bool:
         """Decide on a move that changes the cost by `cost_diff`."""
 
+    def draw_threshold(self) -> float:
+        """Draw a cost difference under which `accept` would pass a move. With this method, the walker can scan."""
+        raise NotImplementedError
+
+    def is_metropolis(self) -> bool:
+        """Whether it accepts by the Metropolis rule, unchanged."""
+        return False
+
     @property
     def beta(self) -> float:
         """The inverse temperature."""
@@ -115,7 +124,7 @@ class Walker(abc.ABC):
         self.archive = _NO_ARCHIVE
         self._steps_per_sweep = sweep_size_of(self.model, state)
         self.sweep_position = 0
-        self._sweep: Any = StepByStep() if self._inherits("make_sweep") else Whole()
+        self._sweep: Any = Whole() if overridden(self, "make_sweep", since=Walker) else StepByStep()
         self._ordered = False
         self._ready = True
 
@@ -125,22 +134,21 @@ class Walker(abc.ABC):
         A walker that is `searching` needn't sample exactly, so it uses the model's order of moves, or its scan.
         """
         self.archive, self._ordered = archive, searching and has_order(self.model)
-        if searching and self.may_scan() and can_scan(self.model):
+        if searching and self.may_scan():
             self._sweep, sweep_size = Scan(), self.model.scan_size()  # type: ignore[attr-defined]
         if sweep_size and self._steps_per_sweep:
             self._steps_per_sweep = sweep_size
         self.report()
 
     def may_scan(self) -> bool:
-        """Whether a model's scan, which applies the Metropolis rule itself, may stand in for this walker's steps."""
-        return False
+        """Whether the model's scan, against this walker's thresholds, may stand in for its steps."""
+        own_steps = overridden(self, "make_step", "make_sweep", since=Walker)
+        own_rule = overridden(self, "accept", since="draw_threshold")
+        return not (own_steps or own_rule) and can_scan(self.model, self.is_metropolis())
 
     def scans(self) -> bool:
         """Whether the model's scan does stand in for them."""
         return isinstance(self._sweep, Scan)
-
-    def _inherits(self, name: str) -> bool:
-        return getattr(getattr(self, name), "__func__", None) is getattr(Walker, name)
 
     def state(self) -> Any:
         """Return the current state, not a copy of it."""

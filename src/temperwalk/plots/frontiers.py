@@ -5,7 +5,7 @@ from typing import Any
 
 from temperwalk.extras import require
 from temperwalk.plots.canvas import add_legend, labelled_axes
-from temperwalk.portfolio.frontier_results import Frontier
+from temperwalk.portfolio.frontiers.results import Frontier
 
 
 def frontier(frontiers: Frontier | Mapping[Any, Frontier], ax: Any = None, *, percent: bool = False) -> Any:

@@ -1,7 +1,7 @@
 """From prices or moments to a portfolio of exactly K assets."""
 
 from temperwalk.portfolio.estimation.moments import Moments, sample_moments
-from temperwalk.portfolio.frontiers import Frontier, frontier
+from temperwalk.portfolio.frontiers.frontier import Frontier, frontier
 from temperwalk.portfolio.repair import repair_covariance
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.portfolio.selection import select_portfolio

@@ -6,14 +6,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number
-from temperwalk.models.coefficients import labelled_pair, symmetrised
-from temperwalk.models.definiteness import is_indefinite
-from temperwalk.models.labels import is_frame
-from temperwalk.models.mandated import MandatedPortfolioModel
-from temperwalk.models.portfolio import ExactKPortfolioModel
-from temperwalk.models.weighted import WeightedPortfolioModel
-from temperwalk.portfolio.mandates import Mandate
+from temperwalk.inputs.coefficients import labelled_pair, symmetrised
+from temperwalk.inputs.definiteness import is_indefinite
+from temperwalk.inputs.labels import is_frame
+from temperwalk.inputs.scalars import real_number
+from temperwalk.models.subset.mandated import MandatedPortfolioModel
+from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.models.weighted.model import WeightedPortfolioModel
+from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.repair import repair_covariance
 
 DEFAULT_LAM = 4.0

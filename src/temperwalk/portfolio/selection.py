@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.checks import whole_number
-from temperwalk.models.exact_k import ExactKQuadraticModel
-from temperwalk.models.rules import Rules
-from temperwalk.portfolio.exhaustion import Exhaustion, state_of
-from temperwalk.portfolio.mandates import Mandate
-from temperwalk.portfolio.neighbours import add_neighbours
+from temperwalk.exact.exhaustion import Exhaustion, state_of
+from temperwalk.exact.neighbours import add_neighbours
+from temperwalk.exact.podium import Podium
+from temperwalk.inputs.scalars import whole_number
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.rules import Rules
+from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import DEFAULT_LAM, Objective, risk_weights, weight_bounds
-from temperwalk.portfolio.podium import Podium
 from temperwalk.portfolio.results import Choice, Portfolio
-from temperwalk.solvers.limits import Limits
-from temperwalk.solvers.results import Improvement
-from temperwalk.solvers.solver import MAX_TOP
+from temperwalk.runtime.limits import Limits
+from temperwalk.runtime.results import Improvement
+from temperwalk.solvers.base import MAX_TOP
 from temperwalk.solvers.starts import checked_starts
-from temperwalk.solvers.tempering import ParallelTempering
+from temperwalk.solvers.tempering.solver import ParallelTempering
 
 __all__ = ["DEFAULT_LAM", "Portfolio", "select_portfolio"]
 

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from temperwalk.messages import quoted
-from temperwalk.options import OptionError
-from temperwalk.quotes import (
+from temperwalk.inputs.history.quotes import (
     RETURN_FORMS,
     SEARCHED_COLUMNS,
     adjustment,
@@ -15,11 +13,13 @@ from temperwalk.quotes import (
     is_volume,
     match_returns,
 )
+from temperwalk.inputs.messages import quoted
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.words import ADJUSTED, FIELDS, LOG_RETURNS, PRICES, RETURNS, word
 from temperwalk.readers.body import Body
 from temperwalk.readers.header import Header, halves
 from temperwalk.readers.panel import Panel
 from temperwalk.readers.splits import is_factor
-from temperwalk.words import ADJUSTED, FIELDS, LOG_RETURNS, PRICES, RETURNS, word
 
 _SUGGESTIONS = 4
 _CHECKED_ASSETS = 5

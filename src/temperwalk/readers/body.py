@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.dates import spelling
 from temperwalk.extras import require
-from temperwalk.messages import quoted
+from temperwalk.inputs.history.dates import spelling
+from temperwalk.inputs.messages import quoted
+from temperwalk.inputs.words import DATES, SUMMARIES, word
 from temperwalk.readers.layout import Layout
 from temperwalk.readers.numbers import MISSING, looks_like_number, loose_number, parse_numbers, settled_mark
 from temperwalk.readers.pivot import factorize
 from temperwalk.readers.records import Records
 from temperwalk.readers.sources import Source
-from temperwalk.words import DATES, SUMMARIES, word
 
 
 class Body:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from temperwalk.messages import listed, quoted
-from temperwalk.options import OptionError
-from temperwalk.placeholders import is_blank
+from temperwalk.inputs.messages import listed, quoted
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.placeholders import is_blank
 from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.listing import GROUPS, SIZES, Listing, key
 from temperwalk.readers.sources import Sheet, Source, load

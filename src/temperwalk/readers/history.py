@@ -7,7 +7,9 @@ import attrs
 import numpy as np
 
 from temperwalk.extras import require
-from temperwalk.models.coefficients import check_size
+from temperwalk.inputs.coefficients import check_size
+from temperwalk.inputs.history.series import AS_RETURNS, check_prices
+from temperwalk.inputs.words import CRSP_PRICES, word
 from temperwalk.readers import crsp
 from temperwalk.readers.behaviour import adjusted_field, field_by_behaviour, holds_one_asset, units_by_behaviour
 from temperwalk.readers.body import Body
@@ -19,8 +21,6 @@ from temperwalk.readers.panel import Panel
 from temperwalk.readers.pivot import ClashError, date_positions
 from temperwalk.readers.sources import Source
 from temperwalk.readers.splits import Split, find_splits
-from temperwalk.series import AS_RETURNS, check_prices
-from temperwalk.words import CRSP_PRICES, word
 
 
 @attrs.frozen

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from temperwalk.messages import quoted
+from temperwalk.inputs.messages import quoted
 
 
 def parse_vector(text: str, name: str = "mu") -> np.ndarray:

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.dates import date_text
 from temperwalk.extras import require
-from temperwalk.messages import quoted
-from temperwalk.models.coefficients import check_size
+from temperwalk.inputs.coefficients import check_size
+from temperwalk.inputs.history.dates import date_text
+from temperwalk.inputs.messages import quoted
 from temperwalk.readers.files import check_cells
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.messages import quoted
-from temperwalk.models.coefficients import labelled_pair
+from temperwalk.inputs.coefficients import labelled_pair
+from temperwalk.inputs.messages import quoted
 from temperwalk.readers.files import FilePath, parse_file
 
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 import attrs
 
-from temperwalk.dates import spelling
-from temperwalk.messages import listed, quoted
-from temperwalk.options import OptionError
-from temperwalk.placeholders import is_blank
+from temperwalk.inputs.history.dates import spelling
+from temperwalk.inputs.messages import listed, quoted
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.placeholders import is_blank
+from temperwalk.inputs.words import CLOSES, DATES, TICKERS, best, word
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import Row, Source
-from temperwalk.words import CLOSES, DATES, TICKERS, best, word
 
 # Headings, as `word` leaves them.
 GROUPS = re.compile(r".*(?:group|sector|industry|category|assetclass|country|region)s?(?:name)?|class")

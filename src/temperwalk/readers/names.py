@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 import attrs
 
-from temperwalk.dates import spelling
-from temperwalk.messages import listed, quoted
-from temperwalk.options import OptionError
-from temperwalk.placeholders import describes_cash, is_blank, is_cash_or_total
+from temperwalk.inputs.history.dates import spelling
+from temperwalk.inputs.messages import listed, quoted
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.placeholders import describes_cash, is_blank, is_cash_or_total
 from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.listing import GROUPS, HELD, QUANTITIES, SIZES, WEIGHTS, Listing, key
 from temperwalk.readers.numbers import looks_like_number

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from temperwalk.messages import quoted
-from temperwalk.options import OptionError
-from temperwalk.words import CURRENCIES
+from temperwalk.inputs.messages import quoted
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.words import CURRENCIES
 
 MARKS = (".", ",")
 MISSING = frozenset(

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from temperwalk.messages import quoted
-from temperwalk.models.coefficients import check_size
+from temperwalk.inputs.coefficients import check_size
+from temperwalk.inputs.messages import quoted
 from temperwalk.readers.files import FilePath, parse_file
 
 Line = tuple[int, str]

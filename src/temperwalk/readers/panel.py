@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.messages import quoted
-from temperwalk.models.coefficients import check_size
+from temperwalk.inputs.coefficients import check_size
+from temperwalk.inputs.messages import quoted
 from temperwalk.readers.body import Body
 from temperwalk.readers.files import check_cells
 from temperwalk.readers.header import Header

@@ -8,10 +8,10 @@ import numpy as np
 
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
+from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers import tuning
-from temperwalk.solvers.run import Run, Stage
+from temperwalk.solvers.base import Solver, optional_count
 from temperwalk.solvers.scout import Scout, climb_rates
-from temperwalk.solvers.solver import Solver, optional_count
 from temperwalk.solvers.temperatures import checked_schedule
 
 _LEVELS, _FIRST_STEPS, _USUAL_SWEEPS = 32, 4096, 1000

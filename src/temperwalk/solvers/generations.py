@@ -10,8 +10,8 @@ from temperwalk.engine import Shelf, clone
 from temperwalk.markov.archive import Replica
 from temperwalk.markov.model import checked_cost
 from temperwalk.markov.walker import Walker
+from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers import resampling
-from temperwalk.solvers.run import Run, Stage
 from temperwalk.solvers.samples import check_room
 from temperwalk.solvers.scout import Scout
 

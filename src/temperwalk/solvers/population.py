@@ -6,16 +6,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
 from temperwalk.engine import Shelf
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.model import Model
+from temperwalk.runtime.limits import Limits
+from temperwalk.runtime.run import Run
+from temperwalk.solvers.base import Solver, optional_count
 from temperwalk.solvers.generations import PopulationRun
-from temperwalk.solvers.limits import Limits
 from temperwalk.solvers.resampling import family_statistics
-from temperwalk.solvers.run import Run
 from temperwalk.solvers.samples import PopulationSamples, States
 from temperwalk.solvers.scout import COLDEST
-from temperwalk.solvers.solver import Solver, optional_count
 from temperwalk.solvers.temperatures import checked_schedule
 
 MAX_POPULATION = 10_000_000

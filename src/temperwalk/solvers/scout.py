@@ -7,7 +7,7 @@ import attrs
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.model import checked_difference
 from temperwalk.markov.walker import Walker
-from temperwalk.solvers.run import Stage
+from temperwalk.runtime.run import Stage
 
 COLDEST = 1e-290
 _FROZEN_CLIMB_RATE, _HOT_CLIMB_RATE, _FREE_CLIMB_RATE = 1e-4, 0.02, 0.25

@@ -8,17 +8,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import whole_number
 from temperwalk.dispatch import check_executor, private_copy, seats_of, uses_threads
 from temperwalk.engine import check_engine, for_another_thread
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
-from temperwalk.solvers.limits import Limits
-from temperwalk.solvers.run import Run
+from temperwalk.runtime.limits import Limits
+from temperwalk.runtime.run import Run
+from temperwalk.runtime.seeds import checked_seed
 from temperwalk.solvers.scout import Scout
-from temperwalk.solvers.seeds import checked_seed
 
 _RUNS_TO_AGREE = 4
 

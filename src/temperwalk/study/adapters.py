@@ -13,12 +13,12 @@ from temperwalk.baselines import (
 from temperwalk.baselines.annealing import anneal
 from temperwalk.baselines.common import Starts
 from temperwalk.baselines.tempering import temper
-from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.annealing import SimulatedAnnealing
+from temperwalk.solvers.base import Solver
 from temperwalk.solvers.population import PopulationAnnealing
-from temperwalk.solvers.results import Improvement
-from temperwalk.solvers.solver import Solver
-from temperwalk.solvers.tempering import ParallelTempering
+from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.study.request import Request
 from temperwalk.study.scoring import overridden
 

@@ -13,9 +13,9 @@ from typing import Any, TypedDict, Unpack
 import attrs
 
 from temperwalk import plots
-from temperwalk.checks import whole_number
 from temperwalk.dispatch import WorkerLost, dispatch
 from temperwalk.extras import require
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.plots.formats import check_plot_path
 from temperwalk.study.design import Design, Trial
 from temperwalk.study.environment import environment

@@ -3,7 +3,7 @@
 import time
 from typing import Any, Unpack
 
-from temperwalk.checks import real_number
+from temperwalk.inputs.scalars import real_number
 from temperwalk.study import budget
 from temperwalk.study.budget.trial import MAX_BUDGET_SECONDS
 from temperwalk.study.core import StudyOptions, run_study

@@ -11,8 +11,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
 from temperwalk.engine.sources import plain_function, snapshot
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.study.instances import Instance
 from temperwalk.study.methods import Method, get_method
 from temperwalk.study.scoring import plain

@@ -6,9 +6,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from temperwalk.checks import whole_number
 from temperwalk.dispatch.pool import MAX_WORKERS, LocalPool
 from temperwalk.extras import require
+from temperwalk.inputs.scalars import whole_number
 
 _CONNECT_SECONDS = 3
 

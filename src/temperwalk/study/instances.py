@@ -7,10 +7,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
-from temperwalk.models.coefficients import check_size
-from temperwalk.models.portfolio import ExactKPortfolioModel
-from temperwalk.portfolio.enumeration import is_enumerable, scan_subsets
+from temperwalk.exact.enumeration import is_enumerable, scan_subsets
+from temperwalk.inputs.coefficients import check_size
+from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.study.scoring import SCORING, check_exact_k, overridden, problem_id, rescore
 
 _PROBLEM = (*SCORING, "cost_difference", "random_state", "random_transition")

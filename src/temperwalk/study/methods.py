@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from temperwalk.baselines import ClassicalResult
-from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.study import adapters, controls
 from temperwalk.study.adapters import greedy_start, random_start
 from temperwalk.study.request import Request

@@ -3,9 +3,9 @@
 import attrs
 
 from temperwalk.baselines.common import CandidateCallback
-from temperwalk.checks import whole_number
 from temperwalk.engine import check_engine
-from temperwalk.solvers.limits import Limits
+from temperwalk.inputs.scalars import whole_number
+from temperwalk.runtime.limits import Limits
 
 
 def _checked_seed(seed: object) -> int:

@@ -9,9 +9,9 @@ import numpy as np
 
 from temperwalk.engine import attributes
 from temperwalk.engine.sources import plain_function, snapshot
-from temperwalk.models.exact_k import ExactKQuadraticModel
-from temperwalk.models.kernels import subset_cost
-from temperwalk.solvers.checkpoints.survey import digest, digests
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.kernels import subset_cost
+from temperwalk.runtime.checkpoints.survey import digest, digests
 
 SCORING = ("cost", "make_state", "selection", "assign")
 """The methods that lead from a 0/1 vector to its cost."""

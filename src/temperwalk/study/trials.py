@@ -7,9 +7,9 @@ from typing import Any
 
 import attrs
 
-from temperwalk.checks import whole_number
 from temperwalk.engine import CompileError, FallbackWarning, has_numba, newest_programs
 from temperwalk.extras import require
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.study.design import Trial
 from temperwalk.study.methods import Method, Request
 from temperwalk.tables import Row

@@ -2,7 +2,7 @@
 
 from typing import Any, Unpack
 
-from temperwalk.checks import whole_number
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.study.comparison import BASELINES
 from temperwalk.study.core import StudyOptions, run_study
 from temperwalk.study.design import Design, listed

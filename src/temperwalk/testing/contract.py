@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 import attrs
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
 from temperwalk.engine import clone
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.model import Model, has_order, sweep_size_of
 from temperwalk.testing.contents import Path, has_single_precision, overlaps, snapshot
 

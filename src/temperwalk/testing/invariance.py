@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.checks import real_number, whole_number
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
-from temperwalk.solvers.tempering import ParallelTempering
+from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.testing.census import Census
 
 _LEAST_STEPS = 12

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import temperwalk as tw
-from temperwalk.solvers.checkpoints.container import VERSION
+from temperwalk.runtime.checkpoints.container import VERSION
 from tests.solvers.checkpoints.support import SOLVERS, solver
 
 FOLDER, SWEEPS = Path(__file__).parent / "files", 3

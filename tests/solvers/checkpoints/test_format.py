@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import temperwalk as tw
-from temperwalk.solvers.checkpoints import container
+from temperwalk.runtime.checkpoints import container
 from tests.solvers.checkpoints import stored
 from tests.solvers.checkpoints.support import SOLVERS, solver
 from tests.toys import Spins, random_terms

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from temperwalk.solvers.checkpoints.packing import Packer
-from temperwalk.solvers.checkpoints.survey import digest
-from temperwalk.solvers.checkpoints.unpacking import Unpacker
+from temperwalk.runtime.checkpoints.packing import Packer
+from temperwalk.runtime.checkpoints.survey import digest
+from temperwalk.runtime.checkpoints.unpacking import Unpacker
 from tests.solvers.checkpoints.support import Bag, Flip, Side, Slotted
 
 CLASSES = {cls.__name__: cls for cls in (Bag, Flip, Side, Slotted)}

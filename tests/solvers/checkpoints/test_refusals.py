@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.solvers.checkpoints import CheckpointError, container
+from temperwalk.runtime.checkpoints import CheckpointError, container
 from tests.solvers.checkpoints.support import Forgetful, outcome, solver
 from tests.toys import Ring, Spins
 

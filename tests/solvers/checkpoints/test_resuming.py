@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.solvers import loop
-from temperwalk.solvers.checkpoints import container
+from temperwalk.runtime import loop
+from temperwalk.runtime.checkpoints import container
 from tests.solvers.checkpoints.support import BagSpins, Counting, Forgetful, SlottedSpins, ctrl_c_every, outcome, solver
 from tests.toys import Spins, ground_state, random_terms
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.dates import date_text, index_dates, parse_dates, spelling
 from temperwalk.extras import require
-from temperwalk.words import DATES, word
+from temperwalk.inputs.history.dates import date_text, index_dates, parse_dates, spelling
+from temperwalk.inputs.words import DATES, word
 
 TRADING_DAYS, CALENDAR_DAYS = 252, 365
 

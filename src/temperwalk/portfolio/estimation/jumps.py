@@ -8,7 +8,7 @@ from math import log
 import numpy as np
 
 from temperwalk.extras import require
-from temperwalk.options import OptionError
+from temperwalk.inputs.options import OptionError
 from temperwalk.portfolio.estimation.calendar import never_closes
 from temperwalk.portfolio.estimation.gaps import listed_rows, unchanged
 from temperwalk.portfolio.estimation.sample import Sample

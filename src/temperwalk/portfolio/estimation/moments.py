@@ -5,9 +5,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.checks import whole_number
 from temperwalk.extras import require
-from temperwalk.options import check_choice
+from temperwalk.inputs.options import check_choice
+from temperwalk.inputs.scalars import whole_number
 from temperwalk.portfolio.estimation.calendar import TRADING_DAYS
 from temperwalk.portfolio.estimation.covariance import ledoit_wolf, mean_and_deviations
 from temperwalk.portfolio.estimation.gaps import clean, durations_of, returns_of

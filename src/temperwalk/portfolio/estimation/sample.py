@@ -5,15 +5,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.dates import date_text, trading_days
 from temperwalk.extras import require
-from temperwalk.models.coefficients import check_size
-from temperwalk.nonassets import non_assets
-from temperwalk.options import OptionError
+from temperwalk.inputs.coefficients import check_size
+from temperwalk.inputs.history.dates import date_text, trading_days
+from temperwalk.inputs.history.nonassets import non_assets
+from temperwalk.inputs.history.quotes import find_quotes
+from temperwalk.inputs.history.series import as_fractions, check_prices
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.words import FIELDS, PRICES, best, word
 from temperwalk.portfolio.estimation.calendar import in_date_order, is_intraday, within
-from temperwalk.quotes import find_quotes
-from temperwalk.series import as_fractions, check_prices
-from temperwalk.words import FIELDS, PRICES, best, word
 
 OUT_OF_RANGE = "outside the date range"
 

@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from temperwalk.checks import real_number
-from temperwalk.options import OptionError
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.scalars import real_number
 from temperwalk.portfolio.estimation.calendar import CALENDAR_DAYS, TRADING_DAYS, never_closes
 from temperwalk.portfolio.estimation.sample import Sample
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from temperwalk.dispatch.pickling import dumps, loads
 from temperwalk.engine import attributes
-from temperwalk.models.exact_k import ExactKQuadraticModel
-from temperwalk.models.portfolio import ExactKPortfolioModel
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.study.budget.wire import bit_string
 from temperwalk.study.methods import Method
 from temperwalk.study.request import Request

@@ -11,9 +11,9 @@ import warnings
 from collections.abc import Callable
 from typing import IO, Any
 
-from temperwalk.checks import real_number
 from temperwalk.engine import FallbackWarning, has_numba
-from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.inputs.scalars import real_number
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.study.budget.jobs import Job, packed
 from temperwalk.study.budget.ledger import Ledger
 from temperwalk.study.budget.processes import kill_family, start_worker

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from temperwalk.baselines import ClassicalResult
-from temperwalk.models.exact_k import ExactKQuadraticModel
-from temperwalk.portfolio.enumeration import scan_subsets
+from temperwalk.exact.enumeration import scan_subsets
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.study.request import Request
 from temperwalk.study.scoring import SCORING, overridden, rescore
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.walker import Walker
-from temperwalk.solvers.run import UNLIMITED, Run, Stage
-from temperwalk.solvers.solver import Solver
+from temperwalk.runtime.run import UNLIMITED, Run, Stage
+from temperwalk.solvers.base import Solver
 from temperwalk.study.controls.walkers import Pick
 from temperwalk.study.scoring import overridden
 

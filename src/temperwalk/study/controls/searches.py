@@ -2,7 +2,7 @@
 
 from temperwalk.baselines import ClassicalResult
 from temperwalk.markov.tabu import Tabu
-from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.study.adapters import solved
 from temperwalk.study.controls.multistart import Multistart

@@ -10,7 +10,7 @@ from temperwalk.markov.archive import Archive
 from temperwalk.markov.listing import can_list
 from temperwalk.markov.model import checked_difference
 from temperwalk.markov.walker import Walker
-from temperwalk.models.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.study.scoring import overridden
 
 

@@ -1,0 +1,1 @@
+"""Checks on what callers pass: scalars, options, labels, matrices and choices of items."""

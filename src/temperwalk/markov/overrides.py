@@ -1,0 +1,16 @@
+"""The one test of what a subclass has overridden. A shortcut is taken only where it would skip no such method."""
+
+
+def overridden(owner: object, *names: str, since: type | str) -> list[str]:
+    """Return those of the named methods that `owner` defines further down its bases than `since`.
+
+    `since` is a class, or the name of a method that stands in for the others, and then means the class that last
+    defined that method. What is set on the instance itself is furthest down.
+    """
+    found: set[str] = set()
+    for base in (owner, *type(owner).__mro__):
+        namespace = getattr(base, "__dict__", {})
+        if base is since or (isinstance(since, str) and since in namespace):
+            break
+        found.update(name for name in names if name in namespace)
+    return [name for name in names if name in found]

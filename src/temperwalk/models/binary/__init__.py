@@ -1,0 +1,1 @@
+"""Models whose moves flip one variable."""

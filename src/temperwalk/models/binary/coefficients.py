@@ -1,0 +1,62 @@
+"""Checks on the coefficients of a QUBO or Ising model. Sparse input is used through its own methods."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from temperwalk.inputs.coefficients import _as_array, _finite_floats, check_size, labelled_pair
+from temperwalk.inputs.labels import Labels, align, place, split_matrix, split_vector
+from temperwalk.models.binary.couplings import read_only
+
+MAX_SPARSE_SIZE = 50_000_000
+"""The most variables in a sparse model. One state of this size takes 0.8 GB."""
+
+MAX_NONZEROS = 500_000_000
+
+
+def checked_terms(vector: Any, matrix: Any, vector_name: str, name: str) -> tuple[np.ndarray, Any, Labels | None]:
+    """Return read-only float64 copies of a vector and a square matrix, in one order, and their labels.
+
+    A number stands for a constant vector, and None for zeros. A sparse matrix comes back in CSR form.
+    """
+    is_sparse = hasattr(matrix, "tocsr")
+    values, rows, _ = (matrix, None, None) if is_sparse else split_matrix(matrix, name)
+    if not hasattr(values, "shape"):
+        check_size(name, len(values) if isinstance(values, list | tuple) else 0)
+        values = _as_array(values, name)
+    if len(values.shape) != 2 or values.shape[0] != values.shape[1] or not values.shape[0]:
+        raise ValueError(f"{name} must be a non-empty square matrix, but has shape {values.shape}")
+    n = values.shape[0]
+    if is_sparse:
+        for count, what, limit in (n, "variables", MAX_SPARSE_SIZE), (matrix.nnz, "nonzeros", MAX_NONZEROS):
+            if count > limit:
+                raise ValueError(f"{name} has {count:,} {what}, over the size limit of {limit:,}")
+    else:
+        check_size(name, n)
+    if vector is None or isinstance(vector, numbers.Real):
+        constant = vector or 0.0
+        vector = np.full(n, constant) if rows is None else dict.fromkeys(rows, constant)
+        vector_name = vector_name if constant else f"the index of {name}"
+    if is_sparse:
+        return _sparse_terms(vector, matrix, vector_name, name)
+    vector, matrix, labels = labelled_pair(vector, matrix, vector_name, name, copy=True)
+    return read_only(vector), read_only(matrix), labels
+
+
+def _sparse_terms(vector: Any, matrix: Any, vector_name: str, name: str) -> tuple[np.ndarray, Any, Labels | None]:
+    vector, items = split_vector(vector)
+    labels, vector, n = align({vector_name: items})[0], _as_array(vector, vector_name), matrix.shape[0]
+    if vector.shape != (n,):
+        raise ValueError(f"{vector_name} must have shape {(n,)} to match {name}, but has shape {vector.shape}")
+    if matrix.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold real numbers, not {matrix.dtype} values")
+    matrix = matrix.astype(np.float64).tocsr()
+    matrix.sum_duplicates()
+    if not (finite := np.isfinite(matrix.data)).all():
+        entry = finite.argmin()
+        cell = matrix.indptr.searchsorted(entry, "right") - 1, matrix.indices[entry]
+        raise ValueError(f"{name} must be finite, but {place(name, cell, labels)} is {matrix.data[entry]}")
+    for array in matrix.data, matrix.indices, matrix.indptr:
+        read_only(array)
+    return read_only(_finite_floats(vector, vector_name, labels).copy()), matrix, labels

@@ -1,0 +1,1 @@
+"""Choosing K of n items."""

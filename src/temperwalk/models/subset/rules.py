@@ -1,0 +1,135 @@
+"""Which sets of k items are feasible, and which swaps keep them so."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+
+def _integers(values: Any) -> np.ndarray:
+    array = np.array(values, np.int64)
+    array.flags.writeable = False
+    return array
+
+
+@attrs.frozen(eq=False)
+class Rules:
+    """Mandates on a choice of `k` items, by index. `temperwalk.portfolio.mandates.mandate` makes them from names.
+
+    Required items, banned items and group bounds make the feasible sets the bases of a matroid, and `most_fresh` bounds
+    a linear function on those. So a greedy pass decides feasibility, and feasible swaps connect all feasible sets: from
+    any of them, swaps lead down to the bases with the fewest fresh items, which form a matroid again.
+
+    Attributes
+    ----------
+    k : int
+    required, banned : ndarray
+        1 for each item that every set, or no set, holds.
+    group : ndarray
+        Each item's group, counted from 0.
+    least, most : ndarray
+        The bounds on each group's members.
+    fresh : ndarray
+        1 for each item that counts towards `most_fresh`.
+    most_fresh : int
+    """
+
+    k: int = attrs.field(converter=int)
+    required: np.ndarray = attrs.field(converter=_integers)
+    banned: np.ndarray = attrs.field(converter=_integers)
+    group: np.ndarray = attrs.field(converter=_integers)
+    least: np.ndarray = attrs.field(converter=_integers)
+    most: np.ndarray = attrs.field(converter=_integers)
+    fresh: np.ndarray = attrs.field(converter=_integers)
+    most_fresh: int = attrs.field(converter=int)
+
+    @classmethod
+    def free(cls, n: int, k: int) -> "Rules":
+        """Return the rules that allow any `k` of `n` items."""
+        none = np.zeros(n)
+        return cls(k, none, none, none, [0], [k], none, k)
+
+    def is_free(self) -> bool:
+        """Whether nothing is required, banned or bounded."""
+        sizes = np.minimum(np.bincount(self.group, minlength=len(self.most)), self.k)
+        pinned = self.required.any() or self.banned.any() or self.least.any()
+        return not (pinned or (self.most < sizes).any() or self.most_fresh < min(self.k, self.fresh.sum()))
+
+    def counts(self, members: np.ndarray) -> np.ndarray:
+        """Return the number of members in each group, and then the number that are fresh."""
+        counts = np.zeros(len(self.most) + 1, np.int64)
+        for member in members:
+            counts[self.group[member]] += 1
+            counts[-1] += self.fresh[member]
+        return counts
+
+    def allows(self, members: Any) -> bool:
+        """Whether these indices are a feasible set."""
+        x = np.bincount(np.asarray(members, np.int64), minlength=len(self.group))
+        if x.sum() != self.k or (x < self.required).any() or (x > 1 - self.banned).any():
+            return False
+        sizes = np.bincount(self.group, x, len(self.most))
+        return bool((self.least <= sizes).all() and (sizes <= self.most).all() and x @ self.fresh <= self.most_fresh)
+
+    def allows_swap(self, counts: np.ndarray, old: int, new: int) -> bool:
+        """Whether a feasible set with these `counts` stays feasible when `new` takes the place of `old`."""
+        if self.required[old] or self.banned[new] or counts[-1] + self.fresh[new] - self.fresh[old] > self.most_fresh:
+            return False
+        left, joined = self.group[old], self.group[new]
+        return left == joined or (counts[left] > self.least[left] and counts[joined] < self.most[joined])
+
+    def allowed_swaps(self, members: np.ndarray) -> np.ndarray:
+        """Return `allows_swap` for all pairs at once: a row for each member, and a column for each item."""
+        counts, old = self.counts(members), members[:, None]
+        across = (counts[:-1] > self.least)[self.group[old]] & (counts[:-1] < self.most)[self.group]
+        affordable = counts[-1] + self.fresh - self.fresh[old] <= self.most_fresh
+        return (self.required[old] + self.banned == 0) & affordable & (across | (self.group[old] == self.group))
+
+    def note_swap(self, counts: np.ndarray, old: int, new: int) -> None:
+        """Update `counts` in place."""
+        counts[self.group[old]] -= 1
+        counts[self.group[new]] += 1
+        counts[-1] += self.fresh[new] - self.fresh[old]
+
+    def greedy(self, order: np.ndarray) -> np.ndarray:
+        """Return the set that prefers the items early in `order`, and keeps every rule but `most_fresh` if any does."""
+        order = order[self.banned[order] == 0]
+        order = order[np.argsort(-self.required[order], kind="stable")]
+        groups = self.group[order]
+        by_group = np.argsort(groups, kind="stable")
+        rank = np.empty_like(order)  # within the item's group
+        rank[by_group] = np.arange(len(order)) - np.searchsorted(groups[by_group], groups[by_group])
+        needed = rank < self.least[groups]
+        return np.concatenate([order[needed], order[~needed & (rank < self.most[groups])]])[: self.k]
+
+    def random_members(self, rng: np.random.Generator) -> np.ndarray:
+        """Draw a feasible set. Each can come up, but under group bounds or `most_fresh` not equally often."""
+        order = rng.permutation(len(self.group))
+        members = self.greedy(order)
+        if self.fresh[members].sum() > self.most_fresh:
+            # Part of a feasible set, put first, is taken whole.
+            thrifty = self.greedy(order[np.argsort(self.fresh[order], kind="stable")])
+            kept = thrifty[self.fresh[thrifty] == 0][: self.k - self.most_fresh]
+            members = self.greedy(order[np.argsort(~np.isin(order, kept), kind="stable")])
+        if not self.allows(members):
+            raise ValueError(f"no set of {self.k} items keeps the rules")
+        return members
+
+    def draws_uniformly(self) -> bool:
+        """Whether `random_members` is sure to give every feasible set equally often."""
+        return self.undecided()[1].is_free()
+
+    def undecided(self) -> tuple[np.ndarray, "Rules"]:
+        """Return the items that are neither required nor banned, and the rules for choosing among just those."""
+        items = np.flatnonzero(self.required + self.banned == 0)
+        taken, none = self.counts(np.flatnonzero(self.required)), np.zeros(len(items))
+        least, most = np.maximum(self.least - taken[:-1], 0), self.most - taken[:-1]
+        k, most_fresh = self.k - self.required.sum(), self.most_fresh - taken[-1]
+        return items, Rules(k, none, none, self.group[items], least, most, self.fresh[items], most_fresh)
+
+    def opposite(self) -> "Rules":
+        """Return the same rules as they apply to the items left out."""
+        sizes, k = np.bincount(self.group, minlength=len(self.most)), len(self.group) - self.k
+        least, most = np.maximum(sizes - self.most, 0), sizes - self.least
+        most_stale = k - self.fresh.sum() + self.most_fresh
+        return Rules(k, self.banned, self.required, self.group, least, most, 1 - self.fresh, most_stale)

@@ -1,0 +1,1 @@
+"""Weights for a subset: the quadratic programme and its screening."""

@@ -1,0 +1,1 @@
+"""Portfolios across risk aversions."""

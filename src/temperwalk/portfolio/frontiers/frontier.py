@@ -1,0 +1,138 @@
+"""The trade-off between risk and return among portfolios of exactly K assets."""
+
+import contextlib
+import functools
+import itertools
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.extras import require
+from temperwalk.inputs.coefficients import labelled_pair, symmetrised
+from temperwalk.inputs.definiteness import is_indefinite
+from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.portfolio.frontiers.results import Frontier
+from temperwalk.portfolio.frontiers.spacing import spread_aversions
+from temperwalk.portfolio.frontiers.sweep import Sweep
+from temperwalk.portfolio.repair import repair_covariance
+from temperwalk.portfolio.results import Portfolio
+from temperwalk.portfolio.selection import select_portfolio
+from temperwalk.runtime.seeds import checked_seed
+
+DEFAULT_POINTS, MAX_POINTS = 25, 2_000
+
+_FOR_ONE_PORTFOLIO = ("lam", "risk_aversion", "min_variance", "top", "starts", "target_cost")
+
+
+def frontier(
+    mu: Any,
+    sigma: Any,
+    k: int,
+    points: int | None = None,
+    *,
+    risk_aversions: Iterable[float] | None = None,
+    repair: bool = False,
+    seed: Any = 0,
+    time_limit: float | None = None,
+    callback: Callable[[Portfolio], Any] | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Frontier:
+    """Find the best portfolio of exactly `k` assets at each of many risk aversions.
+
+    Each search starts from its neighbours' results, and no point is beaten at its own risk aversion by another point's
+    portfolio. Ctrl-C ends the sweep and returns the points so far.
+
+    Parameters
+    ----------
+    mu, sigma, k, repair, seed
+        As for `select_portfolio`.
+    points : int, default 25
+        How many points to spread along the frontier, from maximum return to minimum variance.
+    risk_aversions : iterable of float, optional
+        In place of `points`: each a in ``a w'Σw − μ'w``. Infinity stands for minimum variance.
+    time_limit : float, optional
+        Seconds to share among all the searches, compiling aside.
+    callback : callable, optional
+        Called with each new point's `Portfolio`.
+    progress : bool
+        Draw a progress bar on standard error.
+    **options
+        The weight bounds, mandates and search options of `select_portfolio`, such as `min_weight` and `groups`.
+        Without a weight bound, the weights are equal.
+
+    Returns
+    -------
+    Frontier
+
+    Examples
+    --------
+    >>> [point.selected for point in frontier([0.3, 0.2, 0.1], np.diag([0.09, 0.04, 0.01]), k=1, points=3)]
+    [[0], [1], [2]]
+    """
+    count, given = _checked_points(points, risk_aversions)
+    if misplaced := [name for name in _FOR_ONE_PORTFOLIO if name in options]:
+        raise TypeError(f"{misplaced[0]} applies to one portfolio; a frontier takes points or risk_aversions")
+    if callback is not None and not callable(callback):
+        raise ValueError(f"callback must be callable, not {callback!r}")
+    k = whole_number("k", k, 1)
+    time_limit = None if time_limit is None else real_number("time_limit", time_limit, 0, strict=True)
+    mu, sigma, labels, repaired = _prepared(mu, sigma, repair)
+    options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
+    select = functools.partial(select_portfolio, mu, sigma, k, seed=checked_seed(seed), **options)
+    sweep = Sweep(select, {label: index for index, label in enumerate(labels)}, time_limit)
+    aversions = given or itertools.islice(spread_aversions(sweep.points), count)
+    interrupted = _run(sweep, aversions, count, callback, progress)
+    found = [attrs.evolve(point, repaired=repaired) for point in sweep.finished()]
+    times = {"seconds": sweep.seconds, "compile_seconds": sweep.compile_seconds}
+    return Frontier(points=found, labels=labels, interrupted=interrupted, **times)
+
+
+def _checked_points(points: Any, aversions: Any) -> tuple[int, list[float] | None]:
+    if aversions is None:
+        return DEFAULT_POINTS if points is None else whole_number("points", points, 2, MAX_POINTS), None
+    if points is not None:
+        raise ValueError("give points or risk_aversions, not both")
+    if isinstance(aversions, str) or not np.iterable(aversions):
+        raise ValueError(f"risk_aversions must be a list of numbers, not {aversions!r}")
+    values = list(itertools.islice(aversions, MAX_POINTS + 1))
+    if not 1 <= len(values) <= MAX_POINTS:
+        raise ValueError(f"risk_aversions must hold from 1 to {MAX_POINTS:,} numbers")
+    distinct = {math.inf if value == math.inf else real_number("each of risk_aversions", value, 0) for value in values}
+    return len(distinct), sorted(distinct)
+
+
+def _prepared(mu: Any, sigma: Any, repair: bool) -> tuple[Any, np.ndarray, list[Any], bool]:
+    """Align the moments and repair Σ once. A read-only Σ is shared by every model."""
+    mu, sigma, labels = labelled_pair(mu, sigma, "mu", "sigma")
+    sigma = symmetrised(sigma, name="sigma", labels=labels, must_be_symmetric=True)
+    if repaired := bool(repair) and is_indefinite(sigma):
+        sigma = repair_covariance(sigma, labels)
+    sigma.flags.writeable = False
+    return dict(zip(labels, mu, strict=True)) if labels else mu, sigma, list(labels or range(len(mu))), repaired
+
+
+def _run(sweep: Sweep, aversions: Iterable[float], count: int, callback: Any, progress: bool) -> bool:
+    """Make all the searches, and return whether Ctrl-C cut them short."""
+    with contextlib.ExitStack() as stack:
+        if progress:
+            bar = require("tqdm", "progress").tqdm(aversions, total=count, unit="point", leave=False)
+            aversions = stack.enter_context(bar)
+        try:
+            for done, aversion in enumerate(aversions):
+                sweep.add(aversion, count - done)
+                if not done:  # The first search has said it.
+                    stack.enter_context(warnings.catch_warnings())
+                    warnings.filterwarnings("ignore", "sigma is indefinite")
+                if callback is not None:
+                    callback(sweep.points[aversion])
+            sweep.revisit()
+        except KeyboardInterrupt:
+            if not sweep.points:
+                raise
+            return True
+    return False

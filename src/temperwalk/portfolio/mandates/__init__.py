@@ -1,0 +1,1 @@
+"""Limits on which assets may be held, by name."""

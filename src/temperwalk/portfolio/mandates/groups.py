@@ -1,0 +1,118 @@
+"""Turns groups, and the bounds on them, into arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from temperwalk.inputs.placeholders import is_blank
+from temperwalk.inputs.scalars import whole_number
+from temperwalk.portfolio.mandates.names import Universe, as_list, folded, listed, nearest
+
+_LIKE_A_SLIP, _MOST_COMPARED = 0.75, 20
+
+
+def group_members(groups: Any, universe: Universe) -> tuple[dict[int, Any], dict[Any, Any]]:
+    """Return the group of each asset that `groups` covers, by index, and the entries for names outside the universe.
+
+    None puts an asset in no group. An empty cell, a dash or NaN says nothing about it.
+    """
+    if hasattr(groups, "columns") and len(groups.columns) == 1:
+        groups = groups[groups.columns[0]]
+    if hasattr(groups, "columns") or not np.iterable(groups) or isinstance(groups, str | set):
+        raise ValueError(f"groups must map each asset to its group, not be a {type(groups).__name__}")
+    values = as_list(groups.values() if isinstance(groups, Mapping) else groups)
+    if not hasattr(groups, "keys") and len(values) != len(universe.labels):
+        raise ValueError(
+            f"groups as a list needs an entry for each of {len(universe.labels)} assets, not {len(values)}"
+        )
+    names = as_list(groups.keys() if hasattr(groups, "keys") else universe.labels)
+    inside: dict[int, Any] = {}
+    outside = {}
+    for name, group in zip(names, values, strict=True):
+        if isinstance(group, list | set | dict | np.ndarray):
+            raise ValueError(f"groups must map each asset to one group, but groups[{name!r}] is {group!r}")
+        if group is not None and is_blank(group):
+            continue
+        if (index := universe.find(name)) is None:
+            outside[name] = group
+        elif folded(inside.setdefault(index, group)) != folded(group):
+            raise ValueError(f"groups puts {name!r} in both {inside[index]!r} and {group!r}")
+    return inside, outside
+
+
+def group_bounds(
+    groups: Any, min_per_group: Any, max_per_group: Any, universe: Universe, excluded: list[int]
+) -> tuple[list[Any], np.ndarray, np.ndarray, np.ndarray]:
+    """Return the groups' names, each asset's group, and each group's least and most members.
+
+    The arrays have one more group than there are names. It has no bounds, and holds the assets that have no group.
+    """
+    bounded = [
+        name for name, v in (("min_per_group", min_per_group), ("max_per_group", max_per_group)) if v is not None
+    ]
+    if groups is None and bounded:
+        raise ValueError(f"{bounded[0]} needs groups, which maps each asset to its group")
+    inside, outside = group_members({} if groups is None else groups, universe)
+    if bounded:
+        missing = sorted(set(range(len(universe.labels))) - {*inside, *excluded})
+        caps_all = max_per_group is not None and not hasattr(max_per_group, "items")
+        strangers = [name for name in outside if not universe.was_dropped(name)] if missing else []
+        _check_cover([universe.labels[i] for i in missing], strangers, caps_all or not inside)
+    spellings: dict[str, Any] = {}
+    for name in inside.values():
+        if name is not None:
+            spellings.setdefault(folded(name), name)
+    present = len(spellings)
+    for name in outside.values():  # A bound may name a group that has no asset here.
+        spellings.setdefault(folded(name), name)
+    place = {spelling: i for i, spelling in enumerate(spellings)}
+    group = np.full(len(universe.labels), len(place))
+    for index, name in inside.items():
+        group[index] = len(place) if name is None else place[folded(name)]
+    least, most = np.zeros(len(place) + 1, np.int64), np.full(len(place) + 1, len(group))
+    for option, given, bounds in ("min_per_group", min_per_group, least), ("max_per_group", max_per_group, most):
+        if hasattr(given, "items"):
+            named = [folded(name) for name, _ in given.items()]
+            for name, bound in given.items():
+                if named.count(folded(name)) > 1:
+                    raise ValueError(f"{option} names {name!r} more than once")
+                if folded(name) not in place:
+                    guess = nearest(name, spellings.values())
+                    raise ValueError(f"{option} names {name!r}, which isn't a group; the nearest is {guess!r}")
+                bounds[place[folded(name)]] = min(whole_number(f"{option}[{name!r}]", bound, 0), 1 << 31)
+        elif given is not None:
+            bounds[:present] = min(whole_number(option, given, 0), 1 << 31)
+    return list(spellings.values()), group, least, most
+
+
+def _root(name: Any) -> str:
+    """Return what BRK.B, BRK-B and BRK/B have in common, or 0700 and 700."""
+    return "".join(filter(str.isalnum, folded(name))).lstrip("0")
+
+
+def _shortenings(name: Any) -> list[str]:
+    """Return a name's root, whole and without each letter. Names that are one slip of typing apart share one."""
+    root = _root(name)[:80]
+    return [root[:i] + root[i + 1 :] for i in range(len(root) + 1)]
+
+
+def _check_cover(missing: list[Any], strangers: list[Any], needs_all: bool) -> None:
+    """Refuse to let an asset slip past a bound because its name is misspelt, or its group unknown."""
+    few, many = sorted((missing, strangers), key=len)
+    roots = {_root(name): name for name in many}
+    # Comparing every pair is quadratic, so long lists are compared only where they are one slip apart.
+    similar = {short: name for name in many for short in _shortenings(name)} if len(few) > _MOST_COMPARED else {}
+    for i, name in enumerate(few):
+        rivals = many if i < _MOST_COMPARED else [similar[short] for short in _shortenings(name) if short in similar]
+        guess = roots.get(_root(name)) or nearest(name, rivals, _LIKE_A_SLIP)
+        if guess is not None:
+            wrong, right = (guess, name) if few is missing else (name, guess)
+            raise ValueError(
+                f"groups names {wrong!r}, which isn't an asset; the nearest is {right!r}, with no group. "
+                f"Correct the name, or give {right!r} a group"
+            )
+    if missing and needs_all:
+        raise ValueError(
+            f"groups leaves out {listed(missing)}, which would escape the bounds: give each a group, or exclude it"
+        )

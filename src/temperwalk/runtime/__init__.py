@@ -1,0 +1,1 @@
+"""What solvers run on: the loop, stopping, workers and checkpoints."""

@@ -1,0 +1,50 @@
+"""Advances one run in chunks of a few milliseconds."""
+
+import time
+
+import attrs
+
+from temperwalk.engine import Binding, Engine
+from temperwalk.runtime.run import Run
+
+CHUNK_SECONDS = 0.005
+_FIRST_CHUNK = {False: 1, True: 256}
+
+
+@attrs.define(eq=False)
+class Lane:
+    """A run, bound to the engine."""
+
+    run: Run
+    engine: Engine
+    _binding: Binding | None = None
+    _steps: int = 0
+
+    @property
+    def compiled(self) -> bool:
+        return self._binding is not None and self._binding.compiled
+
+    def invalidate(self) -> None:
+        """Say that Python code has changed the run."""
+        if self._binding is not None:
+            self._binding.invalidate()
+
+    def prepare(self) -> None:
+        if self.run.stage.over:
+            return
+        if self._binding is None or self._binding.root is not self.run.stage:
+            self._binding = self.engine.bind(self.run.stage, "advance")
+            self._steps = 0
+        self._binding.prepare()
+        self._steps = self._steps or _FIRST_CHUNK[self.compiled]
+
+    def advance(self) -> None:
+        """Run one chunk, and size the next by how long this one took."""
+        if self._binding is None or self.run.stage.over:
+            return
+        started = time.perf_counter()
+        made = self._binding(self._steps)
+        seconds = time.perf_counter() - started
+        self.run.proposals += made
+        if made >= self._steps or seconds > CHUNK_SECONDS:
+            self._steps = max(1, int(made * min(64, CHUNK_SECONDS / max(seconds, 1e-9))))

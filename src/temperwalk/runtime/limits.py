@@ -1,0 +1,73 @@
+"""When a search ends."""
+
+import math
+
+import attrs
+
+from temperwalk.inputs.scalars import real_number, whole_number
+
+
+@attrs.frozen
+class Limits:
+    """The caller's limits on one search. The first that is reached ends it."""
+
+    time_limit: float | None = None
+    target_cost: float | None = None
+    max_sweeps: int | None = None
+    finite: bool = False  # whether the runs come to an end of their own
+
+    def __attrs_post_init__(self) -> None:
+        if self.time_limit is not None:
+            real_number("time_limit", self.time_limit, 0, strict=True)
+        if self.target_cost is not None:
+            real_number("target_cost", self.target_cost)
+        if self.max_sweeps is not None:
+            whole_number("max_sweeps", self.max_sweeps, 1)
+
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.time_limit is None else float(self.time_limit)
+
+    @property
+    def bounded(self) -> bool:
+        """Whether the search is sure to end without a rule of ours."""
+        return self.finite or self.time_limit is not None or self.max_sweeps is not None
+
+    def reached(self, cost: float) -> bool:
+        return self.target_cost is not None and cost <= self.target_cost + 1e-13 * abs(self.target_cost)
+
+
+# Sweeps that a run makes before its best cost says anything, and before it may be given up on.
+_LEAST_SWEEPS, _PATIENCE_SWEEPS = 24, 1 << 11
+_LEAST_PROPOSALS, _PATIENCE_PROPOSALS, _MOST_PROPOSALS = 2_000, 200_000, 150_000_000
+_TARGET_PATIENCE = 16
+
+
+@attrs.define
+class StoppingRule:
+    """Ends a search that has no limit. It counts work and never seconds, so a seed fixes the result.
+
+    The search has *converged* when all runs have held the same best cost for two rounds running. It has *stalled*
+    when the last three quarters of a long search brought no improvement. A target makes it far more patient.
+    """
+
+    best: float = math.inf
+    improved_at: int = 0
+    agreed: bool = False
+
+    def judge(self, costs: list[float], sweeps: int, proposals: float, has_target: bool) -> str | None:
+        """Return the reason to stop after a round, given each run's best cost and the least work of any run."""
+        best = min(costs)
+        rounding = 1e-12 * abs(best)
+        improved = best < self.best - rounding
+        if improved:
+            self.best, self.improved_at = best, sweeps
+        held, self.agreed = self.agreed and not improved, len(costs) > 1 and max(costs) <= best + rounding
+        if held and self.agreed and not has_target and sweeps >= _LEAST_SWEEPS and proposals >= _LEAST_PROPOSALS:
+            return "converged"
+        patience = _TARGET_PATIENCE if has_target else 1
+        long = sweeps >= patience * _PATIENCE_SWEEPS and proposals >= patience * _PATIENCE_PROPOSALS
+        spent = proposals >= patience * _MOST_PROPOSALS and sweeps >= _LEAST_SWEEPS
+        if (long and sweeps >= 4 * patience * self.improved_at) or spent:
+            return "stalled"
+        return None

@@ -1,0 +1,212 @@
+"""The one run loop. It owns limits, the incumbent, callbacks, progress and the stop reason, for every solver."""
+
+import contextlib
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import Engine, clone
+from temperwalk.runtime.checkpoints import Checkpoint
+from temperwalk.runtime.crews import Crew, ThreadCrew
+from temperwalk.runtime.interrupts import deferred_interrupts
+from temperwalk.runtime.lanes import CHUNK_SECONDS, Lane
+from temperwalk.runtime.limits import Limits, StoppingRule
+from temperwalk.runtime.progress import ProgressBar
+from temperwalk.runtime.ranking import best_distinct
+from temperwalk.runtime.results import Improvement, Solution, Trace
+from temperwalk.runtime.run import UNLIMITED, Run
+
+_THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
+_NOTING_SHARE = 0.05  # of the time goes, at most, to rescoring and copying incumbents
+
+
+@attrs.define(eq=False, kw_only=True)
+class Search:
+    """Advances independent runs, round by round, until there is a reason to stop."""
+
+    solver: Any
+    runs: list[Run]
+    engine: Engine
+    limits: Limits
+    started: float
+    workers: int = 1
+    hire: Callable[["Search"], Crew] | None = None  # gives the workers of an executor, which then do all the stepping
+    callback: Callable[[Improvement], object] | None = None
+    every_improvement: bool = False  # pause at each new incumbent, not only between chunks
+    progress: bool = False
+    checkpoint: Checkpoint | None = None
+    earlier_seconds: float = 0.0  # searched before this call
+    verdict: tuple[str | None, float | None] = (None, None)  # the rule's last, with the target that it was judged for
+    rule: StoppingRule = attrs.field(factory=StoppingRule)
+    judged_rounds: int = 0
+    points: list[tuple[float, int, float]] = attrs.field(factory=list)
+    best: Solution = attrs.field(default=Solution(math.inf, None))
+    reason: str | None = None
+    _seen: dict[Run, float] = attrs.field(factory=dict)
+    _source: tuple[Run, float] | None = None
+    _next_note: float = -math.inf
+    _bar: ProgressBar | None = None
+    _whole: bool = True  # False if Ctrl-C may have left a state half changed, so that only `best` can be trusted
+    _stopped_compiler: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started - self.engine.compile_seconds
+
+    @property
+    def total_seconds(self) -> float:
+        return self.earlier_seconds + self.seconds
+
+    @property
+    def proposals(self) -> int:
+        return sum(run.proposals for run in self.runs)
+
+    def history(self) -> dict[str, Any]:
+        """Return the fields that let another search with these runs carry on from here."""
+        kept = {name: getattr(self, name) for name in ("rule", "verdict", "judged_rounds", "points", "best")}
+        return kept | {"earlier_seconds": self.total_seconds}
+
+    def complete(self) -> str:
+        """Search, and return why it stopped."""
+        self._take_up()
+        lanes = [Lane(run, self.engine) for run in self.runs]
+        self._bar = ProgressBar(bool(self.limits.time_limit or self.limits.max_sweeps)) if self.progress else None
+        try:
+            with deferred_interrupts(self._interrupt):
+                for lane in lanes:
+                    self._configure(lane.run)
+                    if self.best.state is None or not self.reason:
+                        self._review(lane)
+                self._drive_crew(lanes, self.hire(self)) if self.hire else self._drive(lanes)
+                for run in sorted(self.runs, key=lambda run: run.archive.best_cost):
+                    self._next_note = -math.inf
+                    self._note_incumbent(run)
+                self._save()
+        except KeyboardInterrupt:
+            if self.best.state is None:
+                raise
+            self.reason, self._whole = "interrupted", self._stopped_compiler
+            self._save()
+        finally:
+            if self._bar:
+                self._bar.close()
+        return self.reason or ("completed" if all(run.finished for run in self.runs) else "max_sweeps")
+
+    def _take_up(self) -> None:
+        """Stop at once if an earlier call has already met these limits."""
+        if self.limits.bounded or self.verdict[1] != self.limits.target_cost:
+            self.verdict = None, None
+        self.reason = self.reason or ("target_cost" if self.limits.reached(self.best.cost) else self.verdict[0])
+
+    def _save(self) -> None:
+        if self.checkpoint and self._whole:
+            self.checkpoint.save_or_warn(self.runs, self.history())
+
+    def _save_is_due(self) -> bool:
+        return self.checkpoint is not None and self.checkpoint.due and not self.reason
+
+    def _interrupt(self) -> bool:
+        first, self.reason = self.reason != "interrupted", "interrupted"
+        self._stopped_compiler = first and self.engine.compiling
+        return first and not self.engine.compiling
+
+    def _drive(self, lanes: list[Lane]) -> None:
+        previous = None
+        while not self.reason and (lane := self._next(lanes)):
+            if self.workers > 1 and len(lanes) > 1 and self.seconds > _THREADS_AFTER and self.engine.name == "compiled":
+                return self._drive_crew(lanes, ThreadCrew(self, self.workers))
+            if lane is not previous:  # A model's own counters may have moved on in another lane.
+                lane.invalidate()
+            lane.prepare()
+            lane.advance()
+            self._review(previous := lane)
+            if self._save_is_due():
+                self._save()
+        return None
+
+    def _drive_crew(self, lanes: list[Lane], crew: Crew) -> None:
+        with contextlib.closing(crew):
+            while True:
+                if (due := self._save_is_due()) and not crew.busy:
+                    self._save()
+                room = 0 if due and crew.busy else crew.room  # A save waits for every chunk to end.
+                while not self.reason and len(crew.busy) < room and (lane := self._next(lanes, *crew.busy)):
+                    crew.send(lane)
+                if not crew.busy:
+                    return
+                for lane in crew.collect():
+                    self._review(lane)
+
+    def _judge(self, rounds: int) -> None:
+        self.judged_rounds, target = rounds, self.limits.target_cost
+        costs = [run.archive.best_cost for run in self.runs]
+        work = min(run.stage.sweeps for run in self.runs), min(run.work for run in self.runs)
+        self.verdict = self.rule.judge(costs, *work, target is not None), target
+        self.reason = self.reason or self.verdict[0]
+
+    def _next(self, lanes: list[Lane], *busy: Lane) -> Lane | None:
+        """Return the free run that is furthest behind. Without a limit, runs wait for the rule after each round."""
+        if not self.limits.bounded and (rounds := min(run.rounds for run in self.runs)) > self.judged_rounds:
+            self._judge(rounds)
+        free = [lane for lane in lanes if lane not in busy and self._may_go_on(lane.run)]
+        free = [lane for lane in free if lane.run.stage.sweeps < lane.run.stage.limit]
+        return None if self.reason else min(free, key=lambda lane: lane.run.rounds, default=None)
+
+    def _may_go_on(self, run: Run) -> bool:
+        return not run.finished and (self.limits.bounded or run.rounds <= self.judged_rounds)
+
+    def _configure(self, run: Run) -> None:
+        run.stage.limit = min(self.limits.max_sweeps or UNLIMITED, UNLIMITED)
+        target = self.limits.target_cost
+        # The running cost of a state that meets the target may lie just above it.
+        near_target = -math.inf if target is None else target + 1e-9 * max(abs(target), run.scale)
+        run.archive.alert_cost = math.inf if self.every_improvement else near_target
+
+    def _review(self, lane: Lane) -> None:
+        """Do everything that falls between two chunks."""
+        run = lane.run
+        self._note_incumbent(run)
+        if run.archive.alert:
+            run.archive.alert = False
+            lane.invalidate()
+        while not self.out_of_time() and run.stage.over and self._may_go_on(run) and not self.reason:
+            run.turn(self.solver)
+            self._configure(run)
+            self._note_incumbent(run)
+            lane.invalidate()
+        if self._bar:
+            sweeps = sum(each.stage.sweeps / each.stage.limit for each in self.runs) / len(self.runs)
+            self._bar.show(max(self.seconds / self.limits.seconds, sweeps), self.proposals, self.best.cost)
+
+    def out_of_time(self) -> bool:
+        if self.seconds >= self.limits.seconds:
+            self.reason = self.reason or "time_limit"
+        return self.reason == "time_limit"
+
+    def _note_incumbent(self, run: Run) -> None:
+        running, started = run.archive.best_cost, time.perf_counter()
+        if started < self._next_note and running > run.archive.alert_cost:
+            return
+        if running < self._seen.get(run, math.inf) and running < self.best.cost:
+            incumbent = run.archive.ranked()[0]
+            cost = run.true_cost(incumbent) if run.proposals else incumbent.cost
+            if cost < self.best.cost:
+                self.best, self._source = Solution(cost, clone(incumbent.state)), (run, running)
+                self._next_note = started + (time.perf_counter() - started) / _NOTING_SHARE
+                self.points.append((self.total_seconds, self.proposals, cost))
+                if self.callback is not None:
+                    self.callback(Improvement(cost, clone(incumbent.state), self.total_seconds, self.proposals))
+                if self.limits.reached(cost):
+                    self.reason = self.reason or "target_cost"
+        self._seen[run] = running
+
+    def top(self, count: int) -> list[Solution]:
+        """Return the best distinct states."""
+        return best_distinct(self.runs, self.best, count, self._source) if self._whole else [self.best]
+
+    def trace(self, cost: float) -> Trace:
+        return Trace(*map(np.array, zip(*self.points, (self.total_seconds, self.proposals, cost), strict=True)))

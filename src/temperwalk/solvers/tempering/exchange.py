@@ -1,0 +1,36 @@
+"""Which neighbours on a ladder try to exchange their replicas, and whether they do."""
+
+import attrs
+import numpy as np
+
+from temperwalk.inputs.scalars import whole_number
+from temperwalk.markov.walker import Walker
+
+
+@attrs.define(eq=False, slots=False)
+class ExchangeScheduler:
+    """Alternates the even and the odd edges, which carries replicas along the ladder without doubling back.
+
+    Parameters
+    ----------
+    interval : int, default 1
+        Passes over the ladder from one round of exchanges to the next.
+    """
+
+    interval: int = 1
+
+    def __attrs_post_init__(self) -> None:
+        self.interval = whole_number("interval", self.interval, 1)
+
+    def edges(self, round_index: int, n_edges: int) -> range:
+        """Return the edges to try in this round. Edge i joins slots i and i + 1, and a lone edge is always tried."""
+        return range(round_index % 2 if n_edges > 1 else 0, n_edges, 2)
+
+    def log_ratio(self, cold: Walker, hot: Walker) -> float:
+        """Return the log of the Boltzmann weights after an exchange over those before it."""
+        # This is (1/T_cold − 1/T_hot)(E_cold − E_hot), in a form that tiny temperatures don't turn into inf − inf.
+        return (cold.cost() - hot.cost()) / cold.temperature * (1 - cold.temperature / hot.temperature)
+
+    def accept(self, log_ratio: float, rng: np.random.Generator) -> bool:
+        """Accept with probability min(1, exp(log_ratio))."""
+        return log_ratio >= 0 or -log_ratio < rng.standard_exponential()
