@@ -68,7 +68,7 @@ def published_objectives(data, k, mu, sigma, shares):
     return objectives(shares[:, None], weights @ mu, ((weights @ sigma) * weights).sum(1)).min(1), len(weights)
 
 
-def tally(excess):
+def acceptance(excess):
     """Count the points that are better, equal and worse, and give the largest excess."""
     counts = (excess < -TOLERANCE).sum(), (np.abs(excess) <= TOLERANCE).sum(), (excess > TOLERANCE).sum()
     return *counts, f"{excess.max():.1e}"
@@ -94,7 +94,7 @@ def run(options):
     for name in (name for name in CHANG_ERRORS if re.search(options.only, name)):
         seconds, frontiers = sweeps(options, *moments(options.data, name), 10, SHARES)
         stored = stored_objectives(options.data, name)
-        counts = tally(worst_excess(frontiers, SHARES, stored)) if stored else ["none stored"] * len(verdicts)
+        counts = acceptance(worst_excess(frontiers, SHARES, stored)) if stored else ["none stored"] * len(verdicts)
         error = max(mean_percentage_error(options.data, name, frontier) for frontier in frontiers)
         row(name, seconds, *counts, f"{error:.4f}", CHANG_ERRORS[name])
     if not re.search(options.only, "sp500"):
@@ -106,4 +106,4 @@ def run(options):
     for k in 5, 10:
         seconds, frontiers = sweeps(options, mu, sigma, k, shares)
         reference, count = published_objectives(options.data, k, mu, sigma, shares)
-        row(f"K={k}", count, seconds, *tally(worst_excess(frontiers, shares, reference)))
+        row(f"K={k}", count, seconds, *acceptance(worst_excess(frontiers, shares, reference)))

@@ -161,7 +161,7 @@ def test_an_override_in_each_built_in_class_counts(engine):
     solver, result = solve(engine)
     assert result.engine == engine
     assert result.state.members.tolist() == [1, 2, 3]  # Without the fee it would be 0, 1 and 2.
-    assert solver.model.applied == sum(walker.tally.accepts for walker in solver.walkers) > 0
+    assert solver.model.applied == sum(walker.acceptance.accepts for walker in solver.walkers) > 0
     assert [walker.decisions for walker in solver.walkers] == [800] * 3
     assert result.diagnostics["exchange_rates"] == [1, None]
     assert result.diagnostics["temperatures"] == [1, 2, 4]

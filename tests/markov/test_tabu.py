@@ -41,7 +41,7 @@ def test_engines_share_a_trajectory(name):
     for engine in "python", "compiled":
         solver = tw.ParallelTempering(cases()[name][0], temperatures=[1, 2], walker=tw.Tabu(patience=9), engine=engine)
         solver.solve(max_sweeps=8)
-        outcomes.append([(round(each.cost(), 9), each.clock, each.tally.accepts) for each in solver.walkers])
+        outcomes.append([(round(each.cost(), 9), each.clock, each.acceptance.accepts) for each in solver.walkers])
     assert outcomes[0] == outcomes[1]
 
 
@@ -91,7 +91,7 @@ def test_a_subclass_can_refuse_moves():
 
     solver = tw.ParallelTempering(tw.QuboModel(-np.eye(5)), temperatures=[1], walker=Descent, engine="python")
     assert solver.solve(max_sweeps=20, starts=[[0] * 5]).cost == -5
-    assert solver.walkers[0].tally.accepts == 5
+    assert solver.walkers[0].acceptance.accepts == 5
 
 
 @pytest.mark.parametrize(
@@ -107,8 +107,8 @@ def test_tiny_neighbourhoods(model, least):
 def test_a_sweep_of_a_large_model_is_short():
     walker = walker_on(tw.IsingModel(1, sparse.coo_array((100_000, 100_000))), np.ones(100_000))
     walker.make_sweep()
-    assert 0 < walker.tally.accepts == walker.steps_per_sweep() < 1000
-    assert walker.cost() == 100_000 - 2 * walker.tally.accepts
+    assert 0 < walker.acceptance.accepts == walker.steps_per_sweep() < 1000
+    assert walker.cost() == 100_000 - 2 * walker.acceptance.accepts
 
 
 def test_mistakes_are_named():

@@ -28,8 +28,8 @@ class Threshold(tw.Walker):
 
 class SweepsUntilItMoves(tw.Metropolis):
     def make_sweep(self):
-        accepts = self.tally.accepts
-        while self.tally.accepts == accepts:
+        accepts = self.acceptance.accepts
+        while self.acceptance.accepts == accepts:
             self.make_step()
 
 

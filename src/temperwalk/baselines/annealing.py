@@ -39,7 +39,7 @@ class _Restarts(Run):
     initial_temperature: float | None
     iterations: int
 
-    def turn(self, solver: Any) -> None:
+    def next_stage(self, solver: Any) -> None:
         anneal: Any = self.stage
         if anneal.sweeps < anneal.limit:
             if anneal.sweeps:
@@ -50,8 +50,8 @@ class _Restarts(Run):
             self.finished = True
 
     def diagnostics(self) -> dict[str, Any]:
-        tally = self.stage.active_walkers()[0].tally
-        counts = {"local_proposals": tally.proposals, "local_accepts": tally.accepts}
+        acceptance = self.stage.active_walkers()[0].acceptance
+        counts = {"local_proposals": acceptance.proposals, "local_accepts": acceptance.accepts}
         return {"completed_restarts": self.stage.sweeps // self.iterations, **counts}
 
 

@@ -22,7 +22,7 @@ from temperwalk.markov.model import Model
 from temperwalk.runtime.run import Run
 from temperwalk.solvers.temperatures import checked_ladder
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
-from temperwalk.solvers.tempering.ladder import Ladder, Traffic
+from temperwalk.solvers.tempering.ladder import ExchangeStatistics, Ladder
 from temperwalk.solvers.tempering.rounds import TemperingRun, rates
 from temperwalk.solvers.tempering.solver import ParallelTempering
 
@@ -67,7 +67,7 @@ class _BaselineTempering(ParallelTempering):
             walkers=walkers,
             scheduler=self.scheduler,
             rng=rng,
-            traffic=Traffic.empty(len(walkers)),
+            exchanges=ExchangeStatistics.empty(len(walkers)),
             starts=self.starts,
             length=self.iterations,
         )
@@ -164,9 +164,9 @@ def temper(
 
 
 def _counters(ladder: _RestartingLadder) -> dict[str, Any]:
-    proposals = [walker.tally.proposals for walker in ladder.walkers]
-    accepts = [walker.tally.accepts for walker in ladder.walkers]
-    attempts, exchanges = ladder.traffic.attempts.tolist(), ladder.traffic.accepts.tolist()
+    proposals = [walker.acceptance.proposals for walker in ladder.walkers]
+    accepts = [walker.acceptance.accepts for walker in ladder.walkers]
+    attempts, exchanges = ladder.exchanges.attempts.tolist(), ladder.exchanges.accepts.tolist()
     return {
         "completed_restarts": ladder.sweeps // ladder.length,
         "iterations": ladder.sweeps,

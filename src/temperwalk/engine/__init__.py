@@ -6,22 +6,22 @@ and the `native` package, the only importer of Numba, compiles the methods again
 
 from temperwalk.engine.availability import has_numba
 from temperwalk.engine.binding import Binding, Engine, check_engine
+from temperwalk.engine.budget import CompileBudget
+from temperwalk.engine.buffers import StateBuffer
 from temperwalk.engine.errors import CompileError, FallbackWarning
+from temperwalk.engine.overloads import compiled_as
 from temperwalk.engine.programs import newest_programs
-from temperwalk.engine.rations import Ration
 from temperwalk.engine.records import Record, attributes, clone, copy_record, same_content, size_of
 from temperwalk.engine.scratch import for_another_thread
-from temperwalk.engine.shelves import Shelf
-from temperwalk.engine.twins import compiled_as
 
 __all__ = [
     "Binding",
+    "CompileBudget",
     "CompileError",
     "Engine",
     "FallbackWarning",
-    "Ration",
     "Record",
-    "Shelf",
+    "StateBuffer",
     "attributes",
     "check_engine",
     "clone",

@@ -18,11 +18,11 @@ import numpy as np
 
 from temperwalk.engine import programs
 from temperwalk.engine.availability import jit_is_disabled, numba_fault, numba_is_installed
+from temperwalk.engine.budget import CompileBudget
 from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError, NoCompilerError
 from temperwalk.engine.image import Image
 from temperwalk.engine.places import restore_line
 from temperwalk.engine.plan import Plan
-from temperwalk.engine.rations import Ration
 from temperwalk.extras import install_command
 
 logger = logging.getLogger("temperwalk")
@@ -113,7 +113,7 @@ class Engine:
             return None
         if not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
             return None
-        if ration := Ration.in_force if self.choice == "auto" else None:
+        if ration := CompileBudget.in_force if self.choice == "auto" else None:
             if not ration.may_load:
                 return None
             may_compile = may_compile and ration.may_compile
@@ -131,7 +131,7 @@ class Engine:
             (_warn_once_of_fallback if isinstance(error, NoCompilerError) else _warn_of_fallback)(str(error))
             return None
         finally:
-            self.compile_seconds += 0 if Ration.in_force else time.perf_counter() - started
+            self.compile_seconds += 0 if CompileBudget.in_force else time.perf_counter() - started
             self.compiling = False
 
     def _build(self, root: Any, method: str, may_compile: bool) -> tuple[Plan, Image] | None:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from temperwalk.engine.twins import compiled_as
+from temperwalk.engine.overloads import compiled_as
 
 T = TypeVar("T")
 _UNSET = object()

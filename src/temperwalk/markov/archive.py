@@ -28,20 +28,20 @@ class Archive:
     ----------
     best_cost
         The running cost of the incumbent.
-    bar
+    threshold
         What a state has to beat to be kept.
-    alert_cost, alert
-        A new incumbent at or below `alert_cost` sets `alert`, which makes the run pause at once.
+    pause_cost, pause
+        A new incumbent at or below `pause_cost` sets `pause`, which makes the run pause at once.
     """
 
     model: Model
     entries: list[Replica]
     copy_bytes: int
-    credit: int = _FREE_BYTES
+    copy_budget: int = _FREE_BYTES
     best_cost: float = math.inf
-    bar: float = math.inf
-    alert_cost: float = -math.inf
-    alert: bool = False
+    threshold: float = math.inf
+    pause_cost: float = -math.inf
+    pause: bool = False
 
     @classmethod
     def like(cls, model: Model, state: Any, size: int = 1) -> "Archive":
@@ -49,7 +49,7 @@ class Archive:
         return cls(model, [Replica(clone(state), math.inf) for _ in range(size)], size_of(state)[1])
 
     def offer(self, replica: Replica) -> None:
-        """Keep a copy of `replica`, which is under the bar, in place of the worst entry."""
+        """Keep a copy of `replica`, which is under the threshold, in place of the worst entry."""
         worst = self.entries[0]
         for entry in self.entries:
             if len(self.entries) > 1 and self._is_repeat(entry, replica):
@@ -57,9 +57,9 @@ class Archive:
             if entry.cost > worst.cost:
                 worst = entry
         copy_record(replica, worst)
-        self.credit = max(self.credit, 0) - self.copy_bytes
+        self.copy_budget = max(self.copy_budget, 0) - self.copy_bytes
         if replica.cost < self.best_cost:
-            self.alert = self.alert or replica.cost <= self.alert_cost
+            self.pause = self.pause or replica.cost <= self.pause_cost
         self.rank()
 
     def _is_repeat(self, entry: Replica, replica: Replica) -> bool:
@@ -68,13 +68,13 @@ class Archive:
         return self.model.same_state(entry.state, replica.state)
 
     def rank(self) -> None:
-        """Update `best_cost` and `bar` from the entries."""
-        self.best_cost, self.bar = math.inf, -math.inf
+        """Update `best_cost` and `threshold` from the entries."""
+        self.best_cost, self.threshold = math.inf, -math.inf
         for entry in self.entries:
-            self.best_cost, self.bar = min(self.best_cost, entry.cost), max(self.bar, entry.cost)
+            self.best_cost, self.threshold = min(self.best_cost, entry.cost), max(self.threshold, entry.cost)
 
-    def earn(self, steps: int) -> None:
-        self.credit += min(steps * _BYTES_PER_STEP, max(self.copy_bytes, _BYTES_PER_SWEEP))
+    def add_budget(self, steps: int) -> None:
+        self.copy_budget += min(steps * _BYTES_PER_STEP, max(self.copy_bytes, _BYTES_PER_SWEEP))
 
     def ranked(self) -> list[Replica]:
         """Return the filled entries, best first."""

@@ -37,7 +37,7 @@ class Listed:
 
     def open_sweep(self, walker: Any) -> None:
         # The archive rations its copies of the best state by the work done, and a step here prices many moves.
-        walker.archive.earn(self.steps_per_sweep * self.window // _PRICES_PER_PROPOSAL)
+        walker.archive.add_budget(self.steps_per_sweep * self.window // _PRICES_PER_PROPOSAL)
         if self.window < self.size:  # A window that overhangs an end is pushed back, so the ends get their share.
             self.first = min(max(walker.rng.integers(1 - self.window, self.size), 0), self.size - self.window)
 
@@ -78,7 +78,7 @@ class Sampled:
 
     def choose(self, walker: Any) -> tuple[bool, Any]:
         model, state, cost = walker.model, walker.replica.state, walker.replica.cost
-        rounding = 1e-12 * max(abs(cost), walker.tally.largest_change)
+        rounding = 1e-12 * max(abs(cost), walker.acceptance.largest_change)
         may_stay_level = walker.rng.random() < 0.5  # Always would never leave a plateau, and never wouldn't cross one.
         best = transition = model.random_transition(state, walker.rng)
         least, tries = math.inf, 0

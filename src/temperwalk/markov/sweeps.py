@@ -64,7 +64,7 @@ def can_scan(model: Model, metropolis: bool = True) -> bool:
 class StepByStep:
     def go_on(self, walker: Any, stop: int) -> None:
         position = walker.sweep_position
-        while position < stop and not walker.archive.alert:
+        while position < stop and not walker.archive.pause:
             walker.make_step()
             walker.sweep_position = position = position + 1
 
@@ -73,7 +73,7 @@ class StepByStep:
 class Scan:
     def go_on(self, walker: Any, stop: int) -> None:
         model, state, position = walker.model, walker.replica.state, walker.sweep_position
-        while position < stop and not walker.archive.alert:
+        while position < stop and not walker.archive.pause:
             position, transition = model.scan(state, walker, position, stop)
             if position < stop:
                 walker.move(transition, model.cost_difference(state, transition))

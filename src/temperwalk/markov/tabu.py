@@ -79,7 +79,7 @@ class Tabu(Walker):
             before = self.steps_left
             self.make_step()
             self.steps_left = min(self.steps_left, before - 1)  # A kick, or a subclass's own step, counts as one.
-        self.tally.climbs = 0  # Solvers cool until climbs stop, and these owe nothing to the temperature.
+        self.acceptance.climbs = 0  # Solvers cool until climbs stop, and these owe nothing to the temperature.
 
     def make_step(self) -> None:
         """Choose one move, and make it."""
@@ -124,5 +124,5 @@ class Tabu(Walker):
 
     def _note_record(self) -> None:
         # The margin keeps the rounding that builds up around a cycle from passing for an improvement.
-        self.record = self.replica.cost - 1e-12 * max(abs(self.replica.cost), self.tally.largest_change)
+        self.record = self.replica.cost - 1e-12 * max(abs(self.replica.cost), self.acceptance.largest_change)
         self._improved_at = self.clock

@@ -35,7 +35,7 @@ def _checked_temperature(temperature: float) -> float:
 
 
 @attrs.define(eq=False)
-class Tally:
+class AcceptanceStatistics:
     """What a walker has done. A climb is an accepted move that raises the cost by more than rounding."""
 
     proposals: int = 0
@@ -120,7 +120,7 @@ class Walker(abc.ABC):
         if state is None:
             raise ModelError(f"{type(self.model).__name__}.random_state returned None instead of a state")
         self.replica = Replica(state, checked_cost(self.model, state))
-        self.tally = Tally()
+        self.acceptance = AcceptanceStatistics()
         self.archive = _NO_ARCHIVE
         self._steps_per_sweep = sweep_size_of(self.model, state)
         self.sweep_position = 0
@@ -184,11 +184,11 @@ class Walker(abc.ABC):
         """Apply a transition and do the bookkeeping. A walker with a step or sweep of its own moves through this."""
         self.model.apply_transition(self.replica.state, transition)
         self.replica.cost = self.next_cost(cost_diff)
-        tally = self.tally
-        tally.accepts += 1
-        tally.climbs += 1 if cost_diff > 1e-7 * self.temperature else 0
-        tally.largest_change = max(tally.largest_change, abs(cost_diff))
-        if self.replica.cost < self.archive.bar and self.archive.credit > 0:
+        acceptance = self.acceptance
+        acceptance.accepts += 1
+        acceptance.climbs += 1 if cost_diff > 1e-7 * self.temperature else 0
+        acceptance.largest_change = max(acceptance.largest_change, abs(cost_diff))
+        if self.replica.cost < self.archive.threshold and self.archive.copy_budget > 0:
             self.archive.offer(self.replica)
 
     def next_cost(self, cost_diff: float) -> float:
@@ -211,10 +211,10 @@ class Walker(abc.ABC):
         start = self.sweep_position
         self._sweep.go_on(self, min(self._steps_per_sweep, start + steps))
         made = self.sweep_position - start
-        self.tally.proposals += made
+        self.acceptance.proposals += made
         if self.sweep_position == self._steps_per_sweep:
             self.sweep_position = 0
-            self.archive.earn(self._steps_per_sweep)
+            self.archive.add_budget(self._steps_per_sweep)
             self.report()
         return made
 
@@ -224,7 +224,7 @@ class Walker(abc.ABC):
 
     def report(self) -> None:
         """Offer the current state to the archive."""
-        if self.replica.cost < self.archive.bar:
+        if self.replica.cost < self.archive.threshold:
             self.archive.offer(self.replica)
 
     def _require_init(self) -> None:
@@ -232,4 +232,4 @@ class Walker(abc.ABC):
             raise RuntimeError("the walker isn't set up: call set_model(), set_rng() and then init()")
 
 
-_NO_ARCHIVE = Archive(None, [], 0, bar=-math.inf)  # type: ignore[arg-type]
+_NO_ARCHIVE = Archive(None, [], 0, threshold=-math.inf)  # type: ignore[arg-type]

@@ -11,14 +11,14 @@ import numpy as np
 
 from temperwalk.engine import Engine, clone
 from temperwalk.runtime.checkpoints import Checkpoint
-from temperwalk.runtime.crews import Crew, ThreadCrew
 from temperwalk.runtime.interrupts import deferred_interrupts
-from temperwalk.runtime.lanes import CHUNK_SECONDS, Lane
 from temperwalk.runtime.limits import Limits, StoppingRule
 from temperwalk.runtime.progress import ProgressBar
 from temperwalk.runtime.ranking import best_distinct
 from temperwalk.runtime.results import Improvement, Solution, Trace
 from temperwalk.runtime.run import UNLIMITED, Run
+from temperwalk.runtime.runner import CHUNK_SECONDS, ChunkedRunner
+from temperwalk.runtime.workers import ThreadWorkers, WorkerPool
 
 _THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
 _NOTING_SHARE = 0.05  # of the time goes, at most, to rescoring and copying incumbents
@@ -34,7 +34,9 @@ class Search:
     limits: Limits
     started: float
     workers: int = 1
-    hire: Callable[["Search"], Crew] | None = None  # gives the workers of an executor, which then do all the stepping
+    hire: Callable[["Search"], WorkerPool] | None = (
+        None  # gives the workers of an executor, which then do all the stepping
+    )
     callback: Callable[[Improvement], object] | None = None
     every_improvement: bool = False  # pause at each new incumbent, not only between chunks
     progress: bool = False
@@ -73,15 +75,15 @@ class Search:
     def complete(self) -> str:
         """Search, and return why it stopped."""
         self._take_up()
-        lanes = [Lane(run, self.engine) for run in self.runs]
+        runners = [ChunkedRunner(run, self.engine) for run in self.runs]
         self._bar = ProgressBar(bool(self.limits.time_limit or self.limits.max_sweeps)) if self.progress else None
         try:
             with deferred_interrupts(self._interrupt):
-                for lane in lanes:
-                    self._configure(lane.run)
+                for runner in runners:
+                    self._configure(runner.run)
                     if self.best.state is None or not self.reason:
-                        self._review(lane)
-                self._drive_crew(lanes, self.hire(self)) if self.hire else self._drive(lanes)
+                        self._review(runner)
+                self._drive_crew(runners, self.hire(self)) if self.hire else self._drive(runners)
                 for run in sorted(self.runs, key=lambda run: run.archive.best_cost):
                     self._next_note = -math.inf
                     self._note_incumbent(run)
@@ -114,32 +116,37 @@ class Search:
         self._stopped_compiler = first and self.engine.compiling
         return first and not self.engine.compiling
 
-    def _drive(self, lanes: list[Lane]) -> None:
+    def _drive(self, runners: list[ChunkedRunner]) -> None:
         previous = None
-        while not self.reason and (lane := self._next(lanes)):
-            if self.workers > 1 and len(lanes) > 1 and self.seconds > _THREADS_AFTER and self.engine.name == "compiled":
-                return self._drive_crew(lanes, ThreadCrew(self, self.workers))
-            if lane is not previous:  # A model's own counters may have moved on in another lane.
-                lane.invalidate()
-            lane.prepare()
-            lane.advance()
-            self._review(previous := lane)
+        while not self.reason and (runner := self._next(runners)):
+            if (
+                self.workers > 1
+                and len(runners) > 1
+                and self.seconds > _THREADS_AFTER
+                and self.engine.name == "compiled"
+            ):
+                return self._drive_crew(runners, ThreadWorkers(self, self.workers))
+            if runner is not previous:  # A model's own counters may have moved on in another runner.
+                runner.invalidate()
+            runner.prepare()
+            runner.advance()
+            self._review(previous := runner)
             if self._save_is_due():
                 self._save()
         return None
 
-    def _drive_crew(self, lanes: list[Lane], crew: Crew) -> None:
+    def _drive_crew(self, runners: list[ChunkedRunner], crew: WorkerPool) -> None:
         with contextlib.closing(crew):
             while True:
                 if (due := self._save_is_due()) and not crew.busy:
                     self._save()
                 room = 0 if due and crew.busy else crew.room  # A save waits for every chunk to end.
-                while not self.reason and len(crew.busy) < room and (lane := self._next(lanes, *crew.busy)):
-                    crew.send(lane)
+                while not self.reason and len(crew.busy) < room and (runner := self._next(runners, *crew.busy)):
+                    crew.send(runner)
                 if not crew.busy:
                     return
-                for lane in crew.collect():
-                    self._review(lane)
+                for runner in crew.collect():
+                    self._review(runner)
 
     def _judge(self, rounds: int) -> None:
         self.judged_rounds, target = rounds, self.limits.target_cost
@@ -148,13 +155,13 @@ class Search:
         self.verdict = self.rule.judge(costs, *work, target is not None), target
         self.reason = self.reason or self.verdict[0]
 
-    def _next(self, lanes: list[Lane], *busy: Lane) -> Lane | None:
+    def _next(self, runners: list[ChunkedRunner], *busy: ChunkedRunner) -> ChunkedRunner | None:
         """Return the free run that is furthest behind. Without a limit, runs wait for the rule after each round."""
         if not self.limits.bounded and (rounds := min(run.rounds for run in self.runs)) > self.judged_rounds:
             self._judge(rounds)
-        free = [lane for lane in lanes if lane not in busy and self._may_go_on(lane.run)]
-        free = [lane for lane in free if lane.run.stage.sweeps < lane.run.stage.limit]
-        return None if self.reason else min(free, key=lambda lane: lane.run.rounds, default=None)
+        free = [runner for runner in runners if runner not in busy and self._may_go_on(runner.run)]
+        free = [runner for runner in free if runner.run.stage.sweeps < runner.run.stage.limit]
+        return None if self.reason else min(free, key=lambda runner: runner.run.rounds, default=None)
 
     def _may_go_on(self, run: Run) -> bool:
         return not run.finished and (self.limits.bounded or run.rounds <= self.judged_rounds)
@@ -164,20 +171,20 @@ class Search:
         target = self.limits.target_cost
         # The running cost of a state that meets the target may lie just above it.
         near_target = -math.inf if target is None else target + 1e-9 * max(abs(target), run.scale)
-        run.archive.alert_cost = math.inf if self.every_improvement else near_target
+        run.archive.pause_cost = math.inf if self.every_improvement else near_target
 
-    def _review(self, lane: Lane) -> None:
+    def _review(self, runner: ChunkedRunner) -> None:
         """Do everything that falls between two chunks."""
-        run = lane.run
+        run = runner.run
         self._note_incumbent(run)
-        if run.archive.alert:
-            run.archive.alert = False
-            lane.invalidate()
+        if run.archive.pause:
+            run.archive.pause = False
+            runner.invalidate()
         while not self.out_of_time() and run.stage.over and self._may_go_on(run) and not self.reason:
-            run.turn(self.solver)
+            run.next_stage(self.solver)
             self._configure(run)
             self._note_incumbent(run)
-            lane.invalidate()
+            runner.invalidate()
         if self._bar:
             sweeps = sum(each.stage.sweeps / each.stage.limit for each in self.runs) / len(self.runs)
             self._bar.show(max(self.seconds / self.limits.seconds, sweeps), self.proposals, self.best.cost)
@@ -189,7 +196,7 @@ class Search:
 
     def _note_incumbent(self, run: Run) -> None:
         running, started = run.archive.best_cost, time.perf_counter()
-        if started < self._next_note and running > run.archive.alert_cost:
+        if started < self._next_note and running > run.archive.pause_cost:
             return
         if running < self._seen.get(run, math.inf) and running < self.best.cost:
             incumbent = run.archive.ranked()[0]

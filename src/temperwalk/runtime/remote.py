@@ -13,21 +13,21 @@ import attrs
 
 from temperwalk.dispatch import TRIES, Courier, Outcome, Parcel, WorkerLost, seats_of, uses_threads
 from temperwalk.engine import Engine
-from temperwalk.runtime.crews import POLL_SECONDS, Crew, ThreadCrew
-from temperwalk.runtime.lanes import Lane
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.results import Solution
+from temperwalk.runtime.runner import ChunkedRunner
 from temperwalk.runtime.stretches import advance_run
+from temperwalk.runtime.workers import POLL_SECONDS, ThreadWorkers, WorkerPool
 
 _SHORTEST, _LONGEST, _TRAVEL_SHARE = 0.02, 0.3, 0.1
 _LAST_WAIT, _SILENCE = 0.5, 60.0
 
 
-def crew_for(search: Search) -> Crew:
+def crew_for(search: Search) -> WorkerPool:
     """Return the workers of the solver's executor."""
     executor = search.solver.executor
     if uses_threads(executor):
-        return ThreadCrew(search, search.solver.workers or len(seats_of(executor).names()), executor)
+        return ThreadWorkers(search, search.solver.workers or len(seats_of(executor).names()), executor)
     return RemoteCrew(search)
 
 
@@ -39,9 +39,9 @@ class RemoteCrew:
         solver.executor, solver._runs = None, []
         self.search, self.courier = search, Courier(search.solver.executor)
         self.parcel = Parcel(advance_run, solver, lends=True)
-        self.busy: dict[Lane, float] = {}  # when each left
-        self._engines: dict[Lane, Engine] = collections.defaultdict(lambda: search.engine)
-        self._deaths: collections.Counter[Lane] = collections.Counter()
+        self.busy: dict[ChunkedRunner, float] = {}  # when each left
+        self._engines: dict[ChunkedRunner, Engine] = collections.defaultdict(lambda: search.engine)
+        self._deaths: collections.Counter[ChunkedRunner] = collections.Counter()
         self._heard, self._give_up = time.perf_counter(), math.inf
         self._travel = self._last_travel = 0.0
 
@@ -49,17 +49,17 @@ class RemoteCrew:
     def room(self) -> int:
         return min(self.search.solver.workers or self.courier.width, self.courier.width)
 
-    def send(self, lane: Lane) -> None:
+    def send(self, runner: ChunkedRunner) -> None:
         search, limits = self.search, self.search.limits
         if limits.time_limit is not None:
             limits = attrs.evolve(limits, time_limit=max(limits.time_limit - search.seconds, 1e-3))
         # Early stretches are short, since that is when the best cost falls fastest.
         length = max(min(search.seconds / 2, _LONGEST), _SHORTEST, self._travel / _TRAVEL_SHARE)
         fields = {"length": length, "judged_rounds": search.judged_rounds, "best": Solution(search.best.cost, None)}
-        self.busy[lane] = time.perf_counter()
-        self.courier.send(lane, [(self.parcel, [(lane.run, self._engines[lane], limits, fields)])])
+        self.busy[runner] = time.perf_counter()
+        self.courier.send(runner, [(self.parcel, [(runner.run, self._engines[runner], limits, fields)])])
 
-    def collect(self) -> Iterator[Lane]:
+    def collect(self) -> Iterator[ChunkedRunner]:
         for outcome in self.courier.collect(POLL_SECONDS):
             self._take_back(outcome, self.busy.pop(outcome.tag))
             yield outcome.tag
@@ -77,17 +77,17 @@ class RemoteCrew:
         self.busy.clear()
 
     def _take_back(self, outcome: Outcome, left: float) -> None:
-        lane = outcome.tag
-        self._deaths[lane] = self._deaths[lane] + outcome.deaths if outcome.deaths else 0
-        if self._deaths[lane] >= TRIES:
+        runner = outcome.tag
+        self._deaths[runner] = self._deaths[runner] + outcome.deaths if outcome.deaths else 0
+        if self._deaths[runner] >= TRIES:
             raise WorkerLost("a run of the search killed its worker in every try") from outcome.error
         if outcome.deaths:
             return
         if outcome.error is not None:
             raise outcome.error
         run, engine, searched = outcome.results[0]
-        vars(lane.run).update(vars(run))
-        self._engines[lane], self.search.engine.name = engine, engine.name
+        vars(runner.run).update(vars(run))
+        self._engines[runner], self.search.engine.name = engine, engine.name
         self._keep_time(outcome, left, searched, engine.compile_seconds)
 
     def _keep_time(self, outcome: Outcome, left: float, searched: float, compiled: float) -> None:

@@ -39,7 +39,7 @@ class Stage(abc.ABC):
         return self.sweeps >= self.until
 
     def may_go_on(self) -> bool:
-        return self.sweeps < self.until and self.sweeps < self.limit and not self.archive.alert
+        return self.sweeps < self.until and self.sweeps < self.limit and not self.archive.pause
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -61,7 +61,7 @@ class Run(abc.ABC):
     finished: bool = False
 
     @abc.abstractmethod
-    def turn(self, solver: Any) -> None:
+    def next_stage(self, solver: Any) -> None:
         """Follow the stage that is over with the next. Long work is done a piece a call, leaving the stage over."""
 
     @abc.abstractmethod
@@ -94,13 +94,15 @@ class Run(abc.ABC):
     def audit(self, *replicas: Replica) -> None:
         """Check the running cost of the archive's entries and of `replicas`, and clear their rounding errors."""
         for walker in self.stage.active_walkers():
-            self.scale = max(self.scale, walker.tally.largest_change)
+            self.scale = max(self.scale, walker.acceptance.largest_change)
         for replica in (*self.archive.ranked(), *replicas):
             replica.cost = self.true_cost(replica)
         self.archive.rank()
 
     def _rounding(self, cost: float, state: Any) -> float:
-        scale = max(abs(cost), self.scale, *(walker.tally.largest_change for walker in self.stage.active_walkers()))
+        scale = max(
+            abs(cost), self.scale, *(walker.acceptance.largest_change for walker in self.stage.active_walkers())
+        )
         values = [*attributes(self.model).values(), *attributes(state).values(), state, self.model.cost(state)]
         if any(getattr(value, "dtype", None) in (np.float32, np.float16) for value in values):
             return scale * (1e-4 + 1e-6 * self.proposals**0.5)

@@ -6,10 +6,10 @@ from typing import Any
 import attrs
 
 from temperwalk.engine import Engine
-from temperwalk.runtime.lanes import Lane
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.run import Run
+from temperwalk.runtime.runner import ChunkedRunner
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -21,11 +21,11 @@ class Stretch(Search):
     def _judge(self, rounds: int) -> None:
         """The rule needs all runs, so this one stays at the end of its round."""
 
-    def _next(self, lanes: list[Lane], *busy: Lane) -> Lane | None:
-        return super()._next(lanes) if self.seconds < self.length else None
+    def _next(self, runners: list[ChunkedRunner], *busy: ChunkedRunner) -> ChunkedRunner | None:
+        return super()._next(runners) if self.seconds < self.length else None
 
     def advance(self) -> None:
-        self._drive([Lane(self.runs[0], self.engine)])
+        self._drive([ChunkedRunner(self.runs[0], self.engine)])
 
 
 def advance_run(solver: Any, order: tuple[Run, Engine, Limits, dict[str, Any]]) -> tuple[Run, Engine, float]:
@@ -34,5 +34,5 @@ def advance_run(solver: Any, order: tuple[Run, Engine, Limits, dict[str, Any]]) 
     engine.compile_seconds = 0.0
     stretch = Stretch(solver=solver, runs=[run], engine=engine, limits=limits, started=time.perf_counter(), **fields)
     stretch.advance()
-    run.archive.alert = stretch.reason == "target_cost"  # The search then looks at it without delay.
+    run.archive.pause = stretch.reason == "target_cost"  # The search then looks at it without delay.
     return run, engine, stretch.seconds

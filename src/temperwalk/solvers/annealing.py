@@ -11,7 +11,7 @@ from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers import tuning
 from temperwalk.solvers.base import Solver, optional_count
-from temperwalk.solvers.scout import Scout, climb_rates
+from temperwalk.solvers.pilot import PilotRun, climb_rates
 from temperwalk.solvers.temperatures import checked_schedule
 
 _LEVELS, _FIRST_STEPS, _USUAL_SWEEPS = 32, 4096, 1000
@@ -36,9 +36,9 @@ class Anneal(Stage):
             level = (self.sweeps - self.begun) * len(self.schedule) // (self.until - self.begun)
             if not walker.mid_sweep():
                 walker.set_temperature(self.next_temperature(level))
-            climbs = walker.tally.climbs
+            climbs = walker.acceptance.climbs
             made += walker.continue_sweep(steps - made)
-            self.climbs[level] += walker.tally.climbs - climbs
+            self.climbs[level] += walker.acceptance.climbs - climbs
             self.sweeps += 0 if walker.mid_sweep() else 1
         return made
 
@@ -52,10 +52,10 @@ class AnnealingRun(Run):
 
     anneals: int = 0
 
-    def turn(self, solver: "SimulatedAnnealing") -> None:
+    def next_stage(self, solver: "SimulatedAnnealing") -> None:
         stage: Any = self.stage
         self.audit(stage.walker.replica)
-        self.anneals += 0 if isinstance(stage, Scout) else 1
+        self.anneals += 0 if isinstance(stage, PilotRun) else 1
         # Rounds double in length, whether by longer anneals or by more of them.
         self.rounds += self.anneals % _ANNEALS_A_ROUND == 0 if solver.lengthens else self.anneals.bit_count() <= 1
         self.finished = self.anneals == solver.restarts
@@ -65,17 +65,17 @@ class AnnealingRun(Run):
         walker = solver.new_walker(self.model, self.rng, 1.0, start)
         if solver.temperatures is not None:
             return self.begin(walker, solver.temperatures, solver.sweeps)
-        if isinstance(stage, Scout):
+        if isinstance(stage, PilotRun):
             ends = stage.cold, stage.hot
             length = _LEVELS * max(1, _FIRST_STEPS // _LEVELS // stage.walker.steps_per_sweep())
         else:
             length = stage.until - stage.begun
-            rates = (stage.climbs[::-1] + 0.5) * len(stage.schedule) / stage.walker.tally.proposals
+            rates = (stage.climbs[::-1] + 0.5) * len(stage.schedule) / stage.walker.acceptance.proposals
             ends = tuning.moved_ends(
                 stage.schedule[::-1],
                 rates,
                 climb_rates(stage.walker, True, self.rounds),
-                stage.walker.tally.largest_change,
+                stage.walker.acceptance.largest_change,
             )
             length = _LEVELS * math.ceil(length / _LEVELS * 2 ** (1 / _ANNEALS_A_ROUND))
         length = solver.sweeps or (length if solver.lengthens else _USUAL_SWEEPS)

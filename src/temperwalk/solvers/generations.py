@@ -6,14 +6,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import Shelf, clone
+from temperwalk.engine import StateBuffer, clone
 from temperwalk.markov.archive import Replica
 from temperwalk.markov.model import checked_cost
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers import resampling
+from temperwalk.solvers.pilot import PilotRun
 from temperwalk.solvers.samples import check_room
-from temperwalk.solvers.scout import Scout
 
 _FIRST_STEP_SHARE = 1 / 8
 
@@ -23,7 +23,7 @@ class Generation(Stage):
     """One walker takes up each member of a population in turn. A sweep of the stage is one of every member."""
 
     walker: Walker
-    members: Shelf
+    members: StateBuffer
     size: int
     member: int = 0
 
@@ -63,9 +63,9 @@ class PopulationRun(Run):
         members = self.stage.members  # type: ignore[attr-defined]
         return np.array([each.cost for each in members.irregular]) if members.irregular else members.floats[:, 0]
 
-    def turn(self, solver: Any) -> None:
+    def next_stage(self, solver: Any) -> None:
         stage: Any = self.stage
-        if isinstance(stage, Scout):
+        if isinstance(stage, PilotRun):
             self.audit(stage.walker.replica)
             self.rounds += 1
             self.begin(solver, stage.cold / 2)  # A quick scout freezes early.
@@ -84,7 +84,7 @@ class PopulationRun(Run):
     def begin(self, solver: Any, coldest: float) -> None:
         """Make room for the population."""
         walker, self.coldest = self.stage.active_walkers()[0], coldest
-        members = Shelf.like(
+        members = StateBuffer.like(
             walker.replica, check_room(solver.population, self.archive.copy_bytes, "lower `population`")
         )
         self.stage = Generation(archive=self.archive, walker=walker, members=members, size=len(members), until=0)
@@ -99,7 +99,7 @@ class PopulationRun(Run):
         replica = Replica(state, checked_cost(self.model, state))
         stage.members.put(self.filled, replica)
         self.scale = max(self.scale, abs(replica.cost))
-        if replica.cost < self.archive.bar:
+        if replica.cost < self.archive.threshold:
             self.archive.offer(replica)
         self.filled += 1
         if self.filled == stage.size:

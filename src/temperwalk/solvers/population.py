@@ -6,16 +6,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import Shelf
+from temperwalk.engine import StateBuffer
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.model import Model
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.run import Run
 from temperwalk.solvers.base import Solver, optional_count
 from temperwalk.solvers.generations import PopulationRun
+from temperwalk.solvers.pilot import COLDEST
 from temperwalk.solvers.resampling import family_statistics
 from temperwalk.solvers.samples import PopulationSamples, States
-from temperwalk.solvers.scout import COLDEST
 from temperwalk.solvers.temperatures import checked_schedule
 
 MAX_POPULATION = 10_000_000
@@ -85,12 +85,12 @@ class PopulationAnnealing(Solver):
         if search.complete() == "interrupted":
             raise KeyboardInterrupt  # The population isn't at the temperature that was asked for.
         essences = [self.model.essence(run.stage.members.fetch(member).state) for member in range(self.population)]
-        shelf = Shelf.like(essences[0], self.population)
+        buffer = StateBuffer.like(essences[0], self.population)
         for member, essence in enumerate(essences):
-            shelf.put(member, essence)
+            buffer.put(member, essence)
         return PopulationSamples(
             costs=run.costs.copy(),
-            states=States(self.model, shelf, np.arange(self.population)),
+            states=States(self.model, buffer, np.arange(self.population)),
             temperatures=np.array(run.path["temperatures"]),
             log_z_ratios=np.array(run.path["log_z_ratios"]),
             effective_shares=np.array(run.path["effective_shares"]),

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import Shelf
+from temperwalk.engine import StateBuffer
 from temperwalk.markov.model import Model
 
 MAX_SHELF_BYTES = 8 << 30
@@ -30,7 +30,7 @@ class States(Sequence[Any]):
     """
 
     _model: Model
-    _shelf: Shelf
+    _shelf: StateBuffer
     _places: np.ndarray
 
     def __len__(self) -> int:

@@ -18,7 +18,7 @@ from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.run import Run
 from temperwalk.runtime.seeds import checked_seed
-from temperwalk.solvers.scout import Scout
+from temperwalk.solvers.pilot import PilotRun
 
 _RUNS_TO_AGREE = 4
 
@@ -71,7 +71,7 @@ class Setup(abc.ABC):
             states = [start.state for start in starts[turn:] + starts[:turn]]
             runs.append(self.make_run(self._next_model(runs), self.stream(index), states, top))
         for start in starts:
-            if start.cost < runs[0].archive.bar:
+            if start.cost < runs[0].archive.threshold:
                 runs[0].archive.offer(start)
         return runs
 
@@ -82,7 +82,7 @@ class Setup(abc.ABC):
         first = 1.0 if self.temperatures is None else float(self.temperatures[0])
         walker = self.new_walker(model, rng, first, starts[0] if starts else None)
         archive = Archive.like(model, walker.state(), top)
-        scout = Scout.start(walker, archive, fields.get("searching", True))
+        scout = PilotRun.start(walker, archive, fields.get("searching", True))
         scale = abs(walker.cost())
         return kind(model=model, rng=rng, archive=archive, stage=scout, scale=scale, starts=starts, **fields)
 

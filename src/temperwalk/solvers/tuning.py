@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.solvers.scout import COLDEST
+from temperwalk.solvers.pilot import COLDEST
 
 FIRST_SLOTS, _MOST_SLOTS, _MOST_LADDER_BYTES = 6, 64, 1 << 27
 _MOST_REJECTION = 0.7

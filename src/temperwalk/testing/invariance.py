@@ -72,7 +72,7 @@ def check_invariance(
             chain.make_sweep()
         if (end := census.find(chain.state())) is not None:
             ends.append(end)
-            moved |= end != start or chain.tally.accepts > 0
+            moved |= end != start or chain.acceptance.accepts > 0
         elif states is not None or model.cost(chain.state()) == math.inf:
             raise AssertionError(f"{name} reached {chain.state()!r}, which is forbidden or missing from the states")
         else:  # The census missed a state, so the draws so far weren't exact.

@@ -8,13 +8,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import Shelf, attributes, clone, for_another_thread
+from temperwalk.engine import StateBuffer, attributes, clone, for_another_thread
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.model import Model, checked_cost, checked_difference
 from temperwalk.markov.neighbourhoods import Listed
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole
 from temperwalk.markov.tabu import Tabu
-from temperwalk.markov.walker import Tally
+from temperwalk.markov.walker import AcceptanceStatistics
 from temperwalk.runtime.checkpoints.container import CheckpointError
 from temperwalk.runtime.checkpoints.packing import class_name
 from temperwalk.runtime.checkpoints.survey import classes_in, digest, digests, members
@@ -22,10 +22,10 @@ from temperwalk.runtime.limits import StoppingRule
 from temperwalk.runtime.results import Solution
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.runtime.seeds import FreshSeed
-from temperwalk.solvers.tempering.ladder import Traffic
+from temperwalk.solvers.tempering.ladder import ExchangeStatistics
 
 _FREE_OPTIONS = ("model", "walker", "engine", "runs", "workers", "executor")
-_WALKER_WORK = {"model", "rng", "temperature", "archive", "replica", "tally", "sweep_position"}
+_WALKER_WORK = {"model", "rng", "temperature", "archive", "replica", "acceptance", "sweep_position"}
 _WALKER_WORK |= {"_ready", "_sweep", "_ordered", "_steps_per_sweep"}
 _FACTORIES = {kind.__name__: kind for kind in (bool, int, float, list, set, dict)}
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
@@ -101,7 +101,18 @@ class Setting:
         ours: list[type] = [Run, Stage]
         for cls in ours:
             ours += cls.__subclasses__()
-        ours += [Archive, Replica, Scan, Shelf, Solution, StepByStep, StoppingRule, Tally, Traffic, Whole]
+        ours += [
+            Archive,
+            Replica,
+            Scan,
+            StateBuffer,
+            Solution,
+            StepByStep,
+            StoppingRule,
+            AcceptanceStatistics,
+            ExchangeStatistics,
+            Whole,
+        ]
         ours += [Listed, Tabu]
         # A walker's memory may start empty and come to hold a class that was defined beside it.
         homes = {base.__module__ for cls in used for base in cls.__mro__} - set(sys.stdlib_module_names)

@@ -11,7 +11,7 @@ from temperwalk.solvers.tempering.exchange import ExchangeScheduler
 
 
 @attrs.define(eq=False)
-class Traffic:
+class ExchangeStatistics:
     """The exchanges along a ladder. A round trip takes a replica from the hottest slot to the coldest and back."""
 
     attempts: np.ndarray
@@ -22,7 +22,7 @@ class Traffic:
     round_trips: int = 0
 
     @classmethod
-    def empty(cls, slots: int) -> "Traffic":
+    def empty(cls, slots: int) -> "ExchangeStatistics":
         edges = slots - 1
         counts = np.zeros(edges, np.int64), np.zeros(edges, np.int64)
         return cls(*counts, np.zeros(edges), np.arange(slots), np.zeros(slots, np.int64))
@@ -50,7 +50,7 @@ class Ladder(Stage):
     walkers: list[Walker]
     scheduler: ExchangeScheduler
     rng: np.random.Generator
-    traffic: Traffic
+    exchanges: ExchangeStatistics
     slot: int = 0
     passes_since_exchange: int = 0
     exchange_rounds: int = 0
@@ -90,6 +90,6 @@ class Ladder(Stage):
             accepted = self.scheduler.accept(log_ratio, self.rng)
             if accepted:
                 cold.replica, hot.replica = hot.replica, cold.replica
-            self.traffic.note(edge, log_ratio, accepted)
-        self.traffic.note_ends()
+            self.exchanges.note(edge, log_ratio, accepted)
+        self.exchanges.note_ends()
         self.exchange_rounds += 1

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import Shelf, size_of
+from temperwalk.engine import StateBuffer, size_of
 from temperwalk.runtime.run import UNLIMITED
 from temperwalk.solvers.samples import check_room
 from temperwalk.solvers.tempering.ladder import Ladder
@@ -19,7 +19,7 @@ class RecordingLadder(Ladder):
 
     costs: np.ndarray
     replicas: np.ndarray
-    shelf: Shelf
+    buffer: StateBuffer
     thin: int
     next_sample: int = UNLIMITED
     taken: int = 0
@@ -29,9 +29,9 @@ class RecordingLadder(Ladder):
         if self.sweeps == self.next_sample:
             for slot, walker in enumerate(self.walkers):
                 self.costs[self.taken, slot] = walker.cost()
-                self.replicas[self.taken, slot] = self.traffic.replica_at[slot]
-                if len(self.shelf.floats):
-                    self.shelf.put(self.taken * len(self.walkers) + slot, walker.model.essence(walker.state()))
+                self.replicas[self.taken, slot] = self.exchanges.replica_at[slot]
+                if len(self.buffer.floats):
+                    self.buffer.put(self.taken * len(self.walkers) + slot, walker.model.essence(walker.state()))
             self.taken += 1
             self.next_sample += self.thin
 
@@ -47,10 +47,10 @@ class SamplingRun(TemperingRun):
 
     def new_ladder(self, walker: Any, **fields: Any) -> Ladder:
         essence = self.model.essence(walker.state())
-        self._check_room(essence, len(fields["traffic"].replica_at))
-        shelf = Shelf.like(essence, 0)
+        self._check_room(essence, len(fields["exchanges"].replica_at))
+        buffer = StateBuffer.like(essence, 0)
         costs, replicas = np.zeros((0, 0)), np.zeros((0, 0), np.int32)
-        return RecordingLadder(costs=costs, replicas=replicas, shelf=shelf, thin=self.thin, **fields)
+        return RecordingLadder(costs=costs, replicas=replicas, buffer=buffer, thin=self.thin, **fields)
 
     def _check_room(self, essence: Any, slots: int) -> int:
         size = self.n_samples * slots if self.keep_states else 0
@@ -62,7 +62,7 @@ class SamplingRun(TemperingRun):
         last = self.burn_in + self.n_samples * self.thin
         if ladder.sweeps == self.burn_in:
             slots, essence = len(ladder.walkers), self.model.essence(ladder.walkers[0].state())
-            ladder.shelf = Shelf.like(essence, self._check_room(essence, slots))
+            ladder.buffer = StateBuffer.like(essence, self._check_room(essence, slots))
             ladder.costs, ladder.next_sample = np.full((self.n_samples, slots), math.nan), self.burn_in + self.thin
             ladder.replicas = np.zeros((self.n_samples, slots), np.int32)
             self.clear_counts()

@@ -10,8 +10,8 @@ import numpy as np
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers import tuning
-from temperwalk.solvers.scout import Scout, climb_rates
-from temperwalk.solvers.tempering.ladder import Ladder, Traffic
+from temperwalk.solvers.pilot import PilotRun, climb_rates
+from temperwalk.solvers.tempering.ladder import ExchangeStatistics, Ladder
 from temperwalk.solvers.tempering.polish import LEAST_SHARE, MOST_SHARE, Polish, polisher
 
 _FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS = 8, 1024
@@ -42,18 +42,18 @@ class TemperingRun(Run):
         price = self.model.listing_price() if self.polish_moves else 1  # type: ignore[attr-defined]
         return self.proposals + (price - 1) * self.polish_moves
 
-    def turn(self, solver: Any) -> None:
+    def next_stage(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
         if self.unfilled:
             start = self.starts[len(walkers) % len(self.starts)] if self.starts else None
             self._admit(solver.new_walker(self.model, self.rng, self.unfilled.pop(0), start))
         elif isinstance(stage, Polish):
-            self.polish_moves += stage.walker.tally.proposals
+            self.polish_moves += stage.walker.acceptance.proposals
             self.audit(stage.walker.replica)
             self._credit(2)
             if stage.paused is None:
                 start = self.archive.ranked()[0].state
-                self.stage = Scout.start(solver.new_walker(self.model, self.rng, 1.0, start), self.archive, True)
+                self.stage = PilotRun.start(solver.new_walker(self.model, self.rng, 1.0, start), self.archive, True)
             else:
                 self.stage = stage.paused
                 self._open_next(solver)
@@ -82,7 +82,7 @@ class TemperingRun(Run):
 
     def _open_next(self, solver: Any) -> None:
         stage, walkers = self.stage, self.stage.active_walkers()
-        if isinstance(stage, Scout):
+        if isinstance(stage, PilotRun):
             self.starts += [walkers[0].state()] * tuning.FIRST_SLOTS
             temperatures = tuning.geometric(stage.cold, stage.hot, tuning.FIRST_SLOTS)
             self.begin(solver, solver.new_walker(self.model, self.rng, temperatures[0], self.starts[0]), temperatures)
@@ -94,7 +94,9 @@ class TemperingRun(Run):
     def begin(self, solver: Any, coldest: Walker, temperatures: list[float]) -> None:
         """Start a ladder with its first walker."""
         parts = {"archive": self.archive, "scheduler": solver.scheduler, "rng": self.rng}
-        self.stage = self.new_ladder(coldest, walkers=[], traffic=Traffic.empty(len(temperatures)), until=0, **parts)
+        self.stage = self.new_ladder(
+            coldest, walkers=[], exchanges=ExchangeStatistics.empty(len(temperatures)), until=0, **parts
+        )
         self.unfilled = temperatures[1:]
         self._admit(coldest)
 
@@ -115,13 +117,13 @@ class TemperingRun(Run):
 
     def _retune(self, solver: Any) -> None:
         ladder: Any = self.stage
-        walkers, traffic, slots = ladder.walkers, ladder.traffic, len(ladder.walkers)
+        walkers, exchanges, slots = ladder.walkers, ladder.exchanges, len(ladder.walkers)
         temperatures = np.array([walker.temperature for walker in walkers])
-        climbed = np.array([walker.tally.climbs + 0.5 for walker in walkers]) / walkers[0].tally.proposals
-        largest_change = max(walker.tally.largest_change for walker in walkers)
+        climbed = np.array([walker.acceptance.climbs + 0.5 for walker in walkers]) / walkers[0].acceptance.proposals
+        largest_change = max(walker.acceptance.largest_change for walker in walkers)
         wanted = climb_rates(walkers[0], self.searching, self.rounds)
         ends = tuning.moved_ends(temperatures, climbed, wanted, largest_change)
-        rejection = traffic.rejection / np.maximum(traffic.attempts, 1)
+        rejection = exchanges.rejection / np.maximum(exchanges.attempts, 1)
         temperatures = tuning.respaced(temperatures, rejection, ends, self.archive.copy_bytes)
         added = len(temperatures) - slots
         for slot in ((slots - 1) * share // (added + 1) for share in range(added, 0, -1)):
@@ -134,19 +136,19 @@ class TemperingRun(Run):
     def clear_counts(self) -> None:
         ladder: Any = self.stage
         for walker in ladder.walkers:
-            walker.tally.clear()
-        ladder.traffic = Traffic.empty(len(ladder.walkers))
+            walker.acceptance.clear()
+        ladder.exchanges = ExchangeStatistics.empty(len(ladder.walkers))
 
     def diagnostics(self) -> dict[str, Any]:
-        burst = self.stage.walker.tally.proposals if isinstance(self.stage, Polish) else 0
+        burst = self.stage.walker.acceptance.proposals if isinstance(self.stage, Polish) else 0
         ladder, polished = self.main_stage, {"polish_moves": self.polish_moves + burst}
         if not isinstance(ladder, Ladder):
             return {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0} | polished
-        tallies, traffic = [walker.tally for walker in ladder.walkers], ladder.traffic
+        statistics, exchanges = [walker.acceptance for walker in ladder.walkers], ladder.exchanges
         waiting = [None] * len(self.unfilled)
         return {
             "temperatures": [walker.temperature for walker in ladder.walkers] + self.unfilled,
-            "acceptance_rates": rates([t.accepts for t in tallies], [t.proposals for t in tallies]) + waiting,
-            "exchange_rates": rates(traffic.accepts.tolist(), traffic.attempts.tolist()),
-            "round_trips": traffic.round_trips,
+            "acceptance_rates": rates([t.accepts for t in statistics], [t.proposals for t in statistics]) + waiting,
+            "exchange_rates": rates(exchanges.accepts.tolist(), exchanges.attempts.tolist()),
+            "round_trips": exchanges.round_trips,
         } | polished

@@ -61,7 +61,7 @@ class ParallelTempering(Solver):
             self._runs = [self.make_run(self.model, self.stream(0), [], 1)]
         run: Any = self._runs[0] if self._runs else None
         while run and run.unfilled:
-            run.turn(self)
+            run.next_stage(self)
         return run.main_stage.walkers if run and isinstance(run.main_stage, Ladder) else []
 
     def sample(
@@ -113,7 +113,7 @@ class ParallelTempering(Solver):
             acceptance_rates=np.array(figures["acceptance_rates"], float),
             exchange_rates=np.array(figures["exchange_rates"], float),
             costs=costs,
-            states=States(self.model, ladder.shelf, places) if keep_states else None,
+            states=States(self.model, ladder.buffer, places) if keep_states else None,
             replicas=ladder.replicas[: ladder.taken],
             round_trips=figures["round_trips"],
             stop_reason=reason,

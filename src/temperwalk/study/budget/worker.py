@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from temperwalk.engine import FallbackWarning, Ration
+from temperwalk.engine import CompileBudget, FallbackWarning
 from temperwalk.study.budget import wire
 from temperwalk.study.budget.jobs import Job, read_job
 from temperwalk.study.budget.processes import kill_family
@@ -80,7 +80,7 @@ def _run(job: Job, channel: Channel) -> None:
     print_warning, warnings.showwarning = warnings.showwarning, show
     channel.send("running")
     left = max(job.deadline - time.perf_counter(), 1e-3)
-    Ration.in_force = Ration(left, lambda: channel.send("uncached"))
+    CompileBudget.in_force = CompileBudget(left, lambda: channel.send("uncached"))
     margin = min(0.05 + 0.02 * left, 0.5, left / 2)  # for the method to wind up, and its result to be checked
     result = job.method.run(job.model, attrs.evolve(job.request, time_limit=left - margin, candidate_callback=deliver))
     bits = wire.bit_string(result.candidate, job.model.n)

@@ -42,7 +42,7 @@ class Attempts(Stage):
 class MultistartRun(Run):
     """Supplies the starts of a model with a `random_state` of its own, which has to run in Python."""
 
-    def turn(self, solver: "Multistart") -> None:
+    def next_stage(self, solver: "Multistart") -> None:
         stage: Any = self.stage
         self.audit(stage.walker.replica)
         self.finished = stage.begun == solver.attempts
@@ -52,7 +52,7 @@ class MultistartRun(Run):
 
     def diagnostics(self) -> dict[str, Any]:
         stage: Any = self.stage
-        return {"starts": stage.begun, "local_accepts": stage.walker.tally.accepts}
+        return {"starts": stage.begun, "local_accepts": stage.walker.acceptance.accepts}
 
 
 @attrs.define(eq=False, slots=False)

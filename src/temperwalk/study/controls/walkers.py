@@ -48,7 +48,7 @@ class Descent(Pick):
 
     def accept(self, cost_diff: float) -> bool:
         # Without the margin, rounding could lead round and round among states of equal cost.
-        return cost_diff < -1e-12 * max(abs(self.replica.cost), self.tally.largest_change)
+        return cost_diff < -1e-12 * max(abs(self.replica.cost), self.acceptance.largest_change)
 
     def make_step(self) -> None:
         cost_diff, transition = self.best_swap(self.sweep_position)

@@ -12,7 +12,7 @@ _FIRST_CHUNK = {False: 1, True: 256}
 
 
 @attrs.define(eq=False)
-class Lane:
+class ChunkedRunner:
     """A run, bound to the engine."""
 
     run: Run

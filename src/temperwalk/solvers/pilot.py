@@ -33,7 +33,7 @@ def climb_rates(walker: Walker, searching: bool, rounds: int = 0) -> tuple[float
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
-class Scout(Stage):
+class PilotRun(Stage):
     """Starts at the mean size of a move, and cools block by block until the walker has frozen.
 
     A search first quenches, which is all that an easy problem needs, and gives any other a good answer at once.
@@ -55,7 +55,7 @@ class Scout(Stage):
     _last_cost: float = math.inf
 
     @classmethod
-    def start(cls, walker: Walker, archive: Archive, searching: bool) -> "Scout":
+    def start(cls, walker: Walker, archive: Archive, searching: bool) -> "PilotRun":
         walker.join(archive, searching)
         cold_rate, hot_rate = climb_rates(walker, searching)
         scout = cls(archive=archive, walker=walker, cold_rate=max(cold_rate, _FROZEN_CLIMB_RATE), hot_rate=hot_rate)
@@ -77,7 +77,7 @@ class Scout(Stage):
                 made += walker.continue_sweep(steps - made)
                 if not walker.mid_sweep() and self.quench_sweeps:
                     self._end_quench_sweep()
-                elif not walker.mid_sweep() and walker.tally.proposals >= _LEAST_BLOCK_STEPS:
+                elif not walker.mid_sweep() and walker.acceptance.proposals >= _LEAST_BLOCK_STEPS:
                     self._end_block()
         return made
 
@@ -98,13 +98,13 @@ class Scout(Stage):
         self.quench_sweeps = self.quench_sweeps - 1 if walker.cost() < self._last_cost else 0
         self._last_cost = walker.cost()
         if not self.quench_sweeps:
-            walker.tally.clear()
+            walker.acceptance.clear()
             walker.set_temperature(self.hot)
 
     def _end_block(self) -> None:
         walker = self.walker
-        rate, factor = walker.tally.climbs / walker.tally.proposals, _COOLING
-        walker.tally.clear()
+        rate, factor = walker.acceptance.climbs / walker.acceptance.proposals, _COOLING
+        walker.acceptance.clear()
         self._blocks += 1
         self._quiet_blocks += 1
         if rate > self.cold_rate:

@@ -12,7 +12,7 @@ _HEAD_START = 0.05  # Python goes first, so that there is a searched incumbent h
 
 
 @attrs.frozen
-class Ration:
+class CompileBudget:
     """The `seconds` that this process has left. `on_miss` hears of code that wasn't cached and won't be compiled.
 
     While one is `in_force`, every "auto" engine keeps to it, and compiling counts against time limits.
@@ -22,7 +22,7 @@ class Ration:
     on_miss: Callable[[], object]
     started: float = attrs.field(factory=time.perf_counter)
 
-    in_force: ClassVar["Ration | None"] = None
+    in_force: ClassVar["CompileBudget | None"] = None
 
     @property
     def may_load(self) -> bool:

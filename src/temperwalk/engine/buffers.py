@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.engine.overloads import compiled_as
 from temperwalk.engine.records import Record, attributes, clone, copy_record
-from temperwalk.engine.twins import compiled_as
 
 NOT_AN_INTEGER = -(1 << 63)
 _INTEGERS = (int, np.integer, np.bool_)
@@ -47,7 +47,7 @@ def _form(parts: Iterable[tuple[Any, str, Any]]) -> list[Any] | None:
 
 
 @attrs.define(eq=False)
-class Shelf(Record):
+class StateBuffer(Record):
     """Numbered places for records like `template`.
 
     A scalar is kept as a float and as an integer, since a state's attribute may be either by turns. Records of any
@@ -61,7 +61,7 @@ class Shelf(Record):
     irregular: list[Any] | None = None
 
     @classmethod
-    def like(cls, record: Any, size: int) -> "Shelf":
+    def like(cls, record: Any, size: int) -> "StateBuffer":
         if _form(_parts(record)) is None:
             return cls(None, (), np.zeros((size, 0)), np.zeros((size, 0), np.int64), [None] * size)
         leaves = [leaf for _, _, leaf in _parts(record)]
@@ -88,44 +88,44 @@ class Shelf(Record):
         _get(self, place, record)
         return record
 
-    def taken(self, places: np.ndarray) -> "Shelf":
-        """Return a shelf of the records at `places`."""
+    def taken(self, places: np.ndarray) -> "StateBuffer":
+        """Return a buffer of the records at `places`."""
         irregular = self.irregular and [self.irregular[place] for place in places.tolist()]
         arrays = tuple(array[places] for array in self.arrays)
-        return Shelf(self.template, arrays, self.floats[places], self.integers[places], irregular)
+        return StateBuffer(self.template, arrays, self.floats[places], self.integers[places], irregular)
 
 
-@compiled_as("shelves.put")
-def _put(shelf: Shelf, place: int, record: Any) -> None:
+@compiled_as("buffers.put")
+def _put(buffer: StateBuffer, place: int, record: Any) -> None:
     parts = _parts(record)
-    if not shelf.irregular and _form(parts) != _form(_parts(shelf.template)):
-        shelf.irregular = [shelf.fetch(other) for other in range(len(shelf))]
-    if shelf.irregular:
-        shelf.irregular[place] = clone(record)
+    if not buffer.irregular and _form(parts) != _form(_parts(buffer.template)):
+        buffer.irregular = [buffer.fetch(other) for other in range(len(buffer))]
+    if buffer.irregular:
+        buffer.irregular[place] = clone(record)
         return
-    arrays, column = iter(shelf.arrays), 0
+    arrays, column = iter(buffer.arrays), 0
     for _, _, leaf in parts:
         if isinstance(leaf, np.ndarray):
             next(arrays)[place] = leaf
         elif isinstance(leaf, _NUMBERS):
-            shelf.floats[place, column] = leaf
-            shelf.integers[place, column] = leaf if isinstance(leaf, _INTEGERS) else NOT_AN_INTEGER
+            buffer.floats[place, column] = leaf
+            buffer.integers[place, column] = leaf if isinstance(leaf, _INTEGERS) else NOT_AN_INTEGER
             column += 1
 
 
-@compiled_as("shelves.get")
-def _get(shelf: Shelf, place: int, record: Any) -> None:
-    if shelf.irregular:
-        copy_record(shelf.irregular[place], record)
+@compiled_as("buffers.get")
+def _get(buffer: StateBuffer, place: int, record: Any) -> None:
+    if buffer.irregular:
+        copy_record(buffer.irregular[place], record)
         return
-    arrays, column = iter(shelf.arrays), 0
+    arrays, column = iter(buffer.arrays), 0
     for holder, name, leaf in _parts(record):
         if isinstance(leaf, np.ndarray):
             leaf[...] = next(arrays)[place]
         elif isinstance(leaf, _NUMBERS):
-            value: Any = int(shelf.integers[place, column])
+            value: Any = int(buffer.integers[place, column])
             if value == NOT_AN_INTEGER:
-                value = float(shelf.floats[place, column])
+                value = float(buffer.floats[place, column])
             elif isinstance(leaf, bool | np.bool_):
                 value = bool(value)
             object.__setattr__(holder, name, value)
