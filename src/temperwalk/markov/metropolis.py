@@ -2,7 +2,7 @@
 
 import attrs
 
-from temperwalk.markov.model import ModelError
+from temperwalk.markov.model import number_or_nan
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
 
@@ -35,7 +35,4 @@ class RescoringMetropolis(Metropolis):
     """Metropolis that calls ``model.cost`` after every accepted move, so that rounding never builds up."""
 
     def next_cost(self, cost_diff: float) -> float:
-        cost = float(self.model.cost(self.replica.state))
-        if cost - cost != 0:
-            raise ModelError("cost returned NaN or infinity, but a cost must be a finite number")
-        return cost
+        return number_or_nan(self.model.cost(self.replica.state))

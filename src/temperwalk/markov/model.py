@@ -6,9 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.engine import clone, compiled_as, same_content, size_of
+from temperwalk.engine import clone, same_content, size_of
+from temperwalk.engine.raising import raise_showing, shown
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.overrides import overridden
+
+_MOST_DRAWS = 10_000
+_BAD_DIFFERENCE = (
+    "cost_difference returned {} for the move {} from the state {}. It must return a finite number, or +inf to forbid "
+    "the move"
+)
+_BAD_RATIO = "log_proposal_ratio returned {} for the move {} from the state {}. It must return a number"
 
 
 class ModelError(ValueError):
@@ -33,7 +41,7 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def cost(self, state: Any) -> float:
-        """Return the cost of `state`, computed from scratch."""
+        """Return the cost of `state`, computed from scratch. ``+inf`` says that it is infeasible."""
 
     @abc.abstractmethod
     def random_transition(self, state: Any, rng: np.random.Generator) -> Any:
@@ -82,40 +90,71 @@ def has_order(model: Model) -> bool:
     return not overridden(model, "random_transition", since="ordered_transition")
 
 
-def checked_cost(model: Model, state: Any) -> float:
-    """Return ``model.cost(state)``, which has to be a finite number."""
+def row_shortcuts(model: Model) -> list[str]:
+    """A model that prices a row of moves without calling `cost_difference` says so in `vectorised_rows`."""
+    return ["vectorised rows"] if getattr(model, "vectorised_rows", False) else []
+
+
+def cost_or_inf(model: Model, state: Any) -> float:
+    """Return ``model.cost(state)``, which has to be a finite number or +inf."""
     with np.errstate(over="ignore", invalid="ignore"):
         cost = model.cost(state)
     try:
-        if math.isfinite(cost):
+        if math.isfinite(cost) or cost == math.inf:
             return float(cost)
     except TypeError:
         pass
-    raise ModelError(f"{type(model).__name__}.cost returned {cost}, but a cost must be a finite number")
+    raise ModelError(
+        f"{type(model).__name__}.cost returned {cost} for the state {shown(state)}, but a cost must be a finite "
+        "number, or +inf for an infeasible state"
+    )
 
 
-def _as_float(value: Any) -> float:
-    return float(value)
+def checked_cost(model: Model, state: Any) -> float:
+    """Return the cost of a state that has to be feasible."""
+    if (cost := cost_or_inf(model, state)) == math.inf:
+        raise ModelError(
+            f"{type(model).__name__}.cost returned inf, so the state {shown(state)} is infeasible. A start must have "
+            "a finite cost, and cost_difference must return +inf for a move to a state that hasn't"
+        )
+    return cost
 
 
-@compiled_as(_as_float)
-def _number_or_nan(value: Any) -> float:
-    return math.nan if value is None else float(value)
+def random_start(model: Model, rng: np.random.Generator) -> tuple[Any, float]:
+    """Draw states until one is feasible, and return a copy of it with its cost."""
+    name = type(model).__name__
+    for _ in range(_MOST_DRAWS):
+        if (state := model.random_state(rng)) is None:
+            raise ModelError(f"{name}.random_state returned None instead of a state")
+        if (cost := cost_or_inf(model, state)) < math.inf:
+            return clone(state), cost
+    raise ModelError(
+        f"{name}.cost returned inf for all of {_MOST_DRAWS:,} random states, so there is no feasible start. If "
+        "feasible states exist, write a random_state that draws them"
+    )
+
+
+def number_or_nan(value: Any) -> float:
+    return math.nan if value is None else float(value + 0.0)  # The sum unwraps Numba's optional type.
+
+
+def check_difference(difference: float, state: Any, transition: Any) -> None:
+    if not number_or_nan(difference) > -math.inf:
+        raise_showing(ModelError, _BAD_DIFFERENCE, (difference, transition, state))
 
 
 def checked_difference(model: Model, state: Any, transition: Any) -> float:
     """Return ``model.cost_difference(state, transition)``, which has to be a finite number or +inf."""
-    difference = _number_or_nan(model.cost_difference(state, transition))
-    if not difference > -math.inf:
-        raise ModelError("cost_difference must return a finite number, or +inf to forbid a move; not NaN, -inf or None")
-    return difference
+    difference = model.cost_difference(state, transition)
+    check_difference(difference, state, transition)
+    return number_or_nan(difference)
 
 
 def checked_log_ratio(model: Model, state: Any, transition: Any) -> float:
-    ratio = _number_or_nan(model.log_proposal_ratio(state, transition))
-    if ratio != ratio:
-        raise ModelError("log_proposal_ratio must return a number, not NaN or None")
-    return ratio
+    ratio = model.log_proposal_ratio(state, transition)
+    if math.isnan(number_or_nan(ratio)):
+        raise_showing(ModelError, _BAD_RATIO, (ratio, transition, state))
+    return number_or_nan(ratio)
 
 
 def sweep_size_of(model: Model, state: Any) -> int:

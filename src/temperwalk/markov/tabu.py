@@ -8,7 +8,7 @@ import attrs
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.listing import can_list
-from temperwalk.markov.model import checked_difference
+from temperwalk.markov.model import checked_difference, row_shortcuts
 from temperwalk.markov.neighbourhoods import Listed, Sampled
 from temperwalk.markov.walker import Walker
 
@@ -67,6 +67,9 @@ class Tabu(Walker):
         if not searching:
             raise ValueError("tabu search doesn't sample the Boltzmann distribution: sample with walker=Metropolis")
         super().join(archive, searching, sweep_size)
+
+    def shortcuts(self) -> list[str]:
+        return ["listing", *row_shortcuts(self.model)] if isinstance(self.neighbourhood, Listed) else []
 
     def accept(self, cost_diff: float) -> bool:
         """Accept any move that the search has chosen."""

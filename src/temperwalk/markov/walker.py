@@ -7,20 +7,29 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import clone, compiled_as
+from temperwalk.engine import compiled_as
+from temperwalk.engine.raising import raise_showing
 from temperwalk.inputs.scalars import real_number
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.model import (
     Model,
     ModelError,
+    check_difference,
     checked_cost,
     checked_difference,
     checked_log_ratio,
     has_order,
+    random_start,
+    row_shortcuts,
     sweep_size_of,
 )
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole, can_scan
+
+_BAD_COST = (
+    "cost returned {} for the state {}, which the move {} led to. A cost must be a finite number, or else +inf, and "
+    "then cost_difference must return +inf for the move"
+)
 
 
 def _checked_float(temperature: float) -> float:
@@ -108,7 +117,7 @@ class Walker(abc.ABC):
         self.temperature = _checked_temperature(temperature)
 
     def init(self, state: Any = None) -> None:
-        """Start the chain from a copy of `state`, or from a random state."""
+        """Start the chain from a copy of `state`, which has to be feasible, or from a random feasible state."""
         for name in ("model", "rng"):
             if getattr(self, name, None) is None:
                 raise RuntimeError(f"the walker has no {name}: call set_{name}() before init()")
@@ -116,10 +125,12 @@ class Walker(abc.ABC):
             raise TypeError(f"model must be an instance, such as {self.model.__name__}(...), not the class itself")
         self.set_rng(self.rng)
         self.temperature = _checked_temperature(getattr(self, "temperature", 1.0))
-        state = clone(self.model.random_state(self.rng)) if state is None else self.model.make_state(state)
         if state is None:
-            raise ModelError(f"{type(self.model).__name__}.random_state returned None instead of a state")
-        self.replica = Replica(state, checked_cost(self.model, state))
+            state, cost = random_start(self.model, self.rng)
+        else:
+            state = self.model.make_state(state)
+            cost = checked_cost(self.model, state)
+        self.replica = Replica(state, cost)
         self.acceptance = AcceptanceStatistics()
         self.archive = _NO_ARCHIVE
         self._steps_per_sweep = sweep_size_of(self.model, state)
@@ -149,6 +160,13 @@ class Walker(abc.ABC):
     def scans(self) -> bool:
         """Whether the model's scan does stand in for them."""
         return isinstance(self._sweep, Scan)
+
+    def shortcuts(self) -> list[str]:
+        """Name what it uses in place of single random proposals, now that it has joined a solver."""
+        if self.scans():
+            return ["scan", *row_shortcuts(self.model)]
+        own_steps = overridden(self, "make_step", since=Walker)
+        return ["ordered moves"] if self._ordered and not own_steps else []
 
     def state(self) -> Any:
         """Return the current state, not a copy of it."""
@@ -181,9 +199,14 @@ class Walker(abc.ABC):
             self.move(transition, cost_diff)
 
     def move(self, transition: Any, cost_diff: float) -> None:
-        """Apply a transition and do the bookkeeping. A walker with a step or sweep of its own moves through this."""
+        """Apply a transition, unless it costs +inf, and do the bookkeeping. A step of your own moves through this."""
+        check_difference(cost_diff, self.replica.state, transition)
+        if cost_diff == math.inf:
+            return
         self.model.apply_transition(self.replica.state, transition)
         self.replica.cost = self.next_cost(cost_diff)
+        if not abs(self.replica.cost) < math.inf:
+            raise_showing(ModelError, _BAD_COST, (self.replica.cost, self.replica.state, transition))
         acceptance = self.acceptance
         acceptance.accepts += 1
         acceptance.climbs += 1 if cost_diff > 1e-7 * self.temperature else 0
