@@ -9,6 +9,7 @@ from pathlib import Path
 
 SECTIONS = (
     "baseline",
+    "cost_terms",
     "defaults",
     "exact_k",
     "frontiers",

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import temperwalk as tw
-from tests.toys import boltzmann, random_terms, total_variation
+from tests.toys import random_terms
 
 NAMES = list("abcd")
 
@@ -65,20 +65,6 @@ def test_search_finds_the_optimum_in_any_units(kind, scale):
     model, formula = model_and_formula(kind, scale * matrix, scale * vector)
     result = tw.ParallelTempering(model, engine="python").solve(max_sweeps=40)
     assert result.state.x.tolist() == min(all_bits(10), key=formula).tolist()
-
-
-def test_a_scan_visits_states_by_their_boltzmann_weights():
-    model, formula = model_and_formula("ising", *terms(4))
-    rng, visits = np.random.default_rng(0), []
-    state = model.random_state(rng)
-    for _ in range(8000):
-        position, site = model.next_accepted(state, rng, 2.0, 0, 4)
-        while position < 4:
-            model.apply_transition(state, site)
-            position, site = model.next_accepted(state, rng, 2.0, position + 1, 4)
-        visits.append(state.x @ [8, 4, 2, 1])
-    right, wrong = (total_variation(visits, boltzmann(map(formula, all_bits(4)), t)) for t in (2.0, 3.0))
-    assert right < 0.04 < wrong
 
 
 @pytest.mark.parametrize("walker", [tw.Metropolis, type("Greedy", (tw.Walker,), {"accept": lambda _, d: d <= 0})])

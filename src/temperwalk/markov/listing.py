@@ -5,17 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.markov.model import Model
-from temperwalk.markov.overrides import overridden
-
-_BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition")
+from temperwalk.markov.model import Model, bypasses
 
 
 class ListingModel(Model):
     """A model that can price all its moves, which it lays out in rows, and say which items each one changes.
 
     A subclass that changes the cost or the moves gets a sampled neighbourhood, unless it also defines
-    `best_transition`.
+    `best_transition`. The built-in bases go on listing under a changed cost.
     """
 
     @abc.abstractmethod
@@ -46,4 +43,4 @@ class ListingModel(Model):
 
 
 def can_list(model: Model) -> bool:
-    return isinstance(model, ListingModel) and not overridden(model, *_BYPASSED, since="best_transition")
+    return isinstance(model, ListingModel) and not bypasses(model, "best_transition")

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from temperwalk.engine.raising import raise_showing, shown
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.overrides import overridden
 
+_COSTS, _MOVES = ("cost", "cost_difference"), ("random_transition", "ordered_transition")
 _MOST_DRAWS = 10_000
 _BAD_DIFFERENCE = (
     "cost_difference returned {} for the move {} from the state {}. It must return a finite number, or +inf to forbid "
@@ -90,8 +91,36 @@ def has_order(model: Model) -> bool:
     return not overridden(model, "random_transition", since="ordered_transition")
 
 
+class RowModel(Model):
+    """A base that writes its scan and its listing once, over one hook that prices a row of moves.
+
+    Attributes
+    ----------
+    row_hook : str
+        The name of the hook. The base that sets this gives it a default, which loops over `cost_difference`.
+    vectorised_rows : bool
+        Whether the class has a hook of its own that covers its cost. If not, the base has to use the default.
+    """
+
+    row_hook: ClassVar[str]
+    vectorised_rows: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        own_hook = overridden(cls, cls.row_hook, since="row_hook")
+        cls.vectorised_rows = bool(own_hook) and not overridden(cls, *_COSTS, since=cls.row_hook)
+
+
+def bypasses(model: Model, shortcut: str, *others: str) -> bool:
+    """Whether the method `shortcut` would leave out a subclass's cost, its moves or any of the `others`."""
+    if overridden(model, *_MOVES, *others, since=shortcut):
+        return True
+    if isinstance(model, RowModel) and not overridden(model, shortcut, since="row_hook"):
+        return model.vectorised_rows and bool(overridden(model, *_COSTS, since=model.row_hook))
+    return bool(overridden(model, *_COSTS, since=shortcut))
+
+
 def row_shortcuts(model: Model) -> list[str]:
-    """A model that prices a row of moves without calling `cost_difference` says so in `vectorised_rows`."""
     return ["vectorised rows"] if getattr(model, "vectorised_rows", False) else []
 
 

@@ -4,11 +4,11 @@
 def overridden(owner: object, *names: str, since: type | str) -> list[str]:
     """Return those of the named methods that `owner` defines further down its bases than `since`.
 
-    `since` is a class, or the name of a method that stands in for the others, and then means the class that last
-    defined that method. What is set on the instance itself is furthest down.
+    `owner` is an object or a class. `since` is a class, or the name of a method that stands in for the others,
+    and then means the class that last defined that method. What is set on the instance is furthest down.
     """
     found: set[str] = set()
-    for base in (owner, *type(owner).__mro__):
+    for base in owner.__mro__ if isinstance(owner, type) else (owner, *type(owner).__mro__):
         namespace = getattr(base, "__dict__", {})
         if base is since or (isinstance(since, str) and since in namespace):
             break

@@ -9,20 +9,22 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from temperwalk.markov.model import Model
+from temperwalk.markov.model import Model, bypasses, checked_difference
 from temperwalk.markov.overrides import overridden
 
 if TYPE_CHECKING:
     from temperwalk.markov.walker import Walker
 
-_BYPASSED = ("cost", "cost_difference", "random_transition", "ordered_transition", "log_proposal_ratio", "sweep_size")
+# If a sweep made every move that costs nothing, domain walls would march in step and never meet.
+TIE_SKIP_RATE, TIE = 1 / 16, 1e-9
+_BYPASSED = ("log_proposal_ratio", "sweep_size")
 
 
 class ScanningModel(Model):
     """A model that can pass over the moves that a walker would reject, far sooner than they could be proposed.
 
     Searches scan, and sampling never does. A subclass that changes the cost or the moves goes back to single steps,
-    unless it also defines `scan`.
+    unless it also defines `scan`. The built-in bases go on scanning under a changed cost.
 
     Attributes
     ----------
@@ -56,8 +58,8 @@ def can_scan(model: Model, metropolis: bool = True) -> bool:
     if not isinstance(model, ScanningModel):
         return False
     if overridden(model, "scan", since=ScanningModel):
-        return not overridden(model, *_BYPASSED, "next_accepted", since="scan")
-    return metropolis and not overridden(model, *_BYPASSED, since="next_accepted")
+        return not bypasses(model, "scan", *_BYPASSED, "next_accepted")
+    return metropolis and not bypasses(model, "next_accepted", *_BYPASSED)
 
 
 @attrs.frozen
@@ -76,7 +78,7 @@ class Scan:
         while position < stop and not walker.archive.pause:
             position, transition = model.scan(state, walker, position, stop)
             if position < stop:
-                walker.move(transition, model.cost_difference(state, transition))
+                walker.move(transition, checked_difference(model, state, transition))
                 position += 1
         walker.sweep_position = position
 

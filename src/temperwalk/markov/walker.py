@@ -26,6 +26,8 @@ from temperwalk.markov.model import (
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole, can_scan
 
+TABLE_SIZE = 2048
+_NO_TABLE = np.zeros(0, np.float32)
 _BAD_COST = (
     "cost returned {} for the state {}, which the move {} led to. A cost must be a finite number, or else +inf, and "
     "then cost_difference must return +inf for the move"
@@ -88,6 +90,10 @@ class Walker(abc.ABC):
     def draw_threshold(self) -> float:
         """Draw a cost difference under which `accept` would pass a move. With this method, the walker can scan."""
         raise NotImplementedError
+
+    def threshold_table(self) -> np.ndarray:
+        """Return `TABLE_SIZE` thresholds at temperature 1 that a scan may read in place of drawing, or else none."""
+        return _NO_TABLE
 
     def is_metropolis(self) -> bool:
         """Whether it accepts by the Metropolis rule, unchanged."""

@@ -1,0 +1,205 @@
+"""The base of the models whose moves flip one variable: their states, their scan and their listing."""
+
+import abc
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import compiled_as, same_content
+from temperwalk.inputs.assignments import ones_of
+from temperwalk.inputs.labels import Labels
+from temperwalk.markov.listing import ListingModel
+from temperwalk.markov.model import RowModel, checked_difference, number_or_nan
+from temperwalk.markov.sweeps import TIE_SKIP_RATE, ScanningModel
+from temperwalk.markov.walker import TABLE_SIZE, Walker
+from temperwalk.models.cheapest import cheapest_flip
+
+_SCAN_ROW = 128  # The flips that a scan prices at a time. Those after the first to pass are wasted.
+
+
+@attrs.define(eq=False)
+class Bits:
+    """The state of a `QuboModel`.
+
+    Attributes
+    ----------
+    values : ndarray
+        The variables.
+    field : ndarray
+        The change in cost for each unit that a variable rises by.
+    key : float
+        The one draw that sets the thresholds of a scanning sweep.
+    """
+
+    values: np.ndarray
+    field: np.ndarray = attrs.field(repr=False)
+    key: float = attrs.field(default=0.0, repr=False)
+
+    @property
+    def x(self) -> np.ndarray:
+        """The 0/1 vector."""
+        return self.values
+
+
+@attrs.define(eq=False)
+class Spins(Bits):
+    """The state of an `IsingModel`."""
+
+    @property
+    def s(self) -> np.ndarray:
+        """The spins, each −1 or 1."""
+        return self.values
+
+    @property
+    def x(self) -> np.ndarray:
+        """A new 0/1 vector, which is 1 where a spin is 1."""
+        return (self.values + 1) // 2
+
+
+@attrs.define(eq=False, slots=False)
+class FlipModel(RowModel, ScanningModel, ListingModel):
+    """A cost over `n` variables that are each `low` or 1. A transition is the index of the variable to flip.
+
+    A subclass writes `n`, `state_of`, `cost`, `cost_difference` and `apply_transition`, and may vectorise
+    `local_fields`.
+    """
+
+    labels: Labels | None = attrs.field(init=False, repr=False, default=None)
+    _tie: float = attrs.field(init=False, repr=False, default=0.0)  # a cost difference that is only rounding
+
+    low = 0
+    row_hook = "local_fields"
+    scan_climb_rate = 0.1
+
+    @property
+    @abc.abstractmethod
+    def n(self) -> int:
+        """The number of variables."""
+
+    @abc.abstractmethod
+    def state_of(self, values: np.ndarray) -> Bits:
+        """Return the state that has these values, and takes the array as its own."""
+
+    def local_fields(self, state: Bits, first: int, stop: int) -> np.ndarray:
+        """Return the change in cost for each unit that a variable rises by, for the variables `first` to `stop`.
+
+        That is the cost difference of its flip, over the change in its value. The caller only reads the array.
+        """
+        return _fields_by_differences(self, state, first, stop)
+
+    def sweep_size(self) -> int:
+        return self.n
+
+    def random_state(self, rng: np.random.Generator) -> Bits:
+        return self._state(rng.random(self.n) < 0.5)
+
+    def make_state(self, start: Any) -> Bits:
+        """Return the state for a vector, a mask, a mapping from labels, a set of the variables at 1 or a state."""
+        return self._state(ones_of(start.x if isinstance(start, Bits) else start, self.n, self.low, self.labels))
+
+    def _state(self, ones: np.ndarray) -> Bits:
+        return self.state_of(ones.astype(np.int64) * (1 - self.low) + self.low)
+
+    def random_transition(self, state: Bits, rng: np.random.Generator) -> Any:
+        return rng.integers(len(state.values))
+
+    def ordered_transition(self, state: Bits, rng: np.random.Generator, position: int) -> Any:
+        site = position % len(state.values)
+        if self._skips_tie(checked_difference(self, state, site), rng):
+            return rng.integers(len(state.values))
+        return site
+
+    def _skips_tie(self, difference: float, rng: np.random.Generator) -> bool:
+        return abs(difference) <= self._tie and rng.random() < TIE_SKIP_RATE
+
+    def scan_size(self) -> int:
+        return self.n
+
+    def scan(self, state: Bits, walker: Walker, position: int, stop: int) -> tuple[int, int]:
+        """Run along the variables to the next flip that is under its threshold."""
+        if position == 0:
+            state.key = walker.rng.random() * TABLE_SIZE * TABLE_SIZE
+        table, key = walker.threshold_table(), int(state.key)
+        if self.vectorised_rows and len(table):
+            while position < stop:
+                end = min(stop, position + _SCAN_ROW)
+                values, fields = state.values[position:end], self.local_fields(state, position, end)
+                position += _first_flip(values, fields, self.low + 1, walker.temperature, table, key, position)
+                if position < end:
+                    break
+            return position, position
+        # Where flips are priced, or thresholds drawn, one at a time, none past the first to pass is needed.
+        for site in range(position, stop):
+            difference = checked_difference(self, state, site)
+            if len(table):
+                if difference < walker.temperature * float(table[_table_index(key, site)]):
+                    return site, site
+            elif difference < walker.draw_threshold() and not self._skips_tie(difference, walker.rng):
+                return site, site
+        return stop, stop
+
+    def listing_shape(self) -> tuple[int, int, int]:
+        return self.n, 1, self.n
+
+    def best_transition(
+        self, state: Bits, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
+    ) -> tuple[float, int]:
+        if self.vectorised_rows:
+            fields = self.local_fields(state, first, stop)
+        else:
+            fields = _fields_by_differences(self, state, first, stop)
+        site = cheapest_flip(state.values[first:stop], fields, 1 - self.low, free_at[first:stop], now, aspiration)
+        return (self.cost_difference(state, first + site), first + site) if site >= 0 else (math.inf, 0)
+
+    def changed_items(self, state: Bits, transition: int) -> tuple[tuple[int, int], ...]:
+        return ((transition, self.n),)
+
+    def essence(self, state: Bits) -> np.ndarray:
+        return state.values
+
+    def same_state(self, first: Bits, second: Bits) -> bool:
+        return same_content(first.values, second.values)
+
+
+def _fields_by_differences(model: FlipModel, state: Bits, first: int, stop: int) -> np.ndarray:
+    # With no early exit, and no index that may be negative, the compiler can vectorise a simple cost_difference.
+    first = max(first, 0)
+    fields, per_unit, usable = np.empty(stop - first), 1 / (1 - model.low), True
+    for place in range(len(fields)):
+        difference = number_or_nan(model.cost_difference(state, first + place))
+        fields[place] = difference * (-per_unit if state.values[first + place] == 1 else per_unit)
+        usable &= difference > -math.inf
+    if not usable:
+        for site in range(first, stop):
+            checked_difference(model, state, site)
+    return fields
+
+
+def _table_index(key: int, site: Any) -> Any:
+    """Each sweep goes through the table from a random place with a random odd stride, which its key sets."""
+    return key + site * (key // TABLE_SIZE | 1) & TABLE_SIZE - 1
+
+
+def _first_flip_loop(
+    values: np.ndarray, fields: np.ndarray, both: int, temperature: float, table: np.ndarray, key: int, first: int
+) -> int:
+    if len(values) != len(fields) or len(table) != TABLE_SIZE:
+        raise IndexError("there must be a local field for each variable, and a whole table of thresholds")
+    for place in range(len(values)):
+        threshold = np.float64(table[np.uint64(_table_index(key, first + place))])
+        if fields[place] * (both - 2 * values[place]) < temperature * threshold:
+            return place
+    return len(values)
+
+
+@compiled_as(_first_flip_loop)
+def _first_flip(
+    values: np.ndarray, fields: np.ndarray, both: int, temperature: float, table: np.ndarray, key: int, first: int
+) -> int:
+    """Count the flips that fail before one passes, in a row that starts at `first`. The two values sum to `both`."""
+    thresholds = table[_table_index(key, np.arange(first, first + len(values)))].astype(np.float64)
+    passes = fields * (both - 2 * values) < temperature * thresholds
+    place = int(passes.argmax())
+    return place if passes[place] else len(values)
