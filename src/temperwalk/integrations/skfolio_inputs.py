@@ -74,7 +74,7 @@ def mandate(
 
     Positions and masks refer to all of X's columns, so they become names here, before some columns are left out.
     """
-    held = {name: weight for name, weight in previous.items() if abs(weight) > _DUST}
+    held = {name: weight for name, weight in previous.items() if weight > _DUST}
     on_offer = {labels[i] for i in offered}
     known = dict.fromkeys([*labels, *as_list(estimator.universe), *previous])
     universe = Universe(labels, [name for name in known if name not in on_offer])
