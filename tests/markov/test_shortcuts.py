@@ -1,0 +1,70 @@
+"""A walker takes a shortcut only where that leaves none of a subclass's code out, and says which it took."""
+
+import numpy as np
+import pytest
+
+import temperwalk as tw
+from temperwalk.markov.archive import Archive
+from temperwalk.markov.overrides import overridden
+from tests.toys import Ring
+
+ROWS = "vectorised rows"
+
+
+def redefining(base, *names):
+    """A subclass that defines these methods again, as they were."""
+    return type("Subclass", (base,), {name: getattr(base, name) for name in names})
+
+
+def shortcuts(kind, model, searching=True):
+    walker = kind(model, np.random.default_rng(0))
+    walker.init()
+    walker.join(Archive.like(model, walker.state()), searching)
+    return walker.shortcuts()
+
+
+@pytest.mark.parametrize(
+    ("names", "metropolis", "tabu"),
+    [
+        ((), ["scan", ROWS], ["listing", ROWS]),
+        (("apply_transition", "random_state"), ["scan", ROWS], ["listing", ROWS]),
+        (("cost", "cost_difference"), ["scan"], ["listing"]),
+        (("cost", "cost_difference", "local_fields"), ["scan", ROWS], ["listing", ROWS]),
+        (("log_proposal_ratio",), ["ordered moves"], ["listing", ROWS]),
+        (("ordered_transition",), ["ordered moves"], []),
+        (("random_transition",), [], []),
+    ],
+)
+def test_what_a_subclass_of_a_model_keeps(names, metropolis, tabu):
+    model = redefining(tw.QuboModel, *names)(np.eye(3))
+    assert (shortcuts(tw.Metropolis, model), shortcuts(tw.Tabu, model)) == (metropolis, tabu)
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (("next_cost", "move"), ["scan", ROWS]),
+        (("accept",), ["ordered moves"]),
+        (("make_sweep",), ["ordered moves"]),
+        (("make_step",), []),
+    ],
+)
+def test_what_a_subclass_of_a_walker_keeps(names, expected):
+    assert shortcuts(redefining(tw.Metropolis, *names), tw.QuboModel(np.eye(3))) == expected
+
+
+def test_sampling_takes_none():
+    assert shortcuts(tw.Metropolis, tw.QuboModel(np.eye(3)), searching=False) == []
+
+
+def test_a_cost_set_on_the_instance_is_not_skipped():
+    model = tw.QuboModel(np.eye(3))
+    model.cost_difference = model.cost_difference
+    assert (shortcuts(tw.Metropolis, model), shortcuts(tw.Tabu, model)) == (["ordered moves"], [])
+
+
+def test_overrides_are_counted_from_a_class_or_from_a_method():
+    child = redefining(redefining(Ring, "cost", "random_state"), "cost_difference")
+    assert overridden(child, "cost", "cost_difference", "apply_transition", since=Ring) == ["cost", "cost_difference"]
+    assert overridden(child(), "cost", "cost_difference", since="random_state") == ["cost_difference"]
+    assert overridden(Ring(), "cost", since=Ring) == []
