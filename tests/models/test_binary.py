@@ -117,7 +117,7 @@ def test_forms_of_a_start_agree_and_are_left_alone():
         ([1, 0, 10, 0], "not 10"),
         ([1, 0, -1, 0], "only -1 and 1, not 0"),
         ([1, 1, np.nan, 1], "not nan"),
-        ([1, 0, 1], "shape"),
+        ([1, 0, 1], "length 4, not 3"),
         (["a", "z"], "'z'"),
         (["z"], "'z'"),
         ({"a": 1}, "'b'.* missing from the start"),

@@ -1,19 +1,16 @@
 """``--prices`` and ``--returns``: their flags, and the account of what was used and dropped."""
 
 import argparse
-import os
-import re
 from typing import Any
 
-from temperwalk.cli.reading import add_reading_arguments, read_table
+from temperwalk.cli.reading import add_reading_arguments, read_list, read_table
 from temperwalk.inputs.history.dates import date_text
+from temperwalk.inputs.items import Universe
 from temperwalk.inputs.messages import listed
 from temperwalk.inputs.options import OptionError
 from temperwalk.portfolio.estimation.jumps import UNIT_CHANGES
 from temperwalk.portfolio.estimation.moments import SHRINKAGES, Moments, sample_moments
 from temperwalk.portfolio.estimation.notices import moves_in_doubt
-from temperwalk.portfolio.estimation.sample import spelt
-from temperwalk.readers import read_names
 
 ESTIMATING = (
     "start",
@@ -48,9 +45,9 @@ def add_history_arguments(parser: argparse.ArgumentParser) -> None:
 def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]]:
     """Return the moments, and an account of them that is fit for JSON."""
     frame, estimating = read_table(arguments), {name: getattr(arguments, name) for name in ESTIMATING}
-    columns = set(map(spelt, frame.columns))
-    included = [name for name in _names(getattr(arguments, "include", None), columns) if spelt(name) in columns]
-    estimating["keep"] = _names(arguments.keep, columns) + included
+    columns = Universe(list(frame.columns))
+    keep, include = (read_list(arguments, flag, columns.labels) or [] for flag in ("keep", "include"))
+    estimating["keep"] = keep + [columns.labels[i] for i in map(columns.find, include) if i is not None]
     if arguments.prices:
         moments = sample_moments(frame, **estimating)
     else:
@@ -77,21 +74,6 @@ def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]
         "large_moves": moments.large_moves,
         "uneven_spacing": moments.uneven_spacing,
     }
-
-
-def _names(words: list[str] | None, columns: set[str]) -> list[str]:
-    """Expand lists and files into names. A column's own name may hold a comma or a space."""
-    names = []
-    for word in words or ():
-        if spelt(word) in columns:
-            names.append(word)
-        elif os.path.isfile(word):
-            names += read_names(word)
-        else:
-            names += [
-                name for part in re.split("[,;]", word) for name in ([part] if spelt(part) in columns else part.split())
-            ]
-    return names
 
 
 def _check_enough_returns(moments: Moments, k: int) -> None:

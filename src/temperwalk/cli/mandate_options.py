@@ -1,19 +1,14 @@
 """The flags for mandates and weight bounds, for every command that takes them."""
 
 import argparse
-import os
 import re
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from temperwalk.cli.problem import Problem
-from temperwalk.inputs.labels import split_matrix, split_vector
-from temperwalk.inputs.options import OptionError
-from temperwalk.portfolio.mandates.names import folded
-from temperwalk.readers import read_groups, read_names
+from temperwalk.cli.reading import read_file, read_list
+from temperwalk.inputs.labels import folded, split_matrix, split_vector
+from temperwalk.readers import read_groups
 
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 _LISTS = ("include", "exclude", "holdings", "dropped")
 
 
@@ -49,32 +44,16 @@ def add_mandate_arguments(parser: argparse.ArgumentParser) -> None:
 def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, Any]:
     """Return the keywords of `select_portfolio` that the flags give."""
     labels = split_vector(problem.mu)[1] or split_matrix(problem.sigma, "sigma")[1] or ()
-    known = {str(label) for label in labels}
-
-    def names(flag: str, assets: list[str]) -> list[str] | None:
-        read = partial(_read, arguments, flag, read_names, assets=assets, holdings=flag == "holdings")
-        return _names(getattr(arguments, flag), known, read)
-
-    dropped = [*problem.data.get("dropped_assets", ()), *(names("dropped", []) or ())]
-    assets = [*known, *dropped]
+    known = [str(label) for label in labels]
+    dropped = [*problem.data.get("dropped_assets", ()), *(read_list(arguments, "dropped", []) or ())]
     options = {name: getattr(arguments, name) for name in ("max_replacements", "min_weight", "max_weight", "repair")}
-    options |= {flag: names(flag, assets) for flag in ("include", "exclude", "holdings")}
+    options |= {flag: read_list(arguments, flag, [*known, *dropped]) for flag in ("include", "exclude", "holdings")}
     options |= {"dropped": dropped, "groups": None}
     if arguments.groups is not None:
-        options["groups"] = _read(arguments, "groups", read_groups, arguments.groups, assets=known)
+        options["groups"] = read_file(arguments, "groups", read_groups, arguments.groups, assets=known)
     options["max_per_group"] = _bounds("--max-per-group", arguments.max_per_group)
     options["min_per_group"] = _bounds("--min-per-group", arguments.min_per_group)
     return options
-
-
-def _read(arguments: argparse.Namespace, flag: str, reader: Callable[..., Any], path: str, **options: Any) -> Any:
-    """Read the file of a flag, which has a column and a sheet flag of its own."""
-    own = {keyword: getattr(arguments, f"{flag}_{keyword}") for keyword in ("column", "sheet")}
-    try:
-        return reader(path, encoding=arguments.encoding, **own, **options)
-    except OptionError as error:
-        cause, keyword, *values = error.args
-        raise OptionError(cause, f"{flag}_{keyword}" if keyword in own else keyword, *values) from None
 
 
 def _weight(text: str) -> float:
@@ -82,22 +61,6 @@ def _weight(text: str) -> float:
         return float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} isn't a weight such as 0.05 or 5%") from None
-
-
-def _names(words: list[str] | None, known: set[str], read: Callable[[str], list[str]]) -> list[str] | None:
-    """An asset's own name comes first, even if it holds a comma or a file has it too."""
-    if words is None:
-        return None
-    names = []
-    for word in words:
-        if word in known:
-            names.append(word)
-        elif word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word):
-            names += read(word)
-        else:
-            for part in map(str.strip, re.split("[,;]", word)):
-                names += [part] if part in known or not known.issuperset(part.split()) else part.split()
-    return names
 
 
 def _bounds(flag: str, words: list[str] | None) -> int | dict[str, int] | None:

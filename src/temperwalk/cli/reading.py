@@ -1,14 +1,20 @@
-"""The flags that say how to read a file."""
+"""The flags that say how to read a file, and those that take names or a file of them."""
 
 import argparse
+import os
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from temperwalk.inputs.history.dates import DATE_ORDERS
 from temperwalk.inputs.history.series import UNITS
-from temperwalk.readers import read_prices, read_returns
+from temperwalk.inputs.labels import folded
+from temperwalk.inputs.options import OptionError
+from temperwalk.readers import read_names, read_prices, read_returns
 from temperwalk.readers.numbers import MARKS
 
 READING = ("column", "date_column", "asset_column", "wide", "date_order", "decimal", "sheet")
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,3 +41,27 @@ def read_table(arguments: argparse.Namespace) -> Any:
     if arguments.prices:
         return read_prices(arguments.prices, **options)
     return read_returns(arguments.returns, units=arguments.units, **options)
+
+
+def read_file(arguments: argparse.Namespace, flag: str, reader: Callable[..., Any], path: str, **options: Any) -> Any:
+    """Read the file of a flag, which may have a column and a sheet flag of its own."""
+    own = {keyword: getattr(arguments, f"{flag}_{keyword}", None) for keyword in ("column", "sheet")}
+    try:
+        return reader(path, encoding=arguments.encoding, **own, **options)
+    except OptionError as error:
+        cause, keyword, *values = error.args
+        raise OptionError(cause, f"{flag}_{keyword}" if keyword in own else keyword, *values) from None
+
+
+def read_list(arguments: argparse.Namespace, flag: str, assets: Sequence[str]) -> list[str] | None:
+    """Expand a flag's lists and files into names. An asset's own name may hold a comma or a space, or be a file's."""
+    if (words := getattr(arguments, flag, None)) is None:
+        return None
+    known, names = set(map(folded, assets)), []
+    for word in words:
+        if word not in assets and (word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word)):
+            names += read_file(arguments, flag, read_names, word, assets=assets, holdings=flag == "holdings")
+            continue
+        for part in [word] if folded(word) in known else map(str.strip, re.split("[,;]", word)):
+            names += [part] if folded(part) in known or not known.issuperset(folded(part).split()) else part.split()
+    return names

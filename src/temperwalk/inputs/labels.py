@@ -7,6 +7,11 @@ from typing import Any
 Labels = tuple[Hashable, ...]
 
 
+def folded(name: object) -> str:
+    """Return a name without the differences that typing makes: letter case, and spaces."""
+    return " ".join(str(name).split()).casefold()
+
+
 def place(name: str, position: Any, labels: Labels | None) -> str:
     """Spell out one entry for an error message, as in ``sigma['A', 'B']``."""
     return f"{name}[{', '.join(repr(labels[i]) if labels else str(i) for i in position)}]"

@@ -9,35 +9,19 @@ import numpy as np
 from temperwalk.extras import require
 from temperwalk.inputs.history.nonassets import non_assets
 from temperwalk.inputs.history.series import as_fractions
-from temperwalk.inputs.labels import split_vector
-from temperwalk.inputs.scalars import real_number
+from temperwalk.inputs.items import Universe, as_list
 from temperwalk.portfolio.estimation.gaps import dead_assets
 from temperwalk.portfolio.estimation.notices import left_out
 from temperwalk.portfolio.estimation.sample import Sample
 from temperwalk.portfolio.mandates.groups import group_members
-from temperwalk.portfolio.mandates.names import Universe, as_list
 
 _DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
 
 
 def read_by_asset(option: str, given: Any, labels: Sequence[Any]) -> tuple[np.ndarray, dict[Any, float]]:
-    """Read one number for all, numbers by name, or numbers in order. Return one for each label, and other names'."""
-    values, names = split_vector(0.0 if given is None else given)
-    named = isinstance(labels[0], str)
-    if names and not isinstance(given, Mapping):
-        unlabelled = named and names == tuple(range(len(names)))
-        if unlabelled or (isinstance(labels, range) and isinstance(names[0], str)):
-            names = None  # Only one of the Series and X has names, so order is all there is to go by.
-    if names is None:
-        values = as_list(values) if np.ndim(values) else [np.asarray(values).item()] * len(labels)
-        if len(values) != len(labels):
-            raise ValueError(f"{option} has {len(values)} entries for {len(labels)} assets; a dict can name just some")
-        names = tuple(labels)
-    if len(set(names)) < len(names):
-        raise ValueError(f"{option} names {next(name for name in names if names.count(name) > 1)!r} more than once")
-    numbers = {name: real_number(f"{option}[{name!r}]", value) for name, value in zip(names, values, strict=True)}
-    inside = np.array([numbers.pop(label, 0.0) for label in labels])
-    if numbers and not named:
+    """Return a number for each column, and those of assets that have left X, which only names can tell."""
+    inside, numbers = Universe(labels).numbers(option, given)
+    if numbers and not isinstance(labels[0], str):
         raise ValueError(f"{option} names {next(iter(numbers))!r}, but X has no such column: give X named columns")
     return inside, numbers
 

@@ -1,6 +1,5 @@
 """The one table of methods that every runner draws on."""
 
-import difflib
 import re
 import reprlib
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import Any
 import attrs
 
 from temperwalk.baselines import ClassicalResult
+from temperwalk.inputs.messages import nearest
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.study import adapters, controls
 from temperwalk.study.adapters import greedy_start, random_start
@@ -123,8 +123,9 @@ def get_method(method: str | Method) -> Method:
     folded = {id.lower(): entry for id, entry in _TABLE.items()}
     if found := _TABLE.get(method) or folded.get(method.strip().lower()):
         return found
-    nearest = difflib.get_close_matches(method.lower(), _TABLE, 1, cutoff=0)[0]
-    raise ValueError(f"unknown method {method!r}; the nearest is {nearest!r} (all: {', '.join(_TABLE)})")
+    raise ValueError(
+        f"unknown method {method!r}; the nearest is {nearest(method, _TABLE)!r} (all: {', '.join(_TABLE)})"
+    )
 
 
 def method_ids() -> list[str]:

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import compiled_as, same_content
-from temperwalk.inputs.assignments import ones_of
+from temperwalk.inputs.items import start_mask
 from temperwalk.inputs.labels import Labels
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import RowModel, checked_difference, number_or_nan
@@ -97,7 +97,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
 
     def make_state(self, start: Any) -> Bits:
         """Return the state for a vector, a mask, a mapping from labels, a set of the variables at 1 or a state."""
-        return self._state(ones_of(start.x if isinstance(start, Bits) else start, self.n, self.low, self.labels))
+        return self._state(start_mask(start.x if isinstance(start, Bits) else start, self.n, self.labels, low=self.low))
 
     def _state(self, ones: np.ndarray) -> Bits:
         return self.state_of(ones.astype(np.int64) * (1 - self.low) + self.low)

@@ -8,8 +8,8 @@ import numpy as np
 
 from temperwalk.engine import clone, copy_record, same_content
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
+from temperwalk.inputs.items import subset_indices
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.inputs.subsets import subset_indices
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import ModelError, fixed
 from temperwalk.markov.sweeps import ScanningModel

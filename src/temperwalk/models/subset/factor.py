@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import same_content
+from temperwalk.inputs.items import subset_indices
 from temperwalk.inputs.scalars import real_number, whole_number
-from temperwalk.inputs.subsets import subset_indices
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.models.binary.couplings import read_only

@@ -9,8 +9,8 @@ import numpy as np
 from temperwalk.engine import clone, same_content
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.definiteness import is_indefinite
+from temperwalk.inputs.items import subset_indices
 from temperwalk.inputs.scalars import real_number
-from temperwalk.inputs.subsets import subset_indices
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.models.subset.kernels import replace_sorted, split

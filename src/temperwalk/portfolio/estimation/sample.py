@@ -11,6 +11,8 @@ from temperwalk.inputs.history.dates import date_text, trading_days
 from temperwalk.inputs.history.nonassets import non_assets
 from temperwalk.inputs.history.quotes import find_quotes
 from temperwalk.inputs.history.series import as_fractions, check_prices
+from temperwalk.inputs.items import as_list
+from temperwalk.inputs.labels import folded
 from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.words import FIELDS, PRICES, best, word
 from temperwalk.portfolio.estimation.calendar import in_date_order, is_intraday, within
@@ -117,16 +119,13 @@ def make_sample(
     return sample
 
 
-def spelt(name: Any) -> str:
-    """Reduce an asset's name to what a user must type to mean it."""
-    return str(name).strip().casefold()
-
-
 def _positions(assets: Any, keep: Any) -> set[int]:
-    names = [] if keep is None else list(keep) if np.iterable(keep) and not isinstance(keep, str) else [keep]
-    wanted, columns = set(map(spelt, names)), list(map(spelt, assets)) if names else []
+    names = as_list(keep)
+    wanted, columns = set(map(folded, names)), list(map(folded, assets)) if names else []
     if unknown := wanted.difference(columns):
-        raise ValueError(f"keep names {next(name for name in names if spelt(name) in unknown)!r}, which isn't a column")
+        raise ValueError(
+            f"keep names {next(name for name in names if folded(name) in unknown)!r}, which isn't a column"
+        )
     return {i for i, column in enumerate(columns) if column in wanted}
 
 

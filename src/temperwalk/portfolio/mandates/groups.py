@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk.inputs.items import Universe, as_list
+from temperwalk.inputs.labels import folded
+from temperwalk.inputs.messages import listed, nearest
 from temperwalk.inputs.placeholders import is_blank
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.portfolio.mandates.names import Universe, as_list, folded, listed, nearest
 
 _LIKE_A_SLIP, _MOST_COMPARED = 0.75, 20
 

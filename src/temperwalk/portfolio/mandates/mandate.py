@@ -6,10 +6,11 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.inputs.items import Universe
+from temperwalk.inputs.messages import listed
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.models.subset.rules import Rules
 from temperwalk.portfolio.mandates.groups import group_bounds
-from temperwalk.portfolio.mandates.names import Universe, listed
 
 _IF_GONE = ". If it has left the universe, name it in dropped too, and it counts as sold"
 

@@ -1,0 +1,213 @@
+"""The one reader of "which items": labels, indices, a mask, or a number for each item."""
+
+import functools
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence, Set
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.inputs.labels import Labels, folded, is_frame, split_vector
+from temperwalk.inputs.messages import nearest
+from temperwalk.inputs.placeholders import is_blank, is_cash_or_total
+from temperwalk.inputs.scalars import real_number
+
+
+def as_list(given: Any) -> list[Any]:
+    """Return plain Python items. Nothing is no item, and a bare string or number is one."""
+    if given is None:
+        return []
+    items = given if np.iterable(given) and not isinstance(given, str | bytes) else [given]
+    return [item.item() if isinstance(item, np.generic) else item for item in items]
+
+
+@attrs.define(eq=False, slots=False)
+class Universe:
+    """The items that may be named.
+
+    Attributes
+    ----------
+    labels : sequence
+        Their labels, or ``range(n)``.
+    dropped : iterable
+        Names that are right, but whose items aren't on offer.
+    noun : str
+        What errors call an item.
+    """
+
+    labels: Sequence[Any]
+    dropped: list[Any] = attrs.field(factory=list, converter=as_list)
+    noun: str = "an asset"
+
+    @functools.cached_property
+    def _exact(self) -> dict[Any, int]:
+        return {label: i for i, label in enumerate(self.labels)}
+
+    @functools.cached_property
+    def _loose(self) -> dict[str, int | None]:
+        places: dict[str, int | None] = {}
+        for i, spelling in enumerate(map(folded, self.labels)):
+            places[spelling] = None if spelling in places else i
+        return places
+
+    @functools.cached_property
+    def _gone(self) -> dict[str, Any]:
+        return {folded(name): name for name in self.dropped}
+
+    @functools.cached_property
+    def _numbered(self) -> bool:
+        return any(isinstance(label, numbers.Number) or str(label).isdigit() for label in self.labels)
+
+    def find(self, name: Any) -> int | None:
+        """Return an item's index. A whole number is an index, unless numbers serve as labels."""
+        if isinstance(name, bool | list | set | dict | np.ndarray):
+            return None
+        if name in self._exact:
+            return self._exact[name]
+        if isinstance(name, int) and not self._numbered:
+            return name if 0 <= name < len(self.labels) else None
+        return None if name in self.dropped else self._loose.get(folded(name))
+
+    def index(self, option: str, name: Any, remedy: str = "") -> int:
+        """Return what `find` does, and raise where that is None."""
+        if (index := self.find(name)) is not None:
+            return index
+        if isinstance(self.labels, range):
+            cause = "but there are no labels, and it" if isinstance(name, str) else "which"
+            raise ValueError(f"{option} names {name!r}, {cause} isn't an index from 0 to {len(self.labels) - 1}")
+        guess = nearest(name, [*self.labels, *self.dropped])
+        raise ValueError(f"{option} names {name!r}, which isn't {self.noun}; the nearest is {guess!r}{remedy}")
+
+    def was_dropped(self, name: Any) -> bool:
+        return folded(name) in self._gone
+
+    def split(self, option: str, given: Any, is_vector: Callable[[Any], bool]) -> tuple[Sequence[Any], Any]:
+        """Tell the forms apart. Return the names, with a value for each or else None.
+
+        `is_vector` says whether a list of numbers holds a value for each item, rather than indices or labels. The
+        names of a vector are `labels` itself.
+        """
+        if is_frame(given):
+            raise ValueError(f"{option} must be names or a Series, not a whole table")
+        values, keys = split_vector(given)
+        if not (isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf"):
+            values = as_list(values)
+        if isinstance(given, Mapping):
+            return as_list(keys), values
+        if isinstance(given, Set) or not (isinstance(values, np.ndarray) or all(map(self._is_value, values))):
+            return values, None
+        if keys is not None and keys != tuple(range(len(keys))):  # pandas numbers an axis that nobody named
+            return as_list(keys), values
+        if not len(values) or not is_vector(values):
+            return as_list(values), None
+        if keys is not None and all(self.find(key) is not None for key in keys):
+            return keys, values
+        if len(values) != len(self.labels):
+            lengths = f"length {len(self.labels)}, not {len(values)}"
+            raise ValueError(f"{option} as a mask or a vector must have {lengths}; to name some items, pass a set")
+        return self.labels, values
+
+    def assets(self, option: str, given: Any, remedy: str = "") -> tuple[list[int], list[Any]]:
+        """Read names, indices, a mask, or weights. Return the assets' indices, and the names of dropped ones."""
+        names, weights = self.split(option, given, self._is_mask_or_weights)
+        found, gone = set(), {}
+        for name, weight in zip(names, [1] * len(names) if weights is None else as_list(weights), strict=True):
+            if is_blank(weight):
+                continue
+            if not isinstance(weight, numbers.Real) or not math.isfinite(weight):
+                raise ValueError(f"{option}[{name!r}] must be a finite weight, not {weight!r}")
+            if not weight or self._is_filler(option, name):
+                continue
+            if option == "holdings" and weight < 0:
+                raise ValueError(f"holdings has a short position in {name!r}, and portfolios here are long only")
+            if self.find(name) is None and self.was_dropped(name):
+                gone[folded(name)] = self._gone[folded(name)]
+            else:
+                found.add(self.index(option, name, remedy))
+        return sorted(found), list(gone.values())
+
+    def numbers(self, option: str, given: Any) -> tuple[np.ndarray, dict[Any, float]]:
+        """Read one number for all, numbers by name, or numbers in order. Return one for each item, and other names'."""
+        n, named = len(self.labels), isinstance(self.labels[0], str)
+        if not np.iterable(given):
+            given = [np.asarray(0.0 if given is None else given).item()] * n
+        values, keys = split_vector(given)
+        # Where only one of a Series and the items has names, order is all there is to go by.
+        one_sided = keys and (keys == tuple(range(len(keys))) if named else self._unlabelled_beside(keys))
+        if keys is None or (one_sided and not isinstance(given, Mapping)):
+            if len(values) != n:
+                raise ValueError(f"{option} has {len(values)} entries for {n} assets; a dict can name just some")
+            keys = tuple(self.labels)
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"{option} names {next(key for key in keys if keys.count(key) > 1)!r} more than once")
+        rest = {key: real_number(f"{option}[{key!r}]", each) for key, each in zip(keys, as_list(values), strict=True)}
+        return np.array([rest.pop(label, 0.0) for label in self.labels]), rest
+
+    def _unlabelled_beside(self, names: Sequence[Any]) -> bool:
+        return isinstance(self.labels, range) and isinstance(names[0], str)
+
+    def _is_filler(self, option: str, name: Any) -> bool:
+        """Whether this is an empty cell, or a holding of cash, and no asset's name."""
+        unknown = self.find(name) is None and not self.was_dropped(name)
+        return unknown and (is_blank(name) or (option == "holdings" and is_cash_or_total(name)))
+
+    def _is_value(self, value: Any) -> bool:
+        """Whether this is a number, or a gap among numbers."""
+        return isinstance(value, numbers.Real) or (
+            is_blank(value) and not (isinstance(value, str) and value in self._exact)
+        )
+
+    def _is_mask_or_weights(self, values: Any) -> bool:
+        if not all(type(value) is int for value in as_list(values)):
+            return True
+        return len(values) == len(self.labels) > len(set(values)) and set(values) <= {0, 1}
+
+
+def start_mask(start: Any, n: int, labels: Labels | None, k: int | None = None, low: int = 0) -> np.ndarray:
+    """Return a mask of the items that a start holds, or of the variables that it sets to 1.
+
+    With `k`, it has to hold that many. Without, numbers in a list are always values, each variable needs one, and
+    `low` may stand for 0.
+    """
+
+    def is_vector(values: Any) -> bool:
+        array = np.asarray(values)
+        return k is None or array.dtype == bool or (len(array) == n and (k < n or bool((array == 1).all())))
+
+    if not np.iterable(start) or isinstance(start, str):
+        raise ValueError(f"a start must be a flat list of items or a mask, not {start!r}")
+    universe = Universe(labels or range(n), noun="one of the labels")
+    names, values = universe.split("the start", start, is_vector)
+    ones = np.ones(len(names), bool) if values is None else _ones(np.asarray(values), low)
+    # Where only the start has labels, order is all there is to go by.
+    unmatched = values is not None and len(names) == n and universe._unlabelled_beside(names)
+    mask = ones
+    if names is not universe.labels and not unmatched:
+        if any(isinstance(name, list | np.ndarray) for name in names):
+            raise ValueError("a start must be a flat list of items or a mask, not a list of lists")
+        if all(isinstance(name, numbers.Real) and name not in universe._exact for name in names):
+            universe = Universe(range(n))
+        indices = np.array([universe.index("the start", name) for name in names], np.int64)
+        counts = np.bincount(indices, minlength=n)
+        if k is None and values is not None and not counts.all():
+            raise ValueError(f"label {universe.labels[int(counts.argmin())]!r} is missing from the start")
+        if counts.max(initial=0) > 1 and (k is not None or values is not None):
+            raise ValueError("the start names an item twice")
+        mask = np.bincount(indices[ones], minlength=n) > 0
+    if k is not None and mask.sum() != k:
+        raise ValueError(f"the start has {mask.sum()} members, but k is {k}")
+    return mask
+
+
+def subset_indices(start: Any, n: int, k: int, labels: Labels | None) -> np.ndarray:
+    """Return the ascending indices of the `k` items that a start holds."""
+    return np.flatnonzero(start_mask(start, n, labels, k))
+
+
+def _ones(values: np.ndarray, low: int) -> np.ndarray:
+    ones, off = values == 1, low if (values == low).any() else 0
+    if len(wrong := values[~ones & (values != off)]):
+        raise ValueError(f"a start's values must be only {low} and 1, not {wrong[0]}")
+    return ones
