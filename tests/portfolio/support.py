@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from temperwalk.exact import exhaustion
+from temperwalk.exact import enumeration
 
 
 def market(n, seed=0):
@@ -16,9 +16,9 @@ def market(n, seed=0):
 def use_method(method, monkeypatch):
     """Send even a small problem to "listing", the enumeration for tight mandates, or to "tempering"."""
     if method != "enumeration":
-        monkeypatch.setattr(exhaustion, "is_enumerable", lambda n, k: False)
+        monkeypatch.setattr(enumeration, "is_enumerable", lambda n, k: False)
     if method == "tempering":
-        monkeypatch.setattr(exhaustion, "feasible_sets", lambda rules, limit: None)
+        monkeypatch.setattr(enumeration, "feasible_sets", lambda rules, limit: None)
 
 
 def random_mandate(n, k, seed):

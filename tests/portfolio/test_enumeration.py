@@ -7,8 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from temperwalk.exact import enumeration
-from temperwalk.exact.enumeration import is_enumerable, scan_subsets
+import temperwalk as tw
+from temperwalk.exact import blocks
+from temperwalk.exact.blocks import is_enumerable, score_subsets
+from temperwalk.exact.enumeration import Enumeration
+from temperwalk.models.subset.rules import Rules
+from temperwalk.runtime.ranking import TopK
+from tests.portfolio.support import market
 
 
 def problem(n, seed):
@@ -18,8 +23,8 @@ def problem(n, seed):
 
 
 def scan(quadratic, linear, k):
-    blocks = list(scan_subsets(quadratic, linear, k))
-    return [tuple(members) for members, _ in blocks if members is not None][-1], sum(count for _, count in blocks)
+    count = sum(score_subsets(quadratic, linear, Rules.free(len(linear), k), best := TopK(1)))
+    return tuple(best.entries[0].state), count
 
 
 def brute_force(quadratic, linear, k):
@@ -34,7 +39,7 @@ def brute_force(quadratic, linear, k):
 def test_every_set_is_scored_once_and_the_best_wins(n, seed, block, data):
     k = data.draw(st.integers(0, n))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(enumeration, "_BLOCK_CELLS", block)
+        patch.setattr(blocks, "BLOCK_CELLS", block)
         assert scan(*problem(n, seed), k) == (brute_force(*problem(n, seed), k), math.comb(n, k))
 
 
@@ -62,3 +67,26 @@ def test_the_documented_sizes_are_the_largest_enumerated(n, k):
     assert is_enumerable(n, k)
     assert is_enumerable(n, n - k)
     assert not is_enumerable(n + 1, k)
+
+
+@pytest.mark.parametrize("base", [tw.ExactKPortfolioModel, tw.WeightedPortfolioModel])
+def test_a_subclass_is_ranked_by_its_own_cost_and_infinity_is_infeasible(base):
+    class Taxed(base):
+        def cost(self, state):
+            return math.inf if state.members.sum() % 3 else super().cost(state) - state.members.max()
+
+    plain, enumeration = base(*market(7), 1.0, 3), Enumeration(Taxed(*market(7), 1.0, 3), top=35)
+    allowed = [list(members) for members in combinations(range(7), 3) if sum(members) % 3 == 0]
+    allowed.sort(key=lambda members: plain.cost(plain.make_state(members)) - max(members))
+    assert enumeration.run() == "optimal"
+    assert [state.members.tolist() for state in enumeration.states()] == allowed
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.integers(0, 12)), st.integers(1, 6))
+def test_the_top_k_are_distinct_and_ties_go_to_the_earlier(states, size):
+    top = TopK(size, same=int.__eq__)
+    for state in states:
+        top.offer(state // 3 if state < 12 else math.inf, state)
+    distinct = dict.fromkeys(state for state in states if state < 12)
+    assert [entry.state for entry in top.entries] == sorted(distinct, key=lambda state: state // 3)[:size]

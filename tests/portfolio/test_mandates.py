@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from temperwalk import select_portfolio
-from temperwalk.exact import enumeration
+from temperwalk.exact import blocks
 from tests.portfolio.support import feasible, market, ranking, roomy_mandates, use_method
 
 NAMES = ["AAPL", "AMD", "JPM", "BAC", "XOM", "CVX", "LLY", "MRK"]
@@ -24,7 +24,7 @@ def method(request, monkeypatch):
 
 @pytest.mark.parametrize("k", [4, 7])
 def test_random_mandates_give_the_best_sets_in_order(method, k, monkeypatch):
-    monkeypatch.setattr(enumeration, "_BLOCK_CELLS", 50)
+    monkeypatch.setattr(blocks, "BLOCK_CELLS", 50)
     for seed, (mandate, sets) in enumerate(roomy_mandates(11, k, 8 if method == "tempering" else 40, 2)):
         mu, sigma = market(11, seed)
         best = select_portfolio(mu, sigma, k, 0.5, top=6, engine="python", max_sweeps=20, **mandate)

@@ -1,123 +1,137 @@
-"""Exhaustive search of an exact-K model, in NumPy and in bounded memory."""
+"""Scores every feasible set of a subset model. It is the one driver behind portfolios and studies."""
 
-import math
-from collections.abc import Iterator
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from temperwalk.exact.podium import Podium, Progress
+from temperwalk.exact.blocks import BLOCK_CELLS, MAX_WORK, is_enumerable, score_subsets
+from temperwalk.exact.feasible_sets import feasible_sets
+from temperwalk.markov.model import cost_or_inf
+from temperwalk.markov.overrides import overridden
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.rules import Rules
+from temperwalk.models.weighted.batches import lower_bounds
+from temperwalk.runtime.ranking import TopK
+from temperwalk.runtime.results import Improvement
 
-MAX_WORK = 30_000_000
-"""The most array cells that still count as "a moment"."""
+MAX_SINGLE_SETS = 2_000
+"""The most sets that still count as a moment where each is scored by a call, for up to `_USUAL_K` items."""
 
-_BLOCK_CELLS = 1 << 16
-
-
-def is_enumerable(n: int, k: int) -> bool:
-    """Whether every choice of `k` among `n` items can be scored in a moment."""
-    size = min(k, n - k)
-    return size == 0 or math.comb(n - 1, size - 1) * n <= MAX_WORK
+_USUAL_K, _ALWAYS_LISTED = 20, 16
 
 
-def scan_subsets(
-    quadratic: np.ndarray, linear: np.ndarray, k: int, rules: Rules | None = None, podium: Podium | None = None
-) -> Progress:
-    """Score x'Qx + c'x, with Q symmetric, for every x with `k` ones, a block at a time.
+def state_of(model: Any, members: np.ndarray) -> Any:
+    """Return a state from indices. They go as a mask, which can't be taken for labels."""
+    mask = np.zeros(model.n, bool)
+    mask[members] = True
+    return model.make_state(mask)
+
+
+def has_own_cost(model: Any) -> bool:
+    """Whether a subclass has a say in what a set costs, so that the coefficients don't tell."""
+    built_in = next(base for base in type(model).__mro__ if base.__module__.startswith("temperwalk."))
+    return bool(overridden(model, "cost", "make_state", "selection", "assign", since=built_in))
+
+
+class Enumeration:
+    """A pass over all the sets that a model allows.
 
     Parameters
     ----------
-    quadratic, linear, k
-    rules : Rules, optional
-        Sets that break them are passed over. They mustn't require or ban items: see `Rules.undecided`.
-    podium : Podium, optional
-        Collects the best sets. Their costs there may be off by a constant.
+    model : Model
+        A subclass's own cost counts. It rules a set out by a cost of +inf, or by a ValueError from `make_state`.
+    top : int
+        How many of the best sets to keep.
+    any_size : bool
+        Take on more than a moment's work.
 
-    Yields
-    ------
-    members : ndarray or None
-        The ascending indices of a set that beats all earlier ones, if the block has one. The last such is optimal.
-    count : int
-        How many sets the block held.
+    Attributes
+    ----------
+    blocks : iterator or None
+        Each step scores a block of sets, and yields their number. It is None if the sets are too many.
+    scored : int
     """
-    n, podium = len(linear), podium or Podium(1)
-    if k in (0, n):
-        yield podium.offer([(0.0, np.arange(k))]), 1
-        return
-    # For K near n, choose the items y = 1 − x to leave out: the cost is a constant + y'Qy − (c + 2Q1)'y.
-    leave_out = 2 * k > n
-    size = n - k if leave_out else k
-    singles = quadratic.diagonal() + (-linear - 2 * quadratic.sum(axis=1) if leave_out else linear)
-    rules = None if rules is None or rules.is_free() else rules.opposite() if leave_out else rules
-    ceiling = _unresolved_ceiling(quadratic, singles, size, rules, podium.size) if leave_out else None
-    for prefixes, costs, count in _scores(quadratic, singles, size, rules):
-        cells = podium.contenders(costs) if ceiling is None else np.flatnonzero(costs <= ceiling)
-        found = [(costs.flat[cell], np.append(prefixes[cell // n], cell % n)) for cell in cells]
-        if ceiling is not None:
-            found = [(_cost_without(quadratic, linear, items), items) for _, items in found]
-        yield (
-            podium.offer((cost, np.delete(np.arange(n), items) if leave_out else items) for cost, items in found),
-            count,
-        )
 
+    def __init__(self, model: Any, top: int = 1, any_size: bool = False) -> None:
+        rules: Rules = getattr(model, "rules", None) or Rules.free(model.n, model.k)
+        self.model, self.best, self.scored = model, TopK(top), 0
+        self.required = np.flatnonzero(rules.required)
+        items, choice = rules.undecided()
+        self.items: np.ndarray = items  # `best` holds positions in these.
+        self.blocks = self._blocks(choice, any_size)
 
-def _scores(
-    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None
-) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-    for prefixes, costs, count in _blocks(quadratic, np.empty((1, 0), np.intp), np.zeros(1), singles[None], size):
-        yield prefixes, costs if rules is None else np.where(_endings(rules, prefixes), costs, np.inf), count
+    def run(self, time_limit: float | None = None, callback: Callable[[Improvement], Any] | None = None) -> str:
+        """Make the pass, and return why it ended: "optimal", "time_limit" or "interrupted"."""
+        started, late, leader = time.perf_counter(), False, None
+        try:
+            for count in self.blocks or ():
+                self.scored += count
+                if callback is not None and self.best.entries and self.best.entries[0] is not leader:
+                    leader = self.best.entries[0]
+                    state, seconds = self._state(leader.state), time.perf_counter() - started
+                    callback(Improvement(self.model.cost(state), state, seconds, self.scored))
+                if late:  # Only now is it known that the last block wasn't the end.
+                    return "time_limit"
+                late = time_limit is not None and time.perf_counter() - started >= time_limit
+        except KeyboardInterrupt:
+            return "interrupted"
+        return "optimal"
 
+    def states(self) -> list[Any]:
+        """Return the best feasible states so far, best first."""
+        return [self._state(entry.state) for entry in self.best.entries]
 
-def _endings(rules: Rules, prefixes: np.ndarray) -> np.ndarray:
-    """Return whether each prefix is feasible when it ends with each item."""
-    rows, width = len(prefixes), len(rules.most)
-    cells = rules.group[prefixes] + width * np.arange(rows)[:, None]
-    counts = np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)
-    short = np.maximum(rules.least - counts, 0)
-    fits = (counts < rules.most) & (short.sum(1, keepdims=True) == (short > 0))
-    fits &= (counts <= rules.most).all(1, keepdims=True)
-    return fits[:, rules.group] & (rules.fresh <= rules.most_fresh - rules.fresh[prefixes].sum(1, keepdims=True))
+    def _state(self, places: np.ndarray) -> Any:
+        return state_of(self.model, np.append(self.required, self.items[places]))
 
+    def _blocks(self, choice: Rules, any_size: bool) -> Iterator[int] | None:
+        n, k, own_cost = len(self.items), choice.k, has_own_cost(self.model)
+        quadratic = isinstance(self.model, ExactKQuadraticModel) and not own_cost
+        if quadratic and (any_size or is_enumerable(n, k)):
+            return self._score_all(choice)
+        if any_size:
+            return self._call(np.array(places, np.intp) for places in itertools.combinations(range(n), k))
+        limit = MAX_WORK // k**2 if quadratic else MAX_SINGLE_SETS * _USUAL_K**2 // max(self.model.k, _USUAL_K) ** 2
+        if (sets := feasible_sets(choice, max(limit, _ALWAYS_LISTED))) is None:
+            return None
+        sets.sort(axis=1)
+        return self._score_listed(sets) if quadratic else self._call(sets if own_cost else self._promising(sets))
 
-def _blocks(
-    quadratic: np.ndarray, prefixes: np.ndarray, costs: np.ndarray, gains: np.ndarray, remaining: int
-) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-    """Extend ascending index lists, depth first. ``gains[p, j]`` is what item j would add to ``costs[p]``.
+    def _linear(self) -> np.ndarray:
+        """What each undecided item costs beside the required ones."""
+        return (self.model.linear + 2 * sum(self.model.quadratic[item] for item in self.required))[self.items]
 
-    Yields prefixes that lack one item, the cost of ending each with each item (inf if out of order), and a count.
-    """
-    n = gains.shape[1]
-    allowed = np.arange(n) > (prefixes[:, -1:] if prefixes.shape[1] else np.array([[-1]]))
-    if remaining == 1:
-        yield prefixes, np.where(allowed, costs[:, None] + gains, np.inf), int(np.count_nonzero(allowed))
-        return
-    parents, items = np.nonzero(allowed[:, : n - remaining + 1])
-    step = max(1, _BLOCK_CELLS // n)
-    for start in range(0, len(items), step):
-        p, j = parents[start : start + step], items[start : start + step]
-        longer = np.column_stack([prefixes[p], j])
-        yield from _blocks(quadratic, longer, costs[p] + gains[p, j], gains[p] + 2 * quadratic[j], remaining - 1)
+    def _score_all(self, choice: Rules) -> Iterator[int]:
+        quadratic = self.model.quadratic
+        if 0 < choice.k < len(self.items) < len(quadratic):
+            quadratic = quadratic[np.ix_(self.items, self.items)]
+        return score_subsets(quadratic, self._linear(), choice, self.best)
 
+    def _score_listed(self, sets: np.ndarray) -> Iterator[int]:
+        linear, step = self._linear(), max(1, BLOCK_CELLS // sets.shape[1])
+        for start in range(0, len(sets), step):
+            block = sets[start : start + step]
+            items = self.items[block]
+            costs = linear[block].sum(1) + sum(self.model.quadratic[one[:, None], items].sum(1) for one in items.T)
+            for row in self.best.contenders(costs):
+                self.best.offer(costs[row], block[row])
+            yield len(block)
 
-def _unresolved_ceiling(
-    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None, top: int
-) -> float | None:
-    """Leaving out an item with a huge penalty rounds away the differences among the rest.
+    def _promising(self, sets: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield the sets whose weights are worth solving, by a lower bound on their cost."""
+        required = np.broadcast_to(self.required, (len(sets), len(self.required)))
+        bounds = lower_bounds(self.model.terms, np.hstack([required, self.items[sets]]))
+        return (sets[row] for row in self.best.contenders(bounds))
 
-    In that case, return a score that the `top` best can't exceed, so that the sets below it can be rescored directly.
-    """
-    order = np.argsort(singles)
-    greedy, kept = order[:size], order[size:]
-    if np.abs(singles[greedy]).max() <= 1e4 * np.abs(singles[kept]).max():
-        return None
-    lowest = np.full(top, np.inf)
-    for _, costs, _ in _scores(quadratic, singles, size, rules):
-        lowest = np.sort(np.append(lowest, costs[costs < lowest[-1]]))[:top]
-    rounding = 1e-13 * (np.abs(singles[greedy]).sum() + np.abs(quadratic[np.ix_(greedy, greedy)]).sum())
-    return float(lowest.max(where=lowest < np.inf, initial=-np.inf) + rounding)
-
-
-def _cost_without(quadratic: np.ndarray, linear: np.ndarray, items: np.ndarray) -> float:
-    x = np.ones(len(linear))
-    x[items] = 0
-    return float(x @ (quadratic @ x + linear))
+    def _call(self, sets: Iterable[np.ndarray]) -> Iterator[int]:
+        for places in sets:
+            try:
+                state = self._state(places)
+            except ValueError:
+                pass
+            else:
+                self.best.offer(cost_or_inf(self.model, state), places)
+            yield 1

@@ -1,7 +1,7 @@
 """Lists every feasible set of a tight mandate, in time that goes by their number and not by the universe's subsets.
 
-Sets grow a group at a time. A partial set is summed up by its *tally*: its size, and how many of its items are fresh.
-Only tallies that can be completed are kept, so there are never more partial sets than feasible ones.
+Sets grow a group at a time. A partial set is summed up by its *signature*: its size, and how many of its items are
+fresh. Only signatures that can be completed are kept, so there are never more partial sets than feasible ones.
 """
 
 import itertools
@@ -14,7 +14,7 @@ import numpy as np
 
 from temperwalk.models.subset.rules import Rules
 
-Tally = tuple[int, int]
+Signature = tuple[int, int]
 
 
 @attrs.frozen(eq=False)
@@ -27,9 +27,9 @@ class _Group:
     most: int
     later: tuple[int, ...]
 
-    def shares(self, tally: Tally, rules: Rules) -> Iterator[tuple[int, int, Tally]]:
-        """Yield each number of held and of fresh items that the group can add, with the tally after that."""
-        (size, fresh), (least, most, held_in_least, held_in_most) = tally, self.later
+    def shares(self, signature: Signature, rules: Rules) -> Iterator[tuple[int, int, Signature]]:
+        """Yield each number of held and of fresh items that the group can add, with the signature after that."""
+        (size, fresh), (least, most, held_in_least, held_in_most) = signature, self.later
         for share in range(max(self.least, rules.k - size - most), min(self.most, rules.k - size - least) + 1):
             rest = rules.k - size - share
             spare = rules.most_fresh - fresh - (rest - min(held_in_most, held_in_least + rest - least))
@@ -43,12 +43,12 @@ def feasible_sets(rules: Rules, limit: int) -> np.ndarray | None:
     groups = _groups(items, rules)
     if _outnumber(groups, rules, limit):
         return None
-    partial: dict[Tally, list[np.ndarray]] = {(0, 0): [np.empty((1, 0), np.intp)]}
+    partial: dict[Signature, list[np.ndarray]] = {(0, 0): [np.empty((1, 0), np.intp)]}
     for group in groups:
-        grown: dict[Tally, list[np.ndarray]] = defaultdict(list)
-        for tally, blocks in partial.items():
-            for held, fresh, after in group.shares(tally, rules):
-                if after == tally:
+        grown: dict[Signature, list[np.ndarray]] = defaultdict(list)
+        for signature, blocks in partial.items():
+            for held, fresh, after in group.shares(signature, rules):
+                if after == signature:
                     grown[after] += blocks
                 else:
                     added = _product(_choices(group.held, held), _choices(group.fresh, fresh))
@@ -73,10 +73,10 @@ def _groups(items: np.ndarray, rules: Rules) -> list[_Group]:
 def _outnumber(groups: list[_Group], rules: Rules, limit: int) -> bool:
     ways = Counter({(0, 0): 1})
     for group in groups:
-        grown: Counter[Tally] = Counter()
+        grown: Counter[Signature] = Counter()
         total = 0
-        for tally, count in ways.items():
-            for held, fresh, after in group.shares(tally, rules):
+        for signature, count in ways.items():
+            for held, fresh, after in group.shares(signature, rules):
                 more = count * math.comb(len(group.held), held) * math.comb(len(group.fresh), fresh)
                 grown[after] += more
                 if (total := total + more) > limit:

@@ -1,31 +1,35 @@
 """Finds the runners-up that a search passed by: it visits cold states, but not every good one."""
 
+from typing import Any
+
 import numpy as np
 
-from temperwalk.exact.enumeration import MAX_WORK
-from temperwalk.exact.podium import Podium
+from temperwalk.exact.blocks import MAX_WORK
+from temperwalk.exact.enumeration import state_of
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.rules import Rules
+from temperwalk.runtime.ranking import TopK
 
 _MOST_VISITS = 200
 
 
-def add_neighbours(model: ExactKQuadraticModel, rules: Rules, podium: Podium) -> None:
-    """Offer every feasible swap of each set on the podium, best first, until none is new or a moment has passed."""
-    visited: set[bytes] = set()
+def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) -> list[Any]:
+    """Return the `top` best of these states and of what feasible swaps lead to from the best, within a moment."""
+    rules, best = getattr(model, "rules", None) or Rules.free(model.n, model.k), TopK(top)
+    for state in states:
+        best.offer(model.cost(state), state.members)
+    seen, visited = {state.members.tobytes() for state in states}, set()
     for _ in range(min(_MOST_VISITS, MAX_WORK // (model.k * model.n))):
-        key = next((key for key in podium.entries if key not in visited), None)
-        if key is None:
-            return
-        visited.add(key)
-        cost, members = podium.entries[key]
-        costs = cost + _swap_costs(model, rules, members)
-        found = []
-        for cell in podium.contenders(costs):
-            swapped = members.copy()
-            swapped[cell // model.n] = cell % model.n
-            found.append((costs.flat[cell], np.sort(swapped)))
-        podium.offer(found)
+        if (entry := next((entry for entry in best.entries if entry not in visited), None)) is None:
+            break
+        visited.add(entry)
+        costs = entry.cost + _swap_costs(model, rules, entry.state)
+        for cell in best.contenders(costs):
+            swapped = np.sort(np.append(np.delete(entry.state, cell // model.n), cell % model.n))
+            if swapped.tobytes() not in seen:
+                seen.add(swapped.tobytes())
+                best.offer(costs.flat[cell], swapped)
+    return [state_of(model, entry.state) for entry in best.entries]
 
 
 def _swap_costs(model: ExactKQuadraticModel, rules: Rules, members: np.ndarray) -> np.ndarray:

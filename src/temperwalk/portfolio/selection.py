@@ -4,14 +4,10 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
-from temperwalk.exact.exhaustion import Exhaustion, state_of
-from temperwalk.exact.neighbours import add_neighbours
-from temperwalk.exact.podium import Podium
+from temperwalk.exact.enumeration import Enumeration
+from temperwalk.exact.neighbours import best_neighbours
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
-from temperwalk.models.subset.rules import Rules
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import DEFAULT_LAM, Objective, risk_weights, weight_bounds
 from temperwalk.portfolio.results import Choice, Portfolio
@@ -138,7 +134,7 @@ def select_portfolio(
     model = objective.model(mandate, min_variance, repair)
     solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
     limits = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
-    states, search = _search(solver, mandate.rules, top, starts, callback=callback, progress=progress, **limits)
+    states, search = _search(solver, top, starts, callback=callback, progress=progress, **limits)
     best, *others = (objective.describe(model, state, mandate) for state in states)
     return Portfolio(
         **best,
@@ -153,28 +149,21 @@ def select_portfolio(
     )
 
 
-def _search(
-    solver: ParallelTempering, rules: Rules, top: int, starts: Any, **options: Any
-) -> tuple[list[Any], dict[str, Any]]:
+def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) -> tuple[list[Any], dict[str, Any]]:
     """Return the `top` best states, and the fields of `Portfolio` that describe the search."""
     model, started = solver.model, time.perf_counter()
     starts = [start.state for start in checked_starts(model, starts)]
-    if (exhaustion := Exhaustion(model, rules, top)).blocks is not None:
-        states, reason = exhaustion.run(options["time_limit"], options["callback"])
+    if (enumeration := Enumeration(model, top)).blocks is not None:
+        reason = enumeration.run(options["time_limit"], options["callback"])
+        states = enumeration.states() + starts or [model.random_state(solver.stream(0))]
+        states = list({state.members.tobytes(): state for state in states}.values())
         search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
         search |= {"stop_reason": reason, "seconds": time.perf_counter() - started}
-        return _ranked(model, states + starts)[:top], search
-    result = solver.solve(starts=starts, top=top, **options)
-    states = [solution.state for solution in result.top]
-    if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
-        podium = Podium(top)
-        podium.offer((solution.cost, solution.state.members) for solution in result.top)
-        add_neighbours(model, rules, podium)
-        states += [state_of(model, members) for _, members in podium]
-    search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "seconds", "compile_seconds")}
-    return _ranked(model, states)[:top], search | {"method": "tempering"}
-
-
-def _ranked(model: Any, states: list[Any]) -> list[Any]:
-    """Return one state for each set, by cost."""
-    return sorted({np.flatnonzero(state.x).tobytes(): state for state in states}.values(), key=model.cost)
+    else:
+        result = solver.solve(starts=starts, top=top, **options)
+        states = [solution.state for solution in result.top]
+        if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
+            states = best_neighbours(model, states, top)
+        names = "stop_reason", "engine", "seed", "seconds", "compile_seconds"
+        search = {"method": "tempering"} | {name: getattr(result, name) for name in names}
+    return sorted(states, key=model.cost)[:top], search

@@ -1,11 +1,60 @@
-"""Merges the archives of independent runs."""
+"""The best few distinct states: of those offered one by one, and of several runs."""
 
+import bisect
 import math
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import Any
+
+import attrs
+import numpy as np
 
 from temperwalk.engine import clone
 from temperwalk.markov.archive import Replica
 from temperwalk.runtime.results import Solution
 from temperwalk.runtime.run import Run
+
+_COST = attrgetter("cost")
+
+
+@attrs.define(eq=False)
+class TopK:
+    """Up to `size` states with their costs, best first. A tie goes to the earlier offer, and +inf takes no place.
+
+    If a state may be offered twice, `same` tells. It is asked only where two costs agree up to rounding, as judged by
+    their size or by `scale`.
+    """
+
+    size: int
+    same: Callable[[Any, Any], bool] | None = None
+    scale: float = 0.0
+    entries: list[Solution] = attrs.Factory(list)
+
+    @property
+    def threshold(self) -> float:
+        """What a cost has to be under to take a place."""
+        return self.entries[-1].cost if len(self.entries) == self.size else math.inf
+
+    def contenders(self, costs: np.ndarray) -> Iterator[int]:
+        """Yield flat positions by rising cost, for as long as they could take a place."""
+        costs = costs.ravel()
+        cells = np.flatnonzero(costs < self.threshold)
+        for cell in cells[np.argsort(costs[cells], kind="stable")]:
+            if costs[cell] >= self.threshold:
+                return
+            yield int(cell)
+
+    def offer(self, cost: float, state: Any) -> None:
+        if not cost < self.threshold:
+            return
+        if self.same is not None:
+            rounding = 1e-9 * max(abs(cost), self.scale)
+            first = bisect.bisect_left(self.entries, cost - rounding, key=_COST)
+            last = bisect.bisect_right(self.entries, cost + rounding, key=_COST)
+            if any(self.same(entry.state, state) for entry in self.entries[first:last]):
+                return
+        bisect.insort(self.entries, Solution(cost, state), key=_COST)
+        del self.entries[self.size :]
 
 
 def best_distinct(runs: list[Run], best: Solution, count: int, source: object) -> list[Solution]:
@@ -23,9 +72,7 @@ def best_distinct(runs: list[Run], best: Solution, count: int, source: object) -
     near_best = best.cost + 1e-6 * max(abs(best.cost), runs[0].scale)
     found = [rescored(run, e) for run, e in entries if count > 1 or e.cost <= near_best]
     runs[0].true_cost(runs[0].stage.active_walkers()[0].replica)
-    same_state, kept = runs[0].model.same_state, list[Solution]()
-    for solution in sorted([*found, best], key=lambda solution: solution.cost):
-        rivals = (other for other in reversed(kept) if math.isclose(other.cost, solution.cost, rel_tol=1e-9))
-        if len(kept) < count and not any(same_state(other.state, solution.state) for other in rivals):
-            kept.append(solution)
-    return kept
+    top = TopK(count, runs[0].model.same_state, runs[0].scale)
+    for solution in sorted([*found, best], key=_COST):
+        top.offer(solution.cost, solution.state)
+    return top.entries

@@ -13,6 +13,7 @@ from temperwalk.baselines import (
 from temperwalk.baselines.annealing import anneal
 from temperwalk.baselines.common import Starts
 from temperwalk.baselines.tempering import temper
+from temperwalk.markov.overrides import overridden
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.annealing import SimulatedAnnealing
@@ -20,7 +21,6 @@ from temperwalk.solvers.base import Solver
 from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.study.request import Request
-from temperwalk.study.scoring import overridden
 
 
 def greedy_start(model: Any, seed: int) -> np.ndarray:
@@ -43,7 +43,7 @@ def baseline_annealing(model: ExactKQuadraticModel, request: Request) -> Classic
 
 def _baseline(run: Callable[..., ClassicalResult], defaults: Any, model: Any, ask: Request) -> ClassicalResult:
     """Run a baseline. Its work is fixed, so it takes no limit."""
-    if names := overridden(model, "random_state", "make_state"):
+    if names := overridden(model, "random_state", "make_state", since=ExactKQuadraticModel):
         raise ValueError(
             f"the compatible baselines choose their own starts, and would ignore {type(model).__name__}.{names[0]}:"
             " use tuned-tempering or tuned-anneal"
@@ -67,16 +67,17 @@ def population_annealing(model: ExactKQuadraticModel, request: Request) -> Class
     return solved("population-anneal", solver, request)
 
 
+def reporter(source: str, request: Request, work: str = "proposals") -> Callable[[Improvement], object] | None:
+    """Return the callback that passes improvements on to the request's own, if it has one."""
+    callback = request.candidate_callback
+    if callback is None:
+        return None
+    return lambda new: callback(new.state.x, {"source": source, "solver_diagnostics": {work: new.proposals}})
+
+
 def solved(source: str, solver: Solver, request: Request) -> ClassicalResult:
     """Run a solver under the request's limits, and reshape its improvements and its result."""
-    callback = request.candidate_callback
-
-    def report(improvement: Improvement) -> None:
-        if callback is not None:
-            snapshot = {"proposals": improvement.proposals}
-            callback(improvement.state.x, {"source": source, "solver_diagnostics": snapshot})
-
-    result = solver.solve(request.time_limit, max_sweeps=request.max_sweeps, callback=report if callback else None)
+    result = solver.solve(request.time_limit, max_sweeps=request.max_sweeps, callback=reporter(source, request))
     if result.stop_reason == "interrupted":
         raise KeyboardInterrupt  # A trial that was cut short mustn't be saved as a finished one.
     diagnostics = {"proposals": result.proposals, **result.diagnostics}

@@ -7,13 +7,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.exact.enumeration import is_enumerable, scan_subsets
+from temperwalk.exact.enumeration import Enumeration, has_own_cost
 from temperwalk.inputs.coefficients import check_size
 from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.markov.overrides import overridden
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.portfolio import ExactKPortfolioModel
-from temperwalk.study.scoring import SCORING, check_exact_k, overridden, problem_id, rescore
-
-_PROBLEM = (*SCORING, "cost_difference", "random_state", "random_transition")
+from temperwalk.study.scoring import check_exact_k, problem_id, rescore
 
 
 @attrs.define(eq=False, slots=False)
@@ -35,10 +35,14 @@ class Instance:
     def optimum(self) -> float | None:
         """The least objective, if enumeration takes a moment and a subclass hasn't changed the problem."""
         model = self.model
-        if overridden(model, *_PROBLEM) or not is_enumerable(model.n, model.k):
+        own_moves = overridden(
+            model, "cost_difference", "random_state", "random_transition", since=ExactKQuadraticModel
+        )
+        if own_moves or has_own_cost(model) or (enumeration := Enumeration(model)).blocks is None:
             return None
-        found = [members for members, _ in scan_subsets(model.quadratic, model.linear, model.k) if members is not None]
-        return rescore(model, model.selection(found[-1]).x) if found else None
+        if enumeration.run() == "interrupted":
+            raise KeyboardInterrupt
+        return next((rescore(model, state.x) for state in enumeration.states()), None)
 
     @functools.cached_property
     def scale(self) -> float:

@@ -1,6 +1,5 @@
 """The plain methods that a cleverer one has to beat."""
 
-from temperwalk.study.controls.enumeration import exhaustive
-from temperwalk.study.controls.searches import descent, random_picks, tabu
+from temperwalk.study.controls.searches import descent, exhaustive, random_picks, tabu
 
 __all__ = ["descent", "exhaustive", "random_picks", "tabu"]

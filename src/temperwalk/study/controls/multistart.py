@@ -6,11 +6,12 @@ import attrs
 import numpy as np
 
 from temperwalk.markov.archive import Archive
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.runtime.run import UNLIMITED, Run, Stage
 from temperwalk.solvers.base import Solver
 from temperwalk.study.controls.walkers import Pick
-from temperwalk.study.scoring import overridden
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -71,6 +72,10 @@ class Multistart(Solver):
         walker: Any = self.new_walker(model, rng, 1.0)
         archive = Archive.like(model, walker.state(), top)
         walker.join(archive)
-        last = 1 if overridden(model, "random_state") else min(self.attempts or UNLIMITED, UNLIMITED)
+        last = (
+            1
+            if overridden(model, "random_state", since=ExactKQuadraticModel)
+            else min(self.attempts or UNLIMITED, UNLIMITED)
+        )
         stage = Attempts(archive=archive, walker=walker, last=last)
         return MultistartRun(model=model, rng=rng, archive=archive, stage=stage, scale=abs(walker.cost()))

@@ -9,9 +9,9 @@ import numpy as np
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.listing import can_list
 from temperwalk.markov.model import checked_difference
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
-from temperwalk.study.scoring import overridden
 
 
 @attrs.define(eq=False, slots=False)
@@ -102,4 +102,4 @@ def descent_for(model: ExactKQuadraticModel) -> type[Descent]:
     """Return the quickest descent that leaves none of the model's code out."""
     if can_list(model):
         return ListedDescent
-    return SampledDescent if overridden(model, "random_transition") else Descent
+    return SampledDescent if overridden(model, "random_transition", since=ExactKQuadraticModel) else Descent

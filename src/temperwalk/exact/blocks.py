@@ -1,0 +1,107 @@
+"""Scores all the subsets of a quadratic cost, in NumPy and a block at a time, so that memory stays bounded."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from temperwalk.models.subset.rules import Rules
+from temperwalk.runtime.ranking import TopK
+
+MAX_WORK = 30_000_000
+"""The most array cells that still count as "a moment"."""
+
+BLOCK_CELLS = 1 << 16
+
+
+def is_enumerable(n: int, k: int) -> bool:
+    """Whether every choice of `k` among `n` items can be scored in a moment."""
+    size = min(k, n - k)
+    return size == 0 or math.comb(n - 1, size - 1) * n <= MAX_WORK
+
+
+def score_subsets(quadratic: np.ndarray, linear: np.ndarray, choice: Rules, best: TopK) -> Iterator[int]:
+    """Score x'Qx + c'x, with Q symmetric, for every x that `choice` allows, and yield the size of each block of them.
+
+    `choice` mustn't require or ban items: see `Rules.undecided`. `best` is offered ascending indices, with costs that
+    may be off by a constant.
+    """
+    n, k = len(linear), choice.k
+    if k in (0, n):
+        best.offer(0.0, np.arange(k))
+        yield 1
+        return
+    # For K near n, choose the items y = 1 − x to leave out: the cost is a constant + y'Qy − (c + 2Q1)'y.
+    leave_out = 2 * k > n
+    size = n - k if leave_out else k
+    singles = quadratic.diagonal() + (-linear - 2 * quadratic.sum(axis=1) if leave_out else linear)
+    rules = None if choice.is_free() else choice.opposite() if leave_out else choice
+    ceiling = _unresolved_ceiling(quadratic, singles, size, rules, best.size) if leave_out else None
+    for prefixes, costs, count in _scores(quadratic, singles, size, rules):
+        for cell in best.contenders(costs) if ceiling is None else np.flatnonzero(costs <= ceiling):
+            items = np.append(prefixes[cell // n], cell % n)
+            cost = costs.flat[cell] if ceiling is None else _cost_without(quadratic, linear, items)
+            best.offer(cost, np.delete(np.arange(n), items) if leave_out else items)
+        yield count
+
+
+def _scores(
+    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None
+) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    for prefixes, costs, count in _blocks(quadratic, np.empty((1, 0), np.intp), np.zeros(1), singles[None], size):
+        yield prefixes, costs if rules is None else np.where(_endings(rules, prefixes), costs, np.inf), count
+
+
+def _endings(rules: Rules, prefixes: np.ndarray) -> np.ndarray:
+    """Return whether each prefix is feasible when it ends with each item."""
+    rows, width = len(prefixes), len(rules.most)
+    cells = rules.group[prefixes] + width * np.arange(rows)[:, None]
+    counts = np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)
+    short = np.maximum(rules.least - counts, 0)
+    fits = (counts < rules.most) & (short.sum(1, keepdims=True) == (short > 0))
+    fits &= (counts <= rules.most).all(1, keepdims=True)
+    return fits[:, rules.group] & (rules.fresh <= rules.most_fresh - rules.fresh[prefixes].sum(1, keepdims=True))
+
+
+def _blocks(
+    quadratic: np.ndarray, prefixes: np.ndarray, costs: np.ndarray, gains: np.ndarray, remaining: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
+    """Extend ascending index lists, depth first. ``gains[p, j]`` is what item j would add to ``costs[p]``.
+
+    Yields prefixes that lack one item, the cost of ending each with each item (inf if out of order), and a count.
+    """
+    n = gains.shape[1]
+    allowed = np.arange(n) > (prefixes[:, -1:] if prefixes.shape[1] else np.array([[-1]]))
+    if remaining == 1:
+        yield prefixes, np.where(allowed, costs[:, None] + gains, np.inf), int(np.count_nonzero(allowed))
+        return
+    parents, items = np.nonzero(allowed[:, : n - remaining + 1])
+    step = max(1, BLOCK_CELLS // n)
+    for start in range(0, len(items), step):
+        p, j = parents[start : start + step], items[start : start + step]
+        longer = np.column_stack([prefixes[p], j])
+        yield from _blocks(quadratic, longer, costs[p] + gains[p, j], gains[p] + 2 * quadratic[j], remaining - 1)
+
+
+def _unresolved_ceiling(
+    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None, top: int
+) -> float | None:
+    """Leaving out an item with a huge penalty rounds away the differences among the rest.
+
+    In that case, return a score that the `top` best can't exceed, so that the sets below it can be rescored directly.
+    """
+    order = np.argsort(singles)
+    greedy, kept = order[:size], order[size:]
+    if np.abs(singles[greedy]).max() <= 1e4 * np.abs(singles[kept]).max():
+        return None
+    lowest = np.full(top, np.inf)
+    for _, costs, _ in _scores(quadratic, singles, size, rules):
+        lowest = np.sort(np.append(lowest, costs[costs < lowest[-1]]))[:top]
+    rounding = 1e-13 * (np.abs(singles[greedy]).sum() + np.abs(quadratic[np.ix_(greedy, greedy)]).sum())
+    return float(lowest.max(where=lowest < np.inf, initial=-np.inf) + rounding)
+
+
+def _cost_without(quadratic: np.ndarray, linear: np.ndarray, items: np.ndarray) -> float:
+    x = np.ones(len(linear))
+    x[items] = 0
+    return float(x @ (quadratic @ x + linear))
