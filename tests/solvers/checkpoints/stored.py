@@ -1,26 +1,211 @@
-"""Writes the stored checkpoints of the present format: ``python -m tests.solvers.checkpoints.stored``.
+"""Searches whose checkpoints are kept in `files`, one archive for each format, with a record of what each held.
 
-Those of a released format are never written again. A change to what is stored then needs a new format version.
+``python -m tests.solvers.checkpoints.stored VERSION`` writes the archive of the present format. That of a released
+format is never written again.
 """
 
+import contextlib
+import json
+import sys
+import tempfile
+import zipfile
 from pathlib import Path
+from unittest import mock
 
+import attrs
 import numpy as np
+import pytest
+import scipy.sparse
 
 import temperwalk as tw
-from temperwalk.runtime.checkpoints.container import VERSION
-from tests.solvers.checkpoints.support import SOLVERS, solver
+from tests.solvers.checkpoints.support import SOLVERS, BagSpins, Counting, Forgetful, SlottedSpins, ctrl_c_every, solver
 
-FOLDER, SWEEPS = Path(__file__).parent / "files", 3
+FOLDER, SWEEPS, TOP = Path(__file__).parent / "files", 10, 3
 
 
-def model():
+def numbers(*shape, salt=0):
     """Coefficients that are the same to the last bit everywhere."""
-    return tw.ExactKQuadraticModel(np.arange(100).reshape(10, 10) ** 2 % 17 / 8, np.arange(10) % 3 / 4, 4)
+    return ((np.arange(np.prod(shape)) + salt) ** 3 % 101 - 50).reshape(shape) / 64
+
+
+def moments(n=12, salt=0):
+    return numbers(n, salt=salt) / 4, numbers(n, 3) @ numbers(n, 3).T + np.eye(n) / 2
+
+
+def sparse(n=24, salt=0):
+    return scipy.sparse.csr_array(np.triu(np.tril(numbers(n, n, salt=salt), 1)))
+
+
+def model_behind(salt=0, **options):
+    """Return the model that `select_portfolio` makes for a mandate."""
+    with mock.patch.object(tw.ParallelTempering, "__init__", side_effect=StopIteration) as made:
+        with contextlib.suppress(StopIteration):
+            tw.select_portfolio(*moments(salt=salt), 4, risk_aversion=2, **options)
+    return made.call_args.args[0]
+
+
+MANDATE = {"include": [1], "exclude": [2], "groups": list("abc") * 4, "max_per_group": 2}
+MANDATE |= {"holdings": [0, 1, 3, 4], "max_replacements": 2}
+
+
+class WithFees(tw.ExactKPortfolioModel):
+    def cost(self, state):
+        return super().cost(state) + self.fees[state.members].sum()
+
+    def cost_difference(self, state, transition):
+        old, new = state.selected[transition[0]], state.unselected[transition[1]]
+        return super().cost_difference(state, transition) + self.fees[new] - self.fees[old]
+
+
+@attrs.define(eq=False)
+class Aged:
+    choice: object
+    moves: int = 0
+
+
+class Wrapping(tw.Model):
+    """Keeps a built-in model's state inside one of its own."""
+
+    def __init__(self, inner):
+        self.inner, self.sweep_size = inner, 6
+
+    def random_state(self, rng):
+        return Aged(self.inner.random_state(rng))
+
+    def cost(self, state):
+        return self.inner.cost(state.choice)
+
+    def random_transition(self, state, rng):
+        return self.inner.random_transition(state.choice, rng)
+
+    def cost_difference(self, state, transition):
+        return self.inner.cost_difference(state.choice, transition)
+
+    def apply_transition(self, state, transition):
+        self.inner.apply_transition(state.choice, transition)
+        state.moves += 1
+
+    def same_state(self, first, second):
+        return self.inner.same_state(first.choice, second.choice)
+
+
+def altered(model, **values):
+    vars(model).update(values)
+    return model
+
+
+# Another salt makes another problem.
+MODELS = {
+    "quadratic": lambda salt=0: tw.ExactKQuadraticModel(numbers(12, 12, salt=salt), numbers(12), 4),
+    "most": lambda salt=0: tw.ExactKQuadraticModel(numbers(12, 12), numbers(12, salt=salt), 9),
+    "polished": lambda salt=0: tw.ExactKQuadraticModel(numbers(33, 33), numbers(33), 14 + salt),
+    "portfolio": lambda salt=0: tw.ExactKPortfolioModel(*moments(), 0.5 + salt, 4),
+    "fees": lambda salt=0: altered(WithFees(*moments(), 0.5, 4), fees=numbers(12, salt=5 + salt)),
+    "mandated": lambda salt=0: model_behind(salt, **MANDATE),
+    "factor": lambda salt=0: tw.FactorPortfolioModel(numbers(12), numbers(12, 3, salt=salt), np.ones(12), 0.5, 4),
+    "weighted": lambda salt=0: tw.WeightedPortfolioModel(*moments(), 2, 4, 0.125, 0.5 + salt / 8),
+    "weighted_mandated": lambda salt=0: model_behind(salt, min_weight=0.125, **MANDATE),
+    "qubo": lambda salt=0: tw.QuboModel(numbers(12, 12, salt=salt)),
+    "sparse_qubo": lambda salt=0: tw.QuboModel(sparse(salt=salt)),
+    "ising": lambda salt=0: tw.IsingModel(numbers(12, salt=salt), numbers(12, 12)),
+    "sparse_ising": lambda salt=0: tw.IsingModel(numbers(24), sparse(salt=salt)),
+    "wrapping": lambda salt=0: Wrapping(MODELS["portfolio"](salt)),
+    "bag": lambda salt=0: BagSpins(12 + salt),
+    "slotted": lambda salt=0: SlottedSpins(12 + salt),
+    "counting": lambda salt=0: altered(Counting(), fields=numbers(12, salt=salt)),
+}
+
+
+@attrs.frozen
+class Case:
+    """A search that ends after `SWEEPS`, or is interrupted after `steps`."""
+
+    model: str
+    method: str = "tempering"
+    walker: type = tw.Metropolis
+    steps: int = 0
+    options: dict = attrs.field(factory=dict)
+
+    def __str__(self):
+        return "-".join([self.model, self.method, self.walker.__name__, str(self.steps), *self.options])
+
+    def solver(self, model=None):
+        return solver(self.method, model or MODELS[self.model](), walker=self.walker, **self.options)
+
+    def solve(self, **options):
+        """Return the solver and its result."""
+        made = self.solver()
+        return made, made.solve(top=TOP, **options)
+
+
+class OwnSweep(tw.Metropolis):
+    def make_sweep(self):
+        self.make_step()
+
+
+CASES = [Case(model, method) for model in MODELS for method in SOLVERS]
+CASES += [Case(model, "annealing", tw.Tabu) for model in ("most", "mandated", "factor", "qubo")]
+CASES += [Case("counting", walker=walker) for walker in (Forgetful, OwnSweep, tw.RescoringMetropolis)]
+CASES += [Case("portfolio", method, options={"runs": 2, "temperatures": [0.25, 0.5, 2]}) for method in SOLVERS]
+CASES += [Case(model, method, steps=23) for model in ("most", "fees") for method in SOLVERS]
+CASES += [Case("polished", steps=steps) for steps in (23, 400, 1500)]
+CASES += [Case("fees", method, steps=100, options={"temperatures": [0.5, 1]}) for method in SOLVERS]
+
+
+def shown(state):
+    if isinstance(state, Aged):
+        return [shown(state.choice), state.moves]
+    if hasattr(state, "ups"):
+        return [state.spins, sorted(state.ups), sorted(map(list, state.flips.items())), repr(state.last)]
+    return [state.spins.tolist(), state.total] if hasattr(state, "spins") else getattr(state, "x", state).tolist()
+
+
+def record(made, result):
+    """Return what a search holds, as JSON values."""
+
+    def entries(replicas):
+        return [[each.cost, shown(each.state)] for each in replicas]
+
+    def of_walker(walker):
+        counts = attrs.astuple(getattr(walker, "tally", None) or walker.acceptance)  # its name in format 1's release
+        memory = [list(map(repr, walker.recent)), sorted(walker.visits.items())] if hasattr(walker, "recent") else None
+        return [walker.temperature, entries([walker.replica]), counts[:4], getattr(walker, "clock", None), memory]
+
+    def of_run(run):
+        members = [run.stage.members.fetch(place) for place in range(getattr(run, "filled", 0))]
+        return {
+            "counts": [run.proposals, run.rounds, run.stage.sweeps, getattr(run.model, "calls", None)],
+            "generator": run.rng.bit_generator.state,
+            "best": entries(run.archive.ranked()),
+            "walkers": [of_walker(walker) for walker in run.stage.active_walkers()],
+            "members": entries(members),
+        }
+
+    trace = [part[:-1].tolist() for part in attrs.astuple(result.trace, recurse=False)]
+    held = {"top": entries(result.top), "proposals": result.proposals, "trace": trace}
+    held |= {"diagnostics": result.diagnostics, "runs": [of_run(run) for run in made._runs]}
+    return json.loads(json.dumps(held, default=lambda number: number.item()))
+
+
+def unpack(version, case, path):
+    """Put a stored checkpoint at `path`, and return its record."""
+    with zipfile.ZipFile(FOLDER / f"format-{version}.zip") as archive:
+        path.write_bytes(archive.read(f"{case}.npz"))
+        return json.loads(archive.read(f"{case}.json"))
+
+
+def write(version):
+    with zipfile.ZipFile(FOLDER / f"format-{version}.zip", "w", zipfile.ZIP_LZMA) as archive:
+        for case in CASES:
+            with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+                path = Path(folder, "search")
+                if case.steps:
+                    stack.enter_context(ctrl_c_every(case.steps, pytest.MonkeyPatch()))
+                held = record(*case.solve(max_sweeps=SWEEPS, checkpoint=path))
+                assert np.load(path)["temperwalk_checkpoint"] == version
+                archive.writestr(f"{case}.npz", path.read_bytes())
+                archive.writestr(f"{case}.json", json.dumps(held))
 
 
 if __name__ == "__main__":
-    for method in SOLVERS:
-        path = FOLDER / f"{method}-{VERSION}.npz"
-        path.unlink(missing_ok=True)
-        solver(method, model()).solve(max_sweeps=SWEEPS, top=2, checkpoint=path)
+    write(int(sys.argv[1]))
