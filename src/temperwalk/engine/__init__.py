@@ -9,9 +9,10 @@ from temperwalk.engine.binding import Binding, Engine, check_engine
 from temperwalk.engine.budget import CompileBudget
 from temperwalk.engine.buffers import StateBuffer
 from temperwalk.engine.errors import CompileError, FallbackWarning
+from temperwalk.engine.graph import attributes
 from temperwalk.engine.overloads import compiled_as
 from temperwalk.engine.programs import newest_programs
-from temperwalk.engine.records import Record, attributes, clone, copy_record, same_content, size_of
+from temperwalk.engine.records import Record, clone, copy_record, same_content, size_of
 from temperwalk.engine.scratch import for_another_thread
 
 __all__ = [

@@ -6,8 +6,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.engine.graph import attributes
 from temperwalk.engine.overloads import compiled_as
-from temperwalk.engine.records import Record, attributes, clone, copy_record
+from temperwalk.engine.records import Record, clone, copy_record
 
 NOT_AN_INTEGER = -(1 << 63)
 _INTEGERS = (int, np.integer, np.bool_)

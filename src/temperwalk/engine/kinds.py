@@ -11,8 +11,8 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.errors import MismatchError, NeedsFloatError
+from temperwalk.engine.graph import attributes
 from temperwalk.engine.pointers import bit_generator_address, can_inline, data_address
-from temperwalk.engine.records import attributes
 from temperwalk.engine.sources import Source, digest_of
 
 if TYPE_CHECKING:

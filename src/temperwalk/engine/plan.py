@@ -17,9 +17,10 @@ import numpy as np
 
 from temperwalk.engine import kinds
 from temperwalk.engine.errors import MismatchError
+from temperwalk.engine.graph import attributes
 from temperwalk.engine.kinds import Kind, Method, Object
 from temperwalk.engine.pointers import can_inline
-from temperwalk.engine.records import Record, attributes
+from temperwalk.engine.records import Record
 from temperwalk.engine.sources import Source, from_library, plain_function, snapshot
 
 _LONGEST_TUPLE = 16  # Longer ones are laid out as lists, which compile faster.

@@ -5,8 +5,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.engine.graph import attributes
 from temperwalk.engine.overloads import compiled_as
-from temperwalk.engine.records import attributes
 
 
 def shown(value: Any) -> str:

@@ -1,17 +1,16 @@
 """Copying and comparing states: arrays, or objects made of arrays and scalars."""
 
 import copy
-import functools
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
+from temperwalk.engine.graph import attributes
 from temperwalk.engine.overloads import compiled_as
 
 T = TypeVar("T")
-_UNSET = object()
 _IMMUTABLE = (float, int, np.generic, str, type(None))
 
 
@@ -19,20 +18,6 @@ class Record:
     """An object that compiled code may copy, so every attribute under it is laid out, whether read or not."""
 
     __slots__ = ()
-
-
-@functools.lru_cache(maxsize=256)
-def _slots(cls: type) -> tuple[str, ...]:
-    names = (name for base in reversed(cls.__mro__) for name in vars(base).get("__slots__", ()))
-    return tuple(name for name in names if not name.startswith("__"))
-
-
-def attributes(obj: object) -> dict[str, Any]:
-    """Return the instance attributes of `obj`, from its slots and its dictionary."""
-    names = _slots(type(obj))  # type: ignore[arg-type]
-    found = {name: value for name in names if (value := getattr(obj, name, _UNSET)) is not _UNSET}
-    found.update(getattr(obj, "__dict__", ()))
-    return found
 
 
 def clone(value: T) -> T:

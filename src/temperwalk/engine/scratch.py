@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.engine.records import attributes
+from temperwalk.engine.graph import attributes
 from temperwalk.engine.sources import from_library
 
 _SCRATCH_BYTES = 1 << 22

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.engine import attributes
+from temperwalk.engine.fingerprints import digest, digests, stated
+from temperwalk.engine.graph import attributes, rebuilt
 from temperwalk.engine.sources import plain_function, snapshot
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.kernels import subset_cost
-from temperwalk.runtime.checkpoints.survey import digest, digests
 
 SCORING = ("cost", "make_state", "selection", "assign")
 """The methods that lead from a 0/1 vector to its cost."""
@@ -30,17 +30,6 @@ def overridden(model: ExactKQuadraticModel, *names: str) -> list[str]:
     """Return those of the named methods that a user's code has replaced."""
     ours = ExactKQuadraticModel
     return [name for name in names if getattr(getattr(model, name), "__func__", None) is not getattr(ours, name)]
-
-
-def rebuilt(cls: type, values: dict[str, Any]) -> Any:
-    """Return an instance with just these attributes.
-
-    `copy.copy` can't stand in: from a slotted attrs subclass, it drops whatever the user has set that is no field.
-    """
-    model: Any = object.__new__(cls)
-    for name, value in values.items():
-        object.__setattr__(model, name, value)
-    return model
 
 
 def problem_id(model: ExactKQuadraticModel) -> str:
@@ -63,8 +52,8 @@ def problem_id(model: ExactKQuadraticModel) -> str:
 
 def _own_parts(model: ExactKQuadraticModel) -> dict[str, str]:
     """Return digests of what a user has added to our model."""
-    added = {name: value for name, value in attributes(model).items() if name not in _OURS}
-    parts = digests(rebuilt(type(model), added), "model")
+    added = {name: value for name, value in stated(model).items() if name not in _OURS}
+    parts = digests(model, "model", lambda value: added if value is model else stated(value))
     del parts["model"]  # A class's name says nothing of its problem.
     for depth, base in enumerate(type(model).__mro__):
         for name, member in () if base.__module__.startswith("temperwalk.") else vars(base).items():

@@ -38,9 +38,9 @@ def sparse(n=24, salt=0):
 
 def model_behind(salt=0, **options):
     """Return the model that `select_portfolio` makes for a mandate."""
-    with mock.patch.object(tw.ParallelTempering, "__init__", side_effect=StopIteration) as made:
-        with contextlib.suppress(StopIteration):
-            tw.select_portfolio(*moments(salt=salt), 4, risk_aversion=2, **options)
+    stop = mock.patch.object(tw.ParallelTempering, "__init__", side_effect=StopIteration)
+    with stop as made, contextlib.suppress(StopIteration):
+        tw.select_portfolio(*moments(salt=salt), 4, risk_aversion=2, **options)
     return made.call_args.args[0]
 
 

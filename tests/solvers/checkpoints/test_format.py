@@ -1,105 +1,87 @@
 """Every later release has to open the files of this one, so what they hold changes only on purpose."""
 
-import itertools
 import shutil
 
+import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.runtime.checkpoints import container
+from temperwalk.runtime.checkpoints import CheckpointError, container
 from tests.solvers.checkpoints import stored
-from tests.solvers.checkpoints.support import SOLVERS, solver
-from tests.toys import Spins, random_terms
+from tests.solvers.checkpoints.stored import CASES, MANDATE, MODELS, SWEEPS, TOP, Case
+from tests.solvers.checkpoints.support import solver
 
-# After a change here, run `python -m tests.solvers.checkpoints.stored`. If the format is released, raise its version
-# first. A new field with a default needs no more; any other change needs code that converts older files.
-FIELDS = {
-    "Anneal": "archive begun climbs limit schedule sweeps until walker",
-    "AnnealingRun": "anneals archive finished model proposals rng rounds scale searching stage starts",
-    "Archive": "alert alert_cost bar best_cost copy_bytes credit entries model",
-    "Bits": "field key values",
-    "Generation": "archive limit member members size sweeps until walker",
-    "Ladder": "archive exchange_rounds limit passes_since_exchange rng scheduler slot sweeps traffic until walkers",
-    "Listed": "breadth first free_at size steps_per_sweep window",
-    "Metropolis": "_ordered _ready _steps_per_sweep _sweep archive model replica rng sweep_position tally temperature",
-    "Polish": "archive limit moves_left paused sweeps until walker",
-    "PopulationRun": "anneals archive coldest dwell families filled finished model path proposals rng rounds scale"
-    " searching share stage starts",
-    "Replica": "cost state",
-    "RescoringMetropolis": "_ordered _ready _steps_per_sweep _sweep archive model replica rng sweep_position tally"
-    " temperature",
-    "Sampled": "candidates costs free_at size steps_per_sweep",
-    "Scan": "",
-    "Scout": "_blocks _last_cost _mean_move _moves _quiet_blocks _tries archive cold cold_rate hot hot_rate limit"
-    " quench_sweeps sweeps until walker",
-    "Selection": "gradient members prices ranks selected unselected x",
-    "Shelf": "arrays floats integers irregular template",
-    "Solution": "cost state",
-    "Spins": "field key values",
-    "StepByStep": "",
-    "StoppingRule": "agreed best improved_at",
-    "Tabu": "_improved_at _kicks_left _ordered _patience _ready _share _steps_per_sweep _sweep _tenure archive breadth"
-    " clock model neighbourhood patience record replica rng steps_left sweep_position tally temperature tenure",
-    "Tally": "accepts climbs largest_change proposals",
-    "TemperingRun": "adaptive archive credited_cost finished model polish_moves polish_share polishes proposals"
-    " rng rounds scale searching stage starts unfilled",
-    "Traffic": "accepts attempts heading rejection replica_at round_trips",
-    "Whole": "",
-}
-HISTORY = "best earlier_seconds judged_rounds points rule verdict"
+VERSIONS = [1]
 
 
-class OwnSweep(tw.Metropolis):
-    def make_sweep(self):
-        self.make_step()
+def rounded(value):
+    """A state that is made anew may cost a rounding error more or less."""
+    if isinstance(value, dict):
+        return {key: rounded(part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [rounded(part) for part in value]
+    return pytest.approx(value, rel=1e-12) if isinstance(value, float) else value
 
 
-def our_objects(node):
-    if isinstance(node, list) and node[:1] == ["object"] and node[1].startswith("temperwalk."):
-        yield node[1].removeprefix("temperwalk."), " ".join(sorted(node[2]))
-    if isinstance(node, list | dict):
-        for part in node.values() if isinstance(node, dict) else node:
-            yield from our_objects(part)
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_a_stored_search_keeps_all_that_it_held_and_goes_on(case, version, path):
+    held = stored.unpack(version, case, path)
+    for _ in range(2):  # The first opening saves it again, in the present format.
+        found = stored.record(*case.solve(time_limit=1e-9, checkpoint=path))
+        found["diagnostics"] = {name: found["diagnostics"][name] for name in held["diagnostics"]}
+        assert found == rounded(held)
+    made, result = case.solve(max_sweeps=SWEEPS + 3, checkpoint=path)
+    assert (result.diagnostics["sweeps"], len(result.top)) == (SWEEPS + 3, TOP)
+    assert result.proposals > held["proposals"]
+    assert result.cost == rounded(made.model.cost(result.state))
+    assert result.cost <= held["top"][0][0] + 1e-12
+    assert result.trace.costs.tolist()[: len(held["trace"][2])] == held["trace"][2]
 
 
-CASES = [
-    (stored.model(), tw.Metropolis),
-    (Spins(), tw.RescoringMetropolis),
-    (Spins(), OwnSweep),
-    (tw.ExactKQuadraticModel(*random_terms(132), 128), tw.Metropolis),
-    (Spins(), tw.Tabu),
-    (tw.QuboModel(random_terms(5)[0]), tw.Tabu),
-    (tw.IsingModel(*random_terms(5)[::-1]), tw.Metropolis),
-]
+def refused(case, model, version, path, cause):
+    stored.unpack(version, case, path)
+    before = path.read_bytes()
+    with pytest.raises(CheckpointError, match=cause):
+        case.solver(model).solve(max_sweeps=SWEEPS, top=TOP, checkpoint=path)
+    assert path.read_bytes() == before
 
 
-def test_the_stored_classes_and_fields_are_those_listed(tmp_path):
-    found = set()
-    for method, (model, walker), limit in itertools.product(SOLVERS, CASES, [{"time_limit": 1e-9}, {"max_sweeps": 8}]):
-        solver(method, model, walker=walker).solve(checkpoint=tmp_path / "search", **limit)
-        document, _ = container.read(tmp_path / "search")
-        found |= set(our_objects(document))
-        (tmp_path / "search").unlink()
-    assert found == set(FIELDS.items())
-    assert sorted(document["history"][1]) == HISTORY.split()
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("name", MODELS)
+def test_a_stored_search_of_another_problem_is_refused(name, version, path):
+    refused(Case(name), MODELS[name](salt=1), version, path, r"another model \(model\.")
 
 
-@pytest.mark.parametrize("version", range(1, container.VERSION + 1))
-def test_stored_files_resume(method, version, path):
-    shutil.copy(stored.FOLDER / f"{method}-{version}.npz", path)
-    if version == container.VERSION:
-        assert set(our_objects(container.read(path)[0])) <= set(FIELDS.items())
-    model = stored.model()
-    saved = solver(method, model).solve(time_limit=1e-9, top=2, checkpoint=path)
-    assert saved.diagnostics["sweeps"] == stored.SWEEPS
-    resumed = solver(method, model).solve(max_sweeps=20, top=2, checkpoint=path)
-    assert (resumed.diagnostics["sweeps"], len(resumed.top)) == (20, 2)
-    assert resumed.cost == model.cost(resumed.state) <= saved.cost
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize(
+    "change",
+    [{"include": []}, {"exclude": []}, {"max_per_group": 3}, {"max_replacements": 3}, dict.fromkeys(MANDATE)],
+    ids=lambda change: " ".join(change),
+)
+def test_a_stored_search_under_another_mandate_is_refused(change, version, path):
+    for name, options in ("mandated", {}), ("weighted_mandated", {"min_weight": 0.125}):
+        refused(Case(name), stored.model_behind(**MANDATE | change | options), version, path, r"another model \(model")
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_stored_search_with_no_mandate_is_refused_under_one(version, path):
+    refused(Case("portfolio"), MODELS["mandated"](), version, path, r"another model \(model")
+    model = stored.model_behind(min_weight=0.125, max_weight=0.5, exclude=[0])
+    refused(Case("weighted"), model, version, path, r"another model \(model")
+
+
+def test_the_first_files_of_format_1_resume(method, path):
+    shutil.copy(stored.FOLDER / f"{method}-1.npz", path)
+    steps = np.arange(100)
+    model = tw.ExactKQuadraticModel(steps.reshape(10, 10) ** 2 % 17 / 8, steps[:10] % 3 / 4, 4)
+    assert solver(method, model).solve(time_limit=1e-9, top=2, checkpoint=path).diagnostics["sweeps"] == 3
+    assert solver(method, model).solve(max_sweeps=20, top=2, checkpoint=path).diagnostics["sweeps"] == 20
 
 
 def test_a_field_that_is_newer_than_the_file_gets_its_default(path):
     solver().solve(max_sweeps=2, checkpoint=path)
-    document, pools = container.read(path)
-    del document["runs"][0][1][0][2]["finished"]
+    _, document, pools = container.read(path)
+    del document["objects"][0][2]["finished"]
     container.write(path, document, pools)
     assert solver().solve(max_sweeps=4, checkpoint=path).stop_reason == "max_sweeps"

@@ -89,8 +89,8 @@ def test_truncated_damaged_and_newer_files(path, monkeypatch):
 
 def test_a_class_that_the_caller_has_not_supplied_is_not_looked_for(path):
     solver().solve(max_sweeps=2, checkpoint=path)
-    document, pools = container.read(path)
-    document["history"] = ["object", "argparse.Namespace", {}]
+    _, document, pools = container.read(path)
+    document["objects"][document["history"][1]] = ["object", "argparse.Namespace", {}]
     container.write(path, document, pools)
     refused(solver(), path, "holds a argparse.Namespace")
 

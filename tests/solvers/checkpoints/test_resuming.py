@@ -109,7 +109,7 @@ solver(sys.argv[1]).solve(max_sweeps=40, checkpoint=sys.argv[2], checkpoint_inte
 def test_the_last_checkpoint_survives_a_kill_while_saving(method, path):
     done = subprocess.run([sys.executable, "-c", KILLED, method, path], cwd=Path(__file__).parents[3], timeout=60)
     assert done.returncode == -signal.SIGKILL
-    assert container.read(path)[0]["runs"][0][1][0][2]["proposals"] > 0
+    assert container.read(path)[1]["objects"][0][2]["proposals"] > 0
     assert outcome(solver(method).solve(max_sweeps=40, checkpoint=path)) == outcome(solver(method).solve(max_sweeps=40))
 
 

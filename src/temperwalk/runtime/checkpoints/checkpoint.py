@@ -14,10 +14,10 @@ import numpy as np
 
 from temperwalk.markov.model import Model, ModelError
 from temperwalk.runtime.checkpoints import container
+from temperwalk.runtime.checkpoints.codec import Decoder, Encoder, identity
 from temperwalk.runtime.checkpoints.container import CheckpointError
-from temperwalk.runtime.checkpoints.packing import Packer, identity
-from temperwalk.runtime.checkpoints.setting import Setting
-from temperwalk.runtime.checkpoints.unpacking import Unpacker
+from temperwalk.runtime.checkpoints.fingerprint import Fingerprint
+from temperwalk.runtime.checkpoints.migration import Upgrader, from_format_1
 from temperwalk.runtime.run import Run
 from temperwalk.runtime.seeds import FreshSeed
 
@@ -28,14 +28,14 @@ class Checkpoint:
 
     path: Path
     interval: float
-    setting: Setting
+    fingerprint: Fingerprint
     _saved_at: float = 0.0
 
     @classmethod
     def at(cls, path: Any, interval: float, solver: Any, top: int) -> "Checkpoint":
         if not isinstance(path, str | os.PathLike):
             raise TypeError(f"checkpoint must be the path of a file, not {path!r}")
-        return cls(Path(path).expanduser().absolute(), interval, Setting(solver, top))
+        return cls(Path(path).expanduser().absolute(), interval, Fingerprint(solver, top))
 
     @property
     def due(self) -> bool:
@@ -43,16 +43,25 @@ class Checkpoint:
 
     def save(self, runs: list[Run], history: dict[str, Any]) -> None:
         """Write the runs, which are all between two chunks, and the search's own `history`."""
-        setting, packer = self.setting, Packer(self.setting.classes)
-        setting.watch(runs[0])
-        packed = []
+        fingerprint, encoded = self.fingerprint, []
+        encoder = Encoder({cls: name for name, cls in fingerprint.classes.items()})
+        fingerprint.watch(runs[0])
         for run in runs:
-            packer.given = {identity(value): name for name, value in reversed(setting.given(run.model).items())}
-            work = {path: value for path, value in setting.borrowed(run.model).items() if self._is_work(path, value)}
-            packed.append(packer.pack((run, work), "a run"))
-        document = {"setting": setting.digests, "changing": sorted(setting.changing), "seed": setting.solver.seed}
-        document |= {"runs": packed, "history": packer.pack(history, "the best state")}
-        container.write(self.path, document, packer.pools())
+            encoder.given = {identity(value): name for name, value in reversed(fingerprint.given(run.model).items())}
+            counters = {
+                path: each for path, each in fingerprint.borrowed(run.model).items() if self._is_work(path, each)
+            }
+            encoded.append({"run": encoder.encode(run, "a run"), "counters": encoder.encode(counters, "the model")})
+        document = {
+            "fingerprint": fingerprint.digests,
+            "changing": sorted(fingerprint.changing),
+            "layout": fingerprint.layout,
+            "seed": fingerprint.solver.seed,
+            "runs": encoded,
+            "history": encoder.encode(history, "the best state"),
+            "objects": encoder.objects,
+        }
+        container.write(self.path, document, encoder.pools())
         self._saved_at = time.perf_counter()
 
     def save_or_warn(self, runs: list[Run], history: dict[str, Any]) -> None:
@@ -68,28 +77,30 @@ class Checkpoint:
         numeric = (
             value.dtype.kind in "biufc" if type(value) is np.ndarray else isinstance(value, int | float | np.number)
         )
-        return numeric and path in self.setting.changing
+        return numeric and path in self.fingerprint.changing
 
     def resume(self, model_for: Callable[[list[Run]], Model]) -> tuple[list[Run], dict[str, Any]]:
         """Return the saved runs and history. `model_for` gives the model of the run that follows those so far."""
         runs: list[Run] = []
         if not self.path.exists():
             return runs, {}
-        document, pools = container.read(self.path)
-        setting, unpacker, works = self.setting, Unpacker(self.setting.classes, pools), []
+        version, document, pools = container.read(self.path)
+        fingerprint = self.fingerprint
         with self._explained():
-            if isinstance(setting.solver.seed, FreshSeed):
-                setting.adopt_seed(document["seed"])
-            setting.check(document["setting"], document["changing"])
-            for packed in document["runs"]:
-                unpacker.given = setting.given(model_for(runs))
-                run, work = unpacker.unpack(packed)
-                runs.append(run)
-                works.append(work)
-            history = unpacker.unpack(document["history"])
+            if version == 1:
+                document = from_format_1(document, fingerprint)
+            if isinstance(fingerprint.solver.seed, FreshSeed):
+                fingerprint.adopt_seed(document["seed"])
+            fingerprint.check(document["fingerprint"], document["changing"])
+            reader = Decoder if document["layout"] == fingerprint.layout else Upgrader
+            decoder = reader(fingerprint.classes, document["objects"], pools)
+            for each in document["runs"]:
+                runs.append(decoder.run(each["run"], fingerprint.given(model_for(runs))))
+            counters = [decoder.decode(each["counters"]) for each in document["runs"]]
+            history = decoder.decode(document["history"])
         self._check_costs(runs[0])
-        for run, work in zip(runs, works, strict=True):
-            _put_back(work, setting.borrowed(run.model))
+        for run, saved in zip(runs, counters, strict=True):
+            _put_back(saved, fingerprint.borrowed(run.model))
         return runs, history
 
     def _check_costs(self, run: Run) -> None:
@@ -107,7 +118,7 @@ class Checkpoint:
             yield
         except CheckpointError as error:
             raise CheckpointError(f"the checkpoint {self.path} can't be resumed: {error}") from None
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise CheckpointError(f"the checkpoint {self.path} is damaged ({error!r})") from error
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from temperwalk.files import atomic_writer
 
-VERSION = 1
+VERSION = 2
 _MARK = "temperwalk_checkpoint"
 _ZIP_MAGIC, _ZIP_HEADER_BYTES = b"PK\x03\x04", 30
 
@@ -26,7 +26,8 @@ def write(path: Path, document: dict[str, Any], pools: list[np.ndarray]) -> None
         np.savez(file, **members)
 
 
-def read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
+def read(path: Path) -> tuple[int, dict[str, Any], list[np.ndarray]]:
+    """Return the format version, the document and the pools."""
     with path.open("rb") as file:
         # The name of an archive's first member follows its first header, so even a truncated checkpoint is known.
         head = file.read(_ZIP_HEADER_BYTES + len(_MARK))
@@ -39,7 +40,7 @@ def read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
                 version = int(members[_MARK])
                 if version <= VERSION:
                     pools = [members[f"pool{index}"] for index in range(len(members) - 2)]
-                    return json.loads(members["document"].tobytes()), pools
+                    return version, json.loads(members["document"].tobytes()), pools
         except (zipfile.BadZipFile, EOFError, KeyError, OSError, RuntimeError, TypeError, ValueError) as error:
             raise CheckpointError(f"the checkpoint {path} is truncated or damaged ({error})") from None
     raise CheckpointError(

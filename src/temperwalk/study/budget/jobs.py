@@ -8,12 +8,12 @@ import numpy as np
 
 from temperwalk.dispatch.pickling import dumps, loads
 from temperwalk.engine import attributes
+from temperwalk.engine.graph import rebuilt
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.study.budget.wire import bit_string
 from temperwalk.study.methods import Method
 from temperwalk.study.request import Request
-from temperwalk.study.scoring import rebuilt
 
 _LARGE = 1000  # From about this many items, the matrix takes a noticeable part of a short budget to arrive.
 

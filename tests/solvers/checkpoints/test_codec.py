@@ -9,9 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from temperwalk.runtime.checkpoints.packing import Packer
-from temperwalk.runtime.checkpoints.survey import digest
-from temperwalk.runtime.checkpoints.unpacking import Unpacker
+from temperwalk.engine.fingerprints import digest
+from temperwalk.runtime.checkpoints.codec import Decoder, Encoder
 from tests.solvers.checkpoints.support import Bag, Flip, Side, Slotted
 
 CLASSES = {cls.__name__: cls for cls in (Bag, Flip, Side, Slotted)}
@@ -35,9 +34,9 @@ VALUES = st.recursive(
 
 
 def round_trip(value):
-    packer = Packer(CLASSES)
-    text = json.dumps(packer.pack(value, "it"), allow_nan=False)
-    return Unpacker(CLASSES, packer.pools()).unpack(json.loads(text))
+    encoder = Encoder({cls: name for name, cls in CLASSES.items()})
+    node, objects = json.loads(json.dumps([encoder.encode(value, "it"), encoder.objects], allow_nan=False))
+    return Decoder(CLASSES, objects, encoder.pools()).decode(node)
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

@@ -1,0 +1,70 @@
+"""The parts of any object, and the one traversal of them."""
+
+import collections
+import enum
+import functools
+import types
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+Path = tuple[Any, ...]
+Parts = Callable[[Any], dict[Any, Any]]
+OPAQUE = (type, enum.Enum, types.ModuleType, types.FunctionType, types.MethodType)
+SCALARS = (int, float, complex, str, bytes, np.generic)
+_UNSET = object()
+
+
+@functools.lru_cache(maxsize=256)
+def _slots(cls: type) -> tuple[str, ...]:
+    names = (name for base in reversed(cls.__mro__) for name in vars(base).get("__slots__", ()))
+    return tuple(name for name in names if not name.startswith("__"))
+
+
+def attributes(obj: object) -> dict[str, Any]:
+    """Return the instance attributes of `obj`, from its slots and its dictionary."""
+    names = _slots(type(obj))  # type: ignore[arg-type]
+    found = {name: value for name in names if (value := getattr(obj, name, _UNSET)) is not _UNSET}
+    found.update(getattr(obj, "__dict__", ()))
+    return found
+
+
+def rebuilt(cls: type, values: dict[str, Any]) -> Any:
+    """Return an instance with just these attributes.
+
+    `copy.copy` can't stand in: from a slotted attrs subclass, it drops whatever the user has set that is no field.
+    """
+    obj: Any = object.__new__(cls)
+    for name, value in values.items():
+        object.__setattr__(obj, name, value)
+    return obj
+
+
+def parts(value: Any) -> dict[Any, Any]:
+    """Return what `value` holds directly, by index, key or attribute name. A set's items are their own keys."""
+    if isinstance(value, SCALARS + OPAQUE):
+        return {}
+    if isinstance(value, np.ndarray):
+        return dict(enumerate(value.flat)) if value.dtype == object else {}
+    if isinstance(value, list | tuple | collections.deque):
+        return dict(enumerate(value))
+    if isinstance(value, set | frozenset):
+        return {item: item for item in value}
+    return dict(value) if isinstance(value, Mapping) else attributes(value)
+
+
+def walk(root: Any, parts: Parts = parts) -> Iterator[tuple[Path, Any]]:
+    """Yield `root` and all that it holds, nearest first, each with the keys that lead there.
+
+    An object that several paths lead to comes up on each, and is opened on the first.
+    """
+    queue: collections.deque[tuple[Path, Any]] = collections.deque([((), root)])
+    opened = {}
+    while queue:
+        path, value = queue.popleft()
+        yield path, value
+        if id(value) not in opened and (inner := parts(value)):
+            if not isinstance(value, tuple):  # Equal tuples may or may not be one object.
+                opened[id(value)] = value
+            queue.extend(((*path, key), part) for key, part in inner.items())

@@ -1,0 +1,170 @@
+"""What a search is run with. A checkpoint doesn't store that, so it has to be the same when the search resumes."""
+
+import math
+import sys
+import types
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import for_another_thread
+from temperwalk.engine.fingerprints import (
+    class_name,
+    digest,
+    digests,
+    has_attributes,
+    is_ours,
+    is_standard,
+    members,
+    stated,
+)
+from temperwalk.engine.graph import Parts, attributes, parts, walk
+from temperwalk.markov.model import Model, checked_difference, random_start, sweep_size_of
+from temperwalk.markov.walker import Walker
+from temperwalk.runtime.checkpoints import schema
+from temperwalk.runtime.checkpoints.container import CheckpointError
+from temperwalk.runtime.run import Run, Stage
+from temperwalk.runtime.seeds import FreshSeed
+
+_FREE_OPTIONS = ("model", "walker", "engine", "runs", "workers", "executor", "_runs")
+_WALKER_WORK = {"model", "rng", "temperature", "archive", "replica", "acceptance", "sweep_position"}
+_WALKER_WORK |= {"_ready", "_sweep", "_ordered", "_steps_per_sweep"}
+_FACTORIES = {cls.__name__: cls for cls in (bool, int, float, list, set, dict)}
+_CODE = (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
+# Python shares equal constants as it likes, so their identity says nothing.
+_CONSTANTS = (type(None), int, float, str, bytes, tuple, frozenset, np.generic)
+_TRIAL_MOVES = 8
+
+
+def _try_out(model: Model) -> tuple[Any, list[Any]]:
+    """Call each method of a model, and return a state and some transitions."""
+    rng = np.random.default_rng(0)
+    state, moves = random_start(model, rng)[0], []
+    model.same_state(state, state)
+    for _ in range(_TRIAL_MOVES if sweep_size_of(model, state) else 0):
+        moves.append(model.random_transition(state, rng))
+        if checked_difference(model, state, moves[-1]) < math.inf:
+            model.apply_transition(state, moves[-1])
+    return state, moves
+
+
+def _walker_digests(walker: Walker) -> dict[str, str]:
+    own = {name: value for name, value in attributes(walker).items() if name not in _WALKER_WORK}
+    return digests(walker, "walker", lambda value: own if value is walker else stated(value))
+
+
+def _stated_and_derived(value: Any) -> dict[str, Any]:
+    return attributes(value) | stated(value) if has_attributes(value) else {}
+
+
+def _storable_parts(value: Any) -> dict[Any, Any]:
+    if isinstance(value, Mapping):
+        return dict(enumerate([*value, *value.values()]))
+    return parts(value) if has_attributes(value) or not attributes(value) else {}
+
+
+def _differing(first: dict[str, str], second: dict[str, str]) -> set[str]:
+    return {path for path in first.keys() & second.keys() if first[path] != second[path]}
+
+
+@attrs.define(eq=False)
+class Fingerprint:
+    """The solver's options, its model and its walker.
+
+    Attributes
+    ----------
+    digests : dict
+        What the caller has stated, by dotted path. What a built-in model derives from its arguments is left out.
+    changing : set
+        The paths whose values have been seen to change under the model's or the walker's own methods. They are
+        counters or scratch space, and no part of the problem.
+    classes : dict
+        The classes that a file may name, by that name.
+    layout : str
+        A digest of the release, and of how it lays out this model's states and this walker.
+    """
+
+    solver: Any
+    top: int
+    digests: dict[str, str] = attrs.field(init=False)
+    changing: set[str] = attrs.field(init=False)
+    classes: dict[str, type] = attrs.field(init=False)
+    layout: str = attrs.field(init=False)
+    _before: dict[str, str] = attrs.field(init=False)
+    _walker: dict[str, Any] = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        solver = self.solver
+        self._before = self._digests(solver.model)
+        trial, blank = for_another_thread(solver.model, 0), solver.blank_walker()
+        (state, moves), walker = _try_out(trial), _walker_digests(blank)
+        after = self._digests(trial)
+        derived = self.borrowed(trial).keys() - self.borrowed(trial, stated).keys()
+        self.digests = {"solver": class_name(type(solver)), "top": digest(self.top)} | walker
+        self.digests |= {path: value for path, value in after.items() if path not in derived}
+        self.changing = _differing(self._before, after) | _differing(walker, _walker_digests(solver.blank_walker()))
+        self._walker = members(blank, "walker")
+        self._name_classes(state, moves, solver.new_walker(trial, np.random.default_rng(0), 1.0))
+
+    def _roots(self, model: Model) -> dict[str, Any]:
+        options = attributes(self.solver).items()
+        return {"model": model} | {name: value for name, value in options if name not in _FREE_OPTIONS}
+
+    def _digests(self, model: Model) -> dict[str, str]:
+        found = (digests(value, name, _stated_and_derived) for name, value in self._roots(model).items())
+        return {path: value for each in found for path, value in each.items()}
+
+    def _name_classes(self, state: Any, moves: list[Any], walker: Walker) -> None:
+        used = {type(value) for _, value in walk((state, moves, walker), _storable_parts)} | {type(self.solver)}
+        used = {cls for cls in used if not is_standard(cls)}
+        stages: list[type] = [Run, Stage]
+        for cls in stages:
+            stages += cls.__subclasses__()
+        # A walker's memory may start empty and come to hold a class that was defined beside it.
+        homes = {base.__module__ for cls in used for base in cls.__mro__} - set(sys.stdlib_module_names)
+        spaces = [vars(sys.modules[home]) for home in sorted(homes) if home in sys.modules] + [*map(vars, used)]
+        nearby = [each for space in spaces for each in space.values() if isinstance(each, type)]
+        nearby = [cls for cls in nearby if cls.__module__ in homes]
+        self.classes = {class_name(cls): cls for cls in (types.SimpleNamespace, *stages, *nearby, *used)}
+        shapes = {}
+        for path, value in reversed(list(walk(state, _storable_parts))):
+            if any(map(is_ours, type(value).__mro__)):
+                place = ".".join(map(str, (schema.STATE, *path)))
+                shapes[place] = {name: getattr(part, "shape", None) for name, part in attributes(value).items()}
+                self.classes |= {place: type(value)} if is_ours(type(value)) else {}
+        self.classes |= schema.CLASSES
+        self.layout = digest([sys.modules["temperwalk"].__version__, shapes, set(attributes(walker))])
+
+    def borrowed(self, model: Model, parts: Parts = _stated_and_derived) -> dict[str, Any]:
+        """Return the caller's objects that a run with this copy of the model may refer to, by path."""
+        found = (members(value, name, parts) for name, value in self._roots(model).items())
+        return {path: value for each in found for path, value in each.items()}
+
+    def given(self, model: Model) -> dict[str, Any]:
+        """Return what a file refers to by name, instead of storing it."""
+        functions = {path: value for path, value in self._walker.items() if isinstance(value, _CODE)}
+        found = {path: value for path, value in self.borrowed(model).items() if not isinstance(value, _CONSTANTS)}
+        return _FACTORIES | functions | {path: value for path, value in found.items() if path not in self.changing}
+
+    def adopt_seed(self, seed: int) -> None:
+        self.solver.seed = FreshSeed(seed)
+        self.digests["seed"] = self._before["seed"] = digest(seed)
+
+    def watch(self, run: Run) -> None:
+        """Note what the search has changed."""
+        self.changing |= _differing(self._before, self._digests(run.model))
+        worked = _differing(self.digests, _walker_digests(run.stage.active_walkers()[0])) - {"walker"}  # its class
+        # Each walker starts with the same options, whatever becomes of them. Only an array may start as noise.
+        self.changing |= worked - {path for path, value in self._walker.items() if not isinstance(value, np.ndarray)}
+
+    def check(self, saved: dict[str, str], changing: list[str]) -> None:
+        """Raise unless a file's digests are ours. A value that only one side has is a cache."""
+        self.changing |= set(changing)
+        wrong = _differing(saved, self.digests) - self.changing
+        for path in sorted(wrong, key=lambda path: (path != "solver", path.count("."), saved[path][0] == "#", path)):
+            subject, then, now = path.partition(".")[0], saved[path], self.digests[path]
+            detail = "differs" if "#" in (then[0], now[0]) else f"was {then}, and is now {now}"
+            other = "other temperatures" if subject == "temperatures" else f"another {subject}"
+            raise CheckpointError(f"it was saved with {other} ({path} {detail})")

@@ -1,0 +1,195 @@
+"""Opens the checkpoints of earlier releases.
+
+`from_format_1` rewrites a document in the present format. `Upgrader` then reads any file whose states and walkers
+were laid out differently from today's.
+"""
+
+import contextlib
+import copy
+import types
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import StateBuffer
+from temperwalk.engine.fingerprints import our_fields
+from temperwalk.engine.graph import attributes, rebuilt, walk
+from temperwalk.markov.archive import Archive
+from temperwalk.markov.model import Model
+from temperwalk.markov.overrides import overridden
+from temperwalk.markov.walker import Walker
+from temperwalk.runtime.checkpoints.codec import Decoder, Node
+from temperwalk.runtime.checkpoints.container import CheckpointError
+from temperwalk.runtime.checkpoints.fingerprint import Fingerprint
+from temperwalk.runtime.checkpoints.schema import STATE
+
+# Format 1 named the classes and attributes of its release.
+_TAGS = {
+    "Anneal": "@anneal",
+    "AnnealingRun": "@annealing_run",
+    "Archive": "@best_states",
+    "Generation": "@generation",
+    "Ladder": "@ladder",
+    "Listed": "@listed_moves",
+    "Metropolis": "@metropolis",
+    "Polish": "@polish",
+    "PopulationRun": "@population_run",
+    "Replica": "@replica",
+    "RescoringMetropolis": "@rescoring_metropolis",
+    "Sampled": "@sampled_moves",
+    "Scan": "@scanning_sweep",
+    "Scout": "@pilot",
+    "Shelf": "@buffer",
+    "Solution": "@solution",
+    "StepByStep": "@stepwise_sweep",
+    "StoppingRule": "@stopping_rule",
+    "Tabu": "@tabu",
+    "Tally": "@acceptance",
+    "TemperingRun": "@tempering_run",
+    "Traffic": "@exchanges",
+    "Whole": "@whole_sweep",
+}
+_STATES = ("Allocation", "Bits", "FactorSelection", "Hedges", "MandatedSelection", "Selection", "Shortlist", "Spins")
+_TAGS |= dict.fromkeys(_STATES, STATE)
+_FIELDS = {
+    "@best_states": {"credit": "copy_budget", "bar": "threshold", "alert_cost": "pause_cost", "alert": "pause"},
+    "@ladder": {"traffic": "exchanges"},
+    "@pilot": {f"_{name}": name for name in ("tries", "moves", "mean_move", "blocks", "quiet_blocks", "last_cost")},
+}
+_CONSTANTS = {"given", "float", "scalar", "bytes", "complex", "fraction", "range"}
+_CONSTANTS |= {"tuple", "frozenset", "namedtuple", "enum"}
+# The places in a node that hold one value, and those that hold a list of values.
+_ONE = {"view": 1, "generator": 1, "random": 1, "defaultdict": 1, "enum": 2}
+_MANY: dict[str, tuple[int, ...]] = dict.fromkeys(("tuple", "frozenset", "list", "set", "bytearray", "deque"), (1,))
+_MANY |= {"namedtuple": (2,), "objects": (2,), "defaultdict": (2, 3)}
+_MANY |= dict.fromkeys(("dict", "OrderedDict", "Counter"), (1, 2))
+
+
+def from_format_1(document: dict[str, Any], fingerprint: Fingerprint) -> dict[str, Any]:
+    """Return the document in format 2. Format 1 nested its objects, and numbered them in order of appearance."""
+    objects: list[Node] = []
+
+    def convert(node: Node) -> Node:
+        if not isinstance(node, list):
+            return node
+        if node[0] == "seen":
+            return ["ref", node[1]]
+        tag, row = node[0], len(objects)
+        if changeable := tag not in _CONSTANTS:
+            objects.append(node)
+        if tag in _ONE:
+            node[_ONE[tag]] = convert(node[_ONE[tag]])
+        for place in _MANY.get(tag, ()):
+            node[place] = [convert(item) for item in node[place]]
+        if tag == "object":
+            node[1] = _TAGS.get(node[1].removeprefix("temperwalk."), node[1]) if "temperwalk." in node[1] else node[1]
+            names = {"tally": "acceptance"} if "_steps_per_sweep" in node[2] else _FIELDS.get(node[1], {})
+            node[2] = {names.get(name, name): convert(part) for name, part in node[2].items()}
+        return ["ref", row] if changeable else node
+
+    pairs = [convert(pair)[1] for pair in document["runs"]]
+    runs = [{"run": run, "counters": counters} for run, counters in pairs]
+    converted = {"runs": runs, "history": convert(document["history"]), "objects": objects, "layout": None}
+    return document | converted | {"fingerprint": _digests_from_format_1(document["setting"], fingerprint)}
+
+
+def _digests_from_format_1(saved: dict[str, str], fingerprint: Fingerprint) -> dict[str, str]:
+    for path, value in fingerprint.borrowed(fingerprint.solver.model).items():
+        # The digest of a list of built-in models took in their private attributes, so only the costs can be checked.
+        if isinstance(value, list | tuple | dict) and any(isinstance(part, Model) for _, part in walk(value)):
+            saved.pop(path, None)
+    return saved
+
+
+@attrs.define(eq=False)
+class Upgrader(Decoder):
+    """Makes each built-in state anew from its essence, and fits each walker to the model as it is now."""
+
+    _models: list[Model] = attrs.field(factory=list)
+    _walkers: list[Walker] = attrs.field(factory=list)
+    _as_saved: dict[int, tuple[Any, type | None]] | None = None  # the states that are being left in their old layout
+
+    def run(self, node: Node, given: dict[str, Any]) -> Any:
+        found = (part for _, part in walk(given["model"]) if isinstance(part, Model))
+        self._models = [model for model in found if overridden(model, "essence", since=Model)]
+        run = super().run(node, given)
+        while self._walkers:
+            _refit(self._walkers.pop(), run.searching, list(given.values()))
+        return run
+
+    def _make(self, row: int) -> Any:
+        match self.objects[row]:
+            case ["object", "@buffer", fields] if fields["irregular"] is None and self._as_saved is None:
+                return self._buffer(row)
+            case ["object", name, fields] if name.startswith(STATE) or _extends_a_state(self.classes.get(name)):
+                cls, outer = None if name.startswith(STATE) else self.classes[name], self._as_saved
+                self._as_saved = {}
+                old = types.SimpleNamespace(**{key: self.decode(part) for key, part in fields.items()})
+                self._as_saved = outer
+                if outer is None:
+                    return self._state(old, cls)
+                outer[id(old)] = old, cls
+                return old
+        value = super()._make(row)
+        if isinstance(value, Walker) and hasattr(value, "replica"):
+            self._walkers.append(value)
+        return value
+
+    def _state(self, old: Any, cls: type | None) -> Any:
+        """Return the state that stands for `old`. `cls` is the user's subclass of it, if it was one."""
+        states = []
+        for model in self._models:
+            with contextlib.suppress(AttributeError, TypeError, ValueError):
+                states.append(model.make_state(model.essence(old)))
+        if not states:
+            raise CheckpointError("it was saved with another model (its states aren't states of this one)")
+        # If the user's model holds several built-in ones, the caches tell whose state it was.
+        state = max(
+            states, key=lambda state: sum(_agree(part, vars(old).get(key)) for key, part in attributes(state).items())
+        )
+        if cls is None:
+            return state
+        own = {key: part for key, part in vars(old).items() if hasattr(cls, key) or "__dict__" in dir(cls)}
+        return rebuilt(cls, own | {key: part for key, part in attributes(state).items() if key in our_fields(cls)})
+
+    def _buffer(self, row: int) -> StateBuffer:
+        olds: dict[int, tuple[Any, type | None]] = {}
+        self._as_saved = olds
+        saved: StateBuffer = super()._make(row)
+        self._as_saved = None
+        if not olds:
+            return saved
+
+        def upgraded() -> Any:
+            return copy.deepcopy(saved.template, {key: self._state(*old) for key, old in olds.items()})
+
+        buffer = StateBuffer.like(upgraded(), len(saved))
+        for place in np.flatnonzero(saved.integers.any(1)).tolist():  # The other places were never filled.
+            saved.get(place, saved.template)
+            buffer.put(place, upgraded())
+        return buffer
+
+
+def _extends_a_state(cls: type | None) -> bool:
+    return any(base.__module__.startswith("temperwalk.models.") for base in getattr(cls, "__mro__", ()))
+
+
+def _agree(first: Any, second: Any) -> bool:
+    arrays = isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and first.shape == second.shape
+    return arrays and bool(np.allclose(first, second, rtol=1e-6, atol=0))
+
+
+def _refit(walker: Any, searching: bool, borrowed: list[Any]) -> None:
+    """Give a walker what a new one would work out from the model, and leave its state, counts and memory alone."""
+    new = copy.deepcopy(walker, {id(each): each for each in (walker.archive, *borrowed)})
+    new.init(walker.state())
+    new.join(Archive.like(walker.model, walker.state()), searching)
+    names = [name for name in attributes(new) if not hasattr(walker, name)] + ["_sweep", "_ordered"]
+    if (new.scans() or walker.scans()) and new.steps_per_sweep() != walker.steps_per_sweep():
+        names += ["_steps_per_sweep", "sweep_position"]
+    moves = [getattr(each, "neighbourhood", None) for each in (walker, new)]
+    if len({(type(each), getattr(each, "size", 0), np.shape(getattr(each, "free_at", 0))) for each in moves}) > 1:
+        names += ["neighbourhood", *(["_steps_per_sweep"] if type(moves[0]) is not type(moves[1]) else [])]
+    for name in names:
+        setattr(walker, name, getattr(new, name))
