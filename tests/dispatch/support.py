@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 
 import temperwalk as tw
+from temperwalk.dispatch import LocalPool
 from tests.toys import Spins
 
 SOLVERS = {
@@ -114,12 +115,13 @@ class Minimal(concurrent.futures.Executor):
         return future
 
 
-def weigh_calls(monkeypatch, executor, method="submit"):
+def weigh_calls(monkeypatch, executor):
     """Return a list that gets the size in bytes of each call that is handed to `executor`."""
+    method = "_call" if isinstance(executor, LocalPool) else "submit"
     sizes, submit = [], getattr(executor, method)
 
     def weighed(*args, **options):
-        sizes.append(len(pickle.dumps(args)))
+        sizes.append(len(pickle.dumps(args[1:])))
         return submit(*args, **options)
 
     monkeypatch.setattr(executor, method, weighed)

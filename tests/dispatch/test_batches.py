@@ -11,7 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from temperwalk.dispatch import TRIES, WorkerLost, dispatch, parcels
+from temperwalk.dispatch import WorkerLost, broadcasts, dispatch
+from temperwalk.dispatch.dispatcher import TRIES
 from tests.dispatch.support import Minimal, Problem, add, die_on_seven, meet, note, notes, weigh_calls
 
 
@@ -36,19 +37,19 @@ def test_any_list_of_jobs_gives_the_serial_results(jobs):
     assert sorted(dispatch(function, jobs, Minimal())) == list(dispatch(function, jobs))
 
 
-@pytest.mark.parametrize(("name", "method"), [("pool", "submit_to"), ("processes", "submit")])
-def test_a_problem_goes_to_each_worker_once(name, method, request, tmp_path, monkeypatch):
+@pytest.mark.parametrize("name", ["pool", "processes"])
+def test_a_problem_goes_to_each_worker_once(name, request, tmp_path, monkeypatch):
     executor, problem = request.getfixturevalue(name), Problem(tmp_path / "log", size=100_000)
-    sizes = weigh_calls(monkeypatch, executor, method)
+    sizes = weigh_calls(monkeypatch, executor)
     pids = {str(pid) for _, pid in dispatch(meet, [(problem, tmp_path)] * 60, executor)}
     assert sorted(notes(problem.log)) == sorted(pids)
     assert len(pids) == 2
-    # A standard pool can't be told which worker to use, so a parcel may reach the one that has it.
+    # A standard pool can't be told which worker to use, so a payload may reach the one that has it.
     assert 2 <= sum(size > problem.bulk.nbytes for size in sizes) <= (2 if name == "pool" else 4)
 
 
 def test_small_jobs_travel_in_batches(pool, monkeypatch):
-    sizes = weigh_calls(monkeypatch, pool, "submit_to")
+    sizes = weigh_calls(monkeypatch, pool)
     assert len(list(dispatch(max, [(0, number) for number in range(2000)], pool))) == 2000
     assert len(sizes) < 200
 
@@ -64,7 +65,7 @@ def test_long_jobs_behind_short_ones_are_shared_out(pool):
 
 
 def test_a_worker_keeps_only_so_much_and_asks_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(parcels, "_MOST_BYTES", 20_000)
+    monkeypatch.setattr(broadcasts, "_MOST_BYTES", 20_000)
     problems = [Problem(tmp_path / f"log{number}", number, 1000) for number in range(3)]
     for number in 0, 1, 0, 2, 0, 1:  # There is room for two, so the third drives out the one that was used longest ago.
         assert list(dispatch(add, [(problems[number], 5)], Minimal())) == [(0, 5 + number)]

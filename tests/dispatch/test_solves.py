@@ -15,7 +15,7 @@ from tests.toys import Spins, ground_state, random_terms
 
 
 @pytest.fixture(autouse=True)
-def short_stretches(monkeypatch):
+def short_slices(monkeypatch):
     """Even a small search then travels many times."""
     for name in "_SHORTEST", "_LONGEST":
         monkeypatch.setattr(remote, name, 0.002)
@@ -116,7 +116,7 @@ def test_ctrl_c_returns_the_best_so_far_and_the_checkpoint_resumes_anywhere(exec
     assert outcome(resumed) == outcome(tempering(model, runs=3).solve(max_sweeps=40))
 
 
-def test_a_stretch_that_is_lost_with_its_worker_is_made_again(pool, tmp_path):
+def test_a_time_slice_that_is_lost_with_its_worker_is_made_again(pool, tmp_path):
     model = FatalSpins(tmp_path / "log", 1)
     there = tempering(model, pool, runs=2).solve(max_sweeps=100)
     assert notes(model.log)
@@ -154,6 +154,6 @@ def test_select_portfolio(pool, monkeypatch):
     arguments, options = (mu, factors @ factors.T / 60, 10), {"max_sweeps": 20, "runs": 2, "engine": "python"}
     here, there = (tw.select_portfolio(*arguments, executor=where, **options) for where in (None, pool))
     assert (there.method, there.selected, there.objective) == ("tempering", here.selected, here.objective)
-    monkeypatch.setattr(pool, "submit_to", None)
+    monkeypatch.setattr(pool, "with_process", None)
     with pytest.raises(TypeError, match="not callable"):
         tw.select_portfolio(*arguments, executor=pool, **options)

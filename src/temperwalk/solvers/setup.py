@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.dispatch import check_executor, private_copy, seats_of, uses_threads
+from temperwalk.dispatch import check_executor, dispatcher_for, private_copy, uses_threads
 from temperwalk.engine import check_engine, for_another_thread
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive, Replica
@@ -53,7 +53,7 @@ class Setup(abc.ABC):
         if self.runs is not None:
             return self.runs
         if limits.max_sweeps is None and limits.time_limit is not None and not limits.finite:
-            return self.workers or (1 if self.executor is None else len(seats_of(self.executor).names()))
+            return self.workers or (1 if self.executor is None else dispatcher_for(self.executor).capacity)
         return _RUNS_TO_AGREE if limits == Limits() else 1
 
     def _next_model(self, runs: list[Run]) -> Model:

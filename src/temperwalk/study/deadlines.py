@@ -3,9 +3,8 @@
 import time
 from typing import Any, Unpack
 
-from temperwalk.inputs.scalars import real_number
 from temperwalk.study import budget
-from temperwalk.study.budget.trial import MAX_BUDGET_SECONDS
+from temperwalk.study.budget.trial import checked_budget
 from temperwalk.study.core import StudyOptions, run_study
 from temperwalk.study.design import Design, Trial, listed
 from temperwalk.study.instances import instances_of
@@ -59,7 +58,7 @@ def run_deadlines(
         instances=instances_of(models, reference),
         methods=methods,
         seeds=seeds,
-        budgets=listed("budgets", budgets, _checked_budget),
+        budgets=listed("budgets", budgets, checked_budget),
         options={"warm_up": bool(warm_up)},
         target=target,
         run_trial=_run_trial,
@@ -67,12 +66,6 @@ def run_deadlines(
         summary_columns=_SUMMARY,
     )
     return run_study(design, **options)
-
-
-def _checked_budget(seconds: Any) -> float:
-    if real_number("a budget", seconds, 0, strict=True) > MAX_BUDGET_SECONDS:
-        raise ValueError(f"a budget must be at most {MAX_BUDGET_SECONDS:,} seconds, not {seconds!r}")
-    return float(seconds)
 
 
 def _run_trial(model: Any, trial: Trial) -> Row:

@@ -12,7 +12,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk.study import Method, problem_id, run_budgeted, warm_up
-from temperwalk.study.budget import jobs, wire
+from temperwalk.study.budget import jobs, protocol
 from temperwalk.study.methods import Request, get_method
 from tests.study.subclasses import Fees, objective, portfolio
 
@@ -147,10 +147,10 @@ def test_the_first_start_comes_ahead_of_a_large_matrix():
     model, starts = portfolio(1000, 3), []
     with pytest.raises(EOFError):
         jobs.read_job(io.BytesIO(sent(model, "anneal")[:100_000]), starts.append)
-    assert set(np.flatnonzero(wire.bits_of(starts[0]))) == set(np.argsort(model.mu)[-3:])
+    assert set(np.flatnonzero(protocol.bits_of(starts[0]))) == set(np.argsort(model.mu)[-3:])
 
 
 def test_broken_and_oversized_messages_harm_no_others():
-    whole, huge = wire.encoded("a", {"x": 1}), wire.encoded("b", {"x": "y" * wire.MAX_MESSAGE_BYTES})
-    read = list(wire.messages(io.BytesIO(b"noise" + whole[:-5] + whole + huge + whole[:-3])))
+    whole, huge = protocol.encoded("a", {"x": 1}), protocol.encoded("b", {"x": "y" * protocol.MAX_MESSAGE_BYTES})
+    read = list(protocol.messages(io.BytesIO(b"noise" + whole[:-5] + whole + huge + whole[:-3])))
     assert [(message["kind"], *message["details"]) for message in read] == [("a", "x"), ("b", "omitted")]

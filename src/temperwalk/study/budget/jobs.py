@@ -1,6 +1,7 @@
 """Passes a trial to its worker."""
 
-from collections.abc import Callable, Iterator
+import pickle
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -11,7 +12,7 @@ from temperwalk.engine import attributes
 from temperwalk.engine.graph import rebuilt
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.portfolio import ExactKPortfolioModel
-from temperwalk.study.budget.wire import bit_string
+from temperwalk.study.budget.protocol import bit_string
 from temperwalk.study.methods import Method
 from temperwalk.study.request import Request
 
@@ -28,52 +29,30 @@ class Job:
     deadline: float
 
 
-def packed(job: Job) -> Iterator[Any]:
-    """Yield the buffers that `read_job` reads. The model's arrays come last, as they lie in memory, with no copy."""
+def packed(job: Job) -> list[Any]:
+    """Return the buffers that `read_job` reads. Arrays come last, as they lie in memory, with no copy."""
     model, values, start = job.model, attributes(job.model), None
-    if _pickles_itself(type(model)):
-        yield _framed((job, None, {}, [], start))
-        return
     if job.method.first_start and type(model) in (ExactKPortfolioModel, ExactKQuadraticModel):
         values.pop("sigma", None)  # Our own code reads only lam·Σ.
         start = bit_string(job.method.first_start(model, job.request.seed), model.n) if model.n >= _LARGE else None
-    places = dict[int, list[str]]()
-    for name, value in values.items():
-        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.flags.forc:
-            places.setdefault(id(value), []).append(name)
-    arrays = [values[names[0]] for names in places.values()]
-    forms = [
-        (names, array.shape, array.dtype, "C" if array.flags.c_contiguous else "F", array.flags.writeable)
-        for names, array in zip(places.values(), arrays, strict=True)
-    ]
-    rest = {name: value for name, value in values.items() if id(value) not in places}
-    yield _framed((attrs.evolve(job, model=None), type(model), rest, forms, start))
-    yield from map(_memory, arrays)
+    parts = (job, None, {}) if _pickles_itself(type(model)) else (attrs.evolve(job, model=None), type(model), values)
+    arrays: list[memoryview] = []
+    data = dumps(parts, buffer_callback=lambda buffer: arrays.append(buffer.raw()))
+    return [dumps((start, data, [array.nbytes for array in arrays])), *arrays]
 
 
 def read_job(stream: Any, on_start: Callable[[str], object]) -> Job:
-    """Read what `packed` yielded. For a large problem, `on_start` gets the method's first start ahead of the matrix."""
-    job, cls, values, forms, start = loads(stream.read(int.from_bytes(stream.read(8))))
+    """Read what `packed` returned. For a large problem, `on_start` gets the method's first start before the matrix."""
+    start, data, sizes = pickle.load(stream)
     if start is not None:
         on_start(start)
-    for names, shape, dtype, order, writeable in forms:
-        array = np.empty(shape, dtype, order)
-        if stream.readinto(_memory(array)) < array.nbytes:
-            raise EOFError("the problem didn't arrive whole")
-        array.flags.writeable = writeable  # Compiled code is cached for one setting of this.
-        values |= dict.fromkeys(names, array)
+    arrays = [np.empty(size, np.uint8).data for size in sizes]
+    if sum(map(stream.readinto, arrays)) < sum(sizes):
+        raise EOFError("the problem didn't arrive whole")
+    job, cls, values = loads(data, buffers=arrays)
     return job if cls is None else attrs.evolve(job, model=rebuilt(cls, values))
 
 
 def _pickles_itself(cls: type) -> bool:
     hooks = (getattr(cls, name) for name in ("__getstate__", "__reduce__", "__reduce_ex__"))
     return any(getattr(hook, "__module__", None) not in (None, "attr._make") for hook in hooks)
-
-
-def _framed(value: Any) -> bytes:
-    data = dumps(value)
-    return len(data).to_bytes(8) + data
-
-
-def _memory(array: np.ndarray) -> memoryview:
-    return array.ravel("K").view(np.uint8).data

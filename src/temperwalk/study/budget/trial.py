@@ -11,20 +11,21 @@ import warnings
 from collections.abc import Callable
 from typing import IO, Any
 
+from temperwalk.dispatch.processes import WorkerProcess, kill_family
 from temperwalk.engine import FallbackWarning, has_numba
 from temperwalk.inputs.scalars import real_number
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.study.budget.incumbents import IncumbentLog
 from temperwalk.study.budget.jobs import Job, packed
-from temperwalk.study.budget.ledger import Ledger
-from temperwalk.study.budget.processes import kill_family, start_worker
 from temperwalk.study.budget.results import BudgetResult
+from temperwalk.study.budget.worker import main
 from temperwalk.study.methods import Method, get_method
 from temperwalk.study.request import Request
 from temperwalk.study.scoring import check_exact_k, problem_id
 
 logger = logging.getLogger("temperwalk")
 
-MAX_BUDGET_SECONDS = 10_000_000
+_MOST_SECONDS = 10_000_000
 _POLL_SECONDS, _EXIT_SECONDS, _DRAIN_SECONDS, _WARM_UP_SECONDS = 0.05, 0.1, 0.03, 90.0
 
 
@@ -49,9 +50,14 @@ def run_budgeted(
     -------
     BudgetResult
     """
-    if real_number("budget_seconds", budget_seconds, 0, strict=True) > MAX_BUDGET_SECONDS:
-        raise ValueError(f"budget_seconds must be at most {MAX_BUDGET_SECONDS:,}, not {budget_seconds!r}")
-    return _trial(model, get_method(method), float(budget_seconds), Request(seed=seed))
+    budget = checked_budget(budget_seconds, "budget_seconds")
+    return _trial(model, get_method(method), budget, Request(seed=seed))
+
+
+def checked_budget(seconds: Any, name: str = "a budget") -> float:
+    if real_number(name, seconds, 0, strict=True) > _MOST_SECONDS:
+        raise ValueError(f"{name} must be at most {_MOST_SECONDS:,} seconds, not {seconds!r}")
+    return float(seconds)
 
 
 def warm_up(model: ExactKQuadraticModel, method: str | Method) -> bool:
@@ -71,23 +77,23 @@ def warm_up(model: ExactKQuadraticModel, method: str | Method) -> bool:
 
 def _trial(model: ExactKQuadraticModel, method: Method, budget: float, request: Request) -> BudgetResult:
     check_exact_k(model)
-    ledger, over = Ledger(model, time.perf_counter(), budget), threading.Event()
-    job, worker = Job(model, method, request, ledger.started + budget), start_worker()
+    log, over = IncumbentLog(model, time.perf_counter(), budget), threading.Event()
+    job, worker = Job(model, method, request, log.started + budget), WorkerProcess(main, "-u", start_new_session=True)
     try:
         sending = _in_thread(_send, job, worker.stdin, over)
-        _in_thread(ledger.read, worker.stdout)
+        _in_thread(log.read, worker.stdout)
         name = _in_thread(problem_id, model)
-        ended, died = _wait(worker, ledger, sending)
+        ended, died = _wait(worker, log, sending)
     finally:
         kill_family(worker.pid)
         over.set()
         worker.wait()
-    ledger.done.wait(_DRAIN_SECONDS)
-    if ledger.fallback:
-        _warn_once(ledger.fallback)
-    elif "uncached" in ledger.marks:
+    log.done.wait(_DRAIN_SECONDS)
+    if log.fallback:
+        _warn_once(log.fallback)
+    elif "uncached" in log.marks:
         logger.warning("%s ran in Python, as its code isn't compiled yet. Use --warm-up, or study.warm_up.", method.id)
-    return _result(ledger, ended, died, method=method.id, problem_id=name.result(), worker_exitcode=worker.returncode)
+    return _result(log, ended, died, method=method.id, problem_id=name.result(), worker_exitcode=worker.returncode)
 
 
 @functools.cache  # Every trial has a new worker, which meets the same fault.
@@ -111,7 +117,7 @@ def _in_thread(function: Callable[..., Any], *arguments: Any) -> concurrent.futu
 
 def _send(job: Job, stream: IO[bytes], over: threading.Event) -> None:
     try:
-        buffers = list(packed(job))
+        buffers = packed(job)
         with contextlib.suppress(OSError):  # The worker is gone, which the wait will notice.
             stream.writelines(buffers)
             stream.flush()
@@ -121,43 +127,41 @@ def _send(job: Job, stream: IO[bytes], over: threading.Event) -> None:
             stream.close()
 
 
-def _wait(
-    worker: subprocess.Popen[bytes], ledger: Ledger, sending: concurrent.futures.Future[Any]
-) -> tuple[float, bool]:
+def _wait(worker: WorkerProcess, log: IncumbentLog, sending: concurrent.futures.Future[Any]) -> tuple[float, bool]:
     """Wait for the last message or the deadline. Return when that was, and whether the worker broke off by itself."""
-    while (left := ledger.budget - ledger.elapsed) > 0 and not ledger.done.wait(min(left, _POLL_SECONDS)):
+    while (left := log.budget - log.elapsed) > 0 and not log.done.wait(min(left, _POLL_SECONDS)):
         if worker.poll() is not None:
             kill_family(worker.pid)  # A child that it forked would keep the pipe from ending.
-    ended, done = ledger.elapsed, ledger.done.is_set()
+    ended, done = log.elapsed, log.done.is_set()
     if sending.done():
         sending.result()  # A job that can't be pickled is the caller's mistake, and no failed trial.
-    if done and ended < ledger.budget:
+    if done and ended < log.budget:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            worker.wait(min(1.0, ledger.budget - ended + _EXIT_SECONDS))
+            worker.wait(min(1.0, log.budget - ended + _EXIT_SECONDS))
         return ended, True
     return ended, bool(worker.poll())
 
 
-def _result(ledger: Ledger, ended: float, died: bool, **fields: Any) -> BudgetResult:
-    with ledger.lock:
-        final, error, elapsed = ledger.result, ledger.error, ledger.elapsed
+def _result(log: IncumbentLog, ended: float, died: bool, **fields: Any) -> BudgetResult:
+    with log.lock:
+        final, error, elapsed = log.result, log.error, log.elapsed
         if not final and not error and died:
             error = f"the worker ended with exit code {fields['worker_exitcode']} before it returned a result"
-        best: dict[str, Any] = ledger.incumbents[-1] if ledger.incumbents else {}
+        best: dict[str, Any] = log.incumbents[-1] if log.incumbents else {}
         return BudgetResult(
             **fields,
-            budget_seconds=ledger.budget,
+            budget_seconds=log.budget,
             elapsed_seconds=elapsed,
-            overrun_seconds=max(0.0, elapsed - ledger.budget),
+            overrun_seconds=max(0.0, elapsed - log.budget),
             status="completed" if final else "error" if error else "time_limit",
             candidate=best.get("candidate"),
             objective=best.get("objective"),
             candidate_seconds=best.get("elapsed_seconds"),
-            incumbents=ledger.incumbents,
+            incumbents=log.incumbents,
             solver_status=final["status"] if final else None,
             error=error,
-            invalid_candidates=ledger.invalid,
-            late_candidates=ledger.late + ledger.checking,
-            timings=ledger.timings(ended),
+            invalid_candidates=log.invalid,
+            late_candidates=log.late + log.checking,
+            timings=log.timings(ended),
             solver_diagnostics=final["details"] if final else {},
         )

@@ -10,10 +10,10 @@ from typing import Any
 
 import attrs
 
+from temperwalk.dispatch.processes import kill_family, take_pipes
 from temperwalk.engine import CompileBudget, FallbackWarning
-from temperwalk.study.budget import wire
+from temperwalk.study.budget import protocol
 from temperwalk.study.budget.jobs import Job, read_job
-from temperwalk.study.budget.processes import kill_family
 from temperwalk.study.methods import InfeasibleError
 
 _LONGEST_TEXT, _ORPHAN_SECONDS = 2000, 5.0
@@ -21,17 +21,13 @@ _START = {"source": "first-start", "solver_diagnostics": {}}
 
 
 class Channel:
-    """The pipes to the parent, moved to where nothing that a method prints or reads can touch them."""
+    """The pipes to the parent."""
 
     def __init__(self) -> None:
-        self.null = os.open(os.devnull, os.O_RDWR)  # If there is no standard error, this takes its place.
-        self.inbox, self._outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        self._lock = threading.Lock()
-        os.dup2(self.null, 0)
-        os.dup2(2, 1)
+        (self.inbox, self._outbox), self._lock = take_pipes(), threading.Lock()
 
     def send(self, kind: str, details: Any = None, **fields: Any) -> None:
-        message = wire.encoded(kind, details, **fields)
+        message = protocol.encoded(kind, details, **fields)
         with self._lock:
             try:
                 self._outbox.write(message)
@@ -49,7 +45,7 @@ class Channel:
         threading.Thread(target=watch, daemon=True).start()
         # That thread can't run if a method hangs in C code that holds the GIL, but this timer can.
         seconds = max(deadline - time.perf_counter(), 0) + _ORPHAN_SECONDS
-        faulthandler.dump_traceback_later(seconds, exit=True, file=self.null)
+        faulthandler.dump_traceback_later(seconds, exit=True, file=os.open(os.devnull, os.O_WRONLY))
 
 
 def main() -> None:
@@ -69,7 +65,7 @@ def main() -> None:
 
 def _run(job: Job, channel: Channel) -> None:
     def deliver(candidate: Any, details: Any = None) -> None:
-        channel.send("candidate", details, bits=wire.bit_string(candidate, job.model.n))
+        channel.send("candidate", details, bits=protocol.bit_string(candidate, job.model.n))
 
     def show(message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
         if issubclass(category, FallbackWarning):
@@ -83,5 +79,5 @@ def _run(job: Job, channel: Channel) -> None:
     CompileBudget.in_force = CompileBudget(left, lambda: channel.send("uncached"))
     margin = min(0.05 + 0.02 * left, 0.5, left / 2)  # for the method to wind up, and its result to be checked
     result = job.method.run(job.model, attrs.evolve(job.request, time_limit=left - margin, candidate_callback=deliver))
-    bits = wire.bit_string(result.candidate, job.model.n)
+    bits = protocol.bit_string(result.candidate, job.model.n)
     channel.send("result", result.diagnostics, bits=bits, status=result.status[:_LONGEST_TEXT])

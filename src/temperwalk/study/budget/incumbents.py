@@ -6,13 +6,13 @@ from typing import IO, Any
 
 import attrs
 
-from temperwalk.study.budget import wire
+from temperwalk.study.budget import protocol
 from temperwalk.study.budget.results import Incumbent, Timings
 from temperwalk.study.scoring import rescore
 
 
 @attrs.define(eq=False)
-class Ledger:
+class IncumbentLog:
     """The record of one trial, kept by a thread of its own. After the deadline only `late` changes.
 
     Attributes
@@ -50,7 +50,7 @@ class Ledger:
         """Enter messages until the last, or until the stream ends."""
         try:
             with stream:
-                for message in wire.messages(stream):
+                for message in protocol.messages(stream):
                     self._receive(message)
                     if message["kind"] in ("result", "error"):
                         break
@@ -63,7 +63,7 @@ class Ledger:
         arrived, objective = self.elapsed, None
         if "bits" in message and arrived < self.budget:
             self.checking = True
-            objective = rescore(self.model, wire.bits_of(message["bits"]))
+            objective = rescore(self.model, protocol.bits_of(message["bits"]))
         with self.lock:
             now, self.checking = self.elapsed, False
             if now >= self.budget:
@@ -86,7 +86,7 @@ class Ledger:
             return
         details, last = {"source": "final"} if final else message["details"], self.incumbents[-1:]
         if not last or objective < last[0].objective:
-            bits = wire.bits_of(message["bits"]).tolist()
+            bits = protocol.bits_of(message["bits"]).tolist()
             self.incumbents.append(Incumbent(elapsed_seconds=now, candidate=bits, objective=objective, details=details))
         elif "start" in self.marks and len(self.incumbents) == 1 and not final:
             self.incumbents[0] = attrs.evolve(last[0], details=details)  # the method's own report of its first start

@@ -1,0 +1,131 @@
+"""What many tasks share, as the caller holds it, and as a worker keeps it and calls it."""
+
+import collections
+import functools
+import hashlib
+import os
+import pickle
+import threading
+import time
+import types
+import uuid
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import attrs
+
+from temperwalk.dispatch.copies import private_copy
+from temperwalk.dispatch.pickling import Memo, dumps, loads, portable
+
+Function = Callable[[Any, Any], Any]
+BATCH_SECONDS = 0.2
+_MOST_BYTES, _MOST_PAYLOADS = 1 << 28, 1024
+_NONCE = uuid.uuid4().hex  # Process ids repeat among machines, and this among forks.
+
+
+class Copy:
+    """One end's function and shared argument, and the encoding of its messages, which threads have no need of."""
+
+    def __init__(self, function: Function, shared: Any, by_reference: bool = False, memo: Memo | None = None) -> None:
+        self.function, self.shared, self.pickles = function, shared, memo is not None
+        # Code is always named, since cloudpickle rewrites a class in place each time that it arrives by value.
+        named = object if by_reference else (type, types.FunctionType)
+        self._known = {number: part for number, part in (memo or {}).items() if isinstance(part, named)}
+        self._numbers = {id(part): number for number, part in self._known.items()}
+
+    def encode(self, message: Any) -> Any:
+        return dumps(message, self._numbers) if self.pickles else message
+
+    def decode(self, message: Any) -> Any:
+        return loads(message, self._known) if self.pickles else message
+
+
+@attrs.frozen
+class Payload:
+    """Makes a worker's copies, each of which serves one thread at a time."""
+
+    make: Callable[[], Copy]
+    size: int = 0
+    idle: list[Copy] = attrs.field(factory=list)
+
+
+class Broadcast:
+    """A function and the first argument of many of its calls.
+
+    With `by_reference`, a part of `shared` in another argument or a result stands for the receiver's own part.
+    For `threads` of this process nothing is pickled, and there is no digest.
+    """
+
+    def __init__(self, function: Function, shared: Any, by_reference: bool = False, threads: bool = False) -> None:
+        self.holders: set[Hashable] = set()  # the workers that have it, or for which it has been sent
+        self.digest, self.sent, memo = "", False, None
+        if threads:
+            self.payload = Payload(lambda: Copy(function, private_copy(shared)))
+        else:
+            buffers: list[bytes] = []
+
+            def in_band(buffer: pickle.PickleBuffer) -> bool:
+                if (view := buffer.raw()).readonly:  # Set apart, it serves all the copies in a process.
+                    buffers.append(bytes(view))
+                return not view.readonly
+
+            data = dumps((function, shared, by_reference), memo=(memo := Memo()), buffer_callback=in_band)
+            self.digest = hashlib.sha256(data + b"".join(hashlib.sha256(each).digest() for each in buffers)).hexdigest()
+            self.payload = Payload(functools.partial(_unpickled, data, buffers), sum(map(len, (data, *buffers))))
+        self.own = Copy(function, shared, by_reference, memo)
+
+
+def _unpickled(data: bytes, buffers: list[bytes]) -> Copy:
+    function, shared, by_reference = loads(data, memo=(memo := Memo()), buffers=buffers)
+    return Copy(function, shared, by_reference, memo)
+
+
+_CACHE: collections.OrderedDict[str, Payload] = collections.OrderedDict()
+_LOCK = threading.Lock()
+
+
+def _cached(digest: str, payload: Payload | None) -> Payload | None:
+    """Look a payload up, or keep a new one in place of those used longest ago. The latest stays, however large."""
+    with _LOCK:
+        if digest in _CACHE:
+            _CACHE.move_to_end(digest)
+            return _CACHE[digest]
+        if payload and digest:
+            room = _MOST_BYTES - payload.size - sum(each.size for each in _CACHE.values())
+            while _CACHE and (room < 0 or len(_CACHE) >= _MOST_PAYLOADS):
+                room += _CACHE.popitem(last=False)[1].size
+            _CACHE[digest] = payload
+        return payload
+
+
+@attrs.define
+class Report:
+    """A worker's answer. `outcome` encodes the first results and any error, and is None if it lacks the payload."""
+
+    worker: Hashable = attrs.field(factory=lambda: (_NONCE, os.getpid()))
+    thread: int = attrs.field(factory=threading.get_ident)
+    outcome: Any = None
+    seconds: float = 0.0
+    cold: bool = False  # whether it had to make a copy
+
+
+def run_task(digest: str, arguments: Any, payload: Payload | None = None) -> Report:
+    """Call the function for each argument, but leave the rest to other workers if that takes too long."""
+    if (payload := _cached(digest, payload)) is None:
+        return Report()
+    try:
+        copy, cold = payload.idle.pop(), False
+    except IndexError:
+        copy, cold = payload.make(), True
+    results, error, started = [], None, time.perf_counter()
+    try:
+        for argument in copy.decode(arguments):
+            results.append(copy.function(copy.shared, argument))
+            if time.perf_counter() > started + 2 * BATCH_SECONDS:
+                break
+    except Exception as failure:
+        error = portable(failure) if copy.pickles else failure
+    report = Report(outcome=copy.encode((results, error)), seconds=time.perf_counter() - started, cold=cold)
+    if error is None:  # An error may have spoilt the copy.
+        payload.idle.append(copy)
+    return report
