@@ -12,6 +12,7 @@ from temperwalk import plots
 from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
 from temperwalk.cli.paths import refuse_overwriting
 from temperwalk.cli.problem import Problem, add_problem_arguments, load_problem
+from temperwalk.cli.reading import warn_idle_flags
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
@@ -48,6 +49,8 @@ def run(arguments: argparse.Namespace) -> int:
     problem = load_problem(arguments)
     options = {name: getattr(arguments, name) for name in ("points", "risk_aversions", "seed", "time_limit", "engine")}
     options |= load_mandate(arguments, problem)
+    if arguments.max_replacements is None:
+        warn_idle_flags(arguments, ["holdings"], "on a frontier without --max-replacements")
     with ExitStack() as picture:  # The files are opened first, so that a path that can't be written costs no search.
         canvas = picture.enter_context(atomic_writer(paths["plot"], "wb")) if "plot" in paths else None
         with ExitStack() as table:

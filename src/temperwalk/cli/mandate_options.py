@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from temperwalk.cli.problem import Problem
-from temperwalk.cli.reading import read_file, read_list
+from temperwalk.cli.reading import names_a_file, read_file, read_list, warn_idle_flags
 from temperwalk.inputs.labels import folded, split_matrix, split_vector
 from temperwalk.readers import read_groups
 
@@ -46,6 +46,12 @@ def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, A
     labels = split_vector(problem.mu)[1] or split_matrix(problem.sigma, "sigma")[1] or ()
     known = [str(label) for label in labels]
     dropped = [*problem.data.get("dropped_assets", ()), *(read_list(arguments, "dropped", []) or ())]
+    for flag in ("groups", *_LISTS):
+        words = getattr(arguments, flag)
+        if words is None or (flag != "groups" and not any(names_a_file(word, known) for word in words)):
+            warn_idle_flags(arguments, [f"{flag}_column", f"{flag}_sheet"], f"without a --{flag} file")
+    if all(getattr(arguments, flag) is None for flag in ("groups", "include", "exclude", "holdings")):
+        warn_idle_flags(arguments, ["dropped"], "without --holdings or --exclude")
     options = {name: getattr(arguments, name) for name in ("max_replacements", "min_weight", "max_weight", "repair")}
     options |= {flag: read_list(arguments, flag, [*known, *dropped]) for flag in ("include", "exclude", "holdings")}
     options |= {"dropped": dropped, "groups": None}

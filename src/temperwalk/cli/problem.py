@@ -9,10 +9,9 @@ from typing import Any
 import attrs
 
 from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
-from temperwalk.cli.reading import READING
+from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags
 from temperwalk.cli.study_options import whole_numbers
 from temperwalk.inputs.coefficients import labelled_pair
-from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.scalars import real_number
 from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.portfolio.selection import DEFAULT_LAM
@@ -80,14 +79,12 @@ def load_problem(arguments: argparse.Namespace) -> Problem:
     for name in _FLAGS_OF["returns"]:
         if getattr(arguments, name) is not None and name not in _FLAGS_OF[source]:
             raise ValueError(f"--{name.replace('_', '-')} doesn't apply to --{source}")
-    try:
-        if source in ("prices", "returns"):
-            moments, data = load_history(arguments)
-            return Problem(moments.mu, moments.sigma, describe(data), moments.periods_per_year, notes_on(data), data)
-        if source == "mu":
-            return _given_moments(arguments)
-    except OptionError as error:
-        raise ValueError(error.with_flags()) from None
+    if source in ("prices", "returns"):
+        moments, data = load_history(arguments)
+        return Problem(moments.mu, moments.sigma, describe(data), moments.periods_per_year, notes_on(data), data)
+    if source == "mu":
+        return _given_moments(arguments)
+    _check_encoding(arguments)
     read = read_orlib if source == "orlib" else read_json
     return Problem(*read(getattr(arguments, source)), "the file's moments, not annualised")
 
@@ -98,15 +95,28 @@ def _given_moments(arguments: argparse.Namespace) -> Problem:
     files = [text for text in (mu, sigma) if os.path.exists(text) or re.search(r"\.[a-z]{2,7}$", text, re.IGNORECASE)]
     mu = read_vector(mu, column=arguments.column, sheet=sheets[0], **form) if mu in files else parse_vector(mu, "--mu")
     sigma = read_matrix(sigma, sheet=sheets[-1], **form) if sigma in files else parse_matrix(sigma, "--sigma")
+    if arguments.mu not in files:
+        warn_idle_flags(arguments, ["column"] if files else _FLAGS_OF["mu"], "on numbers that are typed in")
     if not files:
+        _check_encoding(arguments)
         return Problem(mu, sigma, "moments as typed")
     mu, sigma, labels = labelled_pair(mu, sigma, "mu", "sigma")
     named = dict(zip(labels, mu.tolist(), strict=True)) if labels else mu
     return Problem(named, sigma, "the files' moments, not annualised", data={"input": "moments", "files": files})
 
 
+def _check_encoding(arguments: argparse.Namespace) -> None:
+    """Where the input takes no encoding, a mandate's files still may."""
+    lists = (getattr(arguments, flag, None) or () for flag in ("include", "exclude", "holdings", "dropped"))
+    if getattr(arguments, "groups", None) is None and not any(names_a_file(word) for words in lists for word in words):
+        warn_idle_flags(arguments, ["encoding"], "without a CSV file to read")
+
+
 def has_input(arguments: argparse.Namespace) -> bool:
-    return any(getattr(arguments, name) is not None for name in (*_FLAGS_OF, "sigma"))
+    """Whether the flags name an input. If not, warn of any that say how to read one."""
+    if not (given := any(getattr(arguments, name) is not None for name in (*_FLAGS_OF, "sigma"))):
+        warn_idle_flags(arguments, [*_FLAGS_OF["returns"], "encoding"], "on generated problems")
+    return given
 
 
 def load_lam(arguments: argparse.Namespace) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 from temperwalk.inputs.history.dates import DATE_ORDERS
 from temperwalk.inputs.history.series import UNITS
 from temperwalk.inputs.labels import folded
-from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.options import OptionError, warn_no_effect
 from temperwalk.readers import read_names, read_prices, read_returns
 from temperwalk.readers.numbers import MARKS
 
@@ -53,13 +53,22 @@ def read_file(arguments: argparse.Namespace, flag: str, reader: Callable[..., An
         raise OptionError(cause, f"{flag}_{keyword}" if keyword in own else keyword, *values) from None
 
 
+def names_a_file(word: str, assets: Sequence[str] = ()) -> bool:
+    return word not in assets and (word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word))
+
+
+def warn_idle_flags(arguments: argparse.Namespace, flags: Sequence[str], why: str) -> None:
+    """Warn of those of the flags that were given."""
+    warn_no_effect({f"--{flag.replace('_', '-')}": getattr(arguments, flag, None) for flag in flags}, why)
+
+
 def read_list(arguments: argparse.Namespace, flag: str, assets: Sequence[str]) -> list[str] | None:
     """Expand a flag's lists and files into names. An asset's own name may hold a comma or a space, or be a file's."""
     if (words := getattr(arguments, flag, None)) is None:
         return None
     known, names = set(map(folded, assets)), []
     for word in words:
-        if word not in assets and (word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word)):
+        if names_a_file(word, assets):
             names += read_file(arguments, flag, read_names, word, assets=assets, holdings=flag == "holdings")
             continue
         for part in [word] if folded(word) in known else map(str.strip, re.split("[,;]", word)):

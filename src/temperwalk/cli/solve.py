@@ -41,13 +41,16 @@ def run(arguments: argparse.Namespace) -> int:
     search = {name: getattr(arguments, name) for name in ("min_variance", "top", "seed", "time_limit", "engine")}
     risk = {"lam": arguments.lam, "risk_aversion": arguments.risk_aversion}
     refuse_overwriting(arguments, ["out"], replaceable="holdings")  # as when rebalancing in place
-    copy = needs_copy(arguments, file_columns(bool(mandate["groups"])))
+    groups = mandate["groups"]
+    if mandate["max_per_group"] is None and mandate["min_per_group"] is None:
+        mandate["groups"] = None  # They only label the rows of the table.
+    copy = needs_copy(arguments, file_columns(bool(groups)))
     # The file is opened first, so that a path that can't be written costs no search.
     with nullcontext() if out is None else atomic_writer(out, "wb", keep_draft=True) as stream:
         portfolio = select_portfolio(
             problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **risk, **mandate, **search
         )
-        report = Report(problem, portfolio, mandate["groups"])
+        report = Report(problem, portfolio, groups)
         if stream is not None:
             stream.write(report.as_file(out))
             if copy:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from temperwalk.extras import require
+from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.integrations.skfolio_inputs import by_asset, checked_returns, mandate, read_by_asset
 from temperwalk.portfolio import select_portfolio
@@ -137,6 +138,8 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         self.prior_estimator_.fit(X, y, **routed.prior_estimator.fit)
         moments = self._prepare_investable_distribution(self.prior_estimator_.return_distribution_, slim=True)
 
+        if self.exclude is None and self.include is None and self.groups is None:
+            warn_no_effect({"universe": self.universe}, "without exclude", 2)
         labels = _labels(X)
         offered = np.arange(len(labels)) if self.investable_mask_ is None else np.flatnonzero(self.investable_mask_)
         if whole_number("k", self.k, 1) > len(offered):

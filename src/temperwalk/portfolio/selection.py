@@ -6,6 +6,7 @@ from typing import Any
 
 from temperwalk.exact.enumeration import Enumeration
 from temperwalk.exact.neighbours import best_neighbours
+from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.mandates.mandate import Mandate
@@ -97,7 +98,8 @@ def select_portfolio(
     callback : callable, optional
         Called with each improvement, which has ``cost``, ``state``, ``seconds`` and ``proposals``.
     seed, target_cost, max_sweeps, progress, engine, runs, workers, executor
-        As for `ParallelTempering` and its ``solve``. They don't affect a problem that is enumerated.
+        As for `ParallelTempering` and its ``solve``. They don't affect a problem that is enumerated, and all but
+        `seed`, `progress` and `engine` then give a warning.
 
     Returns
     -------
@@ -131,10 +133,15 @@ def select_portfolio(
         max_replacements=max_replacements,
         dropped=dropped,
     )
+    if max_per_group is None and min_per_group is None:
+        warn_no_effect({"groups": groups}, "without max_per_group or min_per_group", 2)
     model = objective.model(mandate, min_variance, repair)
     solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
     limits = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
     states, search = _search(solver, top, starts, callback=callback, progress=progress, **limits)
+    if search["method"] == "enumeration":
+        idle = {"target_cost": target_cost, "max_sweeps": max_sweeps, "runs": runs, "workers": workers}
+        warn_no_effect(idle | {"executor": executor}, "here, since the problem is small enough to enumerate", 2)
     best, *others = (objective.describe(model, state, mandate) for state in states)
     return Portfolio(
         **best,

@@ -12,12 +12,15 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.sources import plain_function, snapshot
+from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.study.instances import Instance
 from temperwalk.study.methods import Method, get_method
 from temperwalk.study.scoring import plain
 
 MAX_TRIALS = 1_000_000
+
+_IGNORED_BY = {"max_sweeps": {"parallel-tempering", "anneal", "exhaustive"}, "local_restarts": {"exhaustive"}}
 
 
 @attrs.frozen(eq=False)
@@ -73,6 +76,12 @@ class Design:
         count = len(self.instances) * len(self.methods) * len(self.budgets) * len(self.seeds)
         if count > MAX_TRIALS:
             raise ValueError(f"this study has {count:,} trials, and the limit is {MAX_TRIALS:,}")
+        ids = [method.id for method in self.methods]
+        idle = {name: self.options.get(name) for name, deaf in _IGNORED_BY.items() if deaf.issuperset(ids)}
+        warn_no_effect(idle, f"on {' or '.join(ids)}", 4)
+        for each in self.instances:
+            if each.given_reference is not None and each.optimum is not None:
+                warn_no_effect({"reference": each.given_reference}, f"on {each.dataset}, whose optimum is proven", 4)
 
     def trials(self) -> list[tuple[Instance, Trial]]:
         """Return the trials in the order of the table's rows."""

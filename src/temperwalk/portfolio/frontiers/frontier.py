@@ -125,9 +125,9 @@ def _run(sweep: Sweep, aversions: Iterable[float], count: int, callback: Any, pr
         try:
             for done, aversion in enumerate(aversions):
                 sweep.add(aversion, count - done)
-                if not done:  # The first search has said it.
+                if not done:  # The first search has given these.
                     stack.enter_context(warnings.catch_warnings())
-                    warnings.filterwarnings("ignore", "sigma is indefinite")
+                    warnings.filterwarnings("ignore", "sigma is indefinite|.* no effect ")
                 if callback is not None:
                     callback(sweep.points[aversion])
             sweep.revisit()
