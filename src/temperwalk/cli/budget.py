@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from temperwalk.cli.problem import add_problem_arguments, load_model
-from temperwalk.cli.study_options import add_study_arguments, names, real_numbers, report, study_options, whole_numbers
+from temperwalk.cli.reading import names, real_numbers, whole_numbers
+from temperwalk.cli.study_options import add_study_arguments, report, study_options
 from temperwalk.cli.terminal import tell
 from temperwalk.files import atomic_writer
 from temperwalk.study.budget import run_budgeted, warm_up

@@ -5,6 +5,7 @@ from typing import Any
 
 from temperwalk.cli import study_options as flags
 from temperwalk.cli.problem import add_problem_arguments, has_input, load_lam, load_model
+from temperwalk.cli.reading import real_numbers
 from temperwalk.study.comparison import compare
 
 
@@ -14,7 +15,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     add_problem_arguments(parser, generated=True)
     flags.add_trial_arguments(parser, target="1e-12")
     known = "the best known objective of each problem, where it is too large to enumerate"
-    parser.add_argument("--reference", type=flags.real_numbers, metavar="A,B", help=known)
+    parser.add_argument("--reference", type=real_numbers, metavar="A,B", help=known)
     flags.add_study_arguments(parser)
     return parser
 

@@ -3,16 +3,15 @@
 import argparse
 import json
 import math
-import re
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from temperwalk import plots
 from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
-from temperwalk.cli.paths import refuse_overwriting
-from temperwalk.cli.problem import Problem, add_problem_arguments, load_problem
-from temperwalk.cli.reading import warn_idle_flags
+from temperwalk.cli.overwriting import refuse_overwriting
+from temperwalk.cli.problem import Problem, add_problem_arguments, add_search_arguments, load_problem
+from temperwalk.cli.reading import real_numbers, warn_idle_flags
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
@@ -31,10 +30,8 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     sweep = parser.add_argument_group("sweep")
     where = sweep.add_mutually_exclusive_group()
     where.add_argument("--points", type=int, metavar="N", help=f"how many to spread out (default: {DEFAULT_POINTS})")
-    where.add_argument("--risk-aversions", type=_numbers, metavar="A,B", help="or these; inf is least variance")
-    sweep.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default: 0)")
-    sweep.add_argument("--time-limit", type=float, metavar="SECONDS", help="for all the points together")
-    sweep.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
+    where.add_argument("--risk-aversions", type=real_numbers, metavar="A,B", help="or these; inf is least variance")
+    add_search_arguments(sweep, "for all the points together")
     output = parser.add_argument_group("output")
     output.add_argument(
         "--output", "--out", metavar="FILE.csv", help="a row for each point, with its weights; also .xlsx"
@@ -66,13 +63,6 @@ def run(arguments: argparse.Namespace) -> int:
             require("matplotlib.pyplot", "plot").close(figure)
     print(_as_json(problem, result) if arguments.json else _as_text(problem, result, paths))
     return INTERRUPTED if result.interrupted else 0
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(word) for word in re.split(r"[,;\s]+", text) if word]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} isn't a list of numbers such as 0,2.5,10,inf") from None
 
 
 def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:

@@ -9,12 +9,11 @@ from typing import Any
 import attrs
 
 from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
-from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags
-from temperwalk.cli.study_options import whole_numbers
+from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags, whole_numbers
 from temperwalk.inputs.coefficients import labelled_pair
 from temperwalk.inputs.scalars import real_number
 from temperwalk.models.subset.portfolio import ExactKPortfolioModel
-from temperwalk.portfolio.selection import DEFAULT_LAM
+from temperwalk.portfolio.objective import DEFAULT_LAM
 from temperwalk.readers import parse_matrix, parse_vector, read_json, read_matrix, read_orlib, read_vector
 
 _FLAGS_OF = {
@@ -67,6 +66,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = Fal
     weight = objective.add_mutually_exclusive_group()
     weight.add_argument("--lam", type=float, help="the weight of risk (default: 4)")
     weight.add_argument("--risk-aversion", type=float, metavar="A", help="the same on equal weights: lam = A / K")
+
+
+def add_search_arguments(search: Any, time_limit: str) -> None:
+    """Add the flags that `solve` and `frontier` pass on to each search."""
+    search.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default: 0)")
+    search.add_argument("--time-limit", type=float, metavar="SECONDS", help=time_limit)
+    search.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
 
 
 def load_problem(arguments: argparse.Namespace) -> Problem:
@@ -132,8 +138,7 @@ def load_model(arguments: argparse.Namespace) -> tuple[str, ExactKPortfolioModel
     if arguments.k is None:
         raise ValueError("give --k, the number of assets to hold")
     problem = load_problem(arguments)
-    file = (arguments.prices or arguments.returns or problem.data.get("files") or [arguments.orlib or arguments.input])[
-        0
-    ]
+    files = arguments.prices or arguments.returns or problem.data.get("files")
+    file = files[0] if files else arguments.orlib or arguments.input
     model = ExactKPortfolioModel(problem.mu, problem.sigma, load_lam(arguments), arguments.k)
     return Path(file).stem if file else "inline", model

@@ -1,4 +1,4 @@
-"""The flags that say how to read a file, and those that take names or a file of them."""
+"""The flags that say how to read a file, and the readers of lists that are typed or kept in one."""
 
 import argparse
 import os
@@ -12,6 +12,7 @@ from temperwalk.inputs.labels import folded
 from temperwalk.inputs.options import OptionError, warn_no_effect
 from temperwalk.readers import read_names, read_prices, read_returns
 from temperwalk.readers.numbers import MARKS
+from temperwalk.study.design import MAX_TRIALS
 
 READING = ("column", "date_column", "asset_column", "wide", "date_order", "decimal", "sheet")
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
@@ -66,11 +67,38 @@ def read_list(arguments: argparse.Namespace, flag: str, assets: Sequence[str]) -
     """Expand a flag's lists and files into names. An asset's own name may hold a comma or a space, or be a file's."""
     if (words := getattr(arguments, flag, None)) is None:
         return None
-    known, names = set(map(folded, assets)), []
+    known, found = set(map(folded, assets)), []
     for word in words:
         if names_a_file(word, assets):
-            names += read_file(arguments, flag, read_names, word, assets=assets, holdings=flag == "holdings")
+            found += read_file(arguments, flag, read_names, word, assets=assets, holdings=flag == "holdings")
             continue
         for part in [word] if folded(word) in known else map(str.strip, re.split("[,;]", word)):
-            names += [part] if folded(part) in known or not known.issuperset(folded(part).split()) else part.split()
-    return names
+            found += [part] if folded(part) in known or not known.issuperset(folded(part).split()) else part.split()
+    return found
+
+
+def names(text: str) -> list[str]:
+    """Split a list at commas, semicolons or spaces."""
+    if not (words := re.findall(r"[^,;\s\[\]]+", text)):
+        raise argparse.ArgumentTypeError("the list is empty")
+    return words
+
+
+def whole_numbers(text: str) -> list[int]:
+    """Read a list such as ``0,1,10-19``. A range includes both ends."""
+    numbers: list[int] = []
+    for word in names(text):
+        found = re.fullmatch(r"(\d{1,40})(?:-(\d{1,40}))?", word)
+        if not found or (last := int(found[2] or found[1])) < (first := int(found[1])):
+            raise argparse.ArgumentTypeError(f"{word!r} isn't a whole number from 0 up, or a range such as 0-9")
+        if len(numbers) + last - first >= MAX_TRIALS:
+            raise argparse.ArgumentTypeError(f"a study has at most {MAX_TRIALS:,} trials")
+        numbers += range(first, last + 1)
+    return numbers
+
+
+def real_numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in names(text)]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} isn't a list of numbers, such as 0.5,1,2") from None

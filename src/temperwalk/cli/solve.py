@@ -4,10 +4,9 @@ import argparse
 from contextlib import nullcontext
 from typing import Any
 
-from temperwalk.cli.in_place import keep_copy, needs_copy
 from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
-from temperwalk.cli.paths import refuse_overwriting
-from temperwalk.cli.problem import add_problem_arguments, load_problem
+from temperwalk.cli.overwriting import keep_copy, needs_copy, refuse_overwriting
+from temperwalk.cli.problem import add_problem_arguments, add_search_arguments, load_problem
 from temperwalk.cli.solve_report import Report, file_columns
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress
 from temperwalk.files import atomic_writer
@@ -23,9 +22,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     search = parser.add_argument_group("search")
     search.add_argument("--min-variance", action="store_true", help="leave returns out, and minimise risk alone")
     search.add_argument("--top", type=int, default=1, metavar="N", help="list the N best portfolios (default: 1)")
-    search.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default: 0)")
-    search.add_argument("--time-limit", type=float, metavar="SECONDS", help="stop by then, with the best so far")
-    search.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
+    add_search_arguments(search, "stop by then, with the best so far")
     parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
     parser.add_argument(
         "--out", metavar="FILE.csv", help="write the portfolio too, with a row for each asset; also .xlsx"

@@ -1,13 +1,12 @@
 """The flags and the report that the study commands share."""
 
 import argparse
-import re
 from typing import Any
 
-from temperwalk.cli.paths import refuse_overwriting
+from temperwalk.cli.overwriting import refuse_overwriting
+from temperwalk.cli.reading import names, whole_numbers
 from temperwalk.cli.terminal import can_draw_progress, printable
 from temperwalk.study.core import PATH_OPTIONS
-from temperwalk.study.design import MAX_TRIALS
 from temperwalk.study.methods import method_ids
 from temperwalk.study.results import Study
 
@@ -19,33 +18,6 @@ _FILES = {
     "record": "Record",
     "journal": "Journal",
 }
-
-
-def names(text: str) -> list[str]:
-    """Split a list at commas, semicolons or spaces."""
-    if not (words := re.findall(r"[^,;\s\[\]]+", text)):
-        raise argparse.ArgumentTypeError("the list is empty")
-    return words
-
-
-def whole_numbers(text: str) -> list[int]:
-    """Read a list such as ``0,1,10-19``. A range includes both ends."""
-    numbers: list[int] = []
-    for word in names(text):
-        found = re.fullmatch(r"(\d{1,40})(?:-(\d{1,40}))?", word)
-        if not found or (last := int(found[2] or found[1])) < (first := int(found[1])):
-            raise argparse.ArgumentTypeError(f"{word!r} isn't a whole number from 0 up, or a range such as 0-9")
-        if len(numbers) + last - first >= MAX_TRIALS:
-            raise argparse.ArgumentTypeError(f"a study has at most {MAX_TRIALS:,} trials")
-        numbers += range(first, last + 1)
-    return numbers
-
-
-def real_numbers(text: str) -> list[float]:
-    try:
-        return [float(word) for word in names(text)]
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} isn't a list of numbers, such as 0.5,1,2") from None
 
 
 def add_trial_arguments(parser: argparse.ArgumentParser, target: str) -> None:

@@ -10,15 +10,13 @@ from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.mandates.mandate import Mandate
-from temperwalk.portfolio.objective import DEFAULT_LAM, Objective, risk_weights, weight_bounds
+from temperwalk.portfolio.objective import Objective, risk_weights, weight_bounds
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.base import MAX_TOP
 from temperwalk.solvers.starts import checked_starts
 from temperwalk.solvers.tempering.solver import ParallelTempering
-
-__all__ = ["DEFAULT_LAM", "Portfolio", "select_portfolio"]
 
 
 def select_portfolio(

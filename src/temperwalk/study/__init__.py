@@ -1,7 +1,7 @@
 """Fair, repeatable comparisons of methods: under deadlines, against exhaustive search, and side by side."""
 
 from temperwalk.study.budget import BudgetResult, run_budgeted, warm_up
-from temperwalk.study.comparison import compare
+from temperwalk.study.comparison import compare, validate
 from temperwalk.study.core import StudyOptions
 from temperwalk.study.deadlines import run_deadlines
 from temperwalk.study.executors import open_executor
@@ -11,7 +11,6 @@ from temperwalk.study.methods import Method, Request, get_method, method_ids, re
 from temperwalk.study.results import Study
 from temperwalk.study.scoring import problem_id, rescore
 from temperwalk.study.statistics import Estimate, success_rate, time_to_solution
-from temperwalk.study.validation import validate
 
 __all__ = [
     "BudgetResult",

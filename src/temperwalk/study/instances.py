@@ -15,6 +15,8 @@ from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.study.scoring import check_exact_k, problem_id, rescore
 
+_MOVES = ("cost_difference", "random_state", "random_transition")
+
 
 @attrs.define(eq=False, slots=False)
 class Instance:
@@ -35,9 +37,7 @@ class Instance:
     def optimum(self) -> float | None:
         """The least objective, if enumeration takes a moment and a subclass hasn't changed the problem."""
         model = self.model
-        own_moves = overridden(
-            model, "cost_difference", "random_state", "random_transition", since=ExactKQuadraticModel
-        )
+        own_moves = overridden(model, *_MOVES, since=ExactKQuadraticModel)
         if own_moves or has_own_cost(model) or (enumeration := Enumeration(model)).blocks is None:
             return None
         if enumeration.run() == "interrupted":

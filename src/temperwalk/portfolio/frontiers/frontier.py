@@ -84,7 +84,7 @@ def frontier(
     mu, sigma, labels, repaired = _prepared(mu, sigma, repair)
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     select = functools.partial(select_portfolio, mu, sigma, k, seed=checked_seed(seed), **options)
-    sweep = Sweep(select, {label: index for index, label in enumerate(labels)}, time_limit)
+    sweep = Sweep(select, time_limit)
     aversions = given or itertools.islice(spread_aversions(sweep.points), count)
     interrupted = _run(sweep, aversions, count, callback, progress)
     found = [attrs.evolve(point, repaired=repaired) for point in sweep.finished()]

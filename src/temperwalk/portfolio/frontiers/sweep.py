@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
-import numpy as np
 
 from temperwalk.portfolio.results import Choice, Portfolio
 
@@ -34,7 +33,6 @@ class Sweep:
     """The `points` so far, by risk aversion. `select` is `select_portfolio` with the problem filled in."""
 
     select: Callable[..., Portfolio]
-    positions: dict[Any, int]
     time_limit: float | None
     points: dict[float, Portfolio] = attrs.field(factory=dict)
     tried: set[tuple[Any, ...]] = attrs.field(factory=set)  # each risk aversion with the names of each of its starts
@@ -83,7 +81,7 @@ class Sweep:
     def _search(self, aversion: float, starts: list[Portfolio], searches_left: int, **options: Any) -> Portfolio:
         options |= {"min_variance": True} if aversion == math.inf else {"risk_aversion": aversion}
         seconds = self.time_limit and max((self.time_limit - self.seconds) / (searches_left + 1), _LEAST_SECONDS)
-        found = self.select(starts=[self._mask(start) for start in starts], time_limit=seconds, **options)
+        found = self.select(starts=[start.weights > 0 for start in starts], time_limit=seconds, **options)
         found = attrs.evolve(found, lam=aversion / len(found.selected), risk_aversion=aversion)
         self.compile_seconds += found.compile_seconds
         self.tried.update((aversion, *each.selected) for each in (*starts, found))
@@ -92,9 +90,6 @@ class Sweep:
                 self.points[aversion] = found
             raise KeyboardInterrupt
         return found
-
-    def _mask(self, portfolio: Portfolio) -> np.ndarray:
-        return np.isin(np.arange(len(self.positions)), [self.positions[label] for label in portfolio.selected])
 
     def _best_at(self, aversion: float) -> Portfolio:
         best = self.points[aversion]
