@@ -10,11 +10,9 @@ import numpy as np
 from temperwalk.engine.fingerprints import digest, digests, stated
 from temperwalk.engine.graph import attributes, rebuilt
 from temperwalk.engine.sources import plain_function, snapshot
+from temperwalk.exact.enumeration import has_own_cost
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.kernels import subset_cost
-
-SCORING = ("cost", "make_state", "selection", "assign")
-"""The methods that lead from a 0/1 vector to its cost."""
 
 _BAND = 64
 _OURS = ("quadratic", "linear", "k", "diagonal", "row_maxima", "labels", "mu", "sigma", "lam")
@@ -24,12 +22,6 @@ def check_exact_k(model: object) -> None:
     """Raise unless the runners can take `model`."""
     if not isinstance(model, ExactKQuadraticModel):
         raise TypeError(f"model must be an ExactKPortfolioModel or ExactKQuadraticModel, not a {type(model).__name__}")
-
-
-def overridden(model: ExactKQuadraticModel, *names: str) -> list[str]:
-    """Return those of the named methods that a user's code has replaced."""
-    ours = ExactKQuadraticModel
-    return [name for name in names if getattr(getattr(model, name), "__func__", None) is not getattr(ours, name)]
 
 
 def problem_id(model: ExactKQuadraticModel) -> str:
@@ -85,7 +77,7 @@ def rescore(model: ExactKQuadraticModel, candidate: Any) -> float | None:
     if bits is None or bits.sum() != model.k:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        if overridden(model, *SCORING):
+        if has_own_cost(model):
             model = rebuilt(type(model), attributes(model))  # so that a count of calls doesn't change its ID
             try:
                 state = model.make_state(bits.astype(bool))
