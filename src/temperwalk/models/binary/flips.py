@@ -87,7 +87,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
 
         That is the cost difference of its flip, over the change in its value. The caller only reads the array.
         """
-        return _fields_by_differences(self, state, first, stop)
+        return _looped_fields(self, state, first, stop)
 
     def sweep_size(self) -> int:
         return self.n
@@ -132,9 +132,9 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
             return position, position
         # Where flips are priced, or thresholds drawn, one at a time, none past the first to pass is needed.
         for site in range(position, stop):
-            difference = checked_difference(self, state, site)
+            difference = checked_difference(self, state, max(site, 0))
             if len(table):
-                if difference < walker.temperature * float(table[_table_index(key, site)]):
+                if difference < walker.temperature * np.float64(table[_table_index(key, site)]):
                     return site, site
             elif difference < walker.draw_threshold() and not self._skips_tie(difference, walker.rng):
                 return site, site
@@ -146,11 +146,11 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
     def best_transition(
         self, state: Bits, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
     ) -> tuple[float, int]:
-        if self.vectorised_rows:
-            fields = self.local_fields(state, first, stop)
+        values, span, free = state.values[first:stop], 1 - self.low, free_at[first:stop]
+        if self.vectorised_rows:  # One call for both arrays would make compiled code count references to the view.
+            site = cheapest_flip(values, self.local_fields(state, first, stop), span, free, now, aspiration)
         else:
-            fields = _fields_by_differences(self, state, first, stop)
-        site = cheapest_flip(state.values[first:stop], fields, 1 - self.low, free_at[first:stop], now, aspiration)
+            site = cheapest_flip(values, _looped_fields(self, state, first, stop), span, free, now, aspiration)
         return (self.cost_difference(state, first + site), first + site) if site >= 0 else (math.inf, 0)
 
     def changed_items(self, state: Bits, transition: int) -> tuple[tuple[int, int], ...]:
@@ -163,13 +163,13 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
         return same_content(first.values, second.values)
 
 
-def _fields_by_differences(model: FlipModel, state: Bits, first: int, stop: int) -> np.ndarray:
-    # With no early exit, and no index that may be negative, the compiler can vectorise a simple cost_difference.
-    first = max(first, 0)
-    fields, per_unit, usable = np.empty(stop - first), 1 / (1 - model.low), True
+def _looped_fields(model: FlipModel, state: Bits, first: int, stop: int) -> np.ndarray:
+    # This compiles to a tight loop because it has no branch, and max() shows that no index counts from the end.
+    fields, inverse_square, usable = np.empty(stop - first), 1 / (1 - model.low) ** 2, True
     for place in range(len(fields)):
-        difference = number_or_nan(model.cost_difference(state, first + place))
-        fields[place] = difference * (-per_unit if state.values[first + place] == 1 else per_unit)
+        site = max(first + place, 0)
+        difference = number_or_nan(model.cost_difference(state, site))
+        fields[np.uint64(place)] = difference * (model.low + 1 - 2 * state.values[site]) * inverse_square
         usable &= difference > -math.inf
     if not usable:
         for site in range(first, stop):
