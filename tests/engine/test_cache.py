@@ -8,7 +8,7 @@ import numba
 import numpy as np
 import pytest
 
-from temperwalk.engine import programs
+from temperwalk.engine import plan
 from temperwalk.engine.native import cache, entry
 from tests.engine.support import run
 
@@ -67,7 +67,7 @@ def compiles(tmp_path, monkeypatch, caplog):
 
     def compiles(root):
         entry._ENTRIES.clear()
-        programs._COMPILED.pop((type(root), "advance"), None)
+        plan._COMPILED.pop((type(root), "advance"), None)
         caplog.clear()
         assert (run(root, "compiled"), root.result) == ("compiled", 7)
         return "Compiling" in caplog.text

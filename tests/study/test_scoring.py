@@ -7,6 +7,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk.study import problem_id, rescore
+from tests.solvers.checkpoints import stored
 from tests.study.subclasses import Fees, MustHoldLast, moments, objective, portfolio
 
 
@@ -55,3 +56,18 @@ def test_rescoring_uses_the_models_own_cost():
     assert rescore(portfolio(5, 2, Fees, fees=np.arange(5.0)), x) == pytest.approx(plain + 4)
     assert rescore(charged(np.inf), x) is None
     assert rescore(portfolio(5, 2), [1, 1, 1, 0, 0]) is None
+
+
+def test_ids_are_those_in_released_journals():
+    assert (
+        problem_id(stored.MODELS["quadratic"]()) == "5bdad0ae3c4e76f999c12e709cc55335cd6c1715f05ed223c34f54c5b2d7ec4c"
+    )
+    assert (
+        problem_id(stored.MODELS["portfolio"]()) == "a0ba2166a96e90082151103f8b946abcf587266c9d24f16e4f6e35b31b8fe400"
+    )
+
+    class Marked(tw.ExactKPortfolioModel):
+        """It has no code, since the digest of that depends on the version of Python."""
+
+    model = stored.altered(Marked(*stored.moments(), 0.5, 4), fees=[1, 2.5])
+    assert problem_id(model) == "f8fd9290e0d9122cd5b374cc352f46bedcb9acd68859b6829e4da1b404aee180"

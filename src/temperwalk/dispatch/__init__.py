@@ -1,8 +1,7 @@
 """Runs calls on any executor, and sends what they share to each worker once. The executor does the scheduling."""
 
 from temperwalk.dispatch.batches import dispatch
-from temperwalk.dispatch.copies import private_copy
 from temperwalk.dispatch.executors import check_executor, dispatcher_for, uses_threads
 from temperwalk.dispatch.pool import LocalPool, WorkerLost
 
-__all__ = ["LocalPool", "WorkerLost", "check_executor", "dispatch", "dispatcher_for", "private_copy", "uses_threads"]
+__all__ = ["LocalPool", "WorkerLost", "check_executor", "dispatch", "dispatcher_for", "uses_threads"]

@@ -14,8 +14,8 @@ from typing import Any
 
 import attrs
 
-from temperwalk.dispatch.copies import private_copy
 from temperwalk.dispatch.pickling import Memo, dumps, loads, portable
+from temperwalk.engine import private_copy
 
 Function = Callable[[Any, Any], Any]
 BATCH_SECONDS = 0.2

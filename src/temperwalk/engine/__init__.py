@@ -1,6 +1,6 @@
 """Runs a method of ordinary Python objects as compiled code.
 
-`plan` finds the methods and attributes that the method can reach, `image` lays those attributes out in flat memory,
+`plan` finds the methods and attributes that the method can reach, `layouts` packs those attributes in flat memory,
 and the `native` package, the only importer of Numba, compiles the methods against that layout.
 """
 
@@ -8,12 +8,12 @@ from temperwalk.engine.availability import has_numba
 from temperwalk.engine.binding import Binding, Engine, check_engine
 from temperwalk.engine.budget import CompileBudget
 from temperwalk.engine.buffers import StateBuffer
+from temperwalk.engine.copies import for_another_thread, private_copy
 from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.graph import attributes
 from temperwalk.engine.overloads import compiled_as
-from temperwalk.engine.programs import newest_programs
+from temperwalk.engine.plan import newest_programs
 from temperwalk.engine.records import Record, clone, copy_record, same_content, size_of
-from temperwalk.engine.scratch import for_another_thread
 
 __all__ = [
     "Binding",
@@ -31,6 +31,7 @@ __all__ = [
     "for_another_thread",
     "has_numba",
     "newest_programs",
+    "private_copy",
     "same_content",
     "size_of",
 ]

@@ -16,13 +16,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import programs
 from temperwalk.engine.availability import jit_is_disabled, numba_fault, numba_is_installed
 from temperwalk.engine.budget import CompileBudget
 from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError, NoCompilerError
-from temperwalk.engine.image import Image
-from temperwalk.engine.places import restore_line
-from temperwalk.engine.plan import Plan
+from temperwalk.engine.layouts import PackedStruct
+from temperwalk.engine.plan import Plan, build, find_compiled
+from temperwalk.engine.raising import restore_line
 from temperwalk.extras import install_command
 
 logger = logging.getLogger("temperwalk")
@@ -102,7 +101,7 @@ class Engine:
         if self._seconds > _LONG_RUN and self.choice == "auto" and not numba_is_installed():
             _suggest_numba()
 
-    def build(self, root: Any, method: str) -> tuple[Plan, Image] | None:
+    def build(self, root: Any, method: str) -> tuple[Plan, PackedStruct] | None:
         """Return compiled code, unless Python is the better way to go on for now."""
         step = self._seconds / self._steps if self._seconds > 0.02 and self._steps else _PYTHON_STEP
         spent, ahead = _python_seconds[self.family], max(self.expected_steps - self._steps, 0) * step
@@ -113,16 +112,16 @@ class Engine:
             return None
         if not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
             return None
-        if ration := CompileBudget.in_force if self.choice == "auto" else None:
-            if not ration.may_load:
+        if budget := CompileBudget.in_force if self.choice == "auto" else None:
+            if not budget.may_load:
                 return None
-            may_compile = may_compile and ration.may_compile
+            may_compile = may_compile and budget.may_compile
         started, self.compiling = time.perf_counter(), True
         try:
             built = self._build(root, method, may_compile)
-            if built is None and ration and not ration.may_compile:
+            if built is None and budget and not budget.may_compile:
                 self.choice = "python"
-                ration.on_miss()
+                budget.on_miss()
             return built
         except CompileError as error:
             if self.choice == "compiled":
@@ -134,10 +133,10 @@ class Engine:
             self.compile_seconds += 0 if CompileBudget.in_force else time.perf_counter() - started
             self.compiling = False
 
-    def _build(self, root: Any, method: str, may_compile: bool) -> tuple[Plan, Image] | None:
+    def _build(self, root: Any, method: str, may_compile: bool) -> tuple[Plan, PackedStruct] | None:
         if fault := numba_fault():
             raise NoCompilerError(fault)
-        built = programs.build(root, method, may_compile=False)
+        built = build(root, method, may_compile=False)
         if built is None:
             self._on_disk = False
             if may_compile:
@@ -146,7 +145,7 @@ class Engine:
                         "Compiling, which takes some seconds. Later runs skip this if the code can be cached."
                     )
                 self._announced = True
-                built = programs.build(root, method, may_compile=True)
+                built = build(root, method, may_compile=True)
         return built
 
 
@@ -158,46 +157,46 @@ class Binding:
     root: Any
     method: str
     _plan: Plan | None = None
-    _image: Image | None = None
+    _packed: PackedStruct | None = None
     _searched: bool = False
 
     @property
     def compiled(self) -> bool:
-        return self._image is not None
+        return self._packed is not None
 
     def invalidate(self) -> None:
         """Say that Python code has changed the objects."""
-        self._image = None
+        self._packed = None
 
     def prepare(self) -> None:
         """Do whatever the next call needs, compiling included."""
-        if self._image is not None:
+        if self._packed is not None:
             return
         if self._plan is not None:
             try:
-                self._image = Image(self.root, self._plan.root)
+                self._packed = PackedStruct(self.root, self._plan.root)
                 return
             except MismatchError:
                 self._plan, self._searched = None, False
         if self.engine.choice != "python":
-            found = None if self._searched else programs.find_compiled(self.root, self.method)
+            found = None if self._searched else find_compiled(self.root, self.method)
             self._searched = True
-            self._plan, self._image = found or self.engine.build(self.root, self.method) or (None, None)
+            self._plan, self._packed = found or self.engine.build(self.root, self.method) or (None, None)
         self.engine.name = "compiled" if self.compiled else "python"
 
     def __call__(self, steps: int) -> int:
-        if self._image is None or self._plan is None or self._plan.entry is None:
+        if self._packed is None or self._plan is None or self._plan.entry is None:
             started = time.perf_counter()
             with np.errstate(over="ignore", invalid="ignore"):  # The walker reports a NaN itself, on both engines.
                 made = getattr(self.root, self.method)(steps)
             self.engine.charge_python(made, time.perf_counter() - started)
             return made
         try:
-            return self._plan.entry(self._image.address, steps)
+            return self._plan.entry(self._packed.address, steps)
         except Exception as error:
             restore_line(error, self._plan.sources())
             if isinstance(error, IndexError):
                 error.add_note('This came from compiled code. Run with engine="python" to see the line.')
             raise
         finally:
-            self._image.write_back()
+            self._packed.write_back()

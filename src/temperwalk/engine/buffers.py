@@ -6,26 +6,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.graph import attributes
 from temperwalk.engine.overloads import compiled_as
-from temperwalk.engine.records import Record, clone, copy_record
+from temperwalk.engine.records import Record, clone, copy_record, leaves
 
 NOT_AN_INTEGER = -(1 << 63)
 _INTEGERS = (int, np.integer, np.bool_)
 _NUMBERS = (float, np.floating, *_INTEGERS)
-_LEAVES = (np.ndarray, *_NUMBERS)
-
-
-def _parts(value: Any, holder: Any = None, name: str = "") -> list[tuple[Any, str, Any]]:
-    """List each leaf with its holder and name, in the order that compiled code uses."""
-    if type(value) is tuple and all(isinstance(item, np.ndarray) for item in value):
-        return [(value, "", item) for item in value]
-    if isinstance(value, _LEAVES) or not (inner := attributes(value)):
-        return [(holder, name, value)]
-    parts = []
-    for key in inner if isinstance(value, tuple) else sorted(inner):
-        parts += [(value, key, inner[key])] if isinstance(inner[key], _LEAVES) else _parts(inner[key], value, key)
-    return parts
 
 
 def _is_huge(number: Any) -> bool:
@@ -63,11 +49,11 @@ class StateBuffer(Record):
 
     @classmethod
     def like(cls, record: Any, size: int) -> "StateBuffer":
-        if _form(_parts(record)) is None:
+        if _form(leaves(record)) is None:
             return cls(None, (), np.zeros((size, 0)), np.zeros((size, 0), np.int64), [None] * size)
-        leaves = [leaf for _, _, leaf in _parts(record)]
-        arrays = tuple(np.zeros((size, *leaf.shape), leaf.dtype) for leaf in leaves if isinstance(leaf, np.ndarray))
-        scalars = size, sum(isinstance(leaf, _NUMBERS) for leaf in leaves)
+        values = [leaf for _, _, leaf in leaves(record)]
+        arrays = tuple(np.zeros((size, *leaf.shape), leaf.dtype) for leaf in values if isinstance(leaf, np.ndarray))
+        scalars = size, sum(isinstance(leaf, _NUMBERS) for leaf in values)
         return cls(clone(record), arrays, np.zeros(scalars), np.zeros(scalars, np.int64))
 
     def __len__(self) -> int:
@@ -98,8 +84,8 @@ class StateBuffer(Record):
 
 @compiled_as("buffers.put")
 def _put(buffer: StateBuffer, place: int, record: Any) -> None:
-    parts = _parts(record)
-    if not buffer.irregular and _form(parts) != _form(_parts(buffer.template)):
+    parts = leaves(record)
+    if not buffer.irregular and _form(parts) != _form(leaves(buffer.template)):
         buffer.irregular = [buffer.fetch(other) for other in range(len(buffer))]
     if buffer.irregular:
         buffer.irregular[place] = clone(record)
@@ -120,7 +106,7 @@ def _get(buffer: StateBuffer, place: int, record: Any) -> None:
         copy_record(buffer.irregular[place], record)
         return
     arrays, column = iter(buffer.arrays), 0
-    for holder, name, leaf in _parts(record):
+    for holder, name, leaf in leaves(record):
         if isinstance(leaf, np.ndarray):
             leaf[...] = next(arrays)[place]
         elif isinstance(leaf, _NUMBERS):

@@ -21,6 +21,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.graph import Parts, attributes, walk
+from temperwalk.engine.sources import Source, plain_function, snapshot
 
 _SEQUENCES = (list, tuple, collections.deque, array.array)
 _SCALARS = (numbers.Number, str, bytes, bytearray, range, enum.Enum, datetime.date, datetime.timedelta, type(None))
@@ -127,7 +128,7 @@ def digest(value: Any, within: tuple[int, ...] = ()) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     if isinstance(value, _SCALARS):
-        return text if len(text := repr(value)) <= 48 else hashed(text.encode())
+        return text if len(text := repr(value)) <= 48 else _hashed(text.encode())
     if id(value) in within:
         return "cycle"
     inner = functools.partial(digest, within=(*within, id(value)))
@@ -136,7 +137,7 @@ def digest(value: Any, within: tuple[int, ...] = ()) -> str:
         return class_name(value)
     if hasattr(value, "__array__"):
         items = np.asarray(value)
-        content = inner(items.tolist()) if items.dtype.hasobject else hashed(items.ravel().view(np.uint8).data)
+        content = inner(items.tolist()) if items.dtype.hasobject else _hashed(items.ravel().view(np.uint8).data)
         texts = [str(items.shape), items.dtype.str, content]
     elif isinstance(value, Mapping):
         texts = sorted(f"{inner(key)}:{inner(item)}" for key, item in value.items())
@@ -150,8 +151,39 @@ def digest(value: Any, within: tuple[int, ...] = ()) -> str:
         texts = [inner(value.func), inner(value.args), inner(value.keywords)]
     else:
         texts = [class_name(type(value)), inner(stated(value)) if has_attributes(value) else ""]
-    return hashed(",".join(texts).encode())
+    return _hashed(",".join(texts).encode())
 
 
-def hashed(data: bytes | memoryview) -> str:
+def _users_code(function: types.FunctionType | None, cls: type | None = None) -> list[Source]:
+    """Return a function, and those that it calls, as far as they are a user's."""
+    return [each for each in snapshot(function, cls).reachable if each.foreign] if function else []
+
+
+def method_digests(cls: type) -> dict[str, str]:
+    """Return a digest of each method that a user has written for `cls`, and of the outer data that it reads."""
+    found = {}
+    for depth, base in enumerate(cls.__mro__):
+        for name, member in () if is_ours(base) else vars(base).items():
+            function = plain_function(getattr(member, "fget", None) or getattr(member, "__func__", member))
+            if function and not name.startswith("__"):
+                code = _users_code(function, cls)
+                found[f"{depth}.{name}"] = digest([(each.names.text, each.function) for each in code])
+    return found
+
+
+def code_digest(function: Any) -> str | None:
+    """Return a digest of a user's callable, and of the scalars that are bound to it. Ours have none."""
+    bound = []
+    while isinstance(function, functools.partial):
+        given = [*enumerate(function.args), *function.keywords.items()]
+        bound += [pair for pair in given if isinstance(pair[1], str | int | float)]
+        function = function.func
+    function = getattr(function, "__func__", function) if inspect.isroutine(function) else type(function).__call__
+    if (getattr(function, "__module__", None) or "").startswith("temperwalk."):
+        return None
+    texts = [each.names.text for each in _users_code(plain_function(function))]
+    return hashlib.sha256(repr((texts, bound)).encode()).hexdigest()
+
+
+def _hashed(data: bytes | memoryview) -> str:
     return "#" + hashlib.sha256(data).hexdigest()[:32]

@@ -6,6 +6,8 @@ only when compiled code calls it, and an unsupported attribute matters only when
 
 from __future__ import annotations
 
+import collections
+import contextlib
 import enum
 import inspect
 import operator
@@ -15,18 +17,21 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import kinds
-from temperwalk.engine.errors import MismatchError
+from temperwalk.engine import layouts
+from temperwalk.engine.errors import CompileError, MismatchError, NeedsFloatError
 from temperwalk.engine.graph import attributes
-from temperwalk.engine.kinds import Kind, Method, Object
+from temperwalk.engine.layouts import Layout, Method, Object, PackedStruct
 from temperwalk.engine.pointers import can_inline
 from temperwalk.engine.records import Record
 from temperwalk.engine.sources import Source, from_library, plain_function, snapshot
 
 _LONGEST_TUPLE = 16  # Longer ones are laid out as lists, which compile faster.
-_MOST_SETTINGS = 64
-_NUMBERS = kinds.FLOATS + kinds.INTS
+_MOST_NAMED_VALUES = 64
+_NUMBERS = layouts.FLOATS + layouts.INTS
 _MISSING = object()
+_COMPILED: dict[tuple[type, str], collections.deque[Plan]] = collections.defaultdict(
+    lambda: collections.deque(maxlen=32)
+)
 
 
 @attrs.define(eq=False)
@@ -48,9 +53,9 @@ class Plan:
 
     def sources(self) -> Iterator[Source]:
         """Give every function that the method may call, as it stands now."""
-        for kind in self.objects:
-            for method in (*kind.methods.values(), *kind.instance_methods.values()):
-                yield from snapshot(method.source.function, kind.cls).reachable
+        for layout in self.objects:
+            for method in (*layout.methods.values(), *layout.instance_methods.values()):
+                yield from snapshot(method.source.function, layout.cls).reachable
 
     def is_current(self) -> bool:
         """Whether every class, function and global is still as it was when the plan was made."""
@@ -78,26 +83,64 @@ def _widest(items: Any) -> Any:
         return tuple(_widest(column) for column in zip(*items, strict=True))
     if classes and classes <= {list, tuple}:
         return [_widest([part for item in items for part in item])]
-    return max(items, key=lambda item: isinstance(item, kinds.FLOATS), default=0)
+    return max(items, key=lambda item: isinstance(item, layouts.FLOATS), default=0)
 
 
-def make_plan(root: Any, method: str, floats: frozenset[str]) -> Plan:
-    """Plan ``root.method``. Integer attributes named in `floats` are laid out as floats."""
-    survey = _Survey({method}, floats)
+def newest_programs() -> list[int]:
+    """Return a value that changes whenever this process compiles code, or loads it from the cache."""
+    return [id(plans[0]) for plans in list(_COMPILED.values()) if plans]
+
+
+def find_compiled(root: Any, method: str) -> tuple[Plan, PackedStruct] | None:
+    """Return a plan that is compiled, up to date and fits `root`, with `root` packed."""
+    for plan in tuple(_COMPILED[type(root), method]):
+        with contextlib.suppress(MismatchError):
+            packed = PackedStruct(root, plan.root)
+            if plan.is_current():
+                return plan, packed
+    return None
+
+
+def build(root: Any, method: str, may_compile: bool) -> tuple[Plan, PackedStruct] | None:
+    """Load the code for ``root.method`` from disk, or compile it. Return None if that is needed but not allowed."""
+    from temperwalk.engine.native.entry import compile_entry
+
+    floats: frozenset[str] = frozenset()
     while True:
-        before = survey.progress()
-        survey.objects.clear()
-        kind = survey.object(root, ())
-        if survey.progress() == before:
+        plan = _make_plan(root, method, floats)
+        try:
+            packed = PackedStruct(root, plan.root)
+            plan.entry = compile_entry(plan, may_compile)
             break
-    objects = list(survey.objects.values())
+        except NeedsFloatError as error:
+            if error.name in floats:
+                raise CompileError(f"the attribute {error.name!r} holds values of several types") from None
+            floats |= {error.name}
+        except MismatchError as error:
+            raise CompileError(str(error)) from None
+    if plan.entry is None:
+        return None
+    _COMPILED[type(root), method].appendleft(plan)
+    return plan, packed
+
+
+def _make_plan(root: Any, method: str, floats: frozenset[str]) -> Plan:
+    """Plan ``root.method``. Integer attributes named in `floats` are laid out as floats."""
+    planner = _Planner({method}, floats)
+    while True:
+        before = planner.progress()
+        planner.objects.clear()
+        layout = planner.object(root, ())
+        if planner.progress() == before:
+            break
+    objects = list(planner.objects.values())
     members = [(k.cls, name, _class_member(k.cls, name)) for k in objects for name in (*k.fields, *k.methods)]
     methods = [(k.cls, found) for k in objects for found in (k.methods | k.instance_methods).values()]
-    return Plan(kind, method, objects, members, [(cls, found) for cls, found in methods if found.source.foreign])
+    return Plan(layout, method, objects, members, [(cls, found) for cls, found in methods if found.source.foreign])
 
 
 @attrs.define
-class _Survey:
+class _Planner:
     read: set[str]
     floats: frozenset[str]
     stored: set[str] = attrs.field(factory=set)
@@ -108,24 +151,24 @@ class _Survey:
     def progress(self) -> int:
         return len(self.read) + len(self.stored) + len(self.replaced) + len(self.whole)
 
-    def kind(self, value: Any, name: str, parents: tuple[Any, ...]) -> Kind:
-        if isinstance(value, _NUMBERS + kinds.BOOLS):
-            exact = bool if isinstance(value, kinds.BOOLS) else int
-            return kinds.Scalar(float if isinstance(value, kinds.FLOATS) or name in self.floats else exact)
+    def layout(self, value: Any, name: str, parents: tuple[Any, ...]) -> Layout:
+        if isinstance(value, _NUMBERS + layouts.BOOLS):
+            exact = bool if isinstance(value, layouts.BOOLS) else int
+            return layouts.Scalar(float if isinstance(value, layouts.FLOATS) or name in self.floats else exact)
         if type(value) is np.ndarray and value.dtype.kind in "biufc" and value.dtype.isnative:
-            return kinds.Array(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable)
+            return layouts.Array(value.dtype, value.ndim, value.flags.c_contiguous, value.flags.writeable)
         if type(value) is np.random.Generator:
-            return kinds.Generator(can_inline(value))
+            return layouts.Generator(can_inline(value))
         if value is None or type(value) is str or isinstance(value, enum.Enum):
-            return kinds.Constant(value)
+            return layouts.Constant(value)
         if type(value) is tuple and len(value) <= _LONGEST_TUPLE:
-            return kinds.Tuple(tuple(self.kind(item, name, parents) for item in value))
+            return layouts.Tuple(tuple(self.layout(item, name, parents) for item in value))
         if type(value) in (list, tuple):
             return self.sequence(value, name, parents)
         if type(value) is dict:
             return self.mapping(value, name, parents)
         if isinstance(value, tuple) and hasattr(value, "_fields"):
-            return kinds.Tuple(tuple(self.kind(item, name, parents) for item in value), value._fields)
+            return layouts.Tuple(tuple(self.layout(item, name, parents) for item in value), value._fields)
         is_holder = type(value).__module__.startswith("scipy.sparse") or type(value).__name__ == "SimpleNamespace"
         if (from_library(value) and not is_holder) or isinstance(value, np.ndarray | type | dict | list | set | tuple):
             raise MismatchError(f"a {type(value).__name__}")
@@ -133,20 +176,20 @@ class _Survey:
             raise MismatchError("a reference back to its owner")
         return self.object(value, parents)
 
-    def sequence(self, items: Any, name: str, parents: tuple[Any, ...]) -> Kind:
+    def sequence(self, items: Any, name: str, parents: tuple[Any, ...]) -> Layout:
         classes = {type(item) for item in items}
         if str in classes or (len(classes) > 1 and not all(issubclass(cls, _NUMBERS) for cls in classes)):
             raise MismatchError("a list of text or of mixed types")
-        return kinds.Sequence(self.kind(_widest(items), name, parents))
+        return layouts.Sequence(self.layout(_widest(items), name, parents))
 
-    def mapping(self, value: dict[Any, Any], name: str, parents: tuple[Any, ...]) -> Kind:
-        if len(value) <= _MOST_SETTINGS and all(type(key) is str for key in value):
-            values = tuple(self.kind(item, name, parents) for item in value.values())
-            return kinds.Settings(tuple(value), kinds.Tuple(values))
+    def mapping(self, value: dict[Any, Any], name: str, parents: tuple[Any, ...]) -> Layout:
+        if len(value) <= _MOST_NAMED_VALUES and all(type(key) is str for key in value):
+            values = tuple(self.layout(item, name, parents) for item in value.values())
+            return layouts.NamedValues(tuple(value), layouts.Tuple(values))
         parts = (part for key in value for part in (key if type(key) is tuple else [key]))
         if not all(isinstance(part, _NUMBERS) for part in parts):
             raise MismatchError("a dict whose keys are neither numbers nor a few names")
-        return kinds.Lookup(kinds.Sequence(self.kind(_widest(list(value.items())), name, parents)))
+        return layouts.Lookup(layouts.Sequence(self.layout(_widest(list(value.items())), name, parents)))
 
     def object(self, obj: Any, parents: tuple[Any, ...]) -> Object:
         cls = type(obj)
@@ -154,38 +197,38 @@ class _Survey:
             self.whole.add(cls)
         own = attributes(obj)
         whole = set(own) if cls in self.whole else set()
-        kind = Object(cls, {}, frozenset(), tuple(sorted(whole)), {}, {}, {})
+        layout = Object(cls, {}, frozenset(), tuple(sorted(whole)), {}, {}, {})
         for name in sorted(self.read | self.stored | whole):
             member = None if name in own else _class_member(cls, name)
             if member is not None:
-                self.method(kind, kind.methods, name, member)
+                self.method(layout, layout.methods, name, member)
             elif not name.startswith("__") and (value := getattr(obj, name, _MISSING)) is not _MISSING:
-                self.field(kind, name, value, (*parents, obj))
-        scalars = {name for name, field in kind.fields.items() if isinstance(field, kinds.Scalar)}
-        links = {name for name, field in kind.fields.items() if isinstance(field, Object)}
-        kind.stored = frozenset((scalars | links) & self.stored | scalars & whole)
-        arrays = {name for name, field in kind.fields.items() if isinstance(field, kinds.Array)}
-        kind.updated = frozenset(arrays & self.stored - self.replaced)
-        return self.objects.setdefault((cls, kind.digest), kind)
+                self.field(layout, name, value, (*parents, obj))
+        scalars = {name for name, field in layout.fields.items() if isinstance(field, layouts.Scalar)}
+        links = {name for name, field in layout.fields.items() if isinstance(field, Object)}
+        layout.stored = frozenset((scalars | links) & self.stored | scalars & whole)
+        arrays = {name for name, field in layout.fields.items() if isinstance(field, layouts.Array)}
+        layout.updated = frozenset(arrays & self.stored - self.replaced)
+        return self.objects.setdefault((cls, layout.digest), layout)
 
-    def field(self, kind: Object, name: str, value: Any, parents: tuple[Any, ...]) -> None:
+    def field(self, layout: Object, name: str, value: Any, parents: tuple[Any, ...]) -> None:
         if plain_function(value):
-            self.method(kind, kind.instance_methods, name, value)
+            self.method(layout, layout.instance_methods, name, value)
             return
         try:
-            kind.fields[name] = self.kind(value, name, parents)
+            layout.fields[name] = self.layout(value, name, parents)
         except MismatchError as reason:
-            kind.unsupported[name] = str(reason)
+            layout.unsupported[name] = str(reason)
 
-    def method(self, kind: Object, table: dict[str, Method], name: str, member: Any) -> None:
+    def method(self, layout: Object, table: dict[str, Method], name: str, member: Any) -> None:
         is_property = isinstance(member, property)
         function = plain_function(member.fget if is_property else getattr(member, "__func__", member))
         if function is None or inspect.ismethod(member):
-            kind.unsupported[name] = f"a {type(member).__name__}"
+            layout.unsupported[name] = f"a {type(member).__name__}"
             return
-        source = snapshot(function, kind.cls)
+        source = snapshot(function, layout.cls)
         table[name] = Method(
-            source, table is kind.methods and not isinstance(member, staticmethod), is_property, member
+            source, table is layout.methods and not isinstance(member, staticmethod), is_property, member
         )
         for reached in source.reachable:
             self.read |= reached.names.read

@@ -12,6 +12,7 @@ from temperwalk.engine.overloads import compiled_as
 
 T = TypeVar("T")
 _IMMUTABLE = (float, int, np.generic, str, type(None))
+_LEAVES = (np.ndarray, *_IMMUTABLE)
 
 
 class Record:
@@ -28,9 +29,9 @@ def clone(value: T) -> T:
         return value
     if not attrs.has(type(value)):
         return copy.deepcopy(value)
-    twin = object.__new__(type(value))
-    copy_record(value, twin)
-    return twin
+    copied = object.__new__(type(value))
+    copy_record(value, copied)
+    return copied
 
 
 @compiled_as("copy_record")
@@ -43,30 +44,35 @@ def copy_record(source: Any, target: Any) -> None:
         object.__setattr__(target, name, value.copy() if type(value) is np.ndarray else clone(value))
 
 
-def leaves(value: Any) -> Iterator[np.ndarray]:
-    """Yield the arrays and scalars that make up a state."""
-    parts = attributes(value) if not isinstance(value, np.ndarray) else None
-    if parts:
-        for part in parts.values():
-            yield from (part,) if type(part) is np.ndarray else leaves(part)
-    elif isinstance(value, (np.ndarray, *_IMMUTABLE)):
-        yield np.asarray(value)
-    elif isinstance(value, tuple) and any(isinstance(part, np.ndarray) for part in value):
-        for part in value:
-            yield from leaves(part)
-    else:
-        yield np.fromiter(value if isinstance(value, list | tuple) else [value], object)
+def leaves(value: Any, holder: Any = None, name: str = "") -> list[tuple[Any, str, Any]]:
+    """List the arrays and scalars of a state, each with its holder and name, in the order that compiled code uses."""
+    if isinstance(value, _LEAVES):
+        return [(holder, name, value)]
+    if isinstance(value, tuple) and any(isinstance(item, np.ndarray) for item in value):
+        return [leaf for item in value for leaf in leaves(item, value)]
+    found: list[tuple[Any, str, Any]] = []
+    for key, part in sorted(attributes(value).items()):
+        found += [(value, key, part)] if isinstance(part, _LEAVES) else leaves(part, value, key)
+    return found or [(holder, name, value)]
+
+
+def _arrays(state: Any) -> Iterator[np.ndarray]:
+    for _, _, leaf in leaves(state):
+        if isinstance(leaf, _LEAVES):
+            yield np.asarray(leaf)
+        else:
+            yield np.fromiter(leaf if isinstance(leaf, list | tuple) else [leaf], object)
 
 
 def size_of(state: Any) -> tuple[int, int]:
     """Return the length of a state's largest array, and the bytes in all of it."""
-    arrays = list(leaves(state))
+    arrays = list(_arrays(state))
     return max(array.size for array in arrays), sum(array.nbytes for array in arrays)
 
 
 @compiled_as("same_content")
 def same_content(first: Any, second: Any) -> bool:
     """Compare two states. Next to an integer or boolean array, floats count as caches and are left out."""
-    pairs = list(zip(leaves(first), leaves(second), strict=True))
+    pairs = list(zip(_arrays(first), _arrays(second), strict=True))
     discrete = any(a.ndim and a.dtype.kind in "biu" for a, _ in pairs)
     return all(np.array_equal(a, b) for a, b in pairs if not (discrete and a.dtype.kind in "fc"))

@@ -182,10 +182,10 @@ class _Snapshot:
 
     def value(self, value: Any, paths: frozenset[tuple[str, ...]]) -> Any:
         if function := plain_function(value):
-            twin = getattr(function, "__compiled_as__", None)
-            if isinstance(twin, str):
-                return Primitive(twin)
-            return self.function(twin or function, trusted=twin is not None)
+            overload = getattr(function, "__compiled_as__", None)
+            if isinstance(overload, str):
+                return Primitive(overload)
+            return self.function(overload or function, trusted=overload is not None)
         if type(value) is list and (table := _as_table(value)) is not None:
             return table
         if type(value) is dict and all(type(k) is str and isinstance(v, _NUMBERS) for k, v in value.items()):

@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.dispatch import check_executor, dispatcher_for, private_copy, uses_threads
-from temperwalk.engine import check_engine, for_another_thread
+from temperwalk.dispatch import check_executor, dispatcher_for, uses_threads
+from temperwalk.engine import check_engine, for_another_thread, private_copy
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.metropolis import Metropolis

@@ -1,9 +1,6 @@
 """What a study consists of: every problem, method, budget and seed, in a fixed order."""
 
 import collections
-import functools
-import hashlib
-import inspect
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.sources import plain_function, snapshot
+from temperwalk.engine.fingerprints import code_digest
 from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.study.instances import Instance
@@ -108,20 +105,6 @@ class Design:
                 **self.options,
                 **{column: distinct(column) for column in ("n_assets", "k", "lambda", "instance_seed")},
                 "problem_id": [instance.columns["problem_id"] for instance in self.instances],
-                "method_code": [_code_digest(method.function) for method in self.methods],
+                "method_code": [code_digest(method.function) for method in self.methods],
             }
         )
-
-
-def _code_digest(function: Any) -> str | None:
-    """Tell whether a user's method has been edited. Ours are covered by the version in the record."""
-    bound = []
-    while isinstance(function, functools.partial):
-        given = [*enumerate(function.args), *function.keywords.items()]
-        bound += [pair for pair in given if isinstance(pair[1], str | int | float)]
-        function = function.func
-    function = getattr(function, "__func__", function) if inspect.isroutine(function) else type(function).__call__
-    if (getattr(function, "__module__", None) or "").startswith("temperwalk."):
-        return None
-    sources = snapshot(code).reachable if (code := plain_function(function)) else []
-    return hashlib.sha256(repr(([s.names.text for s in sources if s.foreign], bound)).encode()).hexdigest()

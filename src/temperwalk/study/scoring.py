@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.engine.fingerprints import digest, digests, stated
+from temperwalk.engine.fingerprints import digests, method_digests, stated
 from temperwalk.engine.graph import attributes, rebuilt
-from temperwalk.engine.sources import plain_function, snapshot
 from temperwalk.exact.enumeration import has_own_cost
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.kernels import subset_cost
@@ -47,13 +46,7 @@ def _own_parts(model: ExactKQuadraticModel) -> dict[str, str]:
     added = {name: value for name, value in stated(model).items() if name not in _OURS}
     parts = digests(model, "model", lambda value: added if value is model else stated(value))
     del parts["model"]  # A class's name says nothing of its problem.
-    for depth, base in enumerate(type(model).__mro__):
-        for name, member in () if base.__module__.startswith("temperwalk.") else vars(base).items():
-            function = plain_function(getattr(member, "fget", None) or getattr(member, "__func__", member))
-            if function and not name.startswith("__"):
-                sources = (each for each in snapshot(function, type(model)).reachable if each.foreign)
-                parts[f"{depth}.{name}"] = digest([(each.names.text, each.function) for each in sources])
-    return parts
+    return parts | method_digests(type(model))
 
 
 def as_bits(candidate: Any, n: int) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from temperwalk.engine.native.primitives import _copy_array, _leaves
 
 
 def _generate(buffer: Any, record: Any, array_line: str, float_line: str, integer_line: str) -> Any:
-    if buffer.kind.fields.get("irregular") is None or buffer.field_type("irregular") != types.none:
+    if buffer.layout.fields.get("irregular") is None or buffer.field_type("irregular") != types.none:
         raise errors.TypingError("all states must be made of the same arrays and scalars")
     lines, arrays, scalars = [], 0, 0
     for path, leaf in _leaves(record):
@@ -23,7 +23,7 @@ def _generate(buffer: Any, record: Any, array_line: str, float_line: str, intege
             line = float_line if isinstance(leaf, types.Float) else integer_line
             if isinstance(leaf, types.Boolean) and line.startswith("{0} ="):
                 line += " != 0"
-            lines.append(line.format(f"record{path}", *(f"buffer.{kind}[place, {scalars}]" for kind in _COLUMNS)))
+            lines.append(line.format(f"record{path}", *(f"buffer.{column}[place, {scalars}]" for column in _COLUMNS)))
             scalars += 1
     namespace = {"__name__": __name__, "copy_array": _copy_array}
     exec("def generated(buffer, place, record):\n " + "\n ".join(lines), namespace)

@@ -17,7 +17,7 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from temperwalk.engine.errors import CompileError
 from temperwalk.engine.native.folding import FoldNone
 from temperwalk.engine.native.linking import UnemittedLibrary
-from temperwalk.engine.places import Place
+from temperwalk.engine.raising import Place
 from temperwalk.engine.rewrites import as_positional, rewritten
 from temperwalk.engine.sources import Namespace, Primitive, Source
 
@@ -131,11 +131,11 @@ def dispatcher_for(source: Source, checked: bool) -> Any:
     # Cached code imports the module named here when it is loaded, and a user's module may be gone by then.
     namespace: dict[str, Any] = {"__name__": __name__}
     cells = {name: CellType(None) for name in code.co_freevars}
-    twin = FunctionType(code, namespace, function.__name__, defaults, tuple(cells.values()))
-    twin.__qualname__ = f"{function.__name__}_{source.digest}_{checked:d}"  # Linked symbols are shared by name.
-    _CLONES[twin] = source, obstacle
+    renamed = FunctionType(code, namespace, function.__name__, defaults, tuple(cells.values()))
+    renamed.__qualname__ = f"{function.__name__}_{source.digest}_{checked:d}"  # Linked symbols are shared by name.
+    _CLONES[renamed] = source, obstacle
     _DISPATCHERS[key] = numba.njit(
-        twin,
+        renamed,
         pipeline_class=Pipeline,
         boundscheck=checked and not source.trusted,
         error_model="numpy",

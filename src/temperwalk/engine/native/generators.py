@@ -48,8 +48,8 @@ def _rarely(_, condition):
     """Return `condition`, and tell the optimiser to keep the code under it out of the way."""
 
     def generate(context, builder, signature, args):
-        kind = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
-        expect = cgutils.get_or_insert_function(builder.module, kind, "llvm.expect.i1")
+        signature_type = ir.FunctionType(cgutils.bool_t, [cgutils.bool_t] * 2)
+        expect = cgutils.get_or_insert_function(builder.module, signature_type, "llvm.expect.i1")
         return builder.call(expect, [args[0], cgutils.false_bit])
 
     return types.boolean(types.boolean), generate

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import overload, register_jitable
 from numba.np.numpy_support import as_dtype
 
-from temperwalk.engine.native.layouts import SequenceType
+from temperwalk.engine.native.numba_types import SequenceType
 
 _CHECKED = {"boundscheck": True}
 

@@ -6,8 +6,8 @@ import operator
 from numba import types
 from numba.extending import intrinsic, models, overload, overload_method, register_jitable, register_model, typeof_impl
 
-from temperwalk.engine import kinds
-from temperwalk.engine.native.layouts import DictType, SequenceType, load, numba_type
+from temperwalk.engine import layouts
+from temperwalk.engine.native.numba_types import DictType, SequenceType, load, numba_type
 from temperwalk.engine.sources import Constants
 
 
@@ -21,20 +21,20 @@ register_model(ConstantsType)(models.OpaqueModel)
 typeof_impl.register(Constants)(lambda constants, context: ConstantsType(constants))
 
 
-def _holds(mapping, kind):
-    return isinstance(mapping, DictType) and isinstance(mapping.kind, kind)
+def _holds(mapping, layout):
+    return isinstance(mapping, DictType) and isinstance(mapping.layout, layout)
 
 
 @intrinsic
 def _values(_, settings):
-    kind, checked = settings.kind.values, settings.checked
-    signature = numba_type(kind, checked)(settings)
-    return signature, lambda context, builder, signature, args: load(context, builder, kind, checked, args[0])
+    layout, checked = settings.layout.values, settings.checked
+    signature = numba_type(layout, checked)(settings)
+    return signature, lambda context, builder, signature, args: load(context, builder, layout, checked, args[0])
 
 
 @intrinsic
 def _items(_, lookup):
-    return SequenceType(lookup.kind.items, lookup.checked)(lookup), lambda context, builder, signature, args: args[0]
+    return SequenceType(lookup.layout.items, lookup.checked)(lookup), lambda context, builder, signature, args: args[0]
 
 
 @register_jitable
@@ -63,15 +63,15 @@ def _getitem(mapping, key):
     if isinstance(mapping, ConstantsType) and name in mapping.values:
         value = mapping.values[name]
         return lambda mapping, key: value
-    if _holds(mapping, kinds.Settings) and name in mapping.kind.keys:
-        index = mapping.kind.keys.index(name)
+    if _holds(mapping, layouts.NamedValues) and name in mapping.layout.keys:
+        index = mapping.layout.keys.index(name)
         return lambda mapping, key: _values(mapping)[index]
-    return look_up if _holds(mapping, kinds.Lookup) else None
+    return look_up if _holds(mapping, layouts.Lookup) else None
 
 
 @overload(operator.contains)
 def _contains(mapping, key):
-    return (lambda mapping, key: _find(mapping, key) >= 0) if _holds(mapping, kinds.Lookup) else None
+    return (lambda mapping, key: _find(mapping, key) >= 0) if _holds(mapping, layouts.Lookup) else None
 
 
 @overload_method(DictType, "get")
@@ -80,4 +80,4 @@ def _get(mapping, key, default=None):
         position = _find(mapping, key)
         return default if position < 0 else _items(mapping)[position][1]
 
-    return get if _holds(mapping, kinds.Lookup) else None
+    return get if _holds(mapping, layouts.Lookup) else None

@@ -7,16 +7,16 @@ from numba.core import errors
 from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, lower_setattr_generic
 
-from temperwalk.engine.kinds import Method
+from temperwalk.engine.layouts import Method
 from temperwalk.engine.native.functions import dispatcher_for
-from temperwalk.engine.native.layouts import WORD, ObjectType, load, word_at
+from temperwalk.engine.native.numba_types import WORD, ObjectType, load, word_at
 from temperwalk.engine.records import Record
 
 _REGISTERED: set[str] = set()
 
 
 def _method(owner: ObjectType, name: str) -> Method | None:
-    return owner.kind.instance_methods.get(name) or owner.kind.methods.get(name)
+    return owner.layout.instance_methods.get(name) or owner.layout.methods.get(name)
 
 
 def _function_type(owner: ObjectType, method: Method) -> Any:
@@ -28,13 +28,13 @@ class _Attributes(templates.AttributeTemplate):
     key = ObjectType
 
     def generic_resolve(self, owner: ObjectType, name: str) -> Any:
-        kind, method = owner.kind, _method(owner, name)
-        if name in kind.fields:
+        layout, method = owner.layout, _method(owner, name)
+        if name in layout.fields:
             return owner.field_type(name)
         if method is None:
-            holds = f"holds {kind.unsupported[name]}" if name in kind.unsupported else "isn't set before the search"
-            is_state = name == "state" and issubclass(kind.cls, Record)
-            subject = "the state from random_state" if is_state else f"{kind.cls.__name__}.{name}"
+            holds = f"holds {layout.unsupported[name]}" if name in layout.unsupported else "isn't set before the search"
+            is_state = name == "state" and issubclass(layout.cls, Record)
+            subject = "the state from random_state" if is_state else f"{layout.cls.__name__}.{name}"
             raise errors.TypingError(f"{subject} {holds}")
         function = _function_type(owner, method)
         if method.is_property:
@@ -69,10 +69,10 @@ def _call(context: Any, builder: Any, name: str, signature: Any, args: list[Any]
 
 @lower_getattr_generic(ObjectType)
 def _get(context: Any, builder: Any, owner: ObjectType, value: Any, name: str) -> Any:
-    kind, method = owner.kind, _method(owner, name)
+    layout, method = owner.layout, _method(owner, name)
     if method is None:
-        block = word_at(builder, value, kind.offsets[name])
-        return load(context, builder, kind.fields[name], owner.checked, block, fixed=name not in kind.stored)
+        block = word_at(builder, value, layout.offsets[name])
+        return load(context, builder, layout.fields[name], owner.checked, block, fixed=name not in layout.stored)
     if not method.is_property:
         return context.get_dummy_value()
     signature = _function_type(owner, method).get_call_type(context.typing_context, (owner,), {})
@@ -82,10 +82,10 @@ def _get(context: Any, builder: Any, owner: ObjectType, value: Any, name: str) -
 @lower_setattr_generic(ObjectType)
 def _set(context: Any, builder: Any, signature: Any, args: list[Any], name: str) -> None:
     owner, (block, value) = signature.args[0], args
-    if name in owner.kind.updated:  # The operator has already changed the array.
+    if name in owner.layout.updated:  # The operator has already changed the array.
         return
-    if name not in owner.kind.stored:
-        raise errors.UnsupportedError(f"{owner.kind.cls.__name__}.{name} can be changed in place, but not replaced")
+    if name not in owner.layout.stored:
+        raise errors.UnsupportedError(f"{owner.layout.cls.__name__}.{name} can be changed in place, but not replaced")
     if signature.args[1] == types.boolean:
         value = builder.zext(value, WORD)
-    builder.store(value, builder.bitcast(word_at(builder, block, owner.kind.offsets[name]), value.type.as_pointer()))
+    builder.store(value, builder.bitcast(word_at(builder, block, owner.layout.offsets[name]), value.type.as_pointer()))

@@ -9,8 +9,8 @@ _BYTES, _HALF, _WORD, _WIDE = ir.IntType(8).as_pointer(), ir.IntType(32), ir.Int
 _MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
 
 
-def _field(builder: Any, base: Any, offset: int, kind: Any) -> Any:
-    return builder.bitcast(builder.gep(base, [_WORD(offset)]), kind.as_pointer())
+def _field(builder: Any, base: Any, offset: int, value_type: Any) -> Any:
+    return builder.bitcast(builder.gep(base, [_WORD(offset)]), value_type.as_pointer())
 
 
 def _next_word(builder: Any, holder: Any) -> Any:

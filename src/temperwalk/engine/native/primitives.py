@@ -8,16 +8,16 @@ from numba import types
 from numba.core import cgutils, errors
 from numba.extending import intrinsic, overload, register_jitable
 
-from temperwalk.engine.native.layouts import ObjectType
+from temperwalk.engine.native.numba_types import ObjectType
 
 
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, ObjectType):
-        for name, holds in value.kind.unsupported.items():
-            if name in value.kind.copied:
+        for name, holds in value.layout.unsupported.items():
+            if name in value.layout.copied:
                 raise errors.TypingError(f"a state must be made of arrays and scalars, but {name!r} holds {holds}")
-        for name in value.kind.copied:
-            if name in value.kind.fields:
+        for name in value.layout.copied:
+            if name in value.layout.fields:
                 yield from _leaves(value.field_type(name), f"{path}.{name}")
     elif isinstance(value, types.BaseTuple) and all(isinstance(item, types.Array) for item in value):
         yield from ((f"{path}[{index}]", item) for index, item in enumerate(value))

@@ -15,38 +15,43 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from temperwalk.engine import raising
-from temperwalk.engine.native.layouts import WORD, ObjectType
+from temperwalk.engine.native.numba_types import WORD, ObjectType
 
 
-def _spread(context: Any, builder: Any, kind: Any, value: Any, words: list[Any]) -> tuple[Any, ...]:
+def _spread(context: Any, builder: Any, value_type: Any, value: Any, words: list[Any]) -> tuple[Any, ...]:
     """Add the words of `value` to `words`, and return its outline."""
-    if isinstance(kind, types.Integer | types.Boolean):
-        words.append(context.cast(builder, value, kind, types.int64))
+    if isinstance(value_type, types.Integer | types.Boolean):
+        words.append(context.cast(builder, value, value_type, types.int64))
         return ("int",)
-    if isinstance(kind, types.Float):
-        words.append(builder.bitcast(context.cast(builder, value, kind, types.float64), WORD))
+    if isinstance(value_type, types.Float):
+        words.append(builder.bitcast(context.cast(builder, value, value_type, types.float64), WORD))
         return ("float",)
-    if isinstance(kind, types.Optional):
-        optional = context.make_helper(builder, kind, value)
+    if isinstance(value_type, types.Optional):
+        optional = context.make_helper(builder, value_type, value)
         words.append(builder.zext(optional.valid, WORD))
-        if isinstance(kind.type, types.Number):
-            return "optional", _spread(context, builder, kind.type, optional.data, words)
-        return "optional", ("constant", f"<{kind.type}>")
-    if isinstance(kind, types.Array):
-        array = context.make_array(kind)(context, builder, value)
+        if isinstance(value_type.type, types.Number):
+            return "optional", _spread(context, builder, value_type.type, optional.data, words)
+        return "optional", ("constant", f"<{value_type.type}>")
+    if isinstance(value_type, types.Array):
+        array = context.make_array(value_type)(context, builder, value)
         words.append(builder.ptrtoint(array.data, WORD))
         words += [*cgutils.unpack_tuple(builder, array.shape), *cgutils.unpack_tuple(builder, array.strides)]
-        return "array", kind.ndim, str(kind.dtype)
-    if isinstance(kind, types.BaseTuple):
-        parts = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
-        name, fields = getattr(kind, "instance_class", tuple).__name__, getattr(kind, "fields", None)
+        return "array", value_type.ndim, str(value_type.dtype)
+    if isinstance(value_type, types.BaseTuple):
+        parts = zip(value_type, cgutils.unpack_tuple(builder, value, len(value_type)), strict=True)
+        name, fields = getattr(value_type, "instance_class", tuple).__name__, getattr(value_type, "fields", None)
         return "record", name, fields, [_spread(context, builder, *part, words) for part in parts]
-    if isinstance(kind, ObjectType):
-        fields = [name for name in kind.kind.fields if name not in raising.hidden_fields(kind.kind.cls)]
-        values = [context.get_getattr(kind, name)(context, builder, kind, value, name) for name in fields]
-        parts = zip(map(kind.field_type, fields), values, strict=True)
-        return "record", kind.kind.cls.__name__, fields, [_spread(context, builder, *part, words) for part in parts]
-    return "constant", None if kind == types.none else f"<{kind}>"
+    if isinstance(value_type, ObjectType):
+        fields = [name for name in value_type.layout.fields if name not in raising.hidden_fields(value_type.layout.cls)]
+        values = [context.get_getattr(value_type, name)(context, builder, value_type, value, name) for name in fields]
+        parts = zip(map(value_type.field_type, fields), values, strict=True)
+        return (
+            "record",
+            value_type.layout.cls.__name__,
+            fields,
+            [_spread(context, builder, *part, words) for part in parts],
+        )
+    return "constant", None if value_type == types.none else f"<{value_type}>"
 
 
 def _gather(outline: tuple[Any, ...], words: Iterator[int]) -> Any:

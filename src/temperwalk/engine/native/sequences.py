@@ -8,11 +8,11 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, overload
 
-from temperwalk.engine.native.layouts import WORD, SequenceIteratorType, SequenceType, load, read, word_at
+from temperwalk.engine.native.numba_types import WORD, SequenceIteratorType, SequenceType, load, read, word_at
 
 
 def _load_item(context: Any, builder: Any, sequence: SequenceType, block: Any, index: Any) -> Any:
-    item = sequence.kind.item
+    item = sequence.layout.item
     start = builder.add(WORD(1), builder.mul(index, WORD(len(item.format))))
     return load(context, builder, item, sequence.checked, word_at(builder, block, start))
 

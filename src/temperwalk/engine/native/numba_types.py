@@ -1,4 +1,4 @@
-"""The Numba type of each kind, and the instructions that read a value from an image."""
+"""The Numba type of each layout, and the instructions that read a value from a packed struct."""
 
 import collections
 import functools
@@ -10,7 +10,7 @@ from numba.core import cgutils, errors
 from numba.extending import models, register_model
 from numba.np.arrayobj import populate_array
 
-from temperwalk.engine import kinds
+from temperwalk.engine import layouts
 from temperwalk.engine.errors import NeedsFloatError
 from temperwalk.engine.native.generators import GeneratorType, load_generator
 from temperwalk.engine.native.pcg import draw_functions
@@ -23,12 +23,12 @@ SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
 class ObjectType(types.Type):
     """A pointer to an object's fields."""
 
-    def __init__(self, kind: kinds.Object, checked: bool) -> None:
-        self.kind, self.checked = kind, checked
-        super().__init__(f"{kind.cls.__name__}_{kind.digest[:12]}{checked:d}")
+    def __init__(self, layout: layouts.Object, checked: bool) -> None:
+        self.layout, self.checked = layout, checked
+        super().__init__(f"{layout.cls.__name__}_{layout.digest[:12]}{checked:d}")
 
     def field_type(self, name: str) -> Any:
-        return numba_type(self.kind.fields[name], self.checked)
+        return numba_type(self.layout.fields[name], self.checked)
 
     def check_store(self, name: str, value: Any, location: Any) -> None:
         field, value = self.field_type(name), types.unliteral(value)
@@ -41,8 +41,8 @@ class ObjectType(types.Type):
 class SequenceType(types.IterableType):
     """A pointer to a length and the items after it."""
 
-    def __init__(self, kind: kinds.Sequence, checked: bool) -> None:
-        self.kind, self.checked, self.dtype = kind, checked, numba_type(kind.item, checked)
+    def __init__(self, layout: layouts.Sequence, checked: bool) -> None:
+        self.layout, self.checked, self.dtype = layout, checked, numba_type(layout.item, checked)
         super().__init__(f"read-only list({self.dtype})")
 
     @functools.cached_property
@@ -59,9 +59,9 @@ class SequenceIteratorType(types.SimpleIteratorType):
 class DictType(types.Type):
     """A pointer to the content of a dict."""
 
-    def __init__(self, kind: kinds.Settings | kinds.Lookup, checked: bool) -> None:
-        self.kind, self.checked = kind, checked
-        super().__init__(f"read-only dict({digest_of(kind)[:12]}{checked:d})")
+    def __init__(self, layout: layouts.NamedValues | layouts.Lookup, checked: bool) -> None:
+        self.layout, self.checked = layout, checked
+        super().__init__(f"read-only dict({digest_of(layout)[:12]}{checked:d})")
 
 
 @register_model(DictType)
@@ -84,25 +84,27 @@ def _named_tuple(names: tuple[str, ...]) -> type:
     return collections.namedtuple("_".join(names), names)
 
 
-def numba_type(kind: kinds.Kind, checked: bool) -> Any:
-    match kind:
-        case kinds.Scalar():
-            return SCALARS[kind.type]
-        case kinds.Array():
-            return types.Array(from_dtype(kind.dtype), kind.ndim, "C" if kind.contiguous else "A", not kind.writeable)
-        case kinds.Generator():
+def numba_type(layout: layouts.Layout, checked: bool) -> Any:
+    match layout:
+        case layouts.Scalar():
+            return SCALARS[layout.type]
+        case layouts.Array():
+            return types.Array(
+                from_dtype(layout.dtype), layout.ndim, "C" if layout.contiguous else "A", not layout.writeable
+            )
+        case layouts.Generator():
             return GeneratorType()
-        case kinds.Constant():
-            return typeof(kind.value)
-        case kinds.Tuple():
-            items = [numba_type(item, checked) for item in kind.items]
-            return types.BaseTuple.from_types(items, _named_tuple(kind.names) if kind.names else None)
-        case kinds.Sequence():
-            return SequenceType(kind, checked)
-        case kinds.Settings() | kinds.Lookup():
-            return DictType(kind, checked)
-        case kinds.Object():
-            return ObjectType(kind, checked)
+        case layouts.Constant():
+            return typeof(layout.value)
+        case layouts.Tuple():
+            items = [numba_type(item, checked) for item in layout.items]
+            return types.BaseTuple.from_types(items, _named_tuple(layout.names) if layout.names else None)
+        case layouts.Sequence():
+            return SequenceType(layout, checked)
+        case layouts.NamedValues() | layouts.Lookup():
+            return DictType(layout, checked)
+        case layouts.Object():
+            return ObjectType(layout, checked)
 
 
 def word_at(builder: Any, block: Any, index: Any) -> Any:
@@ -117,39 +119,39 @@ def read(builder: Any, block: Any, index: int, as_type: Any = WORD, fixed: bool 
     return value
 
 
-def load(context: Any, builder: Any, kind: kinds.Kind, checked: bool, block: Any, fixed: bool = True) -> Any:
-    """Load the value of `kind` whose words start at `block`."""
-    value_type = numba_type(kind, checked)
-    match kind:
-        case kinds.Scalar() if kind.type is bool:
+def load(context: Any, builder: Any, layout: layouts.Layout, checked: bool, block: Any, fixed: bool = True) -> Any:
+    """Load the value of `layout` whose words start at `block`."""
+    value_type = numba_type(layout, checked)
+    match layout:
+        case layouts.Scalar() if layout.type is bool:
             return builder.trunc(read(builder, block, 0, WORD, fixed), cgutils.bool_t)
-        case kinds.Array():
-            return _load_array(context, builder, kind, value_type, block)
-        case kinds.Generator():
+        case layouts.Array():
+            return _load_array(context, builder, layout, value_type, block)
+        case layouts.Generator():
             bitgen = read(builder, block, 0, WORD.as_pointer())
-            draws = draw_functions(builder) if kind.inlined else [read(builder, bitgen, index) for index in (1, 2, 3)]
+            draws = draw_functions(builder) if layout.inlined else [read(builder, bitgen, index) for index in (1, 2, 3)]
             return load_generator(context, builder, [read(builder, bitgen, 0), *draws])
-        case kinds.Constant():
-            return context.get_constant_generic(builder, value_type, kind.value)
-        case kinds.Tuple():
+        case layouts.Constant():
+            return context.get_constant_generic(builder, value_type, layout.value)
+        case layouts.Tuple():
             items = []
-            for item in kind.items:
+            for item in layout.items:
                 items.append(load(context, builder, item, checked, block))
                 block = word_at(builder, block, len(item.format))
             return context.make_tuple(builder, value_type, items)
     value = read(builder, block, 0, context.get_value_type(value_type), fixed)
-    if isinstance(kind, kinds.Object):  # Its fields may be loaded ahead of the branch that uses them.
-        for name, size in ("dereferenceable", max(kind.layout.size, 8)), ("align", 8):
+    if isinstance(layout, layouts.Object):  # Its fields may be loaded ahead of the branch that uses them.
+        for name, size in ("dereferenceable", max(layout.block.size, 8)), ("align", 8):
             value.set_metadata(name, builder.module.add_metadata([WORD(size)]))
         value.set_metadata("noundef", builder.module.add_metadata([]))
     return value
 
 
-def _load_array(context: Any, builder: Any, kind: kinds.Array, array_type: Any, block: Any) -> Any:
+def _load_array(context: Any, builder: Any, layout: layouts.Array, array_type: Any, block: Any) -> Any:
     # With no owner, which is a constant here, LLVM drops the array's reference counting.
     array = context.make_array(array_type)(context, builder)
-    sizes = [read(builder, block, 2 + index) for index in range(2 * kind.ndim)]
-    shape, strides = sizes[: kind.ndim], sizes[kind.ndim :]
+    sizes = [read(builder, block, 2 + index) for index in range(2 * layout.ndim)]
+    shape, strides = sizes[: layout.ndim], sizes[layout.ndim :]
     data = read(builder, block, 0, array.data.type)
-    populate_array(array, data, shape, strides, WORD(kind.dtype.itemsize), meminfo=None)
+    populate_array(array, data, shape, strides, WORD(layout.dtype.itemsize), meminfo=None)
     return array._getvalue()

@@ -1,11 +1,16 @@
-"""The kinds of value that compiled code can see, and how each is written as 8-byte words."""
+"""The layouts of the values that compiled code can see, and the packed struct that holds them as 8-byte words.
+
+Arrays and random generators are shared with Python, so only scalars and references have to travel. Nothing in the
+struct is reference counted, which keeps counting out of the compiled loops.
+"""
 
 from __future__ import annotations
 
+import ctypes
 import enum
 import functools
 import struct
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -15,30 +20,28 @@ from temperwalk.engine.graph import attributes
 from temperwalk.engine.pointers import bit_generator_address, can_inline, data_address
 from temperwalk.engine.sources import Source, digest_of
 
-if TYPE_CHECKING:
-    from temperwalk.engine.image import Image
-
+_PAGE_BYTES = 8192
 BOOLS, INTS, FLOATS = (bool, np.bool_), (int, np.integer), (float, np.floating)
 
 
-class Kind:
-    """A layout. `pack` appends the words of a value, or raises `MismatchError` if it is of another kind."""
+class Layout:
+    """`pack` appends the words of a value, or raises `MismatchError` if it has another layout."""
 
     format = "q"
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         raise NotImplementedError
 
 
 @attrs.frozen
-class Scalar(Kind):
+class Scalar(Layout):
     type: type
 
     @property
     def format(self) -> str:  # type: ignore[override]
         return "d" if self.type is float else "q"
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) is not self.type:
             if isinstance(value, FLOATS) and self.type is not float:
                 raise NeedsFloatError
@@ -51,7 +54,7 @@ class Scalar(Kind):
 
 
 @attrs.frozen
-class Array(Kind):
+class Array(Layout):
     """The data pointer, the size, the shape and the strides. The data itself stays where it is."""
 
     dtype: np.dtype
@@ -63,104 +66,104 @@ class Array(Kind):
     def format(self) -> str:  # type: ignore[override]
         return "q" * (2 + 2 * self.ndim)
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) is not np.ndarray or value.dtype != self.dtype or value.ndim != self.ndim:
             raise MismatchError
         flags = value.flags
         if flags.c_contiguous != self.contiguous or flags.writeable != self.writeable or not flags.aligned:
             raise MismatchError
-        image.keep.append(value)
+        packed.keep.append(value)
         words += (data_address(value), value.size, *value.shape, *value.strides)
 
 
 @attrs.frozen
-class Generator(Kind):
+class Generator(Layout):
     """A pointer to NumPy's ``bitgen_t``, so that both engines advance the same stream."""
 
     inlined: bool
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) is not np.random.Generator or can_inline(value) != self.inlined:
             raise MismatchError
-        if id(value) not in image.addresses:
-            image.keep.append(value)
-            image.addresses[id(value)] = bit_generator_address(value)
-        words.append(image.addresses[id(value)])
+        if id(value) not in packed.addresses:
+            packed.keep.append(value)
+            packed.addresses[id(value)] = bit_generator_address(value)
+        words.append(packed.addresses[id(value)])
 
 
 @attrs.frozen
-class Constant(Kind):
+class Constant(Layout):
     """None, a string or a member of an enum, which is compiled in."""
 
     value: str | enum.Enum | None
     format = ""
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) is not type(self.value) or value != self.value:
             raise MismatchError
 
 
 @attrs.frozen
-class Tuple(Kind):
-    items: tuple[Kind, ...]
+class Tuple(Layout):
+    items: tuple[Layout, ...]
     names: tuple[str, ...] = ()  # those of a named tuple
 
     @property
     def format(self) -> str:  # type: ignore[override]
         return "".join(item.format for item in self.items)
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         is_alike = getattr(value, "_fields", ()) == self.names if self.names else type(value) is tuple
         if not is_alike or len(value) != len(self.items):
             raise MismatchError
-        for kind, item in zip(self.items, value, strict=True):
-            kind.pack(item, image, words)
+        for layout, item in zip(self.items, value, strict=True):
+            layout.pack(item, packed, words)
 
 
 @attrs.frozen
-class Sequence(Kind):
+class Sequence(Layout):
     """A read-only list of like items: a pointer to its length, which the items follow."""
 
-    item: Kind
+    item: Layout
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) not in (list, tuple):
             raise MismatchError
         block = [len(value)]
         for item in value:
-            self.item.pack(item, image, block)
-        words.append(image.store(struct.Struct("q" + self.item.format * len(value)), block)[0])
+            self.item.pack(item, packed, block)
+        words.append(packed.store(struct.Struct("q" + self.item.format * len(value)), block)[0])
 
 
 @attrs.frozen
-class Settings(Kind):
+class NamedValues(Layout):
     """A read-only dict with text keys: a pointer to its values."""
 
     keys: tuple[str, ...]
     values: Tuple
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) is not dict or tuple(value) != self.keys:
             raise MismatchError
         block: list[Any] = []
-        self.values.pack(tuple(value.values()), image, block)
-        words.append(image.store(struct.Struct(self.values.format), block)[0])
+        self.values.pack(tuple(value.values()), packed, block)
+        words.append(packed.store(struct.Struct(self.values.format), block)[0])
 
 
 @attrs.frozen
-class Lookup(Kind):
+class Lookup(Layout):
     """A read-only dict whose keys are numbers or tuples of them: its items, sorted by key."""
 
     items: Sequence
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) is not dict:
             raise MismatchError
         try:
             items = sorted(value.items())
         except TypeError:
             raise MismatchError from None
-        self.items.pack(items, image, words)
+        self.items.pack(items, packed, words)
 
 
 @attrs.frozen
@@ -174,11 +177,11 @@ class Method:
 
 
 @attrs.define(eq=False, slots=False, repr=False)
-class Object(Kind):
+class Object(Layout):
     """A pointer to the fields of one instance. Those in `stored` are the only ones that compiled code changes."""
 
     cls: type
-    fields: dict[str, Kind]
+    fields: dict[str, Layout]
     stored: frozenset[str]
     copied: tuple[str, ...]  # all instance attributes, if this is a record or part of one
     methods: dict[str, Method]
@@ -197,35 +200,35 @@ class Object(Kind):
         return self.digest
 
     @functools.cached_property
-    def layout(self) -> struct.Struct:
-        return struct.Struct("".join(kind.format for kind in self.fields.values()))
+    def block(self) -> struct.Struct:
+        return struct.Struct("".join(layout.format for layout in self.fields.values()))
 
     @functools.cached_property
     def offsets(self) -> dict[str, int]:
         """Where each field starts, in words."""
-        sizes = [len(kind.format) for kind in self.fields.values()]
+        sizes = [len(layout.format) for layout in self.fields.values()]
         return {name: sum(sizes[:index]) for index, name in enumerate(self.fields)}
 
     @functools.cached_property
-    def _packing(self) -> list[tuple[str, Kind, type | None]]:
+    def _packing(self) -> list[tuple[str, Layout, type | None]]:
         """Each field, with the type that is its own word."""
-        return [(name, kind, kind.type if type(kind) is Scalar else None) for name, kind in self.fields.items()]
+        return [(name, layout, layout.type if type(layout) is Scalar else None) for name, layout in self.fields.items()]
 
     @functools.cached_property
     def changing(self) -> list[tuple[str, int, type | None]]:
         """Each stored field, with its offset and, unless it is a reference, its type."""
         return [(name, self.offsets[name], plain_type) for name, _, plain_type in self._packing if name in self.stored]
 
-    def pack(self, value: Any, image: Image, words: list[Any]) -> None:
+    def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
         if type(value) is not self.cls:
             raise MismatchError
-        if id(value) not in image.addresses:
-            image.add(value, self, self._words(value, image))
-        elif image.kinds[id(value)] is not self:
+        if id(value) not in packed.addresses:
+            packed.add(value, self, self._words(value, packed))
+        elif packed.layouts[id(value)] is not self:
             raise MismatchError
-        words.append(image.addresses[id(value)])
+        words.append(packed.addresses[id(value)])
 
-    def _words(self, value: Any, image: Image) -> list[Any]:
+    def _words(self, value: Any, packed: PackedStruct) -> list[Any]:
         if not self.methods.keys().isdisjoint(getattr(value, "__dict__", ())):
             raise MismatchError
         if self.copied and hasattr(value, "__dict__") and len(attributes(value)) != len(self.copied):
@@ -234,12 +237,12 @@ class Object(Kind):
             if getattr(value, name, None) is not method.member:
                 raise MismatchError
         words: list[Any] = []
-        for name, kind, plain_type in self._packing:
+        for name, layout, plain_type in self._packing:
             try:
                 if type(field := getattr(value, name)) is plain_type:
                     words.append(field)
                 else:
-                    kind.pack(field, image, words)
+                    layout.pack(field, packed, words)
             except NeedsFloatError as error:
                 error.name = error.name or name
                 raise
@@ -247,3 +250,48 @@ class Object(Kind):
                 reason = error.args[0] if error.args else f"{self.cls.__name__}.{name} holds values of several types"
                 raise MismatchError(reason) from None
         return words
+
+
+class PackedStruct:
+    """A flat copy of `root` for compiled code, and the way back. Raises `MismatchError` unless it has this layout."""
+
+    def __init__(self, root: Any, layout: Object) -> None:
+        self.keep: list[Any] = []
+        self.addresses: dict[int, int] = {}
+        self.layouts: dict[int, Object] = {}
+        self._objects: dict[int, Any] = {}
+        self._changing: list[tuple[Any, Object, Any, int, list[Any]]] = []
+        self._page: Any = b""
+        self._start = self._used = 0
+        words: list[int] = []
+        layout.pack(root, self, words)
+        self.address = words[0]
+
+    def store(self, block: struct.Struct, words: list[Any]) -> tuple[int, int]:
+        """Write a block on the current page. Return its address, and its offset there."""
+        size = block.size or 8
+        if self._used + size > len(self._page):
+            self._page, self._used = ctypes.create_string_buffer(max(_PAGE_BYTES, 1 << size.bit_length())), 0
+            self._start = ctypes.addressof(self._page)
+            self.keep.append(self._page)
+        offset, self._used = self._used, self._used + size
+        try:
+            block.pack_into(self._page, offset, *words)
+        except struct.error:
+            raise MismatchError("an integer attribute needs more than 64 bits") from None
+        return self._start + offset, offset
+
+    def add(self, obj: Any, layout: Object, words: list[Any]) -> None:
+        address, offset = self.store(layout.block, words)
+        self.addresses[id(obj)], self.layouts[id(obj)], self._objects[address] = address, layout, obj
+        if layout.stored:
+            self._changing.append((obj, layout, self._page, offset, words))
+
+    def write_back(self) -> None:
+        """Set every attribute that compiled code has changed."""
+        for obj, layout, page, offset, known in self._changing:
+            words = layout.block.unpack_from(page, offset)
+            for name, index, plain_type in layout.changing:
+                if (word := words[index]) != known[index]:
+                    known[index] = word
+                    object.__setattr__(obj, name, plain_type(word) if plain_type else self._objects[word])
