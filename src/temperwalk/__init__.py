@@ -27,9 +27,12 @@ from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices, read_returns
 from temperwalk.runtime.checkpoints import CheckpointError
 from temperwalk.runtime.results import Improvement, Result
+from temperwalk.runtime.run import Stage
 from temperwalk.solvers.annealing import SimulatedAnnealing
+from temperwalk.solvers.base import Solver
 from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.samples import PopulationSamples, Samples
+from temperwalk.solvers.tabu import TabuSearch
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
 from temperwalk.solvers.tempering.solver import ParallelTempering
 
@@ -62,7 +65,10 @@ __all__ = [
     "ScanningModel",
     "Selection",
     "SimulatedAnnealing",
+    "Solver",
+    "Stage",
     "Tabu",
+    "TabuSearch",
     "Walker",
     "WeightedPortfolioModel",
     "frontier",

@@ -17,40 +17,40 @@ from temperwalk.baselines.common import (
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.metropolis import RescoringMetropolis
-from temperwalk.runtime.run import Run
-from temperwalk.solvers.annealing import Anneal, SimulatedAnnealing
+from temperwalk.runtime.run import Run, Stage
+from temperwalk.solvers.annealing import SimulatedAnnealing
 
 _FLOOR = sys.float_info.min
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
-class _GeometricAnneal(Anneal):
+class _GeometricAnneal(Stage):
     cooling_rate: float
+    begun: int = 0
 
-    def next_temperature(self, level: int) -> float:
-        if self.sweeps == self.begun:
-            return self.schedule[0]
-        return max(self.walker.temperature * self.cooling_rate, _FLOOR)
+    def after_sweep(self) -> None:
+        self.walker.set_temperature(max(self.walker.temperature * self.cooling_rate, _FLOOR))
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class _Restarts(Run):
+    stage: _GeometricAnneal
     source: Starts
     initial_temperature: float | None
     iterations: int
 
-    def next_stage(self, solver: Any) -> None:
-        anneal: Any = self.stage
+    def next_stage(self, solver: SimulatedAnnealing) -> None:
+        anneal, walker = self.stage, self.stage.walker
         if anneal.sweeps < anneal.limit:
             if anneal.sweeps:
-                self.source.restart(anneal.walker)
-            anneal.schedule[0] = self.initial_temperature or swap_scale(solver.model, anneal.walker.state(), _FLOOR)
+                self.source.restart(walker)
+            walker.set_temperature(self.initial_temperature or swap_scale(self.source.model, walker.state(), _FLOOR))
             anneal.begun, anneal.until = anneal.sweeps, anneal.sweeps + self.iterations
         else:
             self.finished = True
 
     def diagnostics(self) -> dict[str, Any]:
-        acceptance = self.stage.active_walkers()[0].acceptance
+        acceptance = self.stage.walker.acceptance
         counts = {"local_proposals": acceptance.proposals, "local_accepts": acceptance.accepts}
         return {"completed_restarts": self.stage.sweeps // self.iterations, **counts}
 
@@ -114,15 +114,12 @@ def anneal(
     solver = SimulatedAnnealing(model, walker=RescoringMetropolis, engine=engine)
     rng, source = np.random.default_rng(whole_number("seed", seed, 0)), Starts.of(model)
     walker = solver.new_walker(model, rng, 1.0, source.first())
-    archive = Archive.like(model, walker.state())
-    walker.join(archive, sweep_size=1)
-    level: dict[str, Any] = {"schedule": np.ones(1), "climbs": np.zeros(1, np.int64)}
-    stage = _GeometricAnneal(archive=archive, walker=walker, cooling_rate=float(cooling_rate), until=0, **level)
-    options: dict[str, Any] = {"source": source, "initial_temperature": initial_temperature, "iterations": iterations}
-    run = _Restarts(model=model, rng=rng, archive=archive, stage=stage, **options)
+    walker.join(Archive.like(model, walker.state()), sweep_size=1)
+    stage = _GeometricAnneal([walker], cooling_rate=float(cooling_rate), until=0)
+    run = _Restarts.at(stage, source=source, initial_temperature=initial_temperature, iterations=iterations)
 
     def details() -> dict[str, Any]:
-        restart, iteration = source.used - 1, stage.sweeps - stage.begun
+        restart, iteration = source.used - 1, stage.sweeps + stage.slot - stage.begun
         if iteration:
             return {"source": "anneal", "restart": restart, "iteration": iteration}
         return {"source": "anneal_start", "restart": restart}

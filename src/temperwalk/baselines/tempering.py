@@ -18,12 +18,10 @@ from temperwalk.baselines.common import (
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.metropolis import RescoringMetropolis
-from temperwalk.markov.model import Model
+from temperwalk.runtime.options import checked_ladder
 from temperwalk.runtime.run import Run
-from temperwalk.solvers.temperatures import checked_ladder
-from temperwalk.solvers.tempering.exchange import ExchangeScheduler
-from temperwalk.solvers.tempering.ladder import ExchangeStatistics, Ladder
-from temperwalk.solvers.tempering.rounds import TemperingRun, rates
+from temperwalk.solvers.tempering.exchange import ExchangeScheduler, ExchangeStatistics
+from temperwalk.solvers.tempering.rounds import Ladder, rates
 from temperwalk.solvers.tempering.solver import ParallelTempering
 
 
@@ -44,34 +42,9 @@ class _RestartingLadder(Ladder):
                 made += 1
             else:
                 self.until = (restart + 1) * self.length
-                made += self.temper(steps - made)
+                made += super().advance(steps - made)
                 self.until = last
         return made
-
-
-@attrs.define(eq=False, slots=False, kw_only=True)
-class _BaselineTempering(ParallelTempering):
-    starts: Starts
-    restarts: int
-    iterations: int
-
-    def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        assert self.temperatures is not None
-        first = self.starts.first()
-        walkers = [self.new_walker(self.model, rng, value, first) for value in self.temperatures.tolist()]
-        archive = Archive.like(self.model, first)
-        for walker in walkers:
-            walker.join(archive, sweep_size=1)
-        ladder = _RestartingLadder(
-            archive=archive,
-            walkers=walkers,
-            scheduler=self.scheduler,
-            rng=rng,
-            exchanges=ExchangeStatistics.empty(len(walkers)),
-            starts=self.starts,
-            length=self.iterations,
-        )
-        return TemperingRun(model=self.model, rng=rng, archive=archive, stage=ladder, adaptive=False)
 
 
 def parallel_tempering_binary_baseline(
@@ -131,18 +104,16 @@ def temper(
         ladder = np.geomspace(0.01 * scale, scale, n_replicas)
     elif len(ladder := checked_ladder(temperatures)) != n_replicas:
         raise ValueError(f"temperatures must hold n_replicas = {n_replicas} values, not {len(ladder)}")
-    solver = _BaselineTempering(
-        model,
-        temperatures=ladder,
-        scheduler=ExchangeScheduler(controls["exchange_interval"]),
-        walker=RescoringMetropolis,
-        engine=engine,
-        starts=starts,
-        restarts=controls["restarts"],
-        iterations=controls["max_iterations"],
+    solver = ParallelTempering(model, temperatures=ladder, walker=RescoringMetropolis, engine=engine)
+    rng, first = np.random.default_rng(whole_number("seed", seed, 0)), starts.first()
+    walkers = [solver.new_walker(model, rng, temperature, first) for temperature in ladder.tolist()]
+    archive = Archive.like(model, first)
+    for walker in walkers:
+        walker.join(archive, sweep_size=1)
+    scheduler, exchanges = ExchangeScheduler(controls["exchange_interval"]), ExchangeStatistics.empty(n_replicas)
+    stage = _RestartingLadder(
+        walkers, scheduler=scheduler, rng=rng, exchanges=exchanges, starts=starts, length=controls["max_iterations"]
     )
-    run = solver.make_run(model, np.random.default_rng(whole_number("seed", seed, 0)), [], 1)
-    stage: Any = run.stage
     scale_swaps = model.k * (model.n - model.k) if temperatures is None else 0
 
     def diagnostics() -> dict[str, Any]:
@@ -159,7 +130,7 @@ def temper(
         place = {"restart": restart, "iteration": iteration + 1 if stage.slot else 0, "temperature_slot": slot}
         return {"source": "parallel-tempering", **place, "solver_diagnostics": diagnostics()}
 
-    best = search_for(solver, run, solver.restarts * solver.iterations, candidate_callback, details)
+    best = search_for(solver, Run.at(stage), controls["restarts"] * stage.length, candidate_callback, details)
     return best.described(seed, diagnostics())
 
 

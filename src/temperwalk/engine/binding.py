@@ -41,14 +41,14 @@ def check_engine(name: object) -> str:
     return str(name)
 
 
-def _callers_level() -> int:
+def callers_level() -> int:
     """Return the stack level of the first frame outside this package."""
     names = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1)))
     return next((level for level, name in enumerate(names, 1) if not name.startswith("temperwalk.")), 1)
 
 
 def _warn_of_fallback(reason: str) -> None:
-    warnings.warn(f"{reason}. Running in Python instead.", FallbackWarning, stacklevel=_callers_level())
+    warnings.warn(f"{reason}. Running in Python instead.", FallbackWarning, stacklevel=callers_level())
 
 
 _warn_once_of_fallback = functools.cache(_warn_of_fallback)

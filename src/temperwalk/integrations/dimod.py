@@ -14,12 +14,12 @@ from temperwalk.inputs.coefficients import check_size
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.integrations.betas import temperatures_for
 from temperwalk.markov.model import Model
-from temperwalk.markov.tabu import Tabu
 from temperwalk.models.binary.quadratic import IsingModel, QuboModel
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
 from temperwalk.solvers.population import PopulationAnnealing
+from temperwalk.solvers.tabu import TabuSearch
 from temperwalk.solvers.tempering.solver import ParallelTempering
 
 dimod = require("dimod", "dimod")
@@ -225,8 +225,8 @@ def _model(bqm: Any, labels: list[Any], k: int | None) -> Model:
 def _solver(
     method: str, model: Model, sweeps: int | None, temperatures: np.ndarray | None, dwell: int, **options: Any
 ) -> Solver:
-    if method == "tabu":  # One unbroken walk, with a temperature only so that none is searched for.
-        return SimulatedAnnealing(model, walker=Tabu, temperatures=[1.0], sweeps=_ENDLESS, **options)
+    if method == "tabu":
+        return TabuSearch(model, **options)
     if temperatures is not None:
         sweeps = sweeps or len(temperatures) * dwell
         options["temperatures"] = temperatures if method == "annealing" else np.unique(temperatures)

@@ -19,6 +19,14 @@ class Replica(Record):
     state: Any
     cost: float
 
+    def copy(self) -> "Replica":
+        """Return a new replica that shares nothing with this one. This runs only in Python."""
+        return clone(self)
+
+    def copy_from(self, other: "Replica") -> None:
+        """Take the state and the cost of `other`, in place."""
+        copy_record(other, self)
+
 
 @attrs.define(eq=False)
 class Archive:

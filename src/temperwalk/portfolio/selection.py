@@ -13,9 +13,9 @@ from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import Objective, risk_weights, weight_bounds
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.runtime.limits import Limits
+from temperwalk.runtime.options import checked_starts
 from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.base import MAX_TOP
-from temperwalk.solvers.starts import checked_starts
 from temperwalk.solvers.tempering.solver import ParallelTempering
 
 

@@ -11,13 +11,12 @@ import numpy as np
 
 from temperwalk.engine import Engine, clone
 from temperwalk.runtime.checkpoints import Checkpoint
-from temperwalk.runtime.interrupts import deferred_interrupts
 from temperwalk.runtime.limits import Limits, StoppingRule
-from temperwalk.runtime.progress import ProgressBar
 from temperwalk.runtime.ranking import best_distinct
 from temperwalk.runtime.results import Improvement, Solution, Trace
 from temperwalk.runtime.run import UNLIMITED, Run
 from temperwalk.runtime.runner import CHUNK_SECONDS, ChunkedRunner
+from temperwalk.runtime.terminal import ProgressBar, deferred_interrupts
 from temperwalk.runtime.workers import ThreadWorkers, WorkerPool
 
 _THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
@@ -151,13 +150,15 @@ class Search:
     def _judge(self, rounds: int) -> None:
         self.judged_rounds, target = rounds, self.limits.target_cost
         costs = [run.archive.best_cost for run in self.runs]
-        work = min(run.stage.sweeps for run in self.runs), min(run.work for run in self.runs)
+        going = [run for run in self.runs if not run.finished]
+        work = min(run.stage.sweeps for run in going), min(run.work for run in going)
         self.verdict = self.rule.judge(costs, *work, target is not None), target
         self.reason = self.reason or self.verdict[0]
 
     def _next(self, runners: list[ChunkedRunner], *busy: ChunkedRunner) -> ChunkedRunner | None:
         """Return the free run that is furthest behind. Without a limit, runs wait for the rule after each round."""
-        if not self.limits.bounded and (rounds := min(run.rounds for run in self.runs)) > self.judged_rounds:
+        rounds = min((run.rounds for run in self.runs if not run.finished), default=0)
+        if not self.limits.bounded and rounds > self.judged_rounds:
             self._judge(rounds)
         free = [runner for runner in runners if runner not in busy and self._may_go_on(runner.run)]
         free = [runner for runner in free if runner.run.stage.sweeps < runner.run.stage.limit]

@@ -1,7 +1,6 @@
-"""One independent run of a solver, as the run loop sees it."""
+"""One independent run of a solver, and the loop in which its walkers sweep until they have to pause."""
 
-import abc
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -11,42 +10,114 @@ from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.model import Model, ModelError, checked_cost
 from temperwalk.markov.walker import Walker
 
-UNLIMITED = 1 << 62
+UNLIMITED, _FINISHED = 1 << 62, -1
+_FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS = 8, 1024
 
 
-@attrs.define(eq=False, slots=False, kw_only=True)
-class Stage(abc.ABC):
-    """A stretch of a run that gets compiled. It can pause after any step, and its course doesn't depend on where.
+def first_round_sweeps(walker: Walker) -> int:
+    return max(_FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS // max(1, walker.steps_per_sweep()))
 
-    It is over when `sweeps` reaches `until`. The run loop sets `limit` to end it sooner.
+
+@attrs.define(eq=False, slots=False)
+class Stage:
+    """The part of an algorithm that gets compiled: each walker makes a sweep, `after_sweep` runs, and so on.
+
+    Keep all of a run's progress in its attributes. It can then pause after any step, for limits, callbacks, Ctrl-C
+    and checkpoints, and its course doesn't depend on where.
+
+    Parameters
+    ----------
+    walkers : list of Walker
+        The one that `Solver.first_stage` got, and any from `Solver.add_walker`.
+
+    Attributes
+    ----------
+    sweeps : int
+        How many each walker has made. `max_sweeps` limits this.
     """
 
-    archive: Archive
-    sweeps: int = 0
-    until: int = UNLIMITED
-    limit: int = UNLIMITED
+    walkers: list[Walker]
+    archive: Archive = attrs.field(init=False, repr=False)
+    sweeps: int = attrs.field(default=0, kw_only=True)
+    slot: int = attrs.field(default=0, init=False)  # of the walker whose turn it is
+    until: int = attrs.field(default=UNLIMITED, kw_only=True)  # the sweeps at which Python takes over
+    limit: int = attrs.field(default=UNLIMITED, init=False)  # the caller's limit on sweeps
 
-    @abc.abstractmethod
+    def __attrs_post_init__(self) -> None:
+        if not (isinstance(self.walkers, list) and self.walkers and isinstance(self.walkers[0], Walker)):
+            raise TypeError(f"a Stage takes a list of walkers, such as [walker], not {self.walkers!r}")
+        self.archive = self.walkers[0].archive
+
+    @property
+    def walker(self) -> Walker:
+        """The first walker."""
+        return self.walkers[0]
+
+    @walker.setter
+    def walker(self, walker: Walker) -> None:
+        self.walkers[0] = walker
+
+    def after_sweep(self) -> None:
+        """Do what the algorithm does once every walker has made a sweep. This is compiled."""
+
+    def after_round(self) -> None:
+        """Do what needs Python, such as `restart`. Each round is as long as all before it together."""
+
+    def diagnostics(self) -> dict[str, Any]:
+        """Return figures for ``result.diagnostics``, as plain JSON types."""
+        return {}
+
+    def restart(self, walker: Walker, state: Any = None) -> None:
+        """Start a walker afresh from `state`, or from a random feasible state. Call this in `after_round`."""
+        walker.init(state)
+        walker.join(self.archive, searching=True)
+
+    def finish(self) -> None:
+        """End this run."""
+        self.until = _FINISHED
+
     def advance(self, steps: int) -> int:
         """Make about `steps` steps, or fewer if the stage has to pause, and return how many."""
+        made = 0
+        while self.may_go_on():
+            if self.slot == len(self.walkers):
+                self.slot = 0
+                self.count_sweep()
+                self.after_sweep()
+            elif made < steps:
+                walker = self.walkers[self.slot]
+                if not walker.mid_sweep():
+                    self.prepare_sweep(walker)
+                made += walker.continue_sweep(steps - made)
+                self.slot += 0 if walker.mid_sweep() else 1
+            else:
+                break
+        return made
 
-    @abc.abstractmethod
-    def active_walkers(self) -> list[Walker]:
-        """Return the walkers that it drives."""
+    def prepare_sweep(self, walker: Walker) -> None:
+        """Get a walker ready for its sweep."""
+
+    def count_sweep(self) -> None:
+        self.sweeps += 1
+
+    def may_go_on(self) -> bool:
+        return self.sweeps < self.until and self.sweeps < self.limit and not self.archive.pause
 
     @property
     def over(self) -> bool:
         return self.sweeps >= self.until
 
-    def may_go_on(self) -> bool:
-        return self.sweeps < self.until and self.sweeps < self.limit and not self.archive.pause
+    def active_walkers(self) -> list[Walker]:
+        """Return the walkers that hold the run's states."""
+        return self.walkers
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
-class Run(abc.ABC):
+class Run:
     """A series of stages with one random stream and one archive. What happens between stages is plain Python.
 
-    A run is divided into rounds, after each of which the stopping rule compares it with the others.
+    A run is divided into rounds, after each of which the stopping rule compares it with the others. This class keeps
+    to one stage, in rounds that double in length.
     """
 
     model: Model
@@ -60,13 +131,30 @@ class Run(abc.ABC):
     scale: float = 0.0  # the largest cost or change of cost seen, which sets the size of rounding errors
     finished: bool = False
 
-    @abc.abstractmethod
+    @classmethod
+    def at(cls, stage: Stage, **fields: Any) -> Self:
+        """Return a run that begins with `stage`."""
+        walker, scale = stage.walker, max(abs(each.cost()) for each in stage.walkers)
+        return cls(model=walker.model, rng=walker.rng, archive=stage.archive, stage=stage, scale=scale, **fields)
+
     def next_stage(self, solver: Any) -> None:
         """Follow the stage that is over with the next. Long work is done a piece a call, leaving the stage over."""
+        stage = self.stage
+        self.audit(*(walker.replica for walker in stage.walkers))
+        self.rounds += 1
+        if stage.until != _FINISHED:
+            stage.until = max(2 * stage.sweeps, 1)
+            stage.after_round()
+            self.scale = max(self.scale, *(abs(walker.cost()) for walker in stage.walkers))
+        self.finished = stage.until == _FINISHED
 
-    @abc.abstractmethod
     def diagnostics(self) -> dict[str, Any]:
         """Return this run's figures."""
+        return self.stage.diagnostics()
+
+    def shortcuts(self) -> list[str]:
+        """Name what it has used in place of single random proposals."""
+        return [name for walker in self.stage.active_walkers() for name in walker.shortcuts()]
 
     @property
     def steps(self) -> float:

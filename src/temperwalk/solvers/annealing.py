@@ -1,18 +1,17 @@
 """Simulated annealing."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
+from temperwalk.runtime.options import checked_schedule, optional_count
 from temperwalk.runtime.run import Run, Stage
-from temperwalk.solvers import tuning
-from temperwalk.solvers.base import Solver, optional_count
-from temperwalk.solvers.pilot import PilotRun, climb_rates
-from temperwalk.solvers.temperatures import checked_schedule
+from temperwalk.solvers.base import Solver
+from temperwalk.solvers.tuning import PilotRun, climb_rates, geometric, moved_ends
 
 _LEVELS, _FIRST_STEPS, _USUAL_SWEEPS = 32, 4096, 1000
 _ANNEALS_A_ROUND = 3
@@ -22,38 +21,30 @@ _ANNEALS_A_ROUND = 3
 class Anneal(Stage):
     """One walker that spends the sweeps from `begun` to `until` evenly on the temperatures of `schedule`."""
 
-    walker: Walker
     schedule: np.ndarray
     climbs: np.ndarray  # at each temperature
     begun: int = 0
 
-    def active_walkers(self) -> list[Walker]:
-        return [self.walker]
+    def level(self, sweep: int) -> int:
+        return (sweep - self.begun) * len(self.schedule) // (self.until - self.begun)
 
-    def advance(self, steps: int) -> int:
-        made, walker = 0, self.walker
-        while made < steps and self.may_go_on():
-            level = (self.sweeps - self.begun) * len(self.schedule) // (self.until - self.begun)
-            if not walker.mid_sweep():
-                walker.set_temperature(self.next_temperature(level))
-            climbs = walker.acceptance.climbs
-            made += walker.continue_sweep(steps - made)
-            self.climbs[level] += walker.acceptance.climbs - climbs
-            self.sweeps += 0 if walker.mid_sweep() else 1
-        return made
+    def prepare_sweep(self, walker: Walker) -> None:
+        walker.set_temperature(self.schedule[self.level(self.sweeps)])
 
-    def next_temperature(self, level: int) -> float:
-        return self.schedule[level]
+    def after_sweep(self) -> None:
+        acceptance = self.walker.acceptance
+        self.climbs[self.level(self.sweeps - 1)] += acceptance.climbs
+        acceptance.climbs = 0
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class AnnealingRun(Run):
-    """A scout, unless the schedule is given, and then one anneal after another, each from a new state."""
+    """A pilot run, unless the schedule is given, and then one anneal after another, each from a new state."""
 
     anneals: int = 0
 
     def next_stage(self, solver: "SimulatedAnnealing") -> None:
-        stage: Any = self.stage
+        stage = cast("PilotRun | Anneal", self.stage)
         self.audit(stage.walker.replica)
         self.anneals += 0 if isinstance(stage, PilotRun) else 1
         # Rounds double in length, whether by longer anneals or by more of them.
@@ -62,7 +53,7 @@ class AnnealingRun(Run):
         if self.finished:
             return
         start = self.starts[self.anneals] if self.anneals < len(self.starts) else None
-        walker = solver.new_walker(self.model, self.rng, 1.0, start)
+        walker = solver.add_walker(stage.walker, state=start)
         if solver.temperatures is not None:
             return self.begin(walker, solver.temperatures, solver.sweeps)
         if isinstance(stage, PilotRun):
@@ -71,29 +62,17 @@ class AnnealingRun(Run):
         else:
             length = stage.until - stage.begun
             rates = (stage.climbs[::-1] + 0.5) * len(stage.schedule) / stage.walker.acceptance.proposals
-            ends = tuning.moved_ends(
-                stage.schedule[::-1],
-                rates,
-                climb_rates(stage.walker, True, self.rounds),
-                stage.walker.acceptance.largest_change,
-            )
+            wanted = climb_rates(stage.walker, True, self.rounds)
+            ends = moved_ends(stage.schedule[::-1], rates, wanted, stage.walker.acceptance.largest_change)
             length = _LEVELS * math.ceil(length / _LEVELS * 2 ** (1 / _ANNEALS_A_ROUND))
         length = solver.sweeps or (length if solver.lengthens else _USUAL_SWEEPS)
-        return self.begin(walker, np.array(tuning.geometric(*ends, min(_LEVELS, length))[::-1]), length)
+        return self.begin(walker, np.array(geometric(*ends, min(_LEVELS, length))[::-1]), length)
 
     def begin(self, walker: Walker, schedule: np.ndarray, sweeps: int | None) -> None:
         """Start an anneal."""
-        walker.join(self.archive, searching=True)
-        done = self.stage.sweeps
-        self.stage = Anneal(
-            archive=self.archive,
-            walker=walker,
-            schedule=schedule,
-            climbs=np.zeros(len(schedule), np.int64),
-            begun=done,
-            sweeps=done,
-            until=done + (sweeps or len(schedule)),
-        )
+        done, climbs = self.stage.sweeps, np.zeros(len(schedule), np.int64)
+        until = done + (sweeps or len(schedule))
+        self.stage = Anneal([walker], schedule=schedule, climbs=climbs, begun=done, sweeps=done, until=until)
 
     def diagnostics(self) -> dict[str, Any]:
         if not isinstance(self.stage, Anneal):
@@ -140,11 +119,11 @@ class SimulatedAnnealing(Solver):
     def is_finite(self) -> bool:
         return self.restarts is not None
 
-    def steps_per_sweep(self, sweep_size: int) -> int:
-        return sweep_size
+    def first_stage(self, walker: Walker) -> Stage:
+        return PilotRun.start(walker)
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        run = self.scouting_run(AnnealingRun, model, rng, starts, top)
+        run = AnnealingRun.at(self.first_stage(self.first_walker(model, rng, starts, top)), starts=starts)
         if self.temperatures is not None:
             run.begin(run.stage.walker, self.temperatures, self.sweeps)
         return run

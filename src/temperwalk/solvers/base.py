@@ -1,6 +1,7 @@
-"""The `solve` method that all solvers share."""
+"""What all solvers share: their options, their walkers and runs, and `solve`."""
 
 import abc
+import copy
 import math
 import os
 import time
@@ -8,40 +9,36 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 
-from temperwalk.engine import Engine
+from temperwalk.dispatch import check_executor, dispatcher_for, uses_threads
+from temperwalk.engine import Engine, check_engine, for_another_thread, private_copy
 from temperwalk.inputs.scalars import real_number, whole_number
-from temperwalk.markov.archive import Replica
+from temperwalk.markov.archive import Archive, Replica
+from temperwalk.markov.metropolis import Metropolis
+from temperwalk.markov.model import Model
+from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints import Checkpoint
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
+from temperwalk.runtime.options import checked_seed, checked_starts, warn_of_no_effect
 from temperwalk.runtime.remote import crew_for
 from temperwalk.runtime.results import Improvement, Result
-from temperwalk.runtime.run import UNLIMITED, Run
-from temperwalk.solvers.setup import Setup
-from temperwalk.solvers.starts import checked_starts
+from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps
 
 MAX_TOP = 10_000
-_USUAL_SWEEPS = 64
-
-
-def optional_count(solver: Any, field: Any, value: Any) -> None:
-    """Validate an option that is None or a count."""
-    if value is not None:
-        whole_number(field.name, value, 1, 1 << 40)
+_USUAL_SWEEPS, _RUNS_TO_AGREE, _CHECKPOINT_SECONDS = 64, 4, 60.0
 
 
 @attrs.define(eq=False, slots=False)
-class Solver(Setup):
-    """A way to drive walkers over a model.
+class Solver(abc.ABC):
+    """A way to drive walkers over a model. A subclass writes `first_stage`, and inherits `solve`.
 
     Parameters
     ----------
     model : Model
     seed : int, Generator or None, default 0
         Fixes the result, unless the clock ends the search. None takes a fresh seed.
-    temperatures : sequence of float, optional
-        Each solver says what they mean to it. By default it chooses them.
     walker : Walker subclass, instance or factory, default Metropolis
         An instance serves as a template and is left untouched.
     engine : {"auto", "python", "compiled"}
@@ -55,20 +52,43 @@ class Solver(Setup):
         is the same as without.
     """
 
+    model: Model
+    seed: int = attrs.field(default=0, converter=checked_seed, kw_only=True)
+    walker: Walker | Callable[[], Walker] = attrs.field(default=Metropolis, kw_only=True)
+    engine: str = attrs.field(default="auto", converter=check_engine, kw_only=True)
+    runs: int | None = attrs.field(default=None, kw_only=True)
+    workers: int | None = attrs.field(default=None, kw_only=True)
+    executor: Any = attrs.field(default=None, converter=check_executor, kw_only=True)
+
     def __attrs_post_init__(self) -> None:
-        super().__attrs_post_init__()
+        if not isinstance(self.model, Model):
+            raise TypeError(f"model must be an instance of a temperwalk.Model subclass, not {self.model!r}")
+        if not callable(self.walker) and not isinstance(self.walker, Walker):
+            raise TypeError(f"walker must be a Walker subclass, an instance or a factory, not {self.walker!r}")
+        for name in ("runs", "workers"):
+            if getattr(self, name) is not None:
+                whole_number(name, getattr(self, name), 1, 10_000)
+        if isinstance(self.walker, Walker):
+            if getattr(self.walker, "temperature", 1.0) != 1.0:
+                warn_of_no_effect("the walker's temperature", "the solver sets it")
+            if (model := getattr(self.walker, "model", None)) is not None and model is not self.model:
+                warn_of_no_effect("the walker's model", "the solver gives it its own")
+        if (self.workers or 1) > 1 and self.engine == "python" and self.executor is None:
+            warn_of_no_effect("workers", 'engine="python" runs on one thread: pass an executor to use processes')
         self._runs: list[Run] = []
 
     @abc.abstractmethod
-    def steps_per_sweep(self, sweep_size: int) -> int:
-        """Return about how many steps one sweep of the whole run takes."""
+    def first_stage(self, walker: Walker) -> Stage:
+        """Set up one independent run, given its first walker, which is at a start and at temperature 1."""
 
-    def opening_seconds(self, run: Run) -> float:
-        """Return about how long a run's first round takes in Python, if that is far more than its steps suggest."""
-        return 0.0
+    def add_walker(self, beside: Walker, temperature: float = 1.0, state: Any = None) -> Walker:
+        """Return one more walker for the run that `beside` works in, at `state` or at a random feasible state."""
+        walker = self.new_walker(beside.model, beside.rng, temperature, state)
+        walker.join(beside.archive, searching=True)
+        return walker
 
     def is_finite(self) -> bool:
-        """Whether a run comes to an end of its own."""
+        """Whether every run comes to an end of its own, so that no stopping rule is needed."""
         return False
 
     def solve(
@@ -82,7 +102,7 @@ class Solver(Setup):
         callback: Callable[[Improvement], object] | None = None,
         progress: bool = False,
         checkpoint: str | os.PathLike[str] | None = None,
-        checkpoint_interval: float = 60.0,
+        checkpoint_interval: float = _CHECKPOINT_SECONDS,
     ) -> Result:
         """Search for the state of least cost. Ctrl-C ends the search and returns the best so far.
 
@@ -96,6 +116,7 @@ class Solver(Setup):
             Sweeps that each walker of each run makes. Without this or a time limit, the solver stops by itself.
         starts : list, optional
             States to start from, in any form that ``model.make_state`` takes. The result is no worse than the best.
+            One that costs +inf is left out, with a warning.
         top : int
             How many of the best distinct states to keep in ``result.top``.
         callback : callable, optional
@@ -120,10 +141,14 @@ class Solver(Setup):
         replicas = checked_starts(self.model, starts)
         options = {"callback": callback, "progress": progress, "hire": None if self.executor is None else crew_for}
         if checkpoint is None:
+            if interval != _CHECKPOINT_SECONDS:
+                warn_of_no_effect("checkpoint_interval", "there is no checkpoint")
             runs = self._make_runs(replicas, top, limits, started + limits.seconds)
             search = self.search(runs, limits, started, **options)
         else:
             search = self._saved_search(Checkpoint.at(checkpoint, interval, self, top), replicas, top, limits, options)
+        if (self.workers or 1) > 1 and (len(search.runs) if checkpoint else self._run_count(limits)) == 1:
+            warn_of_no_effect("workers", "this search is a single run: raise `runs` too")
         reason = search.complete()
         best = search.top(top)
         return Result(
@@ -134,11 +159,93 @@ class Solver(Setup):
             top=best,
             trace=search.trace(best[0].cost),
             diagnostics=self._diagnostics(),
-            **self.circumstances(search),
+            **self._circumstances(search),
         )
 
-    def circumstances(self, search: Search) -> dict[str, Any]:
-        """Return the fields that every kind of result has."""
+    # The rest serves the built-in solvers, and is no part of the public contract.
+
+    def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
+        """Set up one independent run. `starts` may be empty."""
+        stage = self.first_stage(self.first_walker(model, rng, starts, top))
+        if not isinstance(stage, Stage):
+            raise TypeError(f"{type(self).__name__}.first_stage must return a temperwalk.Stage, not {stage!r}")
+        if not hasattr(stage, "archive"):
+            raise TypeError(f"{type(stage).__name__}.__init__ must call super().__init__(walkers)")
+        if any(getattr(walker, "archive", None) is not stage.archive for walker in stage.walkers):
+            raise TypeError(f"{type(stage).__name__} has a walker that isn't from first_stage or Solver.add_walker")
+        stage.until = min(stage.until, first_round_sweeps(stage.walker))
+        return Run.at(stage)
+
+    def first_walker(
+        self,
+        model: Model,
+        rng: np.random.Generator,
+        starts: list[Any],
+        top: int,
+        searching: bool = True,
+        temperature: float = 1.0,
+    ) -> Walker:
+        """Return the first walker of a run, with a new archive for the `top` states."""
+        walker = self.new_walker(model, rng, temperature, starts[0] if starts else None)
+        walker.join(Archive.like(model, walker.state(), top), searching)
+        return walker
+
+    def new_walker(self, model: Model, rng: np.random.Generator, temperature: float, state: Any = None) -> Walker:
+        """Return a walker of the chosen kind, set up and ready to step."""
+        walker = self.blank_walker()
+        walker.set_model(model)
+        walker.set_rng(rng)
+        walker.set_temperature(temperature)
+        if state is None:
+            walker.init()
+        else:
+            walker.init(state)
+        return walker
+
+    def blank_walker(self) -> Walker:
+        """Return a walker of the chosen kind, not yet set up."""
+        if isinstance(self.walker, Walker):
+            borrowed = [getattr(self.walker, name, None) for name in ("model", "rng", "archive")]
+            walker = copy.deepcopy(self.walker, {id(each): each for each in borrowed})
+        else:
+            walker = self.walker()
+        if not isinstance(walker, Walker):
+            raise TypeError(f"walker must make a temperwalk.Walker, not a {type(walker).__name__}")
+        return walker
+
+    def stream(self, index: int) -> np.random.Generator:
+        """Return the random stream of one run."""
+        return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(index,))))
+
+    def walker_count(self, run: Run) -> int:
+        """Return about how many walkers, or members of a population, make each sweep of a run."""
+        return len(run.stage.walkers)
+
+    def opening_seconds(self, run: Run) -> float:
+        """Return about how long a run's first round takes in Python, if that is far more than its steps suggest."""
+        return 0.0
+
+    def search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
+        """Return the run loop for `runs`."""
+        self._runs = runs
+        sweep_size = runs[0].stage.active_walkers()[0].steps_per_sweep()
+        sweeps = min(limits.max_sweeps or (UNLIMITED if limits.time_limit else _USUAL_SWEEPS), UNLIMITED)
+        family = type(self), type(self.model), self.walker if isinstance(self.walker, type) else type(self.walker)
+        steps, opening = sweeps * sweep_size * self.walker_count(runs[0]), self.opening_seconds(runs[0])
+        engine = Engine(self.engine, family, len(runs) * steps, limits.seconds, len(runs) * opening)
+        options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
+        return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
+
+    def complete_sampling(self, run: Run, limits: Limits, started: float, progress: bool) -> tuple[str, dict[str, Any]]:
+        """Take one run to its end. Return why it stopped, and the fields that every kind of result has."""
+        for name in ("runs", "workers", "executor"):
+            if getattr(self, name) not in (None, 1):
+                warn_of_no_effect(name, "sample() makes one run, in the calling thread")
+        search = self.search([run], limits, started, progress=progress)
+        search.reason = None  # Even a lone state is sampled.
+        return search.complete(), self._circumstances(search)
+
+    def _circumstances(self, search: Search) -> dict[str, Any]:
         times = {"seconds": search.total_seconds, "compile_seconds": search.engine.compile_seconds}
         return {"engine": search.engine.name, "seed": int(self.seed), **times}
 
@@ -146,6 +253,8 @@ class Solver(Setup):
         self, checkpoint: Checkpoint, starts: list[Replica], top: int, limits: Limits, options: dict[str, Any]
     ) -> Search:
         runs, history = checkpoint.resume(self._next_model)
+        if runs and self.runs not in (None, len(runs)):
+            warn_of_no_effect("runs", f"the checkpoint holds {len(runs)}")
         if not runs:
             runs = self._make_runs(starts, top, limits, math.inf)
         elif starts and starts[0].cost < min(history["best"].cost, runs[0].archive.best_cost):
@@ -155,18 +264,35 @@ class Solver(Setup):
         search.started = time.perf_counter()
         return search
 
-    def search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
-        """Return the run loop for `runs`."""
-        self._runs = runs
-        sweep_size = runs[0].stage.active_walkers()[0].steps_per_sweep()
-        sweeps = min(limits.max_sweeps or (UNLIMITED if limits.time_limit else _USUAL_SWEEPS), UNLIMITED)
-        family = type(self), type(self.model), self.walker if isinstance(self.walker, type) else type(self.walker)
-        steps, opening = sweeps * self.steps_per_sweep(sweep_size), self.opening_seconds(runs[0])
-        engine = Engine(self.engine, family, len(runs) * steps, limits.seconds, len(runs) * opening)
-        options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
-        return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
+    def _run_count(self, limits: Limits) -> int:
+        if self.runs is not None:
+            return self.runs
+        if limits.max_sweeps is None and limits.time_limit is not None and not limits.finite:
+            return self.workers or (1 if self.executor is None else dispatcher_for(self.executor).capacity)
+        return _RUNS_TO_AGREE if limits == Limits() else 1
+
+    def _next_model(self, runs: list[Run]) -> Model:
+        if runs and self.executor is not None:  # A worker process has its own copy anyway.
+            return private_copy(self.model) if uses_threads(self.executor) else self.model
+        shared = not runs or (self.workers or 1) == 1
+        return self.model if shared else for_another_thread(self.model, runs[0].archive.copy_bytes)
+
+    def _make_runs(self, starts: list[Replica], top: int, limits: Limits, deadline: float) -> list[Run]:
+        runs: list[Run] = []
+        for index in range(self._run_count(limits)):
+            if runs and time.perf_counter() > deadline:
+                break
+            turn = index % max(len(starts), 1)  # Each run begins with another of the starts.
+            states = [start.state for start in starts[turn:] + starts[:turn]]
+            runs.append(self.make_run(self._next_model(runs), self.stream(index), states, top))
+        for start in starts:
+            if start.cost < runs[0].archive.threshold:
+                runs[0].archive.offer(start)
+        return runs
 
     def _diagnostics(self) -> dict[str, Any]:
         best = min(self._runs, key=lambda run: run.archive.best_cost)
         costs = [float(run.archive.best_cost) for run in self._runs]
-        return {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, **best.diagnostics()}
+        shortcuts = sorted({name for run in self._runs if run.proposals for name in run.shortcuts()})
+        figures = {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, "shortcuts": shortcuts}
+        return figures | best.diagnostics()

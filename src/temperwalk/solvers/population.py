@@ -1,25 +1,139 @@
-"""Population annealing."""
+"""Population annealing: random states, cooled and resampled step by step."""
 
+import math
 import time
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
 from temperwalk.engine import StateBuffer
 from temperwalk.inputs.scalars import real_number, whole_number
-from temperwalk.markov.model import Model
+from temperwalk.markov.archive import Replica
+from temperwalk.markov.model import Model, checked_cost, random_start
+from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
-from temperwalk.runtime.run import Run
-from temperwalk.solvers.base import Solver, optional_count
-from temperwalk.solvers.generations import PopulationRun
-from temperwalk.solvers.pilot import COLDEST
-from temperwalk.solvers.resampling import family_statistics
-from temperwalk.solvers.samples import PopulationSamples, States
-from temperwalk.solvers.temperatures import checked_schedule
+from temperwalk.runtime.options import checked_schedule, optional_count, warn_of_no_effect
+from temperwalk.runtime.run import Run, Stage
+from temperwalk.solvers import resampling
+from temperwalk.solvers.base import Solver
+from temperwalk.solvers.samples import PopulationSamples, States, check_room
+from temperwalk.solvers.tuning import COLDEST, PilotRun
 
 MAX_POPULATION = 10_000_000
 _SEARCHING_SHARE, _SAMPLING_SHARE, _SAMPLING_SWEEPS = 0.7, 0.95, 5
+_FIRST_STEP_SHARE = 1 / 8
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class Generation(Stage):
+    """One walker takes up each member of a population in turn. A sweep of the stage is one of every member."""
+
+    members: StateBuffer
+    size: int
+    member: int = 0
+
+    def prepare_sweep(self, walker: Walker) -> None:
+        self.members.get(self.member, walker.replica)
+
+    def count_sweep(self) -> None:
+        self.sweeps += 1 if self.member == self.size - 1 else 0
+
+    def after_sweep(self) -> None:
+        self.members.put(self.member, self.walker.replica)
+        self.member = (self.member + 1) % self.size
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class PopulationRun(Run):
+    """Anneals a population from β = 0 to the temperature `coldest`.
+
+    A search takes `coldest` from a pilot run or the schedule, and anneals again and again with twice the sweeps.
+    """
+
+    dwell: int  # sweeps at each temperature
+    share: float  # of the population that stays effective in a step
+    coldest: float = math.inf
+    filled: int = 0
+    families: np.ndarray = attrs.field(factory=lambda: np.zeros(0, np.int64))
+    path: dict[str, list[float]] = attrs.field(factory=dict)
+    anneals: int = 0
+
+    @property
+    def generation(self) -> Generation:
+        return cast(Generation, self.stage)
+
+    @property
+    def costs(self) -> np.ndarray:
+        members = self.generation.members
+        return np.array([each.cost for each in members.irregular]) if members.irregular else members.floats[:, 0]
+
+    def next_stage(self, solver: "PopulationAnnealing") -> None:
+        stage = cast("PilotRun | Generation", self.stage)
+        if isinstance(stage, PilotRun):
+            self.audit(stage.walker.replica)
+            self.rounds += 1
+            self.begin(solver, stage.cold / 2)  # A quick pilot run freezes early.
+        elif self.filled < stage.size:
+            self._add_member(stage)
+        elif self.path["temperatures"][-1:] != [self.coldest]:
+            self._cool(stage, solver.temperatures)
+        else:
+            self.audit(stage.walker.replica)
+            self.rounds, self.anneals = self.rounds + 1, self.anneals + 1
+            self.finished = not self.searching
+            if self.searching:
+                self.dwell *= 1 if solver.sweeps else 2
+                self.filled = 0
+
+    def begin(self, solver: "PopulationAnnealing", coldest: float) -> None:
+        """Make room for the population."""
+        walker, self.coldest = self.stage.walker, coldest
+        size = check_room(solver.population, self.archive.copy_bytes, "lower `population`")
+        self.stage = Generation([walker], members=StateBuffer.like(walker.replica, size), size=size, until=0)
+        self._forget_descent()
+
+    def _forget_descent(self) -> None:
+        self.families = np.arange(self.generation.size)
+        self.path = {"temperatures": [], "log_z_ratios": [], "effective_shares": []}
+
+    def _add_member(self, stage: Generation) -> None:
+        if self.starts:
+            replica = Replica(state := self.starts.pop(0), checked_cost(self.model, state))
+        else:
+            replica = Replica(*random_start(self.model, self.rng))
+        stage.members.put(self.filled, replica)
+        self.scale = max(self.scale, abs(replica.cost))
+        if replica.cost < self.archive.threshold:
+            self.archive.offer(replica)
+        self.filled += 1
+        if self.filled == stage.size:
+            self._forget_descent()
+
+    def _cool(self, stage: Generation, schedule: np.ndarray | None) -> None:
+        self.audit(stage.walker.replica)
+        path, costs = self.path, self.costs
+        beta = 1 / path["temperatures"][-1] if path["temperatures"] else 0.0
+        if schedule is not None:
+            ahead = schedule[len(path["temperatures"]) :]
+            temperature = max(float(ahead[0]), self.coldest) if len(ahead) else self.coldest
+        else:
+            # A population can look uniform only because it has yet to find the cheaper states, so β at most doubles.
+            step = resampling.step_for(costs, self.share, beta or _FIRST_STEP_SHARE / self.coldest)
+            temperature = max(1 / (beta + step), self.coldest)
+        weights, log_mean = resampling.reweighted(costs, 1 / temperature - beta)
+        parents = resampling.systematic(weights, self.rng)
+        stage.members, self.families = stage.members.taken(parents), self.families[parents]
+        path["temperatures"].append(temperature)
+        path["log_z_ratios"].append(sum(path["log_z_ratios"][-1:]) + float(log_mean))
+        path["effective_shares"].append(resampling.effective_share(weights))
+        stage.walker.set_temperature(temperature)
+        stage.until += self.dwell
+
+    def diagnostics(self) -> dict[str, Any]:
+        path = {name: list(self.path.get(name, ())) for name in ("temperatures", "effective_shares")}
+        figures = {"anneals": self.anneals, "sweeps_per_temperature": self.dwell}
+        return path | figures | resampling.family_statistics(self.families if len(self.families) else np.zeros(1))
 
 
 @attrs.define(eq=False, slots=False)
@@ -55,6 +169,8 @@ class PopulationAnnealing(Solver):
         if share is not None and real_number("effective_share", share, 0, strict=True) >= 1:
             raise ValueError(f"effective_share must be under 1, not {share}")
         if self.temperatures is not None:
+            if share is not None:
+                warn_of_no_effect("effective_share", "the temperatures are given")
             if (np.diff(self.temperatures) >= 0).any():
                 raise ValueError(f"temperatures must fall or rise strictly, not {self.temperatures.tolist()}")
             real_number("each of the temperatures", float(self.temperatures[-1]), COLDEST)
@@ -77,14 +193,15 @@ class PopulationAnnealing(Solver):
                 "log Z would be biased; ParallelTempering(model).sample needs no such draws"
             )
         started, temperature = time.perf_counter(), real_number("temperature", temperature, COLDEST)
-        options = {"dwell": self.sweeps or _SAMPLING_SWEEPS, "share": self.effective_share or _SAMPLING_SHARE}
-        run = self.scouting_run(PopulationRun, self.model, self.stream(0), [], 1, searching=False, **options)
+        stage = Stage([self.first_walker(self.model, self.stream(0), [], 1, searching=False)])
+        dwell, share = self.sweeps or _SAMPLING_SWEEPS, self.effective_share or _SAMPLING_SHARE
+        run = PopulationRun.at(stage, searching=False, dwell=dwell, share=share)
         run.begin(self, temperature)
-        search = self.search([run], Limits(finite=True), started, progress=progress)
-        search.reason = None  # Even a lone state is sampled.
-        if search.complete() == "interrupted":
+        reason, circumstances = self.complete_sampling(run, Limits(finite=True), started, progress)
+        if reason == "interrupted":
             raise KeyboardInterrupt  # The population isn't at the temperature that was asked for.
-        essences = [self.model.essence(run.stage.members.fetch(member).state) for member in range(self.population)]
+        members = run.generation.members
+        essences = [self.model.essence(members.fetch(member).state) for member in range(self.population)]
         buffer = StateBuffer.like(essences[0], self.population)
         for member, essence in enumerate(essences):
             buffer.put(member, essence)
@@ -94,16 +211,19 @@ class PopulationAnnealing(Solver):
             temperatures=np.array(run.path["temperatures"]),
             log_z_ratios=np.array(run.path["log_z_ratios"]),
             effective_shares=np.array(run.path["effective_shares"]),
-            **family_statistics(run.families),
-            **self.circumstances(search),
+            **resampling.family_statistics(run.families),
+            **circumstances,
         )
 
-    def steps_per_sweep(self, sweep_size: int) -> int:
-        return sweep_size * self.population
+    def first_stage(self, walker: Walker) -> Stage:
+        return PilotRun.start(walker)
+
+    def walker_count(self, run: Run) -> int:
+        return self.population
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        options = {"dwell": self.sweeps or 1, "share": self.effective_share or _SEARCHING_SHARE}
-        run = self.scouting_run(PopulationRun, model, rng, starts, top, **options)
+        stage, share = self.first_stage(self.first_walker(model, rng, starts, top)), self.effective_share
+        run = PopulationRun.at(stage, starts=starts, dwell=self.sweeps or 1, share=share or _SEARCHING_SHARE)
         if self.temperatures is not None:
             run.begin(self, float(self.temperatures[-1]))
         return run

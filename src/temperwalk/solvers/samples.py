@@ -9,16 +9,17 @@ import numpy as np
 
 from temperwalk.engine import StateBuffer
 from temperwalk.markov.model import Model
+from temperwalk.markov.overrides import overridden
 
-MAX_SHELF_BYTES = 8 << 30
+MAX_BUFFER_BYTES = 8 << 30
 _WINDOW, _LEAST_SAMPLES = 6, 50
 
 
 def check_room(size: int, record_bytes: int, remedy: str) -> int:
     """Return `size`, unless so many records would be over the size limit."""
-    if size * record_bytes > MAX_SHELF_BYTES:
+    if size * record_bytes > MAX_BUFFER_BYTES:
         needed = f"{size:,} states would take {size * record_bytes / 2**30:,.0f} GiB"
-        raise ValueError(f"{needed}, over the size limit of {MAX_SHELF_BYTES >> 30} GiB: {remedy}")
+        raise ValueError(f"{needed}, over the size limit of {MAX_BUFFER_BYTES >> 30} GiB: {remedy}")
     return size
 
 
@@ -30,7 +31,7 @@ class States(Sequence[Any]):
     """
 
     _model: Model
-    _shelf: StateBuffer
+    _buffer: StateBuffer
     _places: np.ndarray
 
     def __len__(self) -> int:
@@ -39,14 +40,14 @@ class States(Sequence[Any]):
     def __getitem__(self, index: Any) -> Any:
         places = self._places[index]
         if np.ndim(places):
-            return States(self._model, self._shelf, places)
-        record = self._shelf.fetch(int(places))
-        return record if type(self._model).essence is Model.essence else self._model.make_state(record)
+            return States(self._model, self._buffer, places)
+        record = self._buffer.fetch(int(places))
+        return self._model.make_state(record) if overridden(self._model, "essence", since=Model) else record
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        if not isinstance(self._shelf.template, np.ndarray) or self._shelf.irregular:
+        if not isinstance(self._buffer.template, np.ndarray) or self._buffer.irregular:
             raise TypeError("these states aren't arrays of one shape, so index them one at a time")
-        return np.asarray(self._shelf.arrays[0][self._places], dtype)
+        return np.asarray(self._buffer.arrays[0][self._places], dtype)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -142,5 +143,5 @@ class PopulationSamples:
 
     @property
     def log_z_ratio(self) -> float:
-        """log Z at the last temperature, less log Z at infinite temperature, which is the log of the state count."""
+        """log Z at the last temperature, less log Z at infinite temperature, where Z counts the feasible states."""
         return float(self.log_z_ratios[-1])

@@ -1,15 +1,36 @@
-"""Chooses a range of temperatures by how often moves climb, and a ladder's rungs by how often exchanges fail."""
+"""Finds the temperatures worth searching at, whatever the model's units, from how often moves climb."""
 
 import math
-from typing import Any
 
+import attrs
 import numpy as np
 
-from temperwalk.solvers.pilot import COLDEST
+from temperwalk.markov.model import checked_difference
+from temperwalk.markov.walker import Walker
+from temperwalk.runtime.run import Stage
 
-FIRST_SLOTS, _MOST_SLOTS, _MOST_LADDER_BYTES = 6, 64, 1 << 27
-_MOST_REJECTION = 0.7
+COLDEST, _HOTTEST = 1e-290, 1e290
+_FROZEN_CLIMB_RATE, _HOT_CLIMB_RATE, _FREE_CLIMB_RATE = 1e-4, 0.02, 0.25
+_NARROW_ROUNDS, _WIDENING = 6, 1.15
+_ENOUGH_MOVES, _MOST_TRIES = 32, 1024
+_PLUNGE, _COOLING = 0.6, 0.85
+_QUENCH, _QUENCH_SWEEPS = 1e-9, 24
+_LEAST_BLOCK_STEPS, _QUIET_BLOCKS, _MOST_BLOCKS = 128, 3, 200
 _LARGEST_SHIFT, _LEAST_SPAN = math.log(1.6), math.log(1.3)
+
+
+def climb_rates(walker: Walker, searching: bool, rounds: int = 0) -> tuple[float, float]:
+    """Return the share of steps that should climb at the cold and at the hot end.
+
+    A search that has gone on for many rounds is a hard one, or one that these rates don't suit, so its range widens.
+    """
+    size, widening = max(walker.steps_per_sweep(), 1), _WIDENING ** max(rounds - _NARROW_ROUNDS, 0)
+    if walker.scans():  # A scan sees every move in each sweep, and should climb in about every other.
+        cold, hot = 0.5 / size, walker.model.scan_climb_rate  # type: ignore[attr-defined]
+    else:  # Random steps may take `size` sweeps to undo a climb, if moves are pairs of sites.
+        cold, hot = max(4 / size**2, 0.02 / size), max(_HOT_CLIMB_RATE, min(1 / size, _FREE_CLIMB_RATE))
+    hot = max(hot, min(hot * widening, _FREE_CLIMB_RATE / 2)) if searching else _FREE_CLIMB_RATE
+    return min(cold / widening, hot / 6), hot
 
 
 def geometric(cold: float, hot: float, count: int) -> list[float]:
@@ -25,29 +46,11 @@ def moved_ends(
     logs = np.log(temperatures)
     rates = np.maximum.accumulate(np.log(climb_rates)) + 1e-9 * np.arange(len(logs))
     cold, hot = (_crossing(logs, rates, math.log(rate)) for rate in wanted)
-    if largest_change:  # Beyond the largest change of cost, more heat does nothing, even if few moves climb.
-        hot = min(hot, math.log(2) + math.log(largest_change))
+    # Beyond the largest change of cost, more heat does nothing, even if few moves climb. Where every move is level
+    # or forbidden, there is no such change.
+    hot = min(hot, math.log(2) + math.log(largest_change or _HOTTEST))
     cold = max(min(cold, hot - _LEAST_SPAN), math.log(COLDEST))
     return math.exp(cold), math.exp(max(hot, cold + _LEAST_SPAN))
-
-
-def respaced(temperatures: np.ndarray, rejection: np.ndarray, ends: tuple[float, float], state_bytes: int) -> Any:
-    """Return a ladder between `ends`, given each edge's rejection rate on the present one."""
-    # The barrier is the rejection summed from the cold end (Syed et al., 2021). Equal shares of it go to each edge.
-    logs, barrier = np.log(temperatures), np.concatenate([[0], np.cumsum(_distance(rejection))])
-    slopes = np.diff(barrier) / np.diff(logs)
-    reach = 1 + max(0, logs[0] - math.log(ends[0]))
-    logs = np.concatenate([[logs[0] - reach], logs, [logs[-1] + 1]])
-    barrier = np.concatenate([[-slopes[0] * reach], barrier, [barrier[-1] + slopes[-1]]])
-    low, high = np.interp(np.log(ends), logs, barrier)
-    needed = math.ceil((high - low) / _distance(_MOST_REJECTION)) + 1
-    slots = min(needed, len(temperatures) * 3 // 2, _MOST_SLOTS, _MOST_LADDER_BYTES // max(state_bytes, 1))
-    return np.exp(np.interp(np.linspace(low, high, max(slots, len(temperatures))), barrier, logs))
-
-
-def _distance(rejection: Any) -> Any:
-    """Rejection saturates at 1 as rungs move apart. This undoes that, roughly, and is the same where it is small."""
-    return np.arctanh(np.clip(rejection, 0.03, 0.995))
 
 
 def _crossing(logs: np.ndarray, rates: np.ndarray, rate: float) -> float:
@@ -55,3 +58,87 @@ def _crossing(logs: np.ndarray, rates: np.ndarray, rate: float) -> float:
         return float(np.interp(rate, rates, logs))
     end = 0 if rate < rates[0] else -1
     return logs[end] + min(max((rate - rates[end]) / 3, -_LARGEST_SHIFT), _LARGEST_SHIFT)
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class PilotRun(Stage):
+    """A quick anneal that starts at the mean size of a move, and cools block by block until the walker has frozen.
+
+    A search first quenches, which is all that an easy problem needs, and gives any other a good answer at once.
+    `hot` and `cold` are where the share of steps that climb fell through `hot_rate` and `cold_rate`. The blocks are
+    bounded in number, and don't count towards a limit on sweeps.
+    """
+
+    cold_rate: float
+    hot_rate: float
+    hot: float = 0.0
+    cold: float = 0.0
+    quench_sweeps: int = 0  # the most that are left
+    _tries: int = 0
+    _moves: int = 0
+    _mean_move: float = 0.0
+    _blocks: int = 0
+    _quiet_blocks: int = 0
+    _last_cost: float = math.inf
+
+    @classmethod
+    def start(cls, walker: Walker, searching: bool = True) -> "PilotRun":
+        cold_rate, hot_rate = climb_rates(walker, searching)
+        pilot = cls([walker], cold_rate=max(cold_rate, _FROZEN_CLIMB_RATE), hot_rate=hot_rate)
+        pilot.quench_sweeps = _QUENCH_SWEEPS if searching else 0
+        if not walker.steps_per_sweep():  # A lone state has no moves to measure.
+            pilot.hot, pilot.cold, pilot.until = 1.0, 1.0, 0
+        return pilot
+
+    def advance(self, steps: int) -> int:
+        made = 0
+        while self.hot == 0 and made < steps:
+            self._size_up_a_move()
+            made += 1
+        return made + super().advance(steps - made)
+
+    def count_sweep(self) -> None:
+        """Leave it out of the count."""
+
+    def after_sweep(self) -> None:
+        if self.quench_sweeps:
+            self._end_quench_sweep()
+        elif self.walker.acceptance.proposals >= _LEAST_BLOCK_STEPS:
+            self._end_block()
+
+    def _size_up_a_move(self) -> None:
+        model, state = self.walker.model, self.walker.state()
+        difference = checked_difference(model, state, model.random_transition(state, self.walker.rng))
+        self._tries += 1
+        if 0 < abs(difference) < math.inf:
+            self._moves += 1
+            self._mean_move += (abs(difference) - self._mean_move) / self._moves
+        if self._moves == _ENOUGH_MOVES or self._tries == _MOST_TRIES:
+            # Where the cost is flat, any temperature will do as a start.
+            self.hot = self.cold = max(self._mean_move, COLDEST) if self._moves else 1.0
+            self.walker.set_temperature(max(self.hot * _QUENCH, COLDEST) if self.quench_sweeps else self.hot)
+
+    def _end_quench_sweep(self) -> None:
+        walker = self.walker
+        self.quench_sweeps = self.quench_sweeps - 1 if walker.cost() < self._last_cost else 0
+        self._last_cost = walker.cost()
+        if not self.quench_sweeps:
+            walker.acceptance.clear()
+            walker.set_temperature(self.hot)
+
+    def _end_block(self) -> None:
+        walker = self.walker
+        rate, factor = walker.acceptance.climbs / walker.acceptance.proposals, _COOLING
+        walker.acceptance.clear()
+        self._blocks += 1
+        self._quiet_blocks += 1
+        if rate > self.cold_rate:
+            self.cold, self._quiet_blocks = walker.temperature * _COOLING, 0
+        if rate > self.hot_rate:
+            self.hot, factor = walker.temperature * _COOLING, _PLUNGE if rate > 1.5 * self.hot_rate else _COOLING
+        frozen = self._quiet_blocks >= _QUIET_BLOCKS and walker.cost() >= self._last_cost
+        if frozen or self._blocks == _MOST_BLOCKS:
+            self.until = 0
+        else:
+            self._last_cost = walker.cost()
+            walker.set_temperature(max(walker.temperature * factor, COLDEST))

@@ -21,7 +21,7 @@ from temperwalk.portfolio.frontiers.sweep import Sweep
 from temperwalk.portfolio.repair import repair_covariance
 from temperwalk.portfolio.results import Portfolio
 from temperwalk.portfolio.selection import select_portfolio
-from temperwalk.runtime.seeds import checked_seed
+from temperwalk.runtime.options import checked_seed
 
 DEFAULT_POINTS, MAX_POINTS = 25, 2_000
 

@@ -18,8 +18,8 @@ from temperwalk.runtime.checkpoints.codec import Decoder, Encoder, identity
 from temperwalk.runtime.checkpoints.container import CheckpointError
 from temperwalk.runtime.checkpoints.fingerprint import Fingerprint
 from temperwalk.runtime.checkpoints.migration import Upgrader, from_format_1
+from temperwalk.runtime.options import FreshSeed
 from temperwalk.runtime.run import Run
-from temperwalk.runtime.seeds import FreshSeed
 
 
 @attrs.define(eq=False)

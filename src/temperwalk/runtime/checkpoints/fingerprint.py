@@ -25,8 +25,8 @@ from temperwalk.markov.model import Model, checked_difference, random_start, swe
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints import schema
 from temperwalk.runtime.checkpoints.container import CheckpointError
+from temperwalk.runtime.options import FreshSeed
 from temperwalk.runtime.run import Run, Stage
-from temperwalk.runtime.seeds import FreshSeed
 
 _FREE_OPTIONS = ("model", "walker", "engine", "runs", "workers", "executor", "_runs")
 _WALKER_WORK = {"model", "rng", "temperature", "archive", "replica", "acceptance", "sweep_position"}

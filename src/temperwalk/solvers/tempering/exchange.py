@@ -1,5 +1,7 @@
 """Which neighbours on a ladder try to exchange their replicas, and whether they do."""
 
+import math
+
 import attrs
 import numpy as np
 
@@ -34,3 +36,36 @@ class ExchangeScheduler:
     def accept(self, log_ratio: float, rng: np.random.Generator) -> bool:
         """Accept with probability min(1, exp(log_ratio))."""
         return log_ratio >= 0 or -log_ratio < rng.standard_exponential()
+
+
+@attrs.define(eq=False)
+class ExchangeStatistics:
+    """The exchanges along a ladder. A round trip takes a replica from the hottest slot to the coldest and back."""
+
+    attempts: np.ndarray
+    accepts: np.ndarray
+    rejection: np.ndarray  # the sum of rejection probabilities, which is less noisy than a count
+    replica_at: np.ndarray
+    heading: np.ndarray  # for each replica: 0 before its first visit to the top, −1 on the way down, 1 on the way up
+    round_trips: int = 0
+
+    @classmethod
+    def empty(cls, slots: int) -> "ExchangeStatistics":
+        edges = slots - 1
+        counts = np.zeros(edges, np.int64), np.zeros(edges, np.int64)
+        return cls(*counts, np.zeros(edges), np.arange(slots), np.zeros(slots, np.int64))
+
+    def note(self, edge: int, log_ratio: float, accepted: bool) -> None:
+        self.attempts[edge] += 1
+        self.rejection[edge] += 1 - math.exp(min(log_ratio, 0.0))
+        if accepted:
+            self.accepts[edge] += 1
+            self.replica_at[edge], self.replica_at[edge + 1] = self.replica_at[edge + 1], self.replica_at[edge]
+
+    def note_ends(self) -> None:
+        bottom, top = self.replica_at[0], self.replica_at[-1]
+        if self.heading[bottom] < 0:
+            self.heading[bottom] = 1
+        if self.heading[top] > 0:
+            self.round_trips += 1
+        self.heading[top] = -1

@@ -1,24 +1,68 @@
-"""One run of parallel tempering: a scout, unless the temperatures are given, then rounds that double in length."""
+"""The rounds of non-reversible parallel tempering, after Syed, Bouchard-Côté, Deligiannidis and Doucet (2021).
+
+    space a few temperatures between the ends that a pilot run finds     TemperingRun.next_round
+    for each round:
+        for each sweep of the round:
+            each walker makes a sweep at its own temperature             Stage.advance
+            try exchanges on the even edges, or on the odd, by turns     Ladder.exchange
+        estimate each edge's rejection rate                              TemperingRun.retune
+        respace the temperatures, so that those rates become equal       respaced
+        double the number of sweeps
+
+Given temperatures need no pilot run, and are never respaced.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 import numpy as np
 
 from temperwalk.markov.walker import Walker
-from temperwalk.runtime.run import Run, Stage
-from temperwalk.solvers import tuning
-from temperwalk.solvers.pilot import PilotRun, climb_rates
-from temperwalk.solvers.tempering.ladder import ExchangeStatistics, Ladder
-from temperwalk.solvers.tempering.polish import LEAST_SHARE, MOST_SHARE, Polish, polisher
+from temperwalk.runtime.run import Run, Stage, first_round_sweeps
+from temperwalk.solvers.tempering.exchange import ExchangeScheduler, ExchangeStatistics
+from temperwalk.solvers.tuning import PilotRun, climb_rates, geometric, moved_ends
 
-_FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS = 8, 1024
+if TYPE_CHECKING:
+    from temperwalk.solvers.tempering.solver import ParallelTempering
+
+FIRST_SLOTS, _MOST_SLOTS, _MOST_LADDER_BYTES = 6, 64, 1 << 27
+_MOST_REJECTION = 0.7
 
 
-def rates(counts: Sequence[int], attempts: Sequence[int]) -> list[float | None]:
-    return [count / tries if tries else None for count, tries in zip(counts, attempts, strict=True)]
+@attrs.define(eq=False, slots=False, kw_only=True)
+class Ladder(Stage):
+    """One walker for each temperature, coldest first, and the scheduler of their exchanges."""
+
+    scheduler: ExchangeScheduler
+    rng: np.random.Generator
+    exchanges: ExchangeStatistics
+    passes_since_exchange: int = 0
+    exchange_rounds: int = 0
+
+    def after_sweep(self) -> None:
+        self.passes_since_exchange += 1
+        if self.passes_since_exchange == self.scheduler.interval:
+            self.passes_since_exchange = 0
+            self.exchange()
+
+    def exchange(self) -> None:
+        """Try one round of exchanges. Replicas move with their caches, and the temperatures stay."""
+        for edge in self.scheduler.edges(self.exchange_rounds, len(self.walkers) - 1):
+            cold, hot = self.walkers[edge], self.walkers[edge + 1]
+            log_ratio = self.scheduler.log_ratio(cold, hot)
+            accepted = self.scheduler.accept(log_ratio, self.rng)
+            if accepted:
+                cold.replica, hot.replica = hot.replica, cold.replica
+            self.exchanges.note(edge, log_ratio, accepted)
+        self.exchanges.note_ends()
+        self.exchange_rounds += 1
+
+    def clear_counts(self) -> None:
+        for walker in self.walkers:
+            walker.acceptance.clear()
+        self.exchanges = ExchangeStatistics.empty(len(self.walkers))
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -27,128 +71,109 @@ class TemperingRun(Run):
 
     adaptive: bool
     unfilled: list[float] = attrs.field(factory=list)
-    polishes: bool = False
-    polish_share: float = 2.0
-    polish_moves: int = 0
-    credited_cost: float = math.inf
 
     @property
-    def main_stage(self) -> Stage | None:
-        """The scout or the ladder, even while it is paused."""
-        return self.stage.paused if isinstance(self.stage, Polish) else self.stage
+    def ladder(self) -> Ladder | None:
+        return self.stage if isinstance(self.stage, Ladder) else None
 
-    @property
-    def steps(self) -> float:
-        price = self.model.listing_price() if self.polish_moves else 1  # type: ignore[attr-defined]
-        return self.proposals + (price - 1) * self.polish_moves
-
-    def next_stage(self, solver: Any) -> None:
-        stage, walkers = self.stage, self.stage.active_walkers()
+    def next_stage(self, solver: "ParallelTempering") -> None:
+        walkers = self.stage.walkers
         if self.unfilled:
             start = self.starts[len(walkers) % len(self.starts)] if self.starts else None
-            self._admit(solver.new_walker(self.model, self.rng, self.unfilled.pop(0), start))
-        elif isinstance(stage, Polish):
-            self.polish_moves += stage.walker.acceptance.proposals
-            self.audit(stage.walker.replica)
-            self._credit(2)
-            if stage.paused is None:
-                start = self.archive.ranked()[0].state
-                self.stage = PilotRun.start(solver.new_walker(self.model, self.rng, 1.0, start), self.archive, True)
-            else:
-                self.stage = stage.paused
-                self._open_next(solver)
+            walkers.append(self._new_walker(solver, self.unfilled.pop(0), start))
+            self._open_if_filled()
         else:
-            self._close_round(solver)
+            self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
+            self.rounds += 1
+            self.next_round(solver)
 
-    def _close_round(self, solver: Any) -> None:
-        stage, walkers = self.stage, self.stage.active_walkers()
-        self.audit(walkers[0].replica, *([walkers[-1].replica] if len(walkers) > 1 else []))
-        self.rounds += 1
-        if self.polishes:
-            self._credit(1 / 2 if stage.sweeps else 1)
-            steps = stage.sweeps * len(walkers) * walkers[0].steps_per_sweep()
-            walker = polisher(self.model, self.rng, walkers[0].state())
-            self.stage = Polish.of(walker, self.archive, stage, self.polish_share * steps)
-        else:
-            self._open_next(solver)
-
-    def _credit(self, factor: float) -> None:
-        """Move effort towards whichever of the ladder and the polisher has just improved the incumbent."""
-        if self.archive.best_cost < self.credited_cost - 1e-12 * self.scale:
-            self.polish_share = min(max(self.polish_share * factor, LEAST_SHARE), MOST_SHARE)
-            self.credited_cost = self.archive.best_cost
-        else:  # While neither does, their shares even out.
-            self.polish_share **= 0.95
-
-    def _open_next(self, solver: Any) -> None:
-        stage, walkers = self.stage, self.stage.active_walkers()
+    def next_round(self, solver: "ParallelTempering") -> None:
+        stage = self.stage
         if isinstance(stage, PilotRun):
-            self.starts += [walkers[0].state()] * tuning.FIRST_SLOTS
-            temperatures = tuning.geometric(stage.cold, stage.hot, tuning.FIRST_SLOTS)
-            self.begin(solver, solver.new_walker(self.model, self.rng, temperatures[0], self.starts[0]), temperatures)
+            self.starts += [stage.walker.state()] * FIRST_SLOTS
+            temperatures = geometric(stage.cold, stage.hot, FIRST_SLOTS)
+            self.begin(solver, self._new_walker(solver, temperatures[0], self.starts[0]), temperatures)
         else:
             if self.adaptive:
-                self._retune(solver)
+                self.retune(solver, cast(Ladder, stage))
             self.open_round(2 * stage.until)
 
-    def begin(self, solver: Any, coldest: Walker, temperatures: list[float]) -> None:
-        """Start a ladder with its first walker."""
-        parts = {"archive": self.archive, "scheduler": solver.scheduler, "rng": self.rng}
-        self.stage = self.new_ladder(
-            coldest, walkers=[], exchanges=ExchangeStatistics.empty(len(temperatures)), until=0, **parts
-        )
-        self.unfilled = temperatures[1:]
-        self._admit(coldest)
+    def retune(self, solver: "ParallelTempering", ladder: Ladder) -> None:
+        """Move the ends towards the wanted climb rates, and respace the rest. A new slot copies a neighbour's state."""
+        walkers, slots = ladder.walkers, len(ladder.walkers)
+        temperatures = np.array([walker.temperature for walker in walkers])
+        climbed = np.array([walker.acceptance.climbs + 0.5 for walker in walkers]) / walkers[0].acceptance.proposals
+        largest_change = max(walker.acceptance.largest_change for walker in walkers)
+        ends = moved_ends(temperatures, climbed, climb_rates(walkers[0], self.searching, self.rounds), largest_change)
 
-    def new_ladder(self, walker: Walker, **fields: Any) -> Ladder:
-        return Ladder(**fields)
+        rejection = ladder.exchanges.rejection / np.maximum(ladder.exchanges.attempts, 1)
+        temperatures = respaced(temperatures, rejection, ends, self.archive.copy_bytes)
+
+        added = len(temperatures) - slots
+        for slot in ((slots - 1) * share // (added + 1) for share in range(added, 0, -1)):
+            walkers.insert(slot + 1, self._new_walker(solver, 1.0, walkers[slot].state()))
+        for walker, temperature in zip(walkers, temperatures.tolist(), strict=True):
+            walker.set_temperature(temperature)
+        ladder.clear_counts()
 
     def open_round(self, sweeps: int) -> None:
         """Go on until the ladder has made this many sweeps in all."""
         self.stage.until = sweeps
 
-    def _admit(self, walker: Walker) -> None:
-        self.stage.active_walkers().append(walker)
+    def begin(self, solver: "ParallelTempering", coldest: Walker, temperatures: list[float]) -> None:
+        """Start a ladder with its first walker."""
+        exchanges = ExchangeStatistics.empty(len(temperatures))
+        self.stage = self.new_ladder([coldest], scheduler=solver.scheduler, rng=self.rng, exchanges=exchanges, until=0)
+        self.unfilled = temperatures[1:]
+        self._open_if_filled()
+
+    def new_ladder(self, walkers: list[Walker], **fields: Any) -> Ladder:
+        return Ladder(walkers, **fields)
+
+    def _new_walker(self, solver: "ParallelTempering", temperature: float, state: Any) -> Walker:
+        walker = solver.new_walker(self.model, self.rng, temperature, state)
         walker.join(self.archive, self.searching)
         self.scale = max(self.scale, abs(walker.cost()))
+        return walker
+
+    def _open_if_filled(self) -> None:
         if not self.unfilled:
             self.starts = []
-            self.open_round(max(_FIRST_ROUND_SWEEPS, _FIRST_ROUND_STEPS // max(1, walker.steps_per_sweep())))
-
-    def _retune(self, solver: Any) -> None:
-        ladder: Any = self.stage
-        walkers, exchanges, slots = ladder.walkers, ladder.exchanges, len(ladder.walkers)
-        temperatures = np.array([walker.temperature for walker in walkers])
-        climbed = np.array([walker.acceptance.climbs + 0.5 for walker in walkers]) / walkers[0].acceptance.proposals
-        largest_change = max(walker.acceptance.largest_change for walker in walkers)
-        wanted = climb_rates(walkers[0], self.searching, self.rounds)
-        ends = tuning.moved_ends(temperatures, climbed, wanted, largest_change)
-        rejection = exchanges.rejection / np.maximum(exchanges.attempts, 1)
-        temperatures = tuning.respaced(temperatures, rejection, ends, self.archive.copy_bytes)
-        added = len(temperatures) - slots
-        for slot in ((slots - 1) * share // (added + 1) for share in range(added, 0, -1)):
-            walkers.insert(slot + 1, solver.new_walker(self.model, self.rng, 1.0, walkers[slot].state()))
-            walkers[slot + 1].join(self.archive, self.searching)
-        for walker, temperature in zip(walkers, temperatures.tolist(), strict=True):
-            walker.set_temperature(temperature)
-        self.clear_counts()
-
-    def clear_counts(self) -> None:
-        ladder: Any = self.stage
-        for walker in ladder.walkers:
-            walker.acceptance.clear()
-        ladder.exchanges = ExchangeStatistics.empty(len(ladder.walkers))
+            self.open_round(first_round_sweeps(self.stage.walker))
 
     def diagnostics(self) -> dict[str, Any]:
-        burst = self.stage.walker.acceptance.proposals if isinstance(self.stage, Polish) else 0
-        ladder, polished = self.main_stage, {"polish_moves": self.polish_moves + burst}
-        if not isinstance(ladder, Ladder):
-            return {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0} | polished
-        statistics, exchanges = [walker.acceptance for walker in ladder.walkers], ladder.exchanges
-        waiting = [None] * len(self.unfilled)
+        walkers = self.ladder.walkers if self.ladder else []
+        exchanges = self.ladder.exchanges if self.ladder else ExchangeStatistics.empty(1)
+        accepts, proposals = [w.acceptance.accepts for w in walkers], [w.acceptance.proposals for w in walkers]
         return {
-            "temperatures": [walker.temperature for walker in ladder.walkers] + self.unfilled,
-            "acceptance_rates": rates([t.accepts for t in statistics], [t.proposals for t in statistics]) + waiting,
+            "temperatures": [walker.temperature for walker in walkers] + self.unfilled,
+            "acceptance_rates": rates(accepts, proposals) + [None] * len(self.unfilled),
             "exchange_rates": rates(exchanges.accepts.tolist(), exchanges.attempts.tolist()),
             "round_trips": exchanges.round_trips,
-        } | polished
+            "polish_moves": 0,
+        }
+
+
+def respaced(
+    temperatures: np.ndarray, rejection: np.ndarray, ends: tuple[float, float], state_bytes: int
+) -> np.ndarray:
+    """Return a ladder between `ends`, given each edge's rejection rate on the present one."""
+    # The communication barrier Λ is the rejection summed from the cold end. Each edge gets an equal share of it.
+    logs, barrier = np.log(temperatures), np.concatenate([[0], np.cumsum(_distance(rejection))])
+    slopes = np.diff(barrier) / np.diff(logs)
+    reach = 1 + max(0, logs[0] - math.log(ends[0]))
+    logs = np.concatenate([[logs[0] - reach], logs, [logs[-1] + 1]])
+    barrier = np.concatenate([[-slopes[0] * reach], barrier, [barrier[-1] + slopes[-1]]])
+    low, high = np.interp(np.log(ends), logs, barrier)
+    needed = math.ceil((high - low) / _distance(_MOST_REJECTION)) + 1
+    slots = min(needed, len(temperatures) * 3 // 2, _MOST_SLOTS, _MOST_LADDER_BYTES // max(state_bytes, 1))
+    return np.exp(np.interp(np.linspace(low, high, max(slots, len(temperatures))), barrier, logs))
+
+
+def _distance(rejection: Any) -> Any:
+    """Rejection saturates at 1 as rungs move apart. This undoes that, roughly, and is the same where it is small."""
+    return np.arctanh(np.clip(rejection, 0.03, 0.995))
+
+
+def rates(counts: Sequence[int], attempts: Sequence[int]) -> list[float | None]:
+    return [count / tries if tries else None for count, tries in zip(counts, attempts, strict=True)]

@@ -2,28 +2,24 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.markov.archive import Archive
-from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
-from temperwalk.runtime.run import Run
-from temperwalk.solvers import tuning
+from temperwalk.runtime.options import checked_ladder, checked_starts, warn_of_no_effect
+from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.base import Solver
 from temperwalk.solvers.samples import Samples, States
-from temperwalk.solvers.starts import checked_starts
-from temperwalk.solvers.temperatures import checked_ladder
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
-from temperwalk.solvers.tempering.ladder import Ladder
-from temperwalk.solvers.tempering.polish import Polish, can_polish, first_moves, polisher
-from temperwalk.solvers.tempering.recording import SamplingRun
-from temperwalk.solvers.tempering.rounds import TemperingRun
+from temperwalk.solvers.tempering.polish import PolishedRun, can_polish, first_moves, is_plain_metropolis
+from temperwalk.solvers.tempering.recording import RecordingLadder, SamplingRun
+from temperwalk.solvers.tempering.rounds import FIRST_SLOTS, TemperingRun
+from temperwalk.solvers.tuning import PilotRun
 
 MAX_SAMPLES = 100_000_000
 _LEAST_BURN_IN, _PYTHON_TABU_MOVE = 256, 8e-5
@@ -39,9 +35,11 @@ class ParallelTempering(Solver):
     temperatures : sequence of float, optional
         A strictly increasing ladder, which is never changed. By default it is chosen and adapted.
     scheduler : ExchangeScheduler, optional
-    polish : bool, default True
+        Which neighbours try to exchange, how often, and by what rule.
+    polish : bool, optional
         Between the rounds of a self-tuned search, let a tabu walker work on a copy of the coldest state. That needs
-        the default walker, and a model that can scan and list its moves.
+        the default walker, and a model that can scan and list its moves. By default it is done where it can be; True
+        also warns where it can't.
     seed, walker, engine, runs, workers, executor
         As for every `Solver`.
     """
@@ -52,17 +50,30 @@ class ParallelTempering(Solver):
     scheduler: ExchangeScheduler = attrs.field(
         factory=ExchangeScheduler, validator=attrs.validators.instance_of(ExchangeScheduler), kw_only=True
     )
-    polish: bool = attrs.field(default=True, validator=attrs.validators.instance_of(bool), kw_only=True)
+    polish: bool | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.instance_of(bool)), kw_only=True
+    )
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        self._polish_asked, self.polish = self.polish is True, self.polish is not False
+        if self._polish_asked and (obstacle := self._obstacle_to_polishing()):
+            warn_of_no_effect("polish", obstacle)
+        is_default = type(self.scheduler) is ExchangeScheduler and self.scheduler.interval == 1
+        if self.temperatures is not None and len(self.temperatures) == 1 and not is_default:
+            warn_of_no_effect("scheduler", "a single temperature has no neighbour to exchange with")
 
     @property
     def walkers(self) -> list[Walker]:
         """One walker for each temperature, coldest first: those of the first run of the last search."""
         if not self._runs and self.temperatures is not None:
             self._runs = [self.make_run(self.model, self.stream(0), [], 1)]
-        run: Any = self._runs[0] if self._runs else None
-        while run and run.unfilled:
+        if not self._runs:
+            return []
+        run = cast(TemperingRun, self._runs[0])
+        while run.unfilled:
             run.next_stage(self)
-        return run.main_stage.walkers if run and isinstance(run.main_stage, Ladder) else []
+        return run.ladder.walkers if run.ladder else []
 
     def sample(
         self,
@@ -98,13 +109,14 @@ class ParallelTempering(Solver):
         n_samples, thin = whole_number("n_samples", n_samples, 1, MAX_SAMPLES), whole_number("thin", thin, 1)
         sweeps = n_samples * thin
         burn_in = max(_LEAST_BURN_IN, sweeps // 4) if burn_in is None else whole_number("burn_in", burn_in, 0)
+        if self._polish_asked:
+            warn_of_no_effect("polish", "sampling takes no shortcuts")
         options = {"n_samples": n_samples, "burn_in": burn_in, "thin": thin, "keep_states": keep_states}
         states = [start.state for start in checked_starts(self.model, starts)]
-        run = self._run(SamplingRun, self.model, self.stream(0), states, 1, searching=False, **options)
-        search = self.search([run], Limits(max_sweeps=burn_in + sweeps, finite=True), started, progress=progress)
-        search.reason = None  # Even a lone state is sampled.
-        reason, ladder = search.complete(), run.stage
-        if not getattr(ladder, "taken", 0):
+        run = self._open(SamplingRun, self.model, self.stream(0), states, 1, searching=False, **options)
+        limits = Limits(max_sweeps=burn_in + sweeps, finite=True)
+        reason, circumstances = self.complete_sampling(run, limits, started, progress)
+        if not isinstance(ladder := run.stage, RecordingLadder) or not ladder.taken:
             raise KeyboardInterrupt
         figures, costs = run.diagnostics(), ladder.costs[: ladder.taken]
         places = np.arange(costs.size).reshape(costs.shape)
@@ -117,28 +129,42 @@ class ParallelTempering(Solver):
             replicas=ladder.replicas[: ladder.taken],
             round_trips=figures["round_trips"],
             stop_reason=reason,
-            **self.circumstances(search),
+            **circumstances,
         )
 
-    def steps_per_sweep(self, sweep_size: int) -> int:
-        return sweep_size * (tuning.FIRST_SLOTS if self.temperatures is None else len(self.temperatures))
+    def first_stage(self, walker: Walker) -> Stage:
+        return PilotRun.start(walker)
 
-    def opening_seconds(self, run: Any) -> float:
-        return 2 * _PYTHON_TABU_MOVE * first_moves(run.model) if run.polishes else 0.0
+    def walker_count(self, run: Run) -> int:
+        return FIRST_SLOTS if self.temperatures is None else len(self.temperatures)
+
+    def opening_seconds(self, run: Run) -> float:
+        return 2 * _PYTHON_TABU_MOVE * first_moves(run.model) if isinstance(run, PolishedRun) else 0.0
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        if not (self.polish and self.temperatures is None and self.walker is Metropolis and can_polish(model)):
-            return self._run(TemperingRun, model, rng, starts, top)
-        walker = polisher(model, rng, starts[0] if starts else None)
-        archive = Archive.like(model, walker.state(), top)
-        parts: dict[str, Any] = {"model": model, "rng": rng, "archive": archive, "starts": starts}
-        return TemperingRun(
-            stage=Polish.of(walker, archive), scale=abs(walker.cost()), adaptive=True, polishes=True, **parts
-        )
+        if self.polish and not self._obstacle_to_polishing():
+            return PolishedRun.start(model, rng, starts, top)
+        return self._open(TemperingRun, model, rng, starts, top, searching=True)
 
-    def _run(self, kind: Any, model: Model, rng: np.random.Generator, starts: list[Any], top: int, **more: Any) -> Any:
+    def _obstacle_to_polishing(self) -> str | None:
+        if self.temperatures is not None:
+            return "the temperatures are given"
+        if not can_polish(self.model):
+            return "this model's moves can't be listed, or are too few or too sparse for it to pay"
+        return None if is_plain_metropolis(self.blank_walker()) else "it would bypass the walker"
+
+    def _open(
+        self,
+        kind: type[TemperingRun],
+        model: Model,
+        rng: np.random.Generator,
+        starts: list[Any],
+        top: int,
+        **fields: Any,
+    ) -> TemperingRun:
         given = [] if self.temperatures is None else self.temperatures.tolist()
-        run = self.scouting_run(kind, model, rng, starts, top, adaptive=not given, **more)
+        walker = self.first_walker(model, rng, starts, top, fields["searching"], *given[:1])
+        run = kind.at(PilotRun.start(walker, fields["searching"]), starts=starts, adaptive=not given, **fields)
         if given:
-            run.begin(self, run.stage.walker, given)
+            run.begin(self, walker, given)
         return run

@@ -5,7 +5,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.markov.archive import Archive
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
@@ -18,15 +17,12 @@ from temperwalk.study.controls.walkers import Pick
 class Attempts(Stage):
     """Draws its own starts up to number `last`. It is over when the walker rests after that one."""
 
-    walker: Pick
     last: int
     begun: int = 1
 
-    def active_walkers(self) -> list[Walker]:
-        return [self.walker]
-
     def advance(self, steps: int) -> int:
-        made, walker = 0, self.walker
+        made = 0
+        walker: Pick = self.walkers[0]  # type: ignore[assignment]
         while made < steps and self.may_go_on():
             if walker.at_rest():
                 walker.restart(walker.rng.choice(walker.model.n, walker.model.k, replace=False))
@@ -65,17 +61,9 @@ class Multistart(Solver):
     def is_finite(self) -> bool:
         return self.attempts is not None
 
-    def steps_per_sweep(self, sweep_size: int) -> int:
-        return sweep_size
+    def first_stage(self, walker: Walker) -> Stage:
+        own_starts = overridden(walker.model, "random_state", since=ExactKQuadraticModel)
+        return Attempts([walker], last=1 if own_starts else min(self.attempts or UNLIMITED, UNLIMITED))
 
     def make_run(self, model: Any, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        walker: Any = self.new_walker(model, rng, 1.0)
-        archive = Archive.like(model, walker.state(), top)
-        walker.join(archive)
-        last = (
-            1
-            if overridden(model, "random_state", since=ExactKQuadraticModel)
-            else min(self.attempts or UNLIMITED, UNLIMITED)
-        )
-        stage = Attempts(archive=archive, walker=walker, last=last)
-        return MultistartRun(model=model, rng=rng, archive=archive, stage=stage, scale=abs(walker.cost()))
+        return MultistartRun.at(self.first_stage(self.first_walker(model, rng, [], top, searching=False)))

@@ -1,0 +1,94 @@
+"""Checks on what a caller gives a solver: the seed, counts, temperatures and starts."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine.binding import callers_level
+from temperwalk.inputs.scalars import whole_number
+from temperwalk.markov.archive import Replica
+from temperwalk.markov.model import Model, cost_or_inf
+
+
+def warn_of_no_effect(option: str, cause: str) -> None:
+    warnings.warn(f"{option} has no effect, because {cause}", stacklevel=callers_level())
+
+
+def optional_count(solver: object, field: "attrs.Attribute[int | None]", value: object) -> None:
+    """Validate an option that is None or a count."""
+    if value is not None:
+        whole_number(field.name, value, 1, 1 << 40)
+
+
+class FreshSeed(int):
+    """A seed that the caller left to chance, so that a checkpoint's may take its place."""
+
+
+def checked_seed(seed: Any) -> int:
+    """Reduce any seed to one integer, which a result can record."""
+    if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
+        drawn = int.from_bytes(np.random.default_rng(seed).bytes(16))
+        return FreshSeed(drawn) if seed is None else drawn
+    return seed if isinstance(seed, FreshSeed) else whole_number("seed", seed, 0)
+
+
+def _checked_temperatures(temperatures: Any) -> np.ndarray:
+    try:
+        values = np.array(temperatures)
+    except ValueError:
+        values = np.array([])
+    if values.dtype.kind not in "iuf" or values.ndim != 1 or len(values) == 0:
+        raise ValueError(f"temperatures must be a list of numbers, not {temperatures!r}")
+    wrong = values[~(np.isfinite(values) & (values > 0))]
+    if len(wrong):
+        raise ValueError(f"temperatures must be positive and finite, but one is {wrong[0]}")
+    return values.astype(float)
+
+
+def checked_ladder(temperatures: Any) -> np.ndarray:
+    """Return a copy of `temperatures`, which must be strictly increasing."""
+    ladder = _checked_temperatures(temperatures)
+    if not (np.diff(ladder) > 0).all():
+        raise ValueError(f"temperatures must be strictly increasing, not {ladder.tolist()}")
+    return ladder
+
+
+def checked_schedule(temperatures: Any) -> np.ndarray:
+    """Return a copy of `temperatures` in the order to visit them. A ladder, which only rises, is run from its top."""
+    schedule = _checked_temperatures(temperatures)
+    return schedule[::-1].copy() if (np.diff(schedule) > 0).all() else schedule
+
+
+def checked_starts(model: Model, starts: Any) -> list[Replica]:
+    """Return a state and a cost for each feasible start, best first."""
+    if starts is None:
+        return []
+    starts = [0] if isinstance(starts, str | Mapping) or not np.iterable(starts) else list(starts)
+    if any(np.isscalar(start) for start in starts):
+        raise ValueError("starts must be a list of starting states, so write a single one as starts=[start]")
+    states = [model.make_state(start) for start in starts]
+    if states and type(model).make_state is Model.make_state:
+        template = model.random_state(np.random.default_rng(0))
+        states = [_shaped_like(template, state) for state in states]
+    replicas = [Replica(state, cost_or_inf(model, state)) for state in states]
+    if infeasible := [f"starts[{index}]" for index, start in enumerate(replicas) if start.cost == math.inf]:
+        others = f", like {len(infeasible) - 1} more," if infeasible[1:] else ""
+        warn_of_no_effect(infeasible[0], f"it{others} costs +inf and so is infeasible")
+    return sorted((start for start in replicas if start.cost < math.inf), key=lambda start: start.cost)
+
+
+def _shaped_like(template: Any, start: Any) -> Any:
+    if not isinstance(template, np.ndarray):
+        if type(start) is not type(template):
+            raise ValueError(f"a start must be a {type(template).__name__}, not a {type(start).__name__}")
+        return start
+    values = np.asarray(start)
+    if values.shape != template.shape:
+        raise ValueError(f"a start must have the shape of a state, {template.shape}, not {values.shape}")
+    if template.dtype.kind in "biu" and not np.array_equal(values, values.astype(template.dtype)):
+        raise ValueError(f"a start must hold {template.dtype} values, as a state does")
+    return values.astype(template.dtype)

@@ -1,0 +1,64 @@
+"""Tabu search with restarts."""
+
+import math
+from collections.abc import Callable
+
+import attrs
+
+from temperwalk.markov.listing import can_list
+from temperwalk.markov.tabu import Tabu
+from temperwalk.markov.walker import Walker
+from temperwalk.runtime.options import optional_count, warn_of_no_effect
+from temperwalk.runtime.run import Stage
+from temperwalk.solvers.base import Solver
+
+
+@attrs.define(eq=False, slots=False)
+class TabuWalk(Stage):
+    """Goes on while its rounds improve the incumbent, and starts afresh after one that doesn't."""
+
+    last_best: float = math.inf
+
+    def after_round(self) -> None:
+        if self.archive.best_cost >= self.last_best:
+            self.restart(self.walker)
+        self.last_best = self.archive.best_cost
+
+
+@attrs.define(eq=False, slots=False)
+class TabuSearch(Solver):
+    """One walker that makes the best move that isn't tabu, uphill if need be. It needs no temperature.
+
+    A `ListingModel` has all its moves priced, and any other model a random sample of them.
+
+    Parameters
+    ----------
+    model : Model
+    tenure, patience, breadth : int, optional
+        As for `Tabu`.
+    walker : Tabu subclass, instance or factory, default Tabu
+    seed, engine, runs, workers, executor
+        As for every `Solver`.
+    """
+
+    walker: Walker | Callable[[], Walker] = attrs.field(default=Tabu, kw_only=True)
+    tenure: int | None = attrs.field(default=None, validator=optional_count, kw_only=True)
+    patience: int | None = attrs.field(default=None, validator=optional_count, kw_only=True)
+    breadth: int | None = attrs.field(default=None, validator=optional_count, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        if getattr(self.blank_walker(), "breadth", None) and not can_list(self.model):
+            warn_of_no_effect("breadth", "this model's moves can't be listed, and are sampled")
+
+    def first_stage(self, walker: Walker) -> Stage:
+        return TabuWalk([walker])
+
+    def blank_walker(self) -> Walker:
+        walker = super().blank_walker()
+        if not isinstance(walker, Tabu):
+            raise TypeError(f"the walker of a TabuSearch must be a temperwalk.Tabu, not a {type(walker).__name__}")
+        for name in ("tenure", "patience", "breadth"):
+            if getattr(self, name) is not None:
+                setattr(walker, name, getattr(self, name))
+        return walker
