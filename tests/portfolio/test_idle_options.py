@@ -31,9 +31,9 @@ def test_one_warning_names_the_option(function, more, options):
 
 
 def test_the_warning_points_at_the_call():
-    with ThreadPoolExecutor(1) as pool, pytest.warns(UserWarning, match="target_cost and executor have no") as caught:
+    with ThreadPoolExecutor(1) as pool, pytest.warns(UserWarning, match="(target_cost|executor) has no") as caught:
         tw.select_portfolio(*market(6), 2, target_cost=0, executor=pool)
-    assert caught[0].filename == __file__
+    assert [each.filename for each in caught] == [__file__] * 2
 
 
 def test_the_same_options_are_silent_where_they_act(monkeypatch):
@@ -44,7 +44,9 @@ def test_the_same_options_are_silent_where_they_act(monkeypatch):
 
 def test_a_universe_needs_names_to_check():
     returns = np.random.default_rng(0).normal(0, 0.01, (30, 4))
-    assert warned(ExactKOptimization(2, universe=range(5)).fit, returns) == ["universe has no effect without exclude"]
+    assert warned(ExactKOptimization(2, universe=range(5)).fit, returns) == [
+        "universe has no effect, because nothing is excluded"
+    ]
     assert warned(ExactKOptimization(2, universe=range(5), exclude=[4]).fit, returns) == []
 
 

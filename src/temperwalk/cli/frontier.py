@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
     options = {name: getattr(arguments, name) for name in ("points", "risk_aversions", "seed", "time_limit", "engine")}
     options |= load_mandate(arguments, problem)
     if arguments.max_replacements is None:
-        warn_idle_flags(arguments, ["holdings"], "on a frontier without --max-replacements")
+        warn_idle_flags(arguments, ["holdings"], "--max-replacements isn't given")
     with ExitStack() as picture:  # The files are opened first, so that a path that can't be written costs no search.
         canvas = picture.enter_context(atomic_writer(paths["plot"], "wb")) if "plot" in paths else None
         with ExitStack() as table:

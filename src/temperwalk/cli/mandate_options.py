@@ -49,9 +49,9 @@ def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, A
     for flag in ("groups", *_LISTS):
         words = getattr(arguments, flag)
         if words is None or (flag != "groups" and not any(names_a_file(word, known) for word in words)):
-            warn_idle_flags(arguments, [f"{flag}_column", f"{flag}_sheet"], f"without a --{flag} file")
+            warn_idle_flags(arguments, [f"{flag}_column", f"{flag}_sheet"], f"there is no --{flag} file")
     if all(getattr(arguments, flag) is None for flag in ("groups", "include", "exclude", "holdings")):
-        warn_idle_flags(arguments, ["dropped"], "without --holdings or --exclude")
+        warn_idle_flags(arguments, ["dropped"], "no other flag names assets")
     options = {name: getattr(arguments, name) for name in ("max_replacements", "min_weight", "max_weight", "repair")}
     options |= {flag: read_list(arguments, flag, [*known, *dropped]) for flag in ("include", "exclude", "holdings")}
     options |= {"dropped": dropped, "groups": None}

@@ -102,7 +102,7 @@ def _given_moments(arguments: argparse.Namespace) -> Problem:
     mu = read_vector(mu, column=arguments.column, sheet=sheets[0], **form) if mu in files else parse_vector(mu, "--mu")
     sigma = read_matrix(sigma, sheet=sheets[-1], **form) if sigma in files else parse_matrix(sigma, "--sigma")
     if arguments.mu not in files:
-        warn_idle_flags(arguments, ["column"] if files else _FLAGS_OF["mu"], "on numbers that are typed in")
+        warn_idle_flags(arguments, ["column"] if files else _FLAGS_OF["mu"], "the numbers are typed in")
     if not files:
         _check_encoding(arguments)
         return Problem(mu, sigma, "moments as typed")
@@ -115,13 +115,13 @@ def _check_encoding(arguments: argparse.Namespace) -> None:
     """Where the input takes no encoding, a mandate's files still may."""
     lists = (getattr(arguments, flag, None) or () for flag in ("include", "exclude", "holdings", "dropped"))
     if getattr(arguments, "groups", None) is None and not any(names_a_file(word) for words in lists for word in words):
-        warn_idle_flags(arguments, ["encoding"], "without a CSV file to read")
+        warn_idle_flags(arguments, ["encoding"], "there is no CSV file to read")
 
 
 def has_input(arguments: argparse.Namespace) -> bool:
     """Whether the flags name an input. If not, warn of any that say how to read one."""
     if not (given := any(getattr(arguments, name) is not None for name in (*_FLAGS_OF, "sigma"))):
-        warn_idle_flags(arguments, [*_FLAGS_OF["returns"], "encoding"], "on generated problems")
+        warn_idle_flags(arguments, [*_FLAGS_OF["returns"], "encoding"], "the problems are generated")
     return given
 
 

@@ -9,9 +9,10 @@ from typing import Any
 from temperwalk.inputs.history.dates import DATE_ORDERS
 from temperwalk.inputs.history.series import UNITS
 from temperwalk.inputs.labels import folded
-from temperwalk.inputs.options import OptionError, warn_no_effect
+from temperwalk.inputs.options import OptionError
 from temperwalk.readers import read_names, read_prices, read_returns
 from temperwalk.readers.numbers import MARKS
+from temperwalk.runtime.options import warn_if_given
 from temperwalk.study.design import MAX_TRIALS
 
 READING = ("column", "date_column", "asset_column", "wide", "date_order", "decimal", "sheet")
@@ -58,9 +59,9 @@ def names_a_file(word: str, assets: Sequence[str] = ()) -> bool:
     return word not in assets and (word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word))
 
 
-def warn_idle_flags(arguments: argparse.Namespace, flags: Sequence[str], why: str) -> None:
+def warn_idle_flags(arguments: argparse.Namespace, flags: Sequence[str], cause: str) -> None:
     """Warn of those of the flags that were given."""
-    warn_no_effect({f"--{flag.replace('_', '-')}": getattr(arguments, flag, None) for flag in flags}, why)
+    warn_if_given({f"--{flag.replace('_', '-')}": getattr(arguments, flag, None) for flag in flags}, cause)
 
 
 def read_list(arguments: argparse.Namespace, flag: str, assets: Sequence[str]) -> list[str] | None:

@@ -1,7 +1,6 @@
-"""Errors that an option would settle, worded for Python and for the command line, and warnings of idle options."""
+"""Errors that an option would settle, worded for Python and for the command line."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 
 class OptionError(ValueError):
@@ -50,10 +49,3 @@ def check_choice(name: str, value: object, choices: Iterable[str]) -> None:
     """Refuse a value that is neither None nor one of the choices."""
     if value is not None and not (isinstance(value, str) and value in choices):
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
-
-
-def warn_no_effect(options: Mapping[str, object], why: str, stacklevel: int = 1) -> None:
-    """Warn of those options that aren't None. `why` goes on from "has no effect", and `stacklevel` from the caller."""
-    if given := [name for name, value in options.items() if value is not None]:
-        verb = "has" if len(given) == 1 else "have"
-        warnings.warn(f"{' and '.join(given)} {verb} no effect {why}", stacklevel=stacklevel + 1)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from temperwalk.extras import require
-from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.integrations.skfolio_inputs import by_asset, checked_returns, mandate, read_by_asset
 from temperwalk.portfolio import select_portfolio
+from temperwalk.runtime.options import warn_if_given
 
 optimization = require("skfolio.optimization", "skfolio")
 priors = require("skfolio.prior", "skfolio")
@@ -139,7 +139,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         moments = self._prepare_investable_distribution(self.prior_estimator_.return_distribution_, slim=True)
 
         if self.exclude is None and self.include is None and self.groups is None:
-            warn_no_effect({"universe": self.universe}, "without exclude", 2)
+            warn_if_given({"universe": self.universe}, "nothing is excluded")
         labels = _labels(X)
         offered = np.arange(len(labels)) if self.investable_mask_ is None else np.flatnonzero(self.investable_mask_)
         if whole_number("k", self.k, 1) > len(offered):

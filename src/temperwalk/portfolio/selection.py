@@ -6,14 +6,13 @@ from typing import Any
 
 from temperwalk.exact.enumeration import Enumeration
 from temperwalk.exact.neighbours import best_neighbours
-from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import Objective, risk_weights, weight_bounds
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.runtime.limits import Limits
-from temperwalk.runtime.options import checked_starts
+from temperwalk.runtime.options import checked_starts, warn_if_given
 from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.base import MAX_TOP
 from temperwalk.solvers.tempering.solver import ParallelTempering
@@ -132,14 +131,14 @@ def select_portfolio(
         dropped=dropped,
     )
     if max_per_group is None and min_per_group is None:
-        warn_no_effect({"groups": groups}, "without max_per_group or min_per_group", 2)
+        warn_if_given({"groups": groups}, "neither max_per_group nor min_per_group is given")
     model = objective.model(mandate, min_variance, repair)
     solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
     limits = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
     states, search = _search(solver, top, starts, callback=callback, progress=progress, **limits)
     if search["method"] == "enumeration":
         idle = {"target_cost": target_cost, "max_sweeps": max_sweeps, "runs": runs, "workers": workers}
-        warn_no_effect(idle | {"executor": executor}, "here, since the problem is small enough to enumerate", 2)
+        warn_if_given(idle | {"executor": executor}, "the problem is small enough to enumerate")
     best, *others = (objective.describe(model, state, mandate) for state in states)
     return Portfolio(
         **best,

@@ -18,6 +18,13 @@ def warn_of_no_effect(option: str, cause: str) -> None:
     warnings.warn(f"{option} has no effect, because {cause}", stacklevel=callers_level())
 
 
+def warn_if_given(options: Mapping[str, object], cause: str) -> None:
+    """Warn that each of these options has no effect, unless it is None."""
+    for option, value in options.items():
+        if value is not None:
+            warn_of_no_effect(option, cause)
+
+
 def optional_count(solver: object, field: "attrs.Attribute[int | None]", value: object) -> None:
     """Validate an option that is None or a count."""
     if value is not None:

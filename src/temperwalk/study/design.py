@@ -9,8 +9,8 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.fingerprints import code_digest
-from temperwalk.inputs.options import warn_no_effect
 from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.runtime.options import warn_if_given, warn_of_no_effect
 from temperwalk.study.instances import Instance
 from temperwalk.study.methods import Method, get_method
 from temperwalk.study.scoring import plain
@@ -75,10 +75,10 @@ class Design:
             raise ValueError(f"this study has {count:,} trials, and the limit is {MAX_TRIALS:,}")
         ids = [method.id for method in self.methods]
         idle = {name: self.options.get(name) for name, deaf in _IGNORED_BY.items() if deaf.issuperset(ids)}
-        warn_no_effect(idle, f"on {' or '.join(ids)}", 4)
+        warn_if_given(idle, f"it doesn't apply to {' or '.join(ids)}")
         for each in self.instances:
             if each.given_reference is not None and each.optimum is not None:
-                warn_no_effect({"reference": each.given_reference}, f"on {each.dataset}, whose optimum is proven", 4)
+                warn_of_no_effect("reference", f"the optimum of {each.dataset} is proven")
 
     def trials(self) -> list[tuple[Instance, Trial]]:
         """Return the trials in the order of the table's rows."""

@@ -75,3 +75,23 @@ def test_exhaustive_search_refuses_too_many_selections():
         run("exhaustive", portfolio(40, 20))
     with pytest.raises(ValueError, match="limit of 1,000,000"):
         run("exhaustive", portfolio(30, 10, Fees, fees=np.ones(30)))
+
+
+@pytest.mark.parametrize("method", ["random", "descent", "tabu", "exhaustive"])
+def test_a_cost_of_infinity_is_infeasible(method):
+    class Apart(tw.ExactKPortfolioModel):
+        """Holds no two neighbours."""
+
+        def cost(self, state):
+            return np.inf if (np.diff(state.members) == 1).any() else super().cost(state)
+
+        def cost_difference(self, state, transition):
+            others = np.delete(state.selected, transition[0])
+            if (abs(others - state.unselected[transition[1]]) == 1).any():
+                return np.inf
+            return super().cost_difference(state, transition)
+
+    model = portfolio(8, 3, Apart)
+    best = min(objective(model, x) for x in selections(model) if not (x[1:] & x[:-1]).any())
+    assert best > min(objective(model, x) for x in selections(model))
+    assert run(method, model, max_sweeps=40).objective == pytest.approx(best)
