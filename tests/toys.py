@@ -35,6 +35,13 @@ class Ring(tw.Model):
         return [np.array([site]) for site in range(len(self.costs))]
 
 
+class Anywhere(Ring):
+    """Draws infeasible sites too."""
+
+    def random_state(self, rng):
+        return np.array([rng.integers(len(self.costs))])
+
+
 class DriftingRing(Ring):
     """Proposes three steps in four clockwise, so it needs a Hastings term."""
 
@@ -72,6 +79,11 @@ class Spins(tw.Model):
 
     def all_states(self):
         return [np.array(spins) for spins in itertools.product([-1.0, 1.0], repeat=len(self.fields))]
+
+
+class AlwaysAccept(tw.Metropolis):
+    def accept(self, cost_diff):
+        return True
 
 
 def ground_state(model):

@@ -7,16 +7,9 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from tests.toys import Ring
+from tests.toys import Anywhere, Ring
 
 NONE = 99
-
-
-class Anywhere(Ring):
-    """Draws infeasible sites too."""
-
-    def random_state(self, rng):
-        return np.array([rng.integers(len(self.costs))])
 
 
 class OwnStep(tw.Metropolis):

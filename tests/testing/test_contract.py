@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import temperwalk as tw
 from temperwalk.testing import check_model
-from tests.toys import DriftingRing, Ring, Spins
+from tests.toys import Anywhere, DriftingRing, Ring, Spins
 
 
 def flip(state, site):
@@ -139,6 +139,12 @@ def test_passes_at_any_scale_and_precision(dtype, exponent, shift, n):
 )
 def test_passes_edge_cases(model):
     check_model(model, steps=30)
+
+
+def test_draws_an_infeasible_start_again():
+    check_model(Anywhere([math.inf, 0, 1, math.inf, math.inf]), steps=30)
+    with pytest.raises(AssertionError, match=r"^Anywhere\.cost .*no feasible start"):
+        check_model(Anywhere([math.inf] * 2))
 
 
 def test_finds_a_forbidden_move_priced_as_finite():

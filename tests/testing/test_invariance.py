@@ -10,7 +10,7 @@ from examples.custom_acceptance import Barker
 from examples.uncompiled_model import CLASHES, Timetable
 from temperwalk.testing import check_invariance
 from temperwalk.testing.census import Census
-from tests.toys import DriftingRing, Ring, Spins, random_terms
+from tests.toys import AlwaysAccept, Anywhere, DriftingRing, Ring, Spins, random_terms
 
 
 class Scaled(tw.Metropolis):
@@ -48,6 +48,7 @@ class NoHastings(DriftingRing):
     [
         (DriftingRing(), tw.Metropolis),
         (Ring([0, 1, math.inf, 2]), tw.RescoringMetropolis),
+        (Anywhere([math.inf] * 9 + [0, 1]), tw.Metropolis),
         (Spins(4), Barker),
         (Spins(4, scale=1e-9, shift=1.0), Scaled(1.0)),
         (tw.ExactKQuadraticModel(*random_terms(5), 2), tw.Metropolis),
@@ -63,6 +64,8 @@ def test_right_walkers_pass(model, walker):
     [
         (Spins(5), Scaled(1.5)),
         (Ring(), Scaled(0.7)),
+        (Ring(), AlwaysAccept),
+        (tw.QuboModel(random_terms(4)[0]), AlwaysAccept),
         (Ring(), Threshold),
         (Ring(), SweepsUntilItMoves),
         (Spins(4), tw.Tabu),

@@ -8,7 +8,7 @@ import numpy as np
 
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.metropolis import Metropolis
-from temperwalk.markov.model import Model
+from temperwalk.markov.model import Model, random_start
 from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.testing.census import Census
 
@@ -90,7 +90,7 @@ def check_invariance(
 def _census(model: Model, states: Iterable[Any] | None, rng: np.random.Generator) -> Census:
     census = Census(model)
     if states is None:
-        census.explore(model.random_state(rng), rng)
+        census.explore(random_start(model, rng)[0], rng)
     else:
         for state in map(model.make_state, states):
             if model.cost(state) != math.inf:

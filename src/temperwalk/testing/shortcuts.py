@@ -1,0 +1,273 @@
+"""Checks of a model's row hook, scan and listing against its `cost_difference`, at the states that walks visited."""
+
+import math
+import numbers
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import clone
+from temperwalk.engine.raising import shown
+from temperwalk.markov.archive import Replica
+from temperwalk.markov.listing import can_list
+from temperwalk.markov.metropolis import Metropolis
+from temperwalk.markov.sweeps import can_scan
+from temperwalk.markov.walker import TABLE_SIZE, Walker
+from temperwalk.models.binary.flips import FlipModel
+from temperwalk.testing.inspection import Inspection
+
+_PROPOSALS, _MOST_LISTED, _MOST_ROWS = 32, 1 << 14, 1 << 10
+_PASSES, _MOST_TRIES, _LEAST_SWEEPS = 10, 5000, 20
+_CLIMB_DRAWS, _CLIMB_STATES = 500, 2
+_NOW = 5
+
+
+def check_shortcuts(inspection: Inspection, tolerance: float) -> None:
+    """Check each shortcut that a solver would take. The row hook is first, as a fault in it shows in the others."""
+    model = inspection.model
+    places = [Neighbourhood(inspection, state, tolerance) for state in inspection.visited]
+    if isinstance(model, FlipModel) and model.vectorised_rows:
+        for place in places:
+            _check_local_fields(place)
+    if can_scan(model):
+        scan = ScanCheck(inspection)
+        for place in places:
+            scan.check(place)
+    if can_list(model):
+        for place in places:
+            _check_listing(place)
+
+
+class Neighbourhood:
+    """A state, and a sample of the moves from it that aren't forbidden, with their deltas, cheapest first."""
+
+    def __init__(self, inspection: Inspection, state: Any, tolerance: float) -> None:
+        self.inspection, self.state = inspection, state
+        self.model: Any = inspection.model
+        self.cost = self.model.cost(state)
+        proposals = (self.proposal() for _ in range(_PROPOSALS))
+        self.moves = sorted((move for move in proposals if move[0] < math.inf), key=lambda move: move[0])
+        self.scale = max((abs(delta) for delta, _ in self.moves), default=0.0) or 1.0
+        self.margin = 2 * tolerance + 1e-9 * self.scale  # A listing may take deltas that agree to 11 digits for ties.
+
+    def proposal(self) -> tuple[float, Any]:
+        transition = self.model.random_transition(self.state, self.inspection.rng)
+        return self.model.cost_difference(self.state, transition), transition
+
+    def pair(self, method: str, *arguments: Any, via: str | None = None) -> tuple[Any, Any, Any]:
+        """Call a method that returns a number and a move on a copy of the state, and return all three."""
+        state, fail = clone(self.state), self.inspection.fail
+        result = self.inspection.call(via or method, state, *arguments, blame=method)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], numbers.Real)):
+            fail(method, f"returned {result!r}, not a number and a transition")
+        if not abs(self.model.cost(state) - self.cost) <= self.margin:
+            fail(method, "changed the cost of the state that it was given: it must return a move without making it")
+        return *result, state
+
+    def delta(self, method: str, state: Any, transition: Any) -> float:
+        """Make a move that a shortcut returned, and return its delta, which `cost` has to bear out."""
+        try:
+            if (delta := self.model.cost_difference(state, transition)) == math.inf:
+                self.inspection.fail(method, f"returned the move {shown(transition)}, which is forbidden")
+            self.model.apply_transition(state, transition)
+        except (LookupError, TypeError, ValueError) as error:
+            self.inspection.fail(method, f"returned {shown(transition)}, which isn't a move: it raised {error!r}")
+        if not abs((change := self.model.cost(state) - self.cost) - delta) <= self.margin:
+            self.inspection.fail(
+                method, f"returned the move {shown(transition)}, priced at {delta}, but the cost changed by {change}"
+            )
+        return float(delta)
+
+
+def _check_local_fields(place: Neighbourhood) -> None:
+    model, state, inspection = place.model, place.state, place.inspection
+    start = int(inspection.rng.integers(model.n))
+    for first in 0, start:
+        stop = min(model.n, first + _MOST_ROWS)
+        fields = inspection.call("local_fields", clone(state), first, stop)
+        if not isinstance(fields, np.ndarray) or fields.shape != (stop - first,):
+            inspection.fail("local_fields", f"must return an array with one entry for each of sites {first} to {stop}")
+        expected = FlipModel.local_fields(model, state, first, stop)
+        for site in np.flatnonzero(~np.isclose(fields, expected, rtol=0, atol=place.margin))[:1]:
+            inspection.fail(
+                "local_fields",
+                f"gave {fields[site]} for site {first + site}, but its cost_difference over its change in value is "
+                f"{expected[site]}",
+            )
+
+
+@attrs.define(eq=False, slots=False)
+class FixedThreshold(Walker):
+    """A walker whose thresholds are all one number, which it also offers as a table if it is `tabulated`."""
+
+    threshold: float = 0.0
+    tabulated: bool = False
+
+    def accept(self, cost_diff: float) -> bool:
+        return cost_diff < self.threshold
+
+    def draw_threshold(self) -> float:
+        return self.threshold
+
+    def threshold_table(self) -> np.ndarray:
+        return np.full(TABLE_SIZE if self.tabulated else 0, self.threshold / self.temperature, np.float32)
+
+
+class ScanCheck:
+    """A `scan` is held to thresholds that we fix. `next_accepted` draws its own, so it gets statistical tests."""
+
+    def __init__(self, inspection: Inspection) -> None:
+        self.inspection, self.rng, self.fail = inspection, inspection.rng, inspection.fail
+        self.method = "scan" if can_scan(inspection.model, metropolis=False) else "next_accepted"
+        self.size = inspection.call("scan_size")
+        if not isinstance(self.size, numbers.Integral) or self.size < 1:
+            self.fail("scan_size", f"returned {self.size!r}, not a whole number above 0")
+        self.fixed, self.metropolis = FixedThreshold(inspection.model, self.rng), Metropolis(inspection.model, self.rng)
+        self.fixed.init()
+        self.metropolis.init()
+        self.climb_checks = 0
+
+    def check(self, place: Neighbourhood) -> None:
+        if self.method == "scan":
+            deltas = [delta for delta, _ in place.moves] or [0.0]
+            for threshold in deltas[0] - 2 * place.margin, deltas[0] + 2 * place.margin, deltas[-1] + place.scale:
+                for self.fixed.tabulated in False, True:
+                    # The table is then ±1, which single precision holds exactly.
+                    self.fixed.threshold, self.fixed.temperature = threshold, abs(threshold) or 1.0
+                    self.check_threshold(place, self.fixed, threshold)
+        else:
+            self.metropolis.set_temperature(place.margin / 100)
+            self.check_threshold(place, self.metropolis, 0.0)
+            if self.climb_checks < _CLIMB_STATES:
+                self.check_climbs(place)
+        self.check_pausing(place)
+
+    def scan(self, place: Neighbourhood, walker: Walker, first: int, stop: int) -> tuple[int, Any, Any]:
+        walker.replica = Replica(place.state, place.cost)
+        position, transition, state = place.pair(self.method, walker, first, stop, via="scan")
+        if not (isinstance(position, numbers.Integral) and first <= position <= stop):
+            self.fail(self.method, f"returned the position {position}, which isn't one from {first} to {stop}")
+        return int(position), transition, state
+
+    def check_threshold(self, place: Neighbourhood, walker: Walker, threshold: float) -> None:
+        """A move that it returns must be under the threshold, and it must return one if proposals can find one."""
+        rule = f"the walker's threshold of {threshold}" if walker is self.fixed else "0, at a temperature near 0"
+        passing = [move for move in place.moves if move[0] < threshold - place.margin]
+        sweep, sweeps = 0, 1
+        while sweep < sweeps:
+            position, transition, state = self.scan(place, walker, 0, self.size)
+            if position < self.size:
+                if (delta := place.delta(self.method, state, transition)) > threshold + place.margin:
+                    self.fail(self.method, f"returned the move {shown(transition)}, whose delta {delta} is over {rule}")
+                return
+            if sweep == 0 and passing:
+                sweeps = self.sweeps_to_find(place, threshold)
+            sweep += 1
+        if sweeps > 1:
+            delta, transition = passing[0]
+            self.fail(self.method, f"passed over the move {shown(transition)}, whose delta {delta} is under {rule}")
+
+    def sweeps_to_find(self, place: Neighbourhood, threshold: float) -> int:
+        """Return the sweeps in which even a scan of one random move a position finds one, or 0 if they are too rare.
+
+        With thrice the tries in which proposals found ten, it misses with a chance of 4⁻¹⁰.
+        """
+        passes = 0
+        for tries in range(1, _MOST_TRIES):
+            passes += place.proposal()[0] < threshold - place.margin
+            if passes == _PASSES:
+                return max(_LEAST_SWEEPS, math.ceil(3 * tries / self.size))
+        return 0
+
+    def check_climbs(self, place: Neighbourhood) -> None:
+        """If a share r of scans of one position offer a climb of d or less, at least r/e must pass at temperature d."""
+        state = clone(place.state)
+
+        def deltas(temperature: float, draws: int) -> np.ndarray:
+            found = (place.model.next_accepted(state, self.rng, temperature, 0, 1) for _ in range(draws))
+            return np.array([place.model.cost_difference(state, move) for position, move in found if position == 0])
+
+        climb = place.scale
+        for _ in range(3):
+            if (climb := deltas(2 * climb, _PROPOSALS).min(initial=climb)) <= place.margin:
+                return
+        self.climb_checks += 1
+        least = (deltas(2 * climb, _CLIMB_DRAWS) <= climb + place.margin).sum() / math.e
+        passes = len(deltas(climb, _CLIMB_DRAWS))
+        if least - passes > 5 * math.sqrt(least / math.e + passes + 1):
+            self.fail(
+                self.method,
+                f"made {passes} moves in {_CLIMB_DRAWS} tries at a temperature equal to their delta, where Metropolis "
+                f"makes about {least:.0f} or more: its threshold is temperature * rng.standard_exponential()",
+            )
+
+    def check_pausing(self, place: Neighbourhood) -> None:
+        """A sweep that pauses on the way must find what a whole one does."""
+        walker, seed = self.metropolis, self.rng.integers(1 << 62)
+        walker.set_temperature(max(place.moves[0][0] if place.moves else 0.0, place.scale / 100))
+        walker.set_rng(np.random.default_rng(seed))
+        position, transition, _ = self.scan(place, walker, 0, self.size)
+        whole = position, shown(transition) if position < self.size else None, walker.rng.random()
+        walker.set_rng(np.random.default_rng(seed))
+        state, position = clone(place.state), 0
+        for stop in sorted({1, int(self.rng.integers(self.size)) + 1, self.size}):
+            position, transition = self.inspection.call("scan", state, walker, position, stop, blame=self.method)
+            if position < stop:
+                break
+        if whole != (position, shown(transition) if position < self.size else None, walker.rng.random()):
+            self.fail(
+                self.method,
+                "gave another result when its sweep was cut in parts: its draws must come from the generator that it "
+                "is given, and mustn't depend on `stop`",
+            )
+
+
+def _check_listing(place: Neighbourhood) -> None:
+    inspection, rng = place.inspection, place.inspection.rng
+    shape = inspection.call("listing_shape")
+    if not (np.shape(shape) == (3,) and all(isinstance(size, numbers.Integral) and size > 0 for size in shape)):
+        inspection.fail("listing_shape", f"returned {shape!r}, not the numbers of rows, moves in a row and items")
+    rows, width, items = shape
+    stop = max(1, min(rows, _MOST_ROWS, _MOST_LISTED // width))
+    middle = place.moves[len(place.moves) // 4][0] + 2 * place.margin if place.moves else 0.0
+    mixed = _NOW + rng.integers(-1, 2, items)
+    for free_at, aspiration in (np.full(items, _NOW), -math.inf), (mixed, -math.inf), (mixed + 1, middle):
+        least = _listed(place, 0, stop, free_at, aspiration)
+        for delta, transition in place.moves if stop == rows else ():
+            is_allowed = _is_free(place, transition, free_at) or delta < aspiration - place.margin
+            if is_allowed and delta < least - place.margin:
+                inspection.fail(
+                    "best_transition",
+                    f"returned {least}, but the move {shown(transition)} is allowed and costs {delta}",
+                )
+        if stop > 1:
+            cut = int(rng.integers(1, stop))
+            parts = _listed(place, 0, cut, free_at, aspiration), _listed(place, cut, stop, free_at, aspiration)
+            if not math.isclose(min(parts), least, rel_tol=0, abs_tol=place.margin):
+                inspection.fail(
+                    "best_transition", f"returned {least} for rows 0 to {stop}, but {parts} for those around {cut}"
+                )
+
+
+def _listed(place: Neighbourhood, first: int, stop: int, free_at: np.ndarray, aspiration: float) -> float:
+    """Return the least delta that the model lists in these rows, once its move has proved to be allowed."""
+    method, fail = "best_transition", place.inspection.fail
+    claimed, transition, state = place.pair(method, first, stop, stop - first, free_at.copy(), _NOW, aspiration)
+    if claimed != math.inf:
+        delta = place.delta(method, state, transition)
+        if not abs(claimed - delta) <= place.margin:
+            fail(method, f"returned {claimed} for the move {shown(transition)}, whose cost_difference is {delta}")
+        if not (_is_free(place, transition, free_at) or delta < aspiration + place.margin):
+            fail(method, f"returned the move {shown(transition)}, which is tabu and isn't under the aspiration")
+    return float(claimed)
+
+
+def _is_free(place: Neighbourhood, transition: Any, free_at: np.ndarray) -> bool:
+    pairs = place.inspection.call("changed_items", place.state, transition)
+    are_pairs = isinstance(pairs, tuple | list) and all(np.shape(pair) == (2,) for pair in pairs)
+    if not (are_pairs and all(0 <= item < len(free_at) and group > 0 for item, group in pairs)):
+        place.inspection.fail(
+            "changed_items", f"returned {pairs!r}, not pairs of an item under {len(free_at)} and the size of its group"
+        )
+    return all(free_at[item] <= _NOW for item, _ in pairs)
