@@ -5,6 +5,7 @@ format is never written again.
 """
 
 import contextlib
+import copy
 import json
 import sys
 import tempfile
@@ -89,6 +90,58 @@ class Wrapping(tw.Model):
         return self.inner.same_state(first.choice, second.choice)
 
 
+@attrs.define(eq=False, kw_only=True)
+class AgedSelection(tw.Selection):
+    moves: int = 0
+
+
+class Extending(tw.ExactKPortfolioModel):
+    """Its states are a subclass of the built-in ones."""
+
+    def random_state(self, rng):
+        return AgedSelection(**attrs.asdict(super().random_state(rng), recurse=False))
+
+    def make_state(self, start):
+        return copy.deepcopy(start) if isinstance(start, AgedSelection) else super().make_state(start)
+
+    def apply_transition(self, state, transition):
+        super().apply_transition(state, transition)
+        state.moves += 1
+
+
+@attrs.define(eq=False)
+class Both:
+    first: object
+    second: object
+
+
+class Pair(tw.Model):
+    """The sum of two built-in models, whose states are of one class."""
+
+    def __init__(self, *models):
+        self.models = list(models)
+
+    def half(self, state, transition):
+        return self.models[transition[0]], (state.first, state.second)[transition[0]]
+
+    def random_state(self, rng):
+        return Both(*(model.random_state(rng) for model in self.models))
+
+    def cost(self, state):
+        return self.models[0].cost(state.first) + self.models[1].cost(state.second)
+
+    def random_transition(self, state, rng):
+        return rng.integers(2), rng.integers(6)
+
+    def cost_difference(self, state, transition):
+        model, half = self.half(state, transition)
+        return model.cost_difference(half, transition[1])
+
+    def apply_transition(self, state, transition):
+        model, half = self.half(state, transition)
+        model.apply_transition(half, transition[1])
+
+
 def altered(model, **values):
     vars(model).update(values)
     return model
@@ -110,6 +163,8 @@ MODELS = {
     "ising": lambda salt=0: tw.IsingModel(numbers(12, salt=salt), numbers(12, 12)),
     "sparse_ising": lambda salt=0: tw.IsingModel(numbers(24), sparse(salt=salt)),
     "wrapping": lambda salt=0: Wrapping(MODELS["portfolio"](salt)),
+    "extending": lambda salt=0: Extending(*moments(salt=salt), 0.5, 4),
+    "pair": lambda salt=0: Pair(tw.QuboModel(numbers(6, 6, salt=salt)), tw.QuboModel(numbers(6, 6, salt=9))),
     "bag": lambda salt=0: BagSpins(12 + salt),
     "slotted": lambda salt=0: SlottedSpins(12 + salt),
     "counting": lambda salt=0: altered(Counting(), fields=numbers(12, salt=salt)),
@@ -155,6 +210,10 @@ CASES += [Case("fees", method, steps=100, options={"temperatures": [0.5, 1]}) fo
 def shown(state):
     if isinstance(state, Aged):
         return [shown(state.choice), state.moves]
+    if isinstance(state, AgedSelection):
+        return [state.x.tolist(), state.moves]
+    if isinstance(state, Both):
+        return [shown(state.first), shown(state.second)]
     if hasattr(state, "ups"):
         return [state.spins, sorted(state.ups), sorted(map(list, state.flips.items())), repr(state.last)]
     return [state.spins.tolist(), state.total] if hasattr(state, "spins") else getattr(state, "x", state).tolist()
@@ -167,9 +226,10 @@ def record(made, result):
         return [[each.cost, shown(each.state)] for each in replicas]
 
     def of_walker(walker):
-        counts = attrs.astuple(getattr(walker, "tally", None) or walker.acceptance)  # its name in format 1's release
+        counted = getattr(walker, "tally", None) or walker.acceptance  # its name in the release of format 1
+        counts = [counted.proposals, counted.accepts, counted.largest_change]
         memory = [list(map(repr, walker.recent)), sorted(walker.visits.items())] if hasattr(walker, "recent") else None
-        return [walker.temperature, entries([walker.replica]), counts[:4], getattr(walker, "clock", None), memory]
+        return [walker.temperature, entries([walker.replica]), counts, getattr(walker, "clock", None), memory]
 
     def of_run(run):
         members = [run.stage.members.fetch(place) for place in range(getattr(run, "filled", 0))]
@@ -178,6 +238,7 @@ def record(made, result):
             "generator": run.rng.bit_generator.state,
             "best": entries(run.archive.ranked()),
             "walkers": [of_walker(walker) for walker in run.stage.active_walkers()],
+            "climbs": getattr(run.stage, "climbs", np.zeros(0)).tolist(),
             "members": entries(members),
         }
 

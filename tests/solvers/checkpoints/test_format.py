@@ -50,7 +50,7 @@ def refused(case, model, version, path, cause):
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", MODELS)
 def test_a_stored_search_of_another_problem_is_refused(name, version, path):
-    refused(Case(name), MODELS[name](salt=1), version, path, r"another model \(model\.")
+    refused(Case(name), MODELS[name](salt=1), version, path, r"another model \((model\.|its states no longer cost)")
 
 
 @pytest.mark.parametrize("version", VERSIONS)
