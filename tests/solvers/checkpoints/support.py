@@ -19,10 +19,14 @@ SOLVERS = {
     "annealing": tw.SimulatedAnnealing,
     "population": functools.partial(tw.PopulationAnnealing, population=6),
 }
+NEWER_SOLVERS = {
+    "tabu": lambda model, **options: tw.TabuSearch(model, **options),
+    "own": lambda model, **options: basin_hopping()(model, **options),
+}
 
 
 def solver(method="tempering", model=None, **options):
-    return SOLVERS[method](model or Spins(12), **{"engine": "python"} | options)
+    return (SOLVERS | NEWER_SOLVERS)[method](model or Spins(12), **{"engine": "python"} | options)
 
 
 def outcome(result):
@@ -119,6 +123,43 @@ class Forgetful(tw.Metropolis):
             self.move(site, difference)
             self.recent.append(Flip(site, Side.UP))
             self.visits[site] += 1
+
+
+def basin_hopping():
+    """Return a solver of the user's own. Each call makes new classes of the same names, as a notebook's cell does."""
+
+    @dataclasses.dataclass
+    class Count:
+        hops: int = 0
+
+    class Hops(tw.Stage):
+        def __init__(self, walker, solver):
+            super().__init__([walker])
+            self.solver, self.home, self.count = solver, walker.replica.copy(), Count()
+
+        def after_sweep(self):
+            walker = self.walker
+            if walker.cost() < self.home.cost + walker.rng.standard_exponential():
+                self.home.copy_from(walker.replica)
+                self.count.hops += 1
+            walker.replica.copy_from(self.home)
+            for _ in range(self.solver.kicks):
+                move = walker.model.random_transition(walker.state(), walker.rng)
+                walker.move(move, walker.model.cost_difference(walker.state(), move))
+
+        def diagnostics(self):
+            return {"hops": self.count.hops}
+
+    class BasinHopping(tw.Solver):
+        def __init__(self, model, kicks=2, **options):
+            super().__init__(model, **options)
+            self.kicks = kicks
+
+        def first_stage(self, walker):
+            walker.set_temperature(0.01)
+            return Hops(walker, self)
+
+    return BasinHopping
 
 
 @contextlib.contextmanager

@@ -38,6 +38,8 @@ def test_each_mismatch_is_named(method, path):
         ({"walker": Forgetful(3)}, {"walker": Forgetful(4)}, "walker.tenure was 3, and is now 4"),
         ({}, {"scheduler": tw.ExchangeScheduler(2)}, "scheduler.interval"),
         ({"method": "population"}, {"method": "population", "population": 7}, "another population"),
+        ({"method": "tabu"}, {"method": "tabu", "tenure": 3}, "another tenure"),
+        ({"method": "own"}, {"method": "own", "kicks": 3}, "kicks was 2, and is now 3"),
     ],
 )
 def test_options_of_walkers_and_solvers_count(path, saved, now, cause):

@@ -12,7 +12,17 @@ import pytest
 import temperwalk as tw
 from temperwalk.runtime import loop
 from temperwalk.runtime.checkpoints import container
-from tests.solvers.checkpoints.support import BagSpins, Counting, Forgetful, SlottedSpins, ctrl_c_every, outcome, solver
+from tests.solvers.checkpoints.stored import MODELS, record
+from tests.solvers.checkpoints.support import (
+    NEWER_SOLVERS,
+    BagSpins,
+    Counting,
+    Forgetful,
+    SlottedSpins,
+    ctrl_c_every,
+    outcome,
+    solver,
+)
 from tests.toys import Spins, ground_state, random_terms
 
 
@@ -115,7 +125,8 @@ def test_the_last_checkpoint_survives_a_kill_while_saving(method, path):
 
 def test_time_counts_for_each_call_and_the_trace_for_all(path):
     first = solver(runs=2).solve(time_limit=0.1, checkpoint=path)
-    second = solver(runs=5).solve(time_limit=0.05, checkpoint=path)
+    with pytest.warns(UserWarning, match="the checkpoint holds 2"):
+        second = solver(runs=5).solve(time_limit=0.05, checkpoint=path)
     assert (second.stop_reason, second.diagnostics["runs"]) == ("time_limit", 2)
     assert second.proposals > first.proposals
     assert second.seconds >= 0.15
@@ -151,3 +162,20 @@ def test_a_lone_state_is_resumed(method, path):
     model = tw.ExactKQuadraticModel(*random_terms(4), 4)
     results = [outcome(solver(method, model).solve(checkpoint=path)) for _ in range(2)]
     assert results == [outcome(solver(method, model).solve())] * 2
+
+
+@pytest.mark.parametrize("newer", NEWER_SOLVERS)
+@pytest.mark.parametrize("model", [Spins, qubo])
+def test_tabu_search_and_a_users_solver_resume(newer, model, path):
+    for sweeps in (3, 7, 12):
+        resumed = solver(newer, model(), runs=2).solve(max_sweeps=sweeps, top=2, checkpoint=path)
+    assert outcome(resumed) == outcome(solver(newer, model(), runs=2).solve(max_sweeps=12, top=2))
+
+
+@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"bag", "slotted", "counting"}))
+def test_every_built_in_model_resumes_exactly(name, path):
+    for sweeps in (2, 5, 9):
+        paused = solver(model=MODELS[name]())
+        resumed = record(paused, paused.solve(max_sweeps=sweeps, top=2, checkpoint=path))
+    whole = solver(model=MODELS[name]())
+    assert resumed | {"trace": None} == record(whole, whole.solve(max_sweeps=9, top=2)) | {"trace": None}

@@ -17,7 +17,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.fingerprints import class_name, in_python, is_ours
+from temperwalk.engine.fingerprints import class_name, in_python, our_fields
 from temperwalk.engine.graph import attributes
 from temperwalk.runtime.checkpoints.container import CheckpointError
 from temperwalk.runtime.checkpoints.schema import attribute_names
@@ -242,9 +242,10 @@ class Decoder:
         names = attribute_names(cls)
         found = {names.get(field, field): self.decode(part) for field, part in fields.items()}
         # A field that is newer than the file starts at its default.
-        for field in attrs.fields(cls) if is_ours(cls) and attrs.has(cls) else ():
-            if field.name not in found and (default := field.default) is not attrs.NOTHING:
-                found[field.name] = default.factory() if hasattr(default, "factory") else default
+        for name in our_fields(cls) - found.keys():
+            default: Any = attrs.fields_dict(cls)[name].default
+            if default is not attrs.NOTHING:
+                found[name] = default.factory() if hasattr(default, "factory") else default
         for name, part in found.items():
             if isinstance(slot := getattr(cls, name, None), types.MemberDescriptorType):
                 slot.__set__(value, part)

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import for_another_thread
+from temperwalk.engine import for_another_thread, private_copy
 from temperwalk.engine.fingerprints import (
     class_name,
     digest,
@@ -20,13 +20,13 @@ from temperwalk.engine.fingerprints import (
     members,
     stated,
 )
-from temperwalk.engine.graph import Parts, attributes, parts, walk
+from temperwalk.engine.graph import Parts, attributes, parts, rebuilt, walk
 from temperwalk.markov.model import Model, checked_difference, random_start, sweep_size_of
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints import schema
 from temperwalk.runtime.checkpoints.container import CheckpointError
 from temperwalk.runtime.options import FreshSeed
-from temperwalk.runtime.run import Run, Stage
+from temperwalk.runtime.run import Run
 
 _FREE_OPTIONS = ("model", "walker", "engine", "runs", "workers", "executor", "_runs")
 _WALKER_WORK = {"model", "rng", "temperature", "archive", "replica", "acceptance", "sweep_position"}
@@ -106,28 +106,28 @@ class Fingerprint:
         self.digests |= {path: value for path, value in after.items() if path not in derived}
         self.changing = _differing(self._before, after) | _differing(walker, _walker_digests(solver.blank_walker()))
         self._walker = members(blank, "walker")
-        self._name_classes(state, moves, solver.new_walker(trial, np.random.default_rng(0), 1.0))
+        spare = rebuilt(type(solver), attributes(solver) | private_copy(self._options()) | {"model": trial})
+        self._name_classes(state, moves, spare.make_run(trial, np.random.default_rng(0), [], 1))
+
+    def _options(self) -> dict[str, Any]:
+        return {name: value for name, value in attributes(self.solver).items() if name not in _FREE_OPTIONS}
 
     def _roots(self, model: Model) -> dict[str, Any]:
-        options = attributes(self.solver).items()
-        return {"model": model} | {name: value for name, value in options if name not in _FREE_OPTIONS}
+        return {"model": model} | self._options()
 
     def _digests(self, model: Model) -> dict[str, str]:
         found = (digests(value, name, _stated_and_derived) for name, value in self._roots(model).items())
         return {path: value for each in found for path, value in each.items()}
 
-    def _name_classes(self, state: Any, moves: list[Any], walker: Walker) -> None:
-        used = {type(value) for _, value in walk((state, moves, walker), _storable_parts)} | {type(self.solver)}
+    def _name_classes(self, state: Any, moves: list[Any], run: Run) -> None:
+        used = {type(value) for _, value in walk((state, moves, run), _storable_parts)} | {type(self.solver)}
         used = {cls for cls in used if not is_standard(cls)}
-        stages: list[type] = [Run, Stage]
-        for cls in stages:
-            stages += cls.__subclasses__()
         # A walker's memory may start empty and come to hold a class that was defined beside it.
         homes = {base.__module__ for cls in used for base in cls.__mro__} - set(sys.stdlib_module_names)
         spaces = [vars(sys.modules[home]) for home in sorted(homes) if home in sys.modules] + [*map(vars, used)]
         nearby = [each for space in spaces for each in space.values() if isinstance(each, type)]
         nearby = [cls for cls in nearby if cls.__module__ in homes]
-        self.classes = {class_name(cls): cls for cls in (types.SimpleNamespace, *stages, *nearby, *used)}
+        self.classes = {class_name(cls): cls for cls in (types.SimpleNamespace, *nearby, *used)}
         shapes = {}
         for path, value in reversed(list(walk(state, _storable_parts))):
             if any(map(is_ours, type(value).__mro__)):
@@ -135,7 +135,7 @@ class Fingerprint:
                 shapes[place] = {name: getattr(part, "shape", None) for name, part in attributes(value).items()}
                 self.classes |= {place: type(value)} if is_ours(type(value)) else {}
         self.classes |= schema.CLASSES
-        self.layout = digest([sys.modules["temperwalk"].__version__, shapes, set(attributes(walker))])
+        self.layout = digest([sys.modules["temperwalk"].__version__, shapes, set(attributes(run.stage.walker))])
 
     def borrowed(self, model: Model, parts: Parts = _stated_and_derived) -> dict[str, Any]:
         """Return the caller's objects that a run with this copy of the model may refer to, by path."""
@@ -146,7 +146,8 @@ class Fingerprint:
         """Return what a file refers to by name, instead of storing it."""
         functions = {path: value for path, value in self._walker.items() if isinstance(value, _CODE)}
         found = {path: value for path, value in self.borrowed(model).items() if not isinstance(value, _CONSTANTS)}
-        return _FACTORIES | functions | {path: value for path, value in found.items() if path not in self.changing}
+        found = {path: value for path, value in found.items() if path not in self.changing}
+        return _FACTORIES | functions | {"solver": self.solver} | found
 
     def adopt_seed(self, seed: int) -> None:
         self.solver.seed = FreshSeed(seed)

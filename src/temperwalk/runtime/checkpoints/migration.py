@@ -89,9 +89,26 @@ def from_format_1(document: dict[str, Any], fingerprint: Fingerprint) -> dict[st
         return ["ref", row] if changeable else node
 
     pairs = [convert(pair)[1] for pair in document["runs"]]
+    for node in [node for node in objects if node[0] == "object"]:
+        _rearrange(node, objects)
     runs = [{"run": run, "counters": counters} for run, counters in pairs]
     converted = {"runs": runs, "history": convert(document["history"]), "objects": objects, "layout": None}
     return document | converted | {"fingerprint": _digests_from_format_1(document["setting"], fingerprint)}
+
+
+def _rearrange(node: Node, objects: list[Node]) -> None:
+    """Make the changes to a run or a stage that are more than new names."""
+    _, tag, fields = node
+    if tag in ("@anneal", "@generation", "@pilot", "@polish"):
+        walker = fields.pop("walker")
+        objects.append(["list", [walker]])
+        fields["walkers"] = ["ref", len(objects) - 1]
+        if tag == "@anneal":  # Its climbs so far are in the stage's own count, which would take them in again.
+            objects[objects[walker[1]][2]["acceptance"][1]][2]["climbs"] = 0
+    elif tag == "@tempering_run" and fields.pop("polishes"):
+        node[1] = "@polished_run"
+    elif tag == "@tempering_run":
+        del fields["polish_share"], fields["polish_moves"], fields["credited_cost"]
 
 
 def _digests_from_format_1(saved: dict[str, str], fingerprint: Fingerprint) -> dict[str, str]:
