@@ -121,7 +121,7 @@ class ScanCheck:
         self.inspection, self.rng, self.fail = inspection, inspection.rng, inspection.fail
         self.method = "scan" if can_scan(inspection.model, metropolis=False) else "next_accepted"
         self.size = inspection.call("scan_size")
-        if not isinstance(self.size, numbers.Integral) or self.size < 1:
+        if not isinstance(self.size, int | np.integer) or self.size < 1:
             self.fail("scan_size", f"returned {self.size!r}, not a whole number above 0")
         self.fixed, self.metropolis = FixedThreshold(inspection.model, self.rng), Metropolis(inspection.model, self.rng)
         self.fixed.init()
@@ -146,7 +146,7 @@ class ScanCheck:
     def scan(self, place: Neighbourhood, walker: Walker, first: int, stop: int) -> tuple[int, Any, Any]:
         walker.replica = Replica(place.state, place.cost)
         position, transition, state = place.pair(self.method, walker, first, stop, via="scan")
-        if not (isinstance(position, numbers.Integral) and first <= position <= stop):
+        if not (isinstance(position, int | np.integer) and first <= position <= stop):
             self.fail(self.method, f"returned the position {position}, which isn't one from {first} to {stop}")
         return int(position), transition, state
 
@@ -226,7 +226,7 @@ class ScanCheck:
 def _check_listing(place: Neighbourhood) -> None:
     inspection, rng = place.inspection, place.inspection.rng
     shape = inspection.call("listing_shape")
-    if not (np.shape(shape) == (3,) and all(isinstance(size, numbers.Integral) and size > 0 for size in shape)):
+    if not (np.shape(shape) == (3,) and all(isinstance(size, int | np.integer) and size > 0 for size in shape)):
         inspection.fail("listing_shape", f"returned {shape!r}, not the numbers of rows, moves in a row and items")
     rows, width, items = shape
     stop = max(1, min(rows, _MOST_ROWS, _MOST_LISTED // width))
