@@ -48,9 +48,10 @@ def test_a_problem_goes_to_each_worker_once(name, request, tmp_path, monkeypatch
     assert 2 <= sum(size > problem.bulk.nbytes for size in sizes) <= (2 if name == "pool" else 4)
 
 
-def test_small_jobs_travel_in_batches(pool, monkeypatch):
-    sizes = weigh_calls(monkeypatch, pool)
-    assert len(list(dispatch(max, [(0, number) for number in range(2000)], pool))) == 2000
+@pytest.mark.parametrize("problems", [1, 2000])
+def test_small_jobs_travel_in_batches(problems, pool, monkeypatch):
+    sizes, jobs = weigh_calls(monkeypatch, pool), [(number % problems, 1000) for number in range(2000)]
+    assert sorted(dispatch(max, jobs, pool)) == list(dispatch(max, jobs))
     assert len(sizes) < 200
 
 

@@ -69,6 +69,12 @@ def test_a_large_problem_goes_to_each_worker_once(client, tmp_path, monkeypatch)
     assert sum(size > problem.bulk.nbytes for size in sizes) == len(pids) == 2
 
 
+def test_a_single_run_stays_on_the_worker_that_has_its_model(client, tmp_path):
+    model = NotedSpins(tmp_path / "log")
+    tw.ParallelTempering(model, runs=1, engine="python", executor=client).solve(time_limit=0.5)
+    assert len(notes(model.log)) == 1
+
+
 def test_the_callers_choice_of_workers_stands(client):
     address = max(client.nthreads())
     where = dispatch(lambda *_: distributed.get_worker().address, [(0, 0)] * 20, client.get_executor(workers=[address]))

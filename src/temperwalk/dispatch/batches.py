@@ -1,7 +1,6 @@
 """Groups jobs into batches that are long enough to be worth a task, and tries again where a worker dies."""
 
 import collections
-import itertools
 import math
 from collections.abc import Generator, Sequence
 from typing import Any
@@ -27,18 +26,20 @@ def dispatch(function: Function, jobs: Sequence[tuple[Any, Any]], executor: Any 
     return _Batches(function, jobs, executor).results()
 
 
+def _call(shared: tuple[Function, list[Any]], call: tuple[int, Any]) -> Any:
+    (function, problems), (which, argument) = shared, call
+    return function(problems[which], argument)
+
+
 class _Batches:
-    """A batch is a range of `order`, in which jobs on one problem are together, so nobody keeps many problems."""
+    """A batch is a range of `calls`. There, jobs on one problem are together, so that nobody keeps many problems."""
 
     def __init__(self, function: Function, jobs: Sequence[tuple[Any, Any]], executor: Any) -> None:
         groups = collections.defaultdict(list)
         for index, (shared, _) in enumerate(jobs):
             groups[id(shared)].append(index)
-        self.jobs, self.order = jobs, list(itertools.chain(*groups.values()))
-        self.unsent = (
-            (Broadcast(function, jobs[self.order[first]][0], threads=uses_threads(executor)), range(first, end))
-            for first, end in itertools.pairwise(itertools.accumulate(map(len, groups.values()), initial=0))
-        )
+        self.function, self.jobs, self.groups = function, jobs, collections.deque(groups.values())
+        self.calls: list[tuple[int, tuple[int, Any]]] = []  # a job's index, and the argument for `_call`
         self.waiting: list[tuple[Broadcast, range]] = []
         self.last_tries: list[tuple[Broadcast, range]] = []  # sent alone, so that no other job can be the cause
         self.deaths: collections.Counter[range] = collections.Counter()
@@ -62,13 +63,24 @@ class _Batches:
 
     def _fill(self) -> None:
         while (capacity := self.dispatcher.capacity) > len(self.dispatcher.tasks):
-            work = self.waiting.pop() if self.waiting else next(self.unsent, None)
-            if work is None and (self.dispatcher.tasks or not self.last_tries):
-                return
-            broadcast, span = work or self.last_tries.pop()
             size = min(self.size, math.ceil(self.left / capacity))  # Near the end, all workers should finish together.
+            if self.groups and not self.waiting:
+                self._broadcast(size)
+            if not self.waiting and (self.dispatcher.tasks or not self.last_tries):
+                return
+            broadcast, span = (self.waiting or self.last_tries).pop()
             self._requeue(broadcast, span[size:])
-            self.dispatcher.send(span[:size], broadcast, [self.jobs[self.order[at]][1] for at in span[:size]])
+            self.dispatcher.send(span[:size], broadcast, [self.calls[at][1] for at in span[:size]])
+
+    def _broadcast(self, size: int) -> None:
+        """Pack the next problem, with those after it whose jobs fit into the same batch."""
+        first, problems = len(self.calls), list[Any]()
+        while self.groups and (not problems or len(self.calls) - first + len(self.groups[0]) <= size):
+            group = self.groups.popleft()
+            self.calls += [(index, (len(problems), self.jobs[index][1])) for index in group]
+            problems.append(self.jobs[group[0]][0])
+        broadcast = Broadcast(_call, (self.function, problems), threads=uses_threads(self.dispatcher.executor))
+        self._requeue(broadcast, range(first, len(self.calls)))
 
     def _requeue(self, broadcast: Broadcast, *spans: range) -> None:
         self.waiting += [(broadcast, span) for span in reversed(spans) if span]
@@ -77,12 +89,12 @@ class _Batches:
         done = len(task.results)
         self._requeue(task.broadcast, task.tag[done:])
         self.size = max(1, min(_GROWTH * self.size, int(done * BATCH_SECONDS / max(task.report.seconds, 1e-9))))
-        return [(self.order[at], result) for at, result in zip(task.tag, task.results, strict=False)]
+        return [(self.calls[at][0], result) for at, result in zip(task.tag, task.results, strict=False)]
 
     def _lose(self, task: Task) -> list[tuple[int, Any]]:
         span = task.tag
         if self.deaths[span] >= TRIES - 1:
-            return [(self.order[span[0]], WorkerLost("its worker died in every try"))]
+            return [(self.calls[span[0]][0], WorkerLost("its worker died in every try"))]
         self.deaths[span] += task.deaths if len(span) == 1 else 0  # In a batch, any job may have been the cause.
         if self.deaths[span] >= TRIES - 1:
             self.last_tries.append((task.broadcast, span))
