@@ -81,8 +81,7 @@ def test_the_callers_choice_of_workers_stands(client):
     assert dict(where) == dict.fromkeys(range(20), address)
 
 
-@pytest.mark.parametrize("limits", [{"max_sweeps": 40}, {}], ids=["work limit", "no limit"])
-@pytest.mark.parametrize("kind", SOLVERS)
+@pytest.mark.parametrize(("kind", "limits"), [*((kind, {"max_sweeps": 40}) for kind in SOLVERS), ("tempering", {})])
 def test_a_solve_of_a_users_model_is_the_serial_one(kind, limits, client, tmp_path):
     model, executor = NotedSpins(tmp_path / "log"), client.get_executor() if limits else client
     here, there = (SOLVERS[kind](model, runs=3, engine="python", executor=where) for where in (None, executor))

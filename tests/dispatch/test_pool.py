@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 from temperwalk.dispatch import LocalPool, WorkerLost
@@ -46,8 +47,20 @@ def test_a_script_needs_no_main_guard_and_its_output_stays_clean(tmp_path):
     assert not any(map(is_running, notes(tmp_path / "pids")))
 
 
-def test_without_cloudpickle_a_scripts_class_gets_advice(tmp_path):
-    _, err = start(tmp_path, 0, "sys.modules['cloudpickle'] = None").communicate(timeout=60)
+WITHOUT_CLOUDPICKLE = """
+sys.modules["cloudpickle"] = None
+import temperwalk as tw
+from temperwalk.dispatch import LocalPool
+
+with LocalPool(1) as pool:
+    solver = tw.SimulatedAnnealing(tw.QuboModel([[-1, 3], [0, -2]]), engine="python", executor=pool)
+    print(solver.solve(max_sweeps=20).cost)
+"""
+
+
+def test_without_cloudpickle_a_built_in_model_is_solved_and_a_scripts_class_gets_advice(tmp_path):
+    out, err = start(tmp_path, 0, WITHOUT_CLOUDPICKLE).communicate(timeout=60)
+    assert float(out) == -2
     assert 'pip install ".[parallel]"' in err
 
 
@@ -75,6 +88,16 @@ def test_it_is_an_executor_that_outlives_a_worker_and_shares_the_cores(monkeypat
         assert pool.submit(os.getenv, "OPENBLAS_NUM_THREADS").result() == str(max(1, usable_cores() // 2))
         pid = pool.submit(os.getpid).result()
     assert not is_running(pid)
+
+
+def test_a_worker_that_is_killed_while_idle_costs_no_call_and_a_shutdown_need_not_wait():
+    pool = LocalPool(1)
+    psutil.Process(first := pool.submit(os.getpid).result()).kill()
+    assert eventually(lambda: not is_running(first) and psutil.Process(first).num_threads() == 1)
+    second = pool.submit(os.getpid)
+    pool.shutdown(wait=False)
+    assert second.result() != first
+    assert eventually(lambda: not is_running(second.result()))
 
 
 def test_a_worker_that_cannot_start_is_no_lost_job(monkeypatch):

@@ -42,7 +42,7 @@ def test_the_result_is_the_serial_one(kind, limits, executor):
 def test_compiled_workers_give_the_serial_result_and_their_compiling_is_not_counted(pool):
     model = tw.ExactKQuadraticModel(*random_terms(30), 6)
     options = {"runs": 2, "temperatures": [0.5, 1, 2]}
-    there = tw.ParallelTempering(model, engine="compiled", executor=pool, **options).solve(max_sweeps=200)
+    there = tw.ParallelTempering(model, engine="compiled", executor=pool, workers=1, **options).solve(max_sweeps=200)
     assert outcome(there) == outcome(tempering(model, **options).solve(max_sweeps=200))
     assert there.engine == "compiled"
     assert there.compile_seconds > 0
