@@ -205,6 +205,20 @@ CASES += [Case("portfolio", method, options={"runs": 2, "temperatures": [0.25, 0
 CASES += [Case(model, method, steps=23) for model in ("most", "fees") for method in SOLVERS]
 CASES += [Case("polished", steps=steps) for steps in (23, 400, 1500)]
 CASES += [Case("fees", method, steps=100, options={"temperatures": [0.5, 1]}) for method in SOLVERS]
+# The release of format 1 didn't have these solvers.
+NEWER_CASES = [
+    Case("counting", "tabu", tw.Tabu),
+    Case("qubo", "tabu", tw.Tabu),
+    Case("portfolio", "tabu", tw.Tabu),
+    Case("portfolio", "own"),
+]
+
+
+def cases(version):
+    """Later formats keep fewer files, since they store all models alike."""
+    if version == 1:
+        return CASES
+    return [case for case in CASES if case.method == "tempering" or case.model in ("fees", "qubo")] + NEWER_CASES
 
 
 def shown(state):
@@ -257,7 +271,7 @@ def unpack(version, case, path):
 
 def write(version):
     with zipfile.ZipFile(FOLDER / f"format-{version}.zip", "w", zipfile.ZIP_LZMA) as archive:
-        for case in CASES:
+        for case in cases(version):
             with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
                 path = Path(folder, "search")
                 if case.steps:

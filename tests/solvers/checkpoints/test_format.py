@@ -1,17 +1,20 @@
 """Every later release has to open the files of this one, so what they hold changes only on purpose."""
 
+import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.runtime.checkpoints import CheckpointError, container
+from temperwalk.runtime.checkpoints import CheckpointError, container, schema
 from tests.solvers.checkpoints import stored
-from tests.solvers.checkpoints.stored import CASES, MANDATE, MODELS, SWEEPS, TOP, Case
-from tests.solvers.checkpoints.support import solver
+from tests.solvers.checkpoints.stored import MANDATE, MODELS, SWEEPS, TOP, Case
+from tests.solvers.checkpoints.support import outcome, solver
 
-VERSIONS = [1]
+VERSIONS = range(1, container.VERSION + 1)
+STORED = [(version, case) for version in VERSIONS for case in stored.cases(version)]
 
 
 def rounded(value):
@@ -23,8 +26,7 @@ def rounded(value):
     return pytest.approx(value, rel=1e-12) if isinstance(value, float) else value
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize(("version", "case"), STORED, ids=str)
 def test_a_stored_search_keeps_all_that_it_held_and_goes_on(case, version, path):
     held = stored.unpack(version, case, path)
     for _ in range(2):  # The first opening saves it again, in the present format.
@@ -77,6 +79,51 @@ def test_the_first_files_of_format_1_resume(method, path):
     model = tw.ExactKQuadraticModel(steps.reshape(10, 10) ** 2 % 17 / 8, steps[:10] % 3 / 4, 4)
     assert solver(method, model).solve(time_limit=1e-9, top=2, checkpoint=path).diagnostics["sweeps"] == 3
     assert solver(method, model).solve(max_sweeps=20, top=2, checkpoint=path).diagnostics["sweeps"] == 20
+
+
+def documented_fields():
+    page = (Path(__file__).parents[3] / "docs" / "checkpoints.md").read_text(encoding="utf-8")
+    shared = dict(re.findall(r"All \*(\w+)s\* have [^`]*`(.*?)`", page))
+    rows = re.findall(r"^\| `(@\w+)` \| (.*?) \|(.*)\|$", page, re.MULTILINE)
+    return {
+        tag: {*own.strip("` ").split(), *(shared.get(text.split()[1], "") if text[:2] == "A " else "").split()}
+        for tag, text, own in rows
+    }
+
+
+def test_what_is_written_is_the_documented_schema(path):
+    documented, written = documented_fields(), set()
+    assert documented.keys() == schema.CLASSES.keys()
+    for case in stored.cases(container.VERSION):
+        if case.model in ("qubo", "polished", "counting", "weighted_mandated", "wrapping") and not case.steps:
+            path.unlink(missing_ok=True)
+            for limit in {"time_limit": 1e-9}, {"max_sweeps": 1}:
+                case.solve(checkpoint=path, **limit)
+                for _, name, fields in (row for row in container.read(path)[1]["objects"] if row[0] == "object"):
+                    assert "temperwalk" not in name
+                    if name.startswith("@") and not name.startswith(schema.STATE):
+                        assert {field for field in fields if field[0] != "_"} == documented[name], name
+                        written.add(name)
+    assert documented.keys() - written == {"@stage"}
+
+
+def test_renaming_a_class_of_ours_changes_nothing(path, monkeypatch):
+    whole = Case("weighted").solve(max_sweeps=4)[1]
+    made, _ = Case("weighted").solve(max_sweeps=2, checkpoint=path)
+    for cls in {*schema.CLASSES.values(), type(whole.state)} - {type(made.blank_walker())}:
+        monkeypatch.setattr(cls, "__name__", f"Other{cls.__name__}")
+        monkeypatch.setattr(cls, "__module__", f"{cls.__module__}_moved")
+    resumed = Case("weighted").solve(max_sweeps=4, checkpoint=path)[1]
+    assert (resumed.cost, resumed.diagnostics) == (whole.cost, whole.diagnostics)
+
+
+def test_a_migrated_search_goes_on_compiled(path):
+    case = Case("most")
+    stored.unpack(1, case, path)
+    made = solver(model=MODELS["most"](), engine="compiled")
+    compiled = made.solve(max_sweeps=300, top=TOP, checkpoint=path)
+    stored.unpack(1, case, path)
+    assert outcome(compiled) == outcome(case.solve(max_sweeps=300, checkpoint=path)[1])
 
 
 def test_a_field_that_is_newer_than_the_file_gets_its_default(path):

@@ -65,6 +65,22 @@ def _storable_parts(value: Any) -> dict[Any, Any]:
     return parts(value) if has_attributes(value) or not attributes(value) else {}
 
 
+def _classes_near(solver: Any, *examples: Any) -> dict[str, type]:
+    """Return the classes in `examples`, and those beside them, which a memory that starts empty may come to hold."""
+    used = {type(value) for _, value in walk(examples, _storable_parts)} | {type(solver)}
+    used = {cls for cls in used if not is_standard(cls)}
+    homes = {base.__module__ for cls in used for base in cls.__mro__} - set(sys.stdlib_module_names)
+    spaces = [vars(sys.modules[home]) for home in sorted(homes) if home in sys.modules] + [*map(vars, used)]
+    nearby = [cls for space in spaces for cls in space.values() if isinstance(cls, type) and cls.__module__ in homes]
+    return {class_name(cls): cls for cls in (types.SimpleNamespace, *nearby, *used)}
+
+
+def _built_in_parts(state: Any) -> dict[str, Any]:
+    """Return the objects in a state whose classes are or extend ours, each named by its place there."""
+    found = [(path, part) for path, part in walk(state, _storable_parts) if any(map(is_ours, type(part).__mro__))]
+    return {".".join(map(str, (schema.STATE, *path))): part for path, part in found}
+
+
 def _differing(first: dict[str, str], second: dict[str, str]) -> set[str]:
     return {path for path in first.keys() & second.keys() if first[path] != second[path]}
 
@@ -107,7 +123,18 @@ class Fingerprint:
         self.changing = _differing(self._before, after) | _differing(walker, _walker_digests(solver.blank_walker()))
         self._walker = members(blank, "walker")
         spare = rebuilt(type(solver), attributes(solver) | private_copy(self._options()) | {"model": trial})
-        self._name_classes(state, moves, spare.make_run(trial, np.random.default_rng(0), [], 1))
+        rng = np.random.default_rng(0)
+        run, walker_in_use = spare.make_run(trial, rng, [], 1), spare.new_walker(trial, rng, 1.0)
+        self.classes = _classes_near(solver, state, moves, run, walker_in_use)
+        places = _built_in_parts(state)
+        self.classes |= {place: type(part) for place, part in places.items() if is_ours(type(part))} | schema.CLASSES
+        shapes = {
+            (place, name, getattr(each, "shape", None))
+            for place, part in places.items()
+            for name, each in attributes(part).items()
+        }
+        names = [set(attributes(each)) for each in (run.stage.walker, walker_in_use)]
+        self.layout = digest([sys.modules["temperwalk"].__version__, shapes, names])
 
     def _options(self) -> dict[str, Any]:
         return {name: value for name, value in attributes(self.solver).items() if name not in _FREE_OPTIONS}
@@ -118,24 +145,6 @@ class Fingerprint:
     def _digests(self, model: Model) -> dict[str, str]:
         found = (digests(value, name, _stated_and_derived) for name, value in self._roots(model).items())
         return {path: value for each in found for path, value in each.items()}
-
-    def _name_classes(self, state: Any, moves: list[Any], run: Run) -> None:
-        used = {type(value) for _, value in walk((state, moves, run), _storable_parts)} | {type(self.solver)}
-        used = {cls for cls in used if not is_standard(cls)}
-        # A walker's memory may start empty and come to hold a class that was defined beside it.
-        homes = {base.__module__ for cls in used for base in cls.__mro__} - set(sys.stdlib_module_names)
-        spaces = [vars(sys.modules[home]) for home in sorted(homes) if home in sys.modules] + [*map(vars, used)]
-        nearby = [each for space in spaces for each in space.values() if isinstance(each, type)]
-        nearby = [cls for cls in nearby if cls.__module__ in homes]
-        self.classes = {class_name(cls): cls for cls in (types.SimpleNamespace, *nearby, *used)}
-        shapes = {}
-        for path, value in reversed(list(walk(state, _storable_parts))):
-            if any(map(is_ours, type(value).__mro__)):
-                place = ".".join(map(str, (schema.STATE, *path)))
-                shapes[place] = {name: getattr(part, "shape", None) for name, part in attributes(value).items()}
-                self.classes |= {place: type(value)} if is_ours(type(value)) else {}
-        self.classes |= schema.CLASSES
-        self.layout = digest([sys.modules["temperwalk"].__version__, shapes, set(attributes(run.stage.walker))])
 
     def borrowed(self, model: Model, parts: Parts = _stated_and_derived) -> dict[str, Any]:
         """Return the caller's objects that a run with this copy of the model may refer to, by path."""

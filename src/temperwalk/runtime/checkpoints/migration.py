@@ -13,11 +13,10 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import StateBuffer
-from temperwalk.engine.fingerprints import our_fields
+from temperwalk.engine.fingerprints import is_ours, our_fields
 from temperwalk.engine.graph import attributes, rebuilt, walk
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.model import Model
-from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints.codec import Decoder, Node
 from temperwalk.runtime.checkpoints.container import CheckpointError
@@ -128,8 +127,7 @@ class Upgrader(Decoder):
     _as_saved: dict[int, tuple[Any, type | None]] | None = None  # the states that are being left in their old layout
 
     def run(self, node: Node, given: dict[str, Any]) -> Any:
-        found = (part for _, part in walk(given["model"]) if isinstance(part, Model))
-        self._models = [model for model in found if overridden(model, "essence", since=Model)]
+        self._models = [part for _, part in walk(given["model"]) if isinstance(part, Model)]
         run = super().run(node, given)
         while self._walkers:
             _refit(self._walkers.pop(), run.searching, list(given.values()))
@@ -155,16 +153,11 @@ class Upgrader(Decoder):
 
     def _state(self, old: Any, cls: type | None) -> Any:
         """Return the state that stands for `old`. `cls` is the user's subclass of it, if it was one."""
-        states = []
-        for model in self._models:
-            with contextlib.suppress(AttributeError, TypeError, ValueError):
-                states.append(model.make_state(model.essence(old)))
+        states = [state for model in self._models if (state := _made_anew(model, old)) is not None]
         if not states:
             raise CheckpointError("it was saved with another model (its states aren't states of this one)")
         # If the user's model holds several built-in ones, the caches tell whose state it was.
-        state = max(
-            states, key=lambda state: sum(_agree(part, vars(old).get(key)) for key, part in attributes(state).items())
-        )
+        state = max(states, key=lambda state: _agreement(attributes(state), vars(old)))
         if cls is None:
             return state
         own = {key: part for key, part in vars(old).items() if hasattr(cls, key) or "__dict__" in dir(cls)}
@@ -188,21 +181,31 @@ class Upgrader(Decoder):
         return buffer
 
 
+def _made_anew(model: Model, old: Any) -> Any:
+    """Return the model's state for `old`, if it has one. A subclass's own methods may deal in a wrapper of it."""
+    classes: list[Any] = [type(model), next(filter(is_ours, type(model).__mro__))]
+    for cls in classes:
+        with contextlib.suppress(AttributeError, TypeError, ValueError):
+            if _extends_a_state(type(state := cls.make_state(model, cls.essence(model, old)))):
+                return state
+    return None
+
+
 def _extends_a_state(cls: type | None) -> bool:
     return any(base.__module__.startswith("temperwalk.models.") for base in getattr(cls, "__mro__", ()))
 
 
-def _agree(first: Any, second: Any) -> bool:
-    arrays = isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and first.shape == second.shape
-    return arrays and bool(np.allclose(first, second, rtol=1e-6, atol=0))
+def _agreement(new: dict[str, Any], old: dict[str, Any]) -> int:
+    pairs = ((new[key], old[key]) for key in new.keys() & old.keys() if isinstance(new[key], np.ndarray))
+    return sum(a.shape == np.shape(b) and np.allclose(a, b, rtol=1e-6, atol=0) for a, b in pairs)
 
 
 def _refit(walker: Any, searching: bool, borrowed: list[Any]) -> None:
     """Give a walker what a new one would work out from the model, and leave its state, counts and memory alone."""
     new = copy.deepcopy(walker, {id(each): each for each in (walker.archive, *borrowed)})
-    new.init(walker.state())
+    new.init()
     new.join(Archive.like(walker.model, walker.state()), searching)
-    names = [name for name in attributes(new) if not hasattr(walker, name)] + ["_sweep", "_ordered"]
+    names = [*(attributes(new).keys() - attributes(walker).keys()), "_sweep", "_ordered"]
     if (new.scans() or walker.scans()) and new.steps_per_sweep() != walker.steps_per_sweep():
         names += ["_steps_per_sweep", "sweep_position"]
     moves = [getattr(each, "neighbourhood", None) for each in (walker, new)]
