@@ -1,5 +1,6 @@
 """Every later release has to open the files of this one, so what they hold changes only on purpose."""
 
+import functools
 import re
 import shutil
 from pathlib import Path
@@ -107,11 +108,12 @@ def test_what_is_written_is_the_documented_schema(path):
     assert documented.keys() - written == {"@stage"}
 
 
-def test_renaming_a_class_of_ours_changes_nothing(path, monkeypatch):
+def test_renaming_a_class_of_ours_changes_nothing(path, monkeypatch, request):
     whole = Case("weighted").solve(max_sweeps=4)[1]
     made, _ = Case("weighted").solve(max_sweeps=2, checkpoint=path)
     for cls in {*schema.CLASSES.values(), type(whole.state)} - {type(made.blank_walker())}:
-        monkeypatch.setattr(cls, "__name__", f"Other{cls.__name__}")
+        request.addfinalizer(functools.partial(setattr, cls, "__name__", cls.__name__))
+        cls.__name__ = f"Other{cls.__name__}"
         monkeypatch.setattr(cls, "__module__", f"{cls.__module__}_moved")
     resumed = Case("weighted").solve(max_sweeps=4, checkpoint=path)[1]
     assert (resumed.cost, resumed.diagnostics) == (whole.cost, whole.diagnostics)
