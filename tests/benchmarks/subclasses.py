@@ -1,4 +1,4 @@
-"""A user's subclass, with its bounds checks, against a loop fused by hand; and the time to compile."""
+"""A user's subclass, with its bounds checks, against a loop fused by hand; a user's solver; and the time to compile."""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 import temperwalk as tw
+from examples.basin_hopping import BasinHopping
 from examples.travelling_salesman import TravellingSalesman, read_tsplib
 from tests.benchmarks.instances import moments, prototype
 from tests.benchmarks.measure import duration, header, row, timed
@@ -84,6 +85,15 @@ def compare(name, model, fused):
         row(f"{name}, {place}", f"{1e9 * min(own):.1f} ns", f"{1e9 * min(peer):.1f} ns", f"{min(own) / min(peer):.2f}")
 
 
+def own_solver(name, model):
+    """The example's proposals a second, against those of the built-in solver that also has one walker."""
+    schedule = tw.SimulatedAnnealing(model, engine="compiled").solve(max_sweeps=500).diagnostics["temperatures"]
+    solvers = BasinHopping(model, schedule[0], engine="compiled"), tw.SimulatedAnnealing(model, engine="compiled")
+    results = [[solver.solve(time_limit=0.3) for solver in solvers] for _ in range(REPEATS)]
+    own, peer = np.max([[result.proposals / result.seconds for result in pair] for pair in results], axis=0)
+    row(name, f"{own / 1e6:.1f} million", f"{peer / 1e6:.1f} million", f"{own / peer:.2f}")
+
+
 def compiling():
     with tempfile.TemporaryDirectory() as cache:
         command, environment = [sys.executable, "-c", SMALL_SOLVE], os.environ | {"NUMBA_CACHE_DIR": cache}
@@ -101,4 +111,8 @@ def run(options):
     model = WithFees(mu, sigma, 5.0, 30, np.linspace(0, 0.01, len(mu)))
     terms = model.quadratic, model.fees
     compare("sp500 with fees", model, lambda s, *rest: swaps(*terms, s.selected, s.unselected, s.gradient, *rest))
+    print()
+    header("Proposals a second", "Basin hopping", "SimulatedAnnealing", "Ratio")
+    own_solver("Tours of kroA100", salesman)
+    own_solver("sp500, K = 30", tw.ExactKPortfolioModel(mu, sigma, 5.0, 30))
     compiling()

@@ -101,7 +101,7 @@ def test_a_tiny_job_starts_no_threads(monkeypatch):
 def test_runs_for_threads_share_no_scratch_space():
     model = Spins(4)
     model.scratch, model.couplings.flags.writeable = np.zeros(4), False
-    solver = tw.SimulatedAnnealing(model, temperatures=[1], runs=2, workers=2, engine="python")
+    solver = tw.SimulatedAnnealing(model, temperatures=[1], runs=2, workers=2)
     solver.solve(max_sweeps=1)
     first, second = (run.model for run in solver._runs)
     assert first is model and second.scratch is not model.scratch and second.couplings is model.couplings

@@ -43,6 +43,39 @@ def test_nothing_polishes_beside_the_callers_own_code_or_ladder():
         assert polish_moves(swaps(), **options) == 0
 
 
+def test_a_walker_with_a_method_set_on_it_is_not_bypassed():
+    walker = tw.Metropolis()
+    walker.next_cost = lambda cost_diff: 0.0
+    with pytest.warns(UserWarning, match="bypass the walker"):
+        tw.ParallelTempering(swaps(), walker=walker, polish=True)
+
+
+@pytest.mark.parametrize("walker", [tw.Metropolis(), lambda: tw.Metropolis()], ids=["instance", "factory"])
+def test_the_default_walker_is_the_same_however_it_is_given(walker):
+    solvers = (tw.ParallelTempering(flips(), walker=each, engine="python") for each in (walker, tw.Metropolis))
+    given, default = (solver.solve(max_sweeps=2) for solver in solvers)
+    assert outcome(given) == outcome(default)
+    assert given.diagnostics["shortcuts"] == ["listing", "scan", "tabu polishing", "vectorised rows"]
+
+
+def test_a_subclass_with_a_cost_of_its_own_is_polished_through_that_cost():
+    quadratic, fees = random_terms(64)
+
+    class WithFees(tw.QuboModel):
+        def cost(self, state):
+            return super().cost(state) + 5 * fees @ state.x
+
+        def cost_difference(self, state, transition):
+            return super().cost_difference(state, transition) + 5 * fees[transition] * (
+                -1 if state.x[transition] else 1
+            )
+
+    own, folded = WithFees(quadratic), tw.QuboModel(quadratic + 5 * np.diag(fees))
+    own, folded = (tw.ParallelTempering(model, engine="python").solve(max_sweeps=1) for model in (own, folded))
+    assert own.diagnostics["shortcuts"] == ["listing", "scan", "tabu polishing"]
+    assert own.cost == pytest.approx(folded.cost)
+
+
 @pytest.mark.parametrize("model", [swaps, flips])
 def test_both_engines_polish_alike(model):
     solvers = (tw.ParallelTempering(model(), engine=engine) for engine in ("python", "compiled"))

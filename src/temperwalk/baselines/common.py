@@ -1,6 +1,7 @@
 """What the baselines share: their result, their starts and their way through the run loop."""
 
 import json
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.markov.model import MOST_DRAWS, ModelError, cost_or_inf, random_start
+from temperwalk.markov.walker import Walker
 from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.results import Improvement
@@ -62,17 +65,23 @@ class Starts:
         return cls(model, np.ascontiguousarray(orders[:, : model.k]))
 
     def first(self) -> Any:
-        self.used = 1
-        return self.model.selection(self.greedy[0])
+        self.used, state = 1, self.model.selection(self.greedy[0])
+        feasible = cost_or_inf(self.model, state) < math.inf
+        return state if feasible else random_start(self.model, np.random.default_rng(0))[0]
 
-    def restart(self, walker: Any) -> None:
-        if self.used < len(self.greedy):
-            self.model.assign(walker.state(), self.greedy[self.used])
-        else:
-            self.model.assign(walker.state(), walker.rng.choice(self.model.n, self.model.k, replace=False))
-        self.used += 1
-        walker.replica.cost = walker.next_cost(0.0)
-        walker.report()
+    def restart(self, walker: Walker) -> None:
+        """Move a walker to the next start, and draw again while that is infeasible."""
+        for draw in range(MOST_DRAWS):
+            if self.used + draw < len(self.greedy):
+                self.model.assign(walker.state(), self.greedy[self.used])
+            else:
+                self.model.assign(walker.state(), walker.rng.choice(self.model.n, self.model.k, replace=False))
+            walker.replica.cost = walker.next_cost(0.0)
+            if walker.replica.cost != math.inf:
+                self.used += 1
+                walker.report()
+                return
+        raise ModelError("cost returned inf for every subset that was drawn, so there is no feasible start")
 
 
 def checked_model(mu: Any, sigma: Any, lam: float, k: int) -> ExactKPortfolioModel:

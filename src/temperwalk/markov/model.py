@@ -12,7 +12,7 @@ from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.overrides import overridden
 
 _COSTS, _MOVES = ("cost", "cost_difference"), ("random_transition", "ordered_transition")
-_MOST_DRAWS = 10_000
+MOST_DRAWS = 10_000
 _BAD_DIFFERENCE = (
     "cost_difference returned {} for the move {} from the state {}. It must return a finite number, or +inf to forbid "
     "the move"
@@ -152,13 +152,13 @@ def checked_cost(model: Model, state: Any) -> float:
 def random_start(model: Model, rng: np.random.Generator) -> tuple[Any, float]:
     """Draw states until one is feasible, and return a copy of it with its cost."""
     name = type(model).__name__
-    for _ in range(_MOST_DRAWS):
+    for _ in range(MOST_DRAWS):
         if (state := model.random_state(rng)) is None:
             raise ModelError(f"{name}.random_state returned None instead of a state")
         if (cost := cost_or_inf(model, state)) < math.inf:
             return clone(state), cost
     raise ModelError(
-        f"{name}.cost returned inf for all of {_MOST_DRAWS:,} random states, so there is no feasible start. If "
+        f"{name}.cost returned inf for all of {MOST_DRAWS:,} random states, so there is no feasible start. If "
         "feasible states exist, write a random_state that draws them"
     )
 

@@ -82,9 +82,9 @@ def checked_starts(model: Model, starts: Any) -> list[Replica]:
         template = model.random_state(np.random.default_rng(0))
         states = [_shaped_like(template, state) for state in states]
     replicas = [Replica(state, cost_or_inf(model, state)) for state in states]
-    if infeasible := [f"starts[{index}]" for index, start in enumerate(replicas) if start.cost == math.inf]:
+    if infeasible := [index for index, start in enumerate(replicas) if start.cost == math.inf]:
         others = f", like {len(infeasible) - 1} more," if infeasible[1:] else ""
-        warn_of_no_effect(infeasible[0], f"it{others} costs +inf and so is infeasible")
+        warn_of_no_effect(f"starts[{infeasible[0]}]{others}", "it costs +inf and so is infeasible")
     return sorted((start for start in replicas if start.cost < math.inf), key=lambda start: start.cost)
 
 

@@ -15,8 +15,10 @@ from temperwalk.dispatch import check_executor, dispatcher_for, uses_threads
 from temperwalk.engine import Engine, check_engine, for_another_thread, private_copy
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.archive import Archive, Replica
+from temperwalk.markov.listing import can_list
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
+from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints import Checkpoint
 from temperwalk.runtime.limits import Limits
@@ -27,6 +29,7 @@ from temperwalk.runtime.results import Improvement, Result
 from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps
 
 MAX_TOP = 10_000
+UNLISTED = "this model's moves can't be listed, and are sampled"
 _USUAL_SWEEPS, _RUNS_TO_AGREE, _CHECKPOINT_SECONDS = 64, 4, 60.0
 
 
@@ -68,13 +71,7 @@ class Solver(abc.ABC):
         for name in ("runs", "workers"):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name), 1, 10_000)
-        if isinstance(self.walker, Walker):
-            if getattr(self.walker, "temperature", 1.0) != 1.0:
-                warn_of_no_effect("the walker's temperature", "the solver sets it")
-            if (model := getattr(self.walker, "model", None)) is not None and model is not self.model:
-                warn_of_no_effect("the walker's model", "the solver gives it its own")
-        if (self.workers or 1) > 1 and self.engine == "python" and self.executor is None:
-            warn_of_no_effect("workers", 'engine="python" runs on one thread: pass an executor to use processes')
+        self._warn_of_idle_options()
         self._runs: list[Run] = []
 
     @abc.abstractmethod
@@ -173,6 +170,8 @@ class Solver(abc.ABC):
             raise TypeError(f"{type(stage).__name__}.__init__ must call super().__init__(walkers)")
         if any(getattr(walker, "archive", None) is not stage.archive for walker in stage.walkers):
             raise TypeError(f"{type(stage).__name__} has a walker that isn't from first_stage or Solver.add_walker")
+        if (stage.sweeps, stage.slot, stage.limit) != (0, 0, UNLIMITED):
+            raise TypeError(f"{type(stage).__name__} sets sweeps, slot or limit, which the loop uses: rename yours")
         stage.until = min(stage.until, first_round_sweeps(stage.walker))
         return Run.at(stage)
 
@@ -244,6 +243,17 @@ class Solver(abc.ABC):
         search = self.search([run], limits, started, progress=progress)
         search.reason = None  # Even a lone state is sampled.
         return search.complete(), self._circumstances(search)
+
+    def _warn_of_idle_options(self) -> None:
+        if (self.workers or 1) > 1 and self.engine == "python" and self.executor is None:
+            warn_of_no_effect("workers", 'engine="python" runs on one thread: pass an executor to use processes')
+        walker = self.walker if isinstance(self.walker, Walker) else None
+        if getattr(walker, "temperature", 1.0) != 1.0:
+            warn_of_no_effect("the walker's temperature", "the solver sets it")
+        if (model := getattr(walker, "model", None)) is not None and model is not self.model:
+            warn_of_no_effect("the walker's model", "the solver gives it its own")
+        if isinstance(walker, Tabu) and getattr(walker, "breadth", None) and not can_list(self.model):
+            warn_of_no_effect("breadth", UNLISTED)
 
     def _circumstances(self, search: Search) -> dict[str, Any]:
         times = {"seconds": search.total_seconds, "compile_seconds": search.engine.compile_seconds}

@@ -10,7 +10,7 @@ from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.options import optional_count, warn_of_no_effect
 from temperwalk.runtime.run import Stage
-from temperwalk.solvers.base import Solver
+from temperwalk.solvers.base import UNLISTED, Solver
 
 
 @attrs.define(eq=False, slots=False)
@@ -48,8 +48,9 @@ class TabuSearch(Solver):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if getattr(self.blank_walker(), "breadth", None) and not can_list(self.model):
-            warn_of_no_effect("breadth", "this model's moves can't be listed, and are sampled")
+        self.blank_walker()  # A walker of the wrong kind shows now.
+        if self.breadth and not can_list(self.model):
+            warn_of_no_effect("breadth", UNLISTED)
 
     def first_stage(self, walker: Walker) -> Stage:
         return TabuWalk([walker])
