@@ -20,7 +20,6 @@ from examples.quadratic_assignment import QuadraticAssignment
 from examples.travelling_salesman import TravellingSalesman, distances_between
 from examples.uncompiled_model import CLASHES, Timetable
 from temperwalk.markov.archive import Archive
-from temperwalk.models.subset.mandated import MandatedPortfolioModel
 from temperwalk.portfolio.mandates.mandate import Mandate
 from tests.models.weighted_support import best_over_faces
 from tests.toys import AlwaysAccept, random_terms
@@ -124,7 +123,7 @@ WEIGHTED = C, SIGMA, 0.5, K, 0.1, 0.6
 MODELS = {
     "exact_k": Problem(tw.ExactKQuadraticModel(Q, C, K), SUBSETS, lambda x: x @ Q @ x + C @ x),
     "portfolio": Problem(tw.ExactKPortfolioModel(C, SIGMA, lam=0.5, k=K), SUBSETS, portfolio),
-    "mandated": Problem(MandatedPortfolioModel(C, SIGMA, 0.5, K, RULES), MANDATED, portfolio),
+    "mandated": Problem(tw.ExactKPortfolioModel(C, SIGMA, 0.5, K, constraints=[RULES]), MANDATED, portfolio),
     "factor": Problem(tw.FactorPortfolioModel(C, Q, SPECIFIC, 0.5, K), SUBSETS, factor),
     "weighted": Problem(tw.WeightedPortfolioModel(*WEIGHTED), SUBSETS, weighted),
     "mandated_weighted": Problem(tw.WeightedPortfolioModel(*WEIGHTED, RULES), MANDATED, weighted),

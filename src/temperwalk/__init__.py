@@ -17,9 +17,9 @@ from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
 from temperwalk.models.binary.quadratic import IsingModel, QuboModel
-from temperwalk.models.subset.exact_k import ExactKQuadraticModel, Selection
+from temperwalk.models.subset.constraints import Constraint
+from temperwalk.models.subset.exact_k import ExactKPortfolioModel, ExactKQuadraticModel, Selection
 from temperwalk.models.subset.factor import FactorPortfolioModel
-from temperwalk.models.subset.portfolio import ExactKPortfolioModel
 from temperwalk.models.weighted.model import WeightedPortfolioModel
 from temperwalk.portfolio.estimation.moments import sample_moments
 from temperwalk.portfolio.frontiers.frontier import Frontier, frontier
@@ -42,6 +42,7 @@ __all__ = [
     "CheckpointError",
     "ClassicalResult",
     "CompileError",
+    "Constraint",
     "ExactKPortfolioModel",
     "ExactKQuadraticModel",
     "ExchangeScheduler",

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 import temperwalk as tw
-from temperwalk.models.subset import factor_terms
-from temperwalk.models.subset.relaxation import promise_order
+from temperwalk.models.subset import factor
+from temperwalk.models.subset.factor import promise_order
 
 
 def terms(n, factors=3, seed=0):
@@ -38,9 +38,10 @@ def test_it_keeps_the_contract():
 def test_the_scan_reaches_the_least_promising_asset_and_both_engines_agree():
     mu, loadings, specific = terms(600)
     model, visits = tw.FactorPortfolioModel(mu, loadings, specific, 1.0, 5), set()
-    state, rng = model.random_state(np.random.default_rng(0)), np.random.default_rng(1)
+    walker = tw.Metropolis(model, np.random.default_rng(1), 1e9)
+    state = model.random_state(np.random.default_rng(0))
     for _ in range(12_000):
-        visits.add(model.next_accepted(state, rng, 1e9, 0, 1)[1][1])
+        visits.add(state.unselected[model.scan(state, walker, 0, 1)[1][1]])
     assert visits == set(range(600)) - set(state.members)
     python, compiled = (tw.ParallelTempering(model, engine=e).solve(max_sweeps=30) for e in ("python", "compiled"))
     assert (python.cost, python.diagnostics) == (compiled.cost, compiled.diagnostics)
@@ -76,7 +77,7 @@ def test_labelled_inputs_are_aligned():
     ],
 )
 def test_bad_input_is_named(place, value, message, monkeypatch):
-    monkeypatch.setattr(factor_terms, "MAX_LOADINGS", 6)
+    monkeypatch.setattr(factor, "MAX_LOADINGS", 6)
     problem = list(terms(2))
     problem[place] = value
     with pytest.raises(ValueError, match=message):

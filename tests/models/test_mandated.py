@@ -4,7 +4,6 @@ import pytest
 import temperwalk as tw
 from temperwalk.markov.listing import can_list
 from temperwalk.markov.sweeps import can_scan
-from temperwalk.models.subset.mandated import MandatedPortfolioModel
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.solvers.tempering.polish import can_polish
 from tests.portfolio.support import market, obeys, ranking, roomy_mandates
@@ -15,7 +14,7 @@ ENGINES = ["python", "compiled"]
 
 
 def model_for(mandate, n=N, k=K):
-    return MandatedPortfolioModel(*market(n), 0.5, k, Mandate.of(range(n), k, **mandate).rules)
+    return tw.ExactKPortfolioModel(*market(n), 0.5, k, constraints=[Mandate.of(range(n), k, **mandate).rules])
 
 
 def visited(result):
@@ -43,7 +42,7 @@ def test_the_listed_move_is_the_best_feasible_swap_along_a_walk(mandate, sets):
     state = model.random_state(rng)
     for _ in range(40):
         near = [members for members in sets if len(set(members) - set(state.members)) == 1]
-        price, _ = model.best_transition(state, 0, model.leavers, K, np.zeros(N, np.int64), 0, 0.0)
+        price, _ = model.best_transition(state, 0, model.listing_shape()[0], K, np.zeros(N, np.int64), 0, 0.0)
         assert model.cost(state) + price == pytest.approx(ranking(*market(N), 0.5, near)[0][0])
         while model.cost_difference(state, transition := model.random_transition(state, rng)) == np.inf:
             pass

@@ -8,15 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import temperwalk as tw
-from temperwalk.models.subset.rules import Rules
-from temperwalk.models.weighted.batches import lower_bounds
-from temperwalk.models.weighted.scan import bound_above, draw_up, price
+from temperwalk.models.subset.limits import CountLimits
 from tests.models.weighted_support import KINDS, awkward_moments, best_over_faces, duality_gap
 
 MU, SIGMA = awkward_moments("plain", 12, seed=0)
 NONE = np.zeros(12)
 # Asset 0 is required, asset 1 banned, and each of three groups has one or two members.
-RULES = Rules(4, np.arange(12) == 0, np.arange(12) == 1, np.arange(12) % 3, [1] * 3, [2] * 3, NONE, 4)
+RULES = CountLimits(4, np.arange(12) == 0, np.arange(12) == 1, np.arange(12) % 3, [1] * 3, [2] * 3, NONE, 4)
 
 
 @st.composite
@@ -89,18 +87,17 @@ def test_the_duality_gap_sees_weights_that_are_a_little_off():
 @given(models(most=16))
 def test_every_swap_costs_between_its_bounds(model):
     for state, transition in walk(model, 60):
-        price(state, model.terms)
-        shortlist, new = draw_up(state, model.terms, transition[0], 0.0), state.unselected[transition[1]]
-        bound_above(state, model.terms, transition[0])
-        change = model.cost_difference(state, transition) / model.terms.scale - shortlist.offset
-        assert shortlist.lower[new] - 1e-8 <= change <= shortlist.upper[new] + 1e-11
+        old, new = state.selected[transition[0]], state.unselected[transition[1]]
+        lower, scale = model.swap_costs(state, old, 0, model.n), model.scaled_objective.scale
+        state.screen.bound_above(state, model.scaled_objective, transition[0])
+        change = model.cost_difference(state, transition)
+        assert lower[new] - 1e-8 * scale <= change <= state.screen.upper[new] + 1e-11 * scale
 
 
 def test_the_lower_bound_rules_out_most_swaps_from_a_good_state():
     model = tw.WeightedPortfolioModel(*awkward_moments("plain", 100, 2), 30, 6, 0.02)
     state = tw.ParallelTempering(model, engine="python").solve(max_sweeps=1).state
-    price(state, model.terms)
-    assert sum(draw_up(state, model.terms, slot, 0.0).count for slot in range(6)) < 0.05 * 6 * 94
+    assert sum((model.swap_costs(state, old, 0, 100) < 0).sum() for old in state.members) < 0.05 * 6 * 94
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -113,7 +110,7 @@ def test_the_contract(kind):
 @pytest.mark.parametrize("kind", ["plain", "few dates", "duplicates"])
 def test_a_search_finds_the_best_of_all_sets(kind, rules):
     model = tw.WeightedPortfolioModel(*awkward_moments(kind, 12, 4), 15, 4, 0.1, 0.5, rules)
-    sets = [list(members) for members in itertools.combinations(range(12), 4) if model.rules.allows(members)]
+    sets = [list(members) for members in itertools.combinations(range(12), 4) if not rules or rules.allows(members)]
     result = tw.ParallelTempering(model, engine="python").solve(max_sweeps=10, top=5)
     assert result.cost == pytest.approx(min(model.cost(model.make_state(members)) for members in sets), rel=1e-11)
     assert all(found.state.members.tolist() in sets for found in result.top)
@@ -164,7 +161,7 @@ def test_a_start_may_be_names_or_another_models_state():
         state = model.make_state(start)
         assert state.members.tolist() == [0, 2, 5]
         check_optimal(model, state)
-    with pytest.raises(ValueError, match="breaks the mandates"):
+    with pytest.raises(ValueError, match="breaks the mandate"):
         tw.WeightedPortfolioModel(MU, SIGMA, 1, 4, rules=RULES).make_state([0, 1, 2, 3])
 
 
@@ -179,7 +176,7 @@ def test_a_start_may_be_names_or_another_models_state():
         ((1, 0, 0, 1), "k must be"),
         ((-1, 5, 0, 1), "risk_aversion must be"),
         ((1e300, 5, 0, 1), "overflow"),
-        ((1, 5, 0, 1, RULES), "the rules are for 4 of 12"),
+        ((1, 5, 0, 1, RULES), "the limits are for 4 of 12"),
     ],
 )
 def test_bad_arguments(arguments, message):
@@ -196,4 +193,4 @@ def test_too_many_names_are_refused():
 @given(models(most=8))
 def test_no_set_costs_less_than_its_batch_bound(model):
     sets, costs = zip(*((state.members.copy(), model.cost(state)) for state, _ in walk(model, 10)), strict=True)
-    assert (lower_bounds(model.terms, np.array(sets)) <= costs).all()
+    assert (model.scaled_objective.lower_bounds(np.array(sets)) <= costs).all()

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.models.subset.mandated import MandatedPortfolioModel
 from temperwalk.portfolio import repair_covariance
 from temperwalk.portfolio.mandates.mandate import Mandate
 
 MU, SIGMA = np.linspace(0, 1, 7), 0.1 * np.eye(7)
 BUILDERS = [
-    lambda rules: MandatedPortfolioModel(MU, SIGMA, 1.0, 3, rules),
+    lambda rules: tw.ExactKPortfolioModel(MU, SIGMA, 1.0, 3, constraints=[rules]),
     lambda rules: tw.WeightedPortfolioModel(MU, SIGMA, 1.0, 3, 0.1, rules=rules),
 ]
 

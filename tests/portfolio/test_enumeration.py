@@ -11,7 +11,7 @@ import temperwalk as tw
 from temperwalk.exact import blocks
 from temperwalk.exact.blocks import is_enumerable, score_subsets
 from temperwalk.exact.enumeration import Enumeration
-from temperwalk.models.subset.rules import Rules
+from temperwalk.models.subset.limits import CountLimits
 from temperwalk.runtime.ranking import TopK
 from tests.portfolio.support import market
 
@@ -23,7 +23,7 @@ def problem(n, seed):
 
 
 def scan(quadratic, linear, k):
-    count = sum(score_subsets(quadratic, linear, Rules.free(len(linear), k), best := TopK(1)))
+    count = sum(score_subsets(quadratic, linear, CountLimits.free(len(linear), k), best := TopK(1)))
     return tuple(best.entries[0].state), count
 
 

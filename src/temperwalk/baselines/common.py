@@ -11,7 +11,7 @@ import numpy as np
 
 from temperwalk.markov.model import MOST_DRAWS, ModelError, cost_or_inf, random_start
 from temperwalk.markov.walker import Walker
-from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.models.subset.exact_k import ExactKPortfolioModel
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.results import Improvement
 from temperwalk.runtime.run import Run

@@ -12,7 +12,7 @@ from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, 
 from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags, whole_numbers
 from temperwalk.inputs.coefficients import labelled_pair
 from temperwalk.inputs.scalars import real_number
-from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.models.subset.exact_k import ExactKPortfolioModel
 from temperwalk.portfolio.objective import DEFAULT_LAM
 from temperwalk.readers import parse_matrix, parse_vector, read_json, read_matrix, read_orlib, read_vector
 

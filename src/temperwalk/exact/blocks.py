@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from temperwalk.models.subset.rules import Rules
+from temperwalk.models.subset.limits import CountLimits
 from temperwalk.runtime.ranking import TopK
 
 MAX_WORK = 30_000_000
@@ -20,11 +20,11 @@ def is_enumerable(n: int, k: int) -> bool:
     return size == 0 or math.comb(n - 1, size - 1) * n <= MAX_WORK
 
 
-def score_subsets(quadratic: np.ndarray, linear: np.ndarray, choice: Rules, best: TopK) -> Iterator[int]:
+def score_subsets(quadratic: np.ndarray, linear: np.ndarray, choice: CountLimits, best: TopK) -> Iterator[int]:
     """Score x'Qx + c'x, with Q symmetric, for every x that `choice` allows, and yield the size of each block of them.
 
-    `choice` mustn't require or ban items: see `Rules.undecided`. `best` is offered ascending indices, with costs that
-    may be off by a constant.
+    `choice` mustn't require or ban items: see `CountLimits.undecided`. `best` is offered ascending indices, with costs
+    that may be off by a constant.
     """
     n, k = len(linear), choice.k
     if k in (0, n):
@@ -46,13 +46,13 @@ def score_subsets(quadratic: np.ndarray, linear: np.ndarray, choice: Rules, best
 
 
 def _scores(
-    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None
+    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: CountLimits | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
     for prefixes, costs, count in _blocks(quadratic, np.empty((1, 0), np.intp), np.zeros(1), singles[None], size):
         yield prefixes, costs if rules is None else np.where(_endings(rules, prefixes), costs, np.inf), count
 
 
-def _endings(rules: Rules, prefixes: np.ndarray) -> np.ndarray:
+def _endings(rules: CountLimits, prefixes: np.ndarray) -> np.ndarray:
     """Return whether each prefix is feasible when it ends with each item."""
     rows, width = len(prefixes), len(rules.most)
     cells = rules.group[prefixes] + width * np.arange(rows)[:, None]
@@ -84,7 +84,7 @@ def _blocks(
 
 
 def _unresolved_ceiling(
-    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: Rules | None, top: int
+    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: CountLimits | None, top: int
 ) -> float | None:
     """Leaving out an item with a huge penalty rounds away the differences among the rest.
 

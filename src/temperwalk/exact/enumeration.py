@@ -12,8 +12,7 @@ from temperwalk.exact.feasible_sets import feasible_sets
 from temperwalk.markov.model import cost_or_inf
 from temperwalk.markov.overrides import overridden
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
-from temperwalk.models.subset.rules import Rules
-from temperwalk.models.weighted.batches import lower_bounds
+from temperwalk.models.subset.limits import CountLimits
 from temperwalk.runtime.ranking import TopK
 from temperwalk.runtime.results import Improvement
 
@@ -31,9 +30,11 @@ def state_of(model: Any, members: np.ndarray) -> Any:
 
 
 def has_own_cost(model: Any) -> bool:
-    """Whether a subclass has a say in what a set costs, so that the coefficients don't tell."""
+    """Whether a subclass or a constraint has a say in what a set costs, so that the coefficients don't tell."""
     built_in = next(base for base in type(model).__mro__ if base.__module__.startswith("temperwalk."))
-    return bool(overridden(model, "cost", "make_state", "selection", "assign", since=built_in))
+    return bool(
+        model.checked_constraints or overridden(model, "cost", "make_state", "selection", "assign", since=built_in)
+    )
 
 
 class Enumeration:
@@ -56,7 +57,7 @@ class Enumeration:
     """
 
     def __init__(self, model: Any, top: int = 1, any_size: bool = False) -> None:
-        rules: Rules = getattr(model, "rules", None) or Rules.free(model.n, model.k)
+        rules: CountLimits = model.count_limits or CountLimits.free(model.n, model.k)
         self.model, self.best, self.scored = model, TopK(top), 0
         self.required = np.flatnonzero(rules.required)
         items, choice = rules.undecided()
@@ -87,7 +88,7 @@ class Enumeration:
     def _state(self, places: np.ndarray) -> Any:
         return state_of(self.model, np.append(self.required, self.items[places]))
 
-    def _blocks(self, choice: Rules, any_size: bool) -> Iterator[int] | None:
+    def _blocks(self, choice: CountLimits, any_size: bool) -> Iterator[int] | None:
         n, k, own_cost = len(self.items), choice.k, has_own_cost(self.model)
         quadratic = isinstance(self.model, ExactKQuadraticModel) and not own_cost
         if quadratic and (any_size or is_enumerable(n, k)):
@@ -104,7 +105,7 @@ class Enumeration:
         """What each undecided item costs beside the required ones."""
         return (self.model.linear + 2 * sum(self.model.quadratic[item] for item in self.required))[self.items]
 
-    def _score_all(self, choice: Rules) -> Iterator[int]:
+    def _score_all(self, choice: CountLimits) -> Iterator[int]:
         quadratic = self.model.quadratic
         if 0 < choice.k < len(self.items) < len(quadratic):
             quadratic = quadratic[np.ix_(self.items, self.items)]
@@ -123,7 +124,7 @@ class Enumeration:
     def _promising(self, sets: np.ndarray) -> Iterator[np.ndarray]:
         """Yield the sets whose weights are worth solving, by a lower bound on their cost."""
         required = np.broadcast_to(self.required, (len(sets), len(self.required)))
-        bounds = lower_bounds(self.model.terms, np.hstack([required, self.items[sets]]))
+        bounds = self.model.scaled_objective.lower_bounds(np.hstack([required, self.items[sets]]))
         return (sets[row] for row in self.best.contenders(bounds))
 
     def _call(self, sets: Iterable[np.ndarray]) -> Iterator[int]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from temperwalk.models.subset.rules import Rules
+from temperwalk.models.subset.limits import CountLimits
 
 Signature = tuple[int, int]
 
@@ -27,7 +27,7 @@ class _Group:
     most: int
     later: tuple[int, ...]
 
-    def shares(self, signature: Signature, rules: Rules) -> Iterator[tuple[int, int, Signature]]:
+    def shares(self, signature: Signature, rules: CountLimits) -> Iterator[tuple[int, int, Signature]]:
         """Yield each number of held and of fresh items that the group can add, with the signature after that."""
         (size, fresh), (least, most, held_in_least, held_in_most) = signature, self.later
         for share in range(max(self.least, rules.k - size - most), min(self.most, rules.k - size - least) + 1):
@@ -37,7 +37,7 @@ class _Group:
                 yield share - new, new, (size + share, fresh + new)
 
 
-def feasible_sets(rules: Rules, limit: int) -> np.ndarray | None:
+def feasible_sets(rules: CountLimits, limit: int) -> np.ndarray | None:
     """Return a row for each feasible set, with its items that aren't required; or None if there are over `limit`."""
     items, rules = rules.undecided()
     groups = _groups(items, rules)
@@ -57,7 +57,7 @@ def feasible_sets(rules: Rules, limit: int) -> np.ndarray | None:
     return np.concatenate([block for blocks in partial.values() for block in blocks])
 
 
-def _groups(items: np.ndarray, rules: Rules) -> list[_Group]:
+def _groups(items: np.ndarray, rules: CountLimits) -> list[_Group]:
     members: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for item, group, fresh in zip(items.tolist(), rules.group.tolist(), rules.fresh.tolist(), strict=True):
         members[group][fresh].append(item)
@@ -70,7 +70,7 @@ def _groups(items: np.ndarray, rules: Rules) -> list[_Group]:
     return groups[::-1]
 
 
-def _outnumber(groups: list[_Group], rules: Rules, limit: int) -> bool:
+def _outnumber(groups: list[_Group], rules: CountLimits, limit: int) -> bool:
     ways = Counter({(0, 0): 1})
     for group in groups:
         grown: Counter[Signature] = Counter()

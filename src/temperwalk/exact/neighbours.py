@@ -7,7 +7,7 @@ import numpy as np
 from temperwalk.exact.blocks import MAX_WORK
 from temperwalk.exact.enumeration import state_of
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
-from temperwalk.models.subset.rules import Rules
+from temperwalk.models.subset.limits import CountLimits
 from temperwalk.runtime.ranking import TopK
 
 _MOST_VISITS = 200
@@ -15,7 +15,7 @@ _MOST_VISITS = 200
 
 def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) -> list[Any]:
     """Return the `top` best of these states and of what feasible swaps lead to from the best, within a moment."""
-    rules, best = getattr(model, "rules", None) or Rules.free(model.n, model.k), TopK(top)
+    rules, best = model.count_limits or CountLimits.free(model.n, model.k), TopK(top)
     for state in states:
         best.offer(model.cost(state), state.members)
     seen, visited = {state.members.tobytes() for state in states}, set()
@@ -32,7 +32,7 @@ def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) ->
     return [state_of(model, entry.state) for entry in best.entries]
 
 
-def _swap_costs(model: ExactKQuadraticModel, rules: Rules, members: np.ndarray) -> np.ndarray:
+def _swap_costs(model: ExactKQuadraticModel, rules: CountLimits, members: np.ndarray) -> np.ndarray:
     """Return the cost of swapping each member for each item, or +inf where that is infeasible."""
     rows, old = model.quadratic[members], members[:, None]
     gradient = 2 * rows.sum(0) + model.linear

@@ -64,6 +64,13 @@ class Model(abc.ABC):
         """Return the Hastings term, log q(reverse move) − log q(move), which is 0 for symmetric proposals."""
         return 0.0
 
+    def breaks_constraints(self, state: Any, transition: Any) -> bool:
+        """Whether a move is forbidden although `cost_difference` doesn't say so."""
+        return False
+
+    def make_detour(self, walker: Any, searching: bool) -> None:  # noqa: B027
+        """Offer a walker that has ended a sweep a move through infeasible states, exactly unless it is `searching`."""
+
     def draws_uniformly(self) -> bool:
         """Whether `random_state` gives every state equally often, which sampling a population relies on."""
         return True
@@ -176,7 +183,7 @@ def checked_difference(model: Model, state: Any, transition: Any) -> float:
     """Return ``model.cost_difference(state, transition)``, which has to be a finite number or +inf."""
     difference = model.cost_difference(state, transition)
     check_difference(difference, state, transition)
-    return number_or_nan(difference)
+    return math.inf if model.breaks_constraints(state, transition) else number_or_nan(difference)
 
 
 def checked_log_ratio(model: Model, state: Any, transition: Any) -> float:

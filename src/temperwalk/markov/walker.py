@@ -142,7 +142,9 @@ class Walker(abc.ABC):
         self._steps_per_sweep = sweep_size_of(self.model, state)
         self.sweep_position = 0
         self._sweep: Any = Whole() if overridden(self, "make_sweep", since=Walker) else StepByStep()
-        self._ordered = False
+        self._ordered = self._searching = False
+        # A walker with steps of its own may accept by more than `accept`, so it takes no detours when it samples.
+        self._takes_detours = not overridden(self, "make_step", "make_sweep", since=Walker)
         self._ready = True
 
     def join(self, archive: Archive, searching: bool = False, sweep_size: int | None = None) -> None:
@@ -151,6 +153,7 @@ class Walker(abc.ABC):
         A walker that is `searching` needn't sample exactly, so it uses the model's order of moves, or its scan.
         """
         self.archive, self._ordered = archive, searching and has_order(self.model)
+        self._searching, self._takes_detours = searching, searching or self._takes_detours
         if searching and self.may_scan():
             self._sweep, sweep_size = Scan(), self.model.scan_size()  # type: ignore[attr-defined]
         if sweep_size and self._steps_per_sweep:
@@ -231,6 +234,11 @@ class Walker(abc.ABC):
             self.sweep_position = position
             self.make_step()
         self.sweep_position = 0
+        self._end_sweep()
+
+    def _end_sweep(self) -> None:
+        if self._takes_detours and self._steps_per_sweep:
+            self.model.make_detour(self, self._searching)
 
     def continue_sweep(self, steps: int) -> int:
         """Go on with the sweep for at most `steps` steps, and return how many were made.
@@ -243,6 +251,7 @@ class Walker(abc.ABC):
         self.acceptance.proposals += made
         if self.sweep_position == self._steps_per_sweep:
             self.sweep_position = 0
+            self._end_sweep()
             self.archive.add_budget(self._steps_per_sweep)
             self.report()
         return made

@@ -1,90 +1,125 @@
-"""The cheapest move that tabu search allows. Prices that agree to 11 digits are ties, which `now` breaks."""
+"""Picks a move from a row of cost differences: any that is under a threshold, or the cheapest that isn't tabu.
+
+A minimum vectorises only over integers, so floats are turned into ranks that sort alike. The last bits of a rank hold
+its place in the row. Differences that agree to 11 digits are thus ties, which the tabu clock `now` breaks.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from temperwalk.engine import compiled_as
-from temperwalk.models.ranks import LAST, PLACES, place_in, placed
 
-_BOUND = 1e308
+PLACES = 1 << 15
+"""The longest row."""
+
+_MAGNITUDE = (1 << 63) - 1
+LAST = _MAGNITUDE >> 52 << 52  # the rank of +inf
+_HUGE, _KEYS = 1e308, 1 << 30
 
 
-def _flip_loop(values: np.ndarray, field: np.ndarray, span: int, free_at: np.ndarray, now: int, bar: float) -> int:
+def rank_of(value: Any) -> Any:
+    """Return a float's bits, with a negative's turned over."""
+    bits = np.float64(value).view(np.int64)
+    return bits ^ (bits >> 63 & _MAGNITUDE)
+
+
+def value_of(rank: Any) -> Any:
+    return np.int64(rank ^ (rank >> 63 & _MAGNITUDE)).view(np.float64)
+
+
+def _placed(value: Any, place: Any, now: int) -> Any:
+    return rank_of(value) & -PLACES | (place ^ now * 20251) & PLACES - 1
+
+
+def _place_in(rank: Any, now: int) -> Any:
+    return (rank ^ now * 20251) & PLACES - 1
+
+
+def _under_loop(row: np.ndarray, threshold: float, draw: float) -> int:
+    shuffle, first = int(draw * _KEYS), _KEYS
+    for place in range(len(row)):
+        first = min(first, place ^ shuffle if row[place] < threshold else _KEYS)
+    return first ^ shuffle if first < _KEYS else -1
+
+
+@compiled_as(_under_loop)
+def any_under(row: np.ndarray, threshold: float, draw: float) -> int:
+    """Return the place of an entry under `threshold`, or −1. `draw` decides among several, without a second pass."""
+    passing = (row < threshold).nonzero()[0]
+    return int(passing[(passing ^ int(draw * _KEYS)).argmin()]) if len(passing) else -1
+
+
+def _cheapest_loop(row: np.ndarray, free_at: np.ndarray, free_by: int, now: int, aspiration: float) -> int:
+    if not len(row) == len(free_at) <= PLACES:
+        raise IndexError("the row doesn't match the items")
+    least = LAST
+    for place in range(len(row)):
+        allowed = (free_at[place] <= free_by) | (row[place] < aspiration)
+        least = min(least, _placed(row[place], place, now) if allowed else LAST)
+    return _place_in(least, now) if least < LAST else -1
+
+
+@compiled_as(_cheapest_loop)
+def cheapest(row: np.ndarray, free_at: np.ndarray, free_by: int, now: int, aspiration: float) -> int:
+    """Return the place of the least finite entry that is free by `free_by` or under `aspiration`, or −1."""
+    least = _placed(row, np.arange(len(row)), now).min(where=(free_at <= free_by) | (row < aspiration), initial=LAST)
+    return int(_place_in(least, now)) if least < LAST else -1
+
+
+def _flip_loop(
+    values: np.ndarray, field: np.ndarray, span: int, free_at: np.ndarray, now: int, aspiration: float
+) -> int:
     if not len(values) == len(field) == len(free_at) <= PLACES:
         raise IndexError("the sites are outside the state")
     least = LAST
     for site in range(len(values)):
-        price = field[site] * (-float(span) if values[site] == 1 else float(span))
-        least = min(least, placed(price, site, now) if (free_at[site] <= now) | (price < bar) else LAST)
-    return place_in(least, now) if least < LAST else -1
+        delta = field[site] * (-float(span) if values[site] == 1 else float(span))
+        least = min(least, _placed(delta, site, now) if (free_at[site] <= now) | (delta < aspiration) else LAST)
+    return _place_in(least, now) if least < LAST else -1
 
 
 @compiled_as(_flip_loop)
-def cheapest_flip(values: np.ndarray, field: np.ndarray, span: int, free_at: np.ndarray, now: int, bar: float) -> int:
-    """Return the site of the cheapest flip that is free or under `bar`, or −1. The two values are `span` apart."""
-    prices = field * np.where(values == 1, -span, span)
-    return _cheapest(prices, (free_at <= now) | (prices < bar), now)
-
-
-def _partner_loop(prices: np.ndarray, row: np.ndarray, free_at: np.ndarray, free_by: int, now: int, bar: float) -> int:
-    if not len(prices) == len(row) == len(free_at) <= PLACES:
-        raise IndexError("the state doesn't match the matrix")
-    least = LAST
-    for item in range(len(prices)):
-        price = prices[item] - 2 * row[item]
-        least = min(least, placed(price, item, now) if (free_at[item] <= free_by) | (price < bar) else LAST)
-    return place_in(least, now) if least < LAST else -1
-
-
-@compiled_as(_partner_loop)
-def cheapest_partner(
-    prices: np.ndarray, row: np.ndarray, free_at: np.ndarray, free_by: int, now: int, bar: float
+def cheapest_flip(
+    values: np.ndarray, field: np.ndarray, span: int, free_at: np.ndarray, now: int, aspiration: float
 ) -> int:
-    """Return the item that is cheapest to add in place of the member with this `row`, or −1.
-
-    It has to be free by `free_by`, or cost less than `bar`.
-    """
-    prices = prices - 2 * row
-    return _cheapest(prices, (free_at <= free_by) | (prices < bar), now)
+    """Do as `cheapest` for the flips of variables whose two values are `span` apart."""
+    return cheapest(field * np.where(values == 1, -span, span), free_at, now, now, aspiration)
 
 
-def _leavers_loop(
-    ranks: np.ndarray, members: np.ndarray, gradient: np.ndarray, diagonal: np.ndarray, free_at: np.ndarray, now: int
+def _rank_loop(
+    ranks: np.ndarray, scores: np.ndarray, items: np.ndarray, columns: np.ndarray, free_at: np.ndarray, now: int
 ) -> None:
-    if not (len(gradient) == len(diagonal) == len(free_at) and len(ranks) == len(members) <= PLACES):
-        raise IndexError("the state doesn't match the matrix")
-    last = np.uint64(len(gradient) - 1)
-    for place in range(len(members)):
-        item = min(np.uint64(members[place]), last)
-        ranks[place] = placed(diagonal[item] - gradient[item] if free_at[item] <= now else _BOUND, place, now)
+    if not (len(ranks) == len(scores) == len(items) <= PLACES and 0 < len(columns) == len(free_at)):
+        raise IndexError("the rows don't match the items")
+    last = np.uint64(len(columns) - 1)
+    for place in range(len(items)):
+        is_free = free_at[min(np.uint64(columns[min(np.uint64(items[place]), last)]), last)] <= now
+        ranks[place] = _placed(min(scores[place], _HUGE) if is_free else _HUGE, place, now)
 
 
-@compiled_as(_leavers_loop)
-def rank_leavers(
-    ranks: np.ndarray, members: np.ndarray, gradient: np.ndarray, diagonal: np.ndarray, free_at: np.ndarray, now: int
+@compiled_as(_rank_loop)
+def rank_rows(
+    ranks: np.ndarray, scores: np.ndarray, items: np.ndarray, columns: np.ndarray, free_at: np.ndarray, now: int
 ) -> None:
-    """Rank the members by what their leaving would cost. Those that are tabu come last."""
-    prices = np.where(free_at[members] <= now, diagonal[members] - gradient[members], _BOUND)
-    ranks[:] = placed(prices, np.arange(len(members)), now)
+    """Rank the rows of these `items` by their scores, with the tabu ones last. `free_at` goes by an item's column."""
+    scores = np.where(free_at[columns[items]] <= now, np.minimum(scores, _HUGE), _HUGE)
+    ranks[:] = _placed(scores, np.arange(len(items)), now)
 
 
 def _pop_loop(ranks: np.ndarray, now: int) -> int:
     least = LAST
     for place in range(len(ranks)):
         least = min(least, ranks[place])
-    place = place_in(least, now)
+    place = _place_in(least, now)
     if not place < len(ranks):
-        raise IndexError("there is no member left")
+        raise IndexError("there is no row left")
     ranks[place] = LAST
     return place
 
 
 @compiled_as(_pop_loop)
 def pop_first(ranks: np.ndarray, now: int) -> int:
-    """Strike out the first of the ranked members, and return its place."""
+    """Strike out the first of the ranked rows, and return its place."""
     ranks[place := int(ranks.argmin())] = LAST
     return place
-
-
-def _cheapest(prices: np.ndarray, allowed: np.ndarray, now: int) -> int:
-    least = placed(prices, np.arange(len(prices)), now).min(where=allowed, initial=LAST)
-    return int(place_in(least, now)) if least < LAST else -1

@@ -10,8 +10,7 @@ from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.definiteness import is_indefinite
 from temperwalk.inputs.labels import is_frame
 from temperwalk.inputs.scalars import real_number
-from temperwalk.models.subset.mandated import MandatedPortfolioModel
-from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.models.subset.exact_k import ExactKPortfolioModel
 from temperwalk.models.weighted.model import WeightedPortfolioModel
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.repair import repair_covariance
@@ -90,10 +89,10 @@ class Objective:
         mu: Any = np.zeros_like(self.mu) if min_variance else self.mu
         mu, rules = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.rules
         if self.bounds:
-            return WeightedPortfolioModel(mu, self.sigma, self.risk_aversion, rules.k, *self.bounds, rules=rules)
-        if rules.is_free():
-            return ExactKPortfolioModel(mu, self.sigma, self.lam / self.scale, rules.k)
-        return MandatedPortfolioModel(mu, self.sigma, self.lam / self.scale, rules.k, rules)
+            return WeightedPortfolioModel(
+                mu, self.sigma, self.risk_aversion, rules.k, *self.bounds, constraints=(rules,)
+            )
+        return ExactKPortfolioModel(mu, self.sigma, self.lam / self.scale, rules.k, constraints=(rules,))
 
     def describe(self, model: Any, state: Any, mandate: Mandate) -> dict[str, Any]:
         """Return the fields of the `Choice` that a state stands for."""

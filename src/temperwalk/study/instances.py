@@ -11,8 +11,7 @@ from temperwalk.exact.enumeration import Enumeration, has_own_cost
 from temperwalk.inputs.coefficients import check_size
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.overrides import overridden
-from temperwalk.models.subset.exact_k import ExactKQuadraticModel
-from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.models.subset.exact_k import ExactKPortfolioModel, ExactKQuadraticModel
 from temperwalk.study.scoring import check_exact_k, problem_id, rescore
 
 _MOVES = ("cost_difference", "random_state", "random_transition")

@@ -10,11 +10,11 @@ import numpy as np
 from temperwalk.engine.fingerprints import digests, method_digests, stated
 from temperwalk.engine.graph import attributes, rebuilt
 from temperwalk.exact.enumeration import has_own_cost
+from temperwalk.models.subset.dense_kernels import subset_cost
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
-from temperwalk.models.subset.kernels import subset_cost
 
 _BAND = 64
-_OURS = ("quadratic", "linear", "k", "diagonal", "row_maxima", "labels", "mu", "sigma", "lam")
+_OURS = ("quadratic", "linear", "k", "constraints", "labels", "mu", "sigma", "lam")
 
 
 def check_exact_k(model: object) -> None:
@@ -70,7 +70,7 @@ def rescore(model: ExactKQuadraticModel, candidate: Any) -> float | None:
     if bits is None or bits.sum() != model.k:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        if has_own_cost(model):
+        if has_own_cost(model) or model.constraints:
             model = rebuilt(type(model), attributes(model))  # so that a count of calls doesn't change its ID
             try:
                 state = model.make_state(bits.astype(bool))

@@ -1,4 +1,4 @@
-"""Choosing exactly k of n items under a quadratic cost."""
+"""Choosing exactly k of n items under a dense quadratic cost."""
 
 import math
 from typing import Any
@@ -6,23 +6,30 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import clone, copy_record, same_content
+from temperwalk.engine import clone
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
-from temperwalk.inputs.items import subset_indices
-from temperwalk.inputs.scalars import whole_number
+from temperwalk.inputs.labels import Labels
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import ModelError, fixed
-from temperwalk.markov.sweeps import ScanningModel
-from temperwalk.models.cheapest import cheapest_partner, pop_first, rank_leavers
-from temperwalk.models.subset.kernels import add_row_difference, fill_gradient, replace_sorted, split, subset_cost
-from temperwalk.models.subset.swap_scan import fill_entry_prices, outsider_under, place_of
+from temperwalk.models.subset.base import SubsetModel
+from temperwalk.models.subset.dense_kernels import (
+    add_row_difference,
+    fill_gradient,
+    fill_partner_costs,
+    fill_pivot_costs,
+    fill_row,
+    subset_cost,
+)
+from temperwalk.models.subset.swaps import Subset
 
 _OVERFLOW = "a swap cost is not finite: the coefficients overflow, so scale them down"
+_MOST_SUMMED, _MOST_CANCELLATION = 256, 1e3
 
 
 @attrs.define(eq=False)
-class Selection:
-    """A choice of k items, with the caches that make swaps cheap.
+class Selection(Subset):
+    """The state of an `ExactKQuadraticModel`.
 
     Attributes
     ----------
@@ -34,21 +41,17 @@ class Selection:
         The chosen and the other indices, in the order that a transition's positions refer to.
     gradient : ndarray
         2Qx + c.
-    prices, ranks : ndarray
-        Working space for pricing many swaps at once.
+    partner_costs, least_partner_cost
+        Working space for pricing rows of swaps.
     """
 
-    x: np.ndarray = attrs.field(repr=False)
-    members: np.ndarray
-    selected: np.ndarray = attrs.field(repr=False)
-    unselected: np.ndarray = attrs.field(repr=False)
     gradient: np.ndarray = attrs.field(repr=False)
-    prices: np.ndarray = attrs.field(repr=False)
-    ranks: np.ndarray = attrs.field(repr=False)
+    partner_costs: np.ndarray = attrs.field(repr=False)
+    least_partner_cost: float = attrs.field(repr=False)
 
 
 @attrs.define(eq=False, slots=False)
-class ExactKQuadraticModel(ScanningModel, ListingModel):
+class ExactKQuadraticModel(SubsetModel, ListingModel):
     """Minimise x'Qx + c'x over 0/1 vectors with exactly `k` ones.
 
     A transition is a pair of positions, in ``state.selected`` and ``state.unselected``, whose items change places.
@@ -61,136 +64,105 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
     linear : array_like, shape (n,)
         c. Labelled inputs are aligned by label.
     k : int
+    constraints : sequence of Constraint, optional
     """
 
     quadratic: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
     linear: np.ndarray = attrs.field(repr=False)
     k: int = attrs.field(on_setattr=fixed)
-    # What is derived is a field too, because a copy of a slotted subclass keeps nothing else.
-    labels: tuple[Any, ...] | None = attrs.field(init=False, repr=False)
     diagonal: np.ndarray = attrs.field(init=False, repr=False)
     row_maxima: np.ndarray = attrs.field(init=False, repr=False)
+    # 2Q1, where nearly all items are chosen. Sums then go over the few outsiders, and are taken off the whole.
+    _full_gradient: np.ndarray | None = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         linear, matrix, labels = labelled_pair(self.linear, self.quadratic, "linear", "quadratic")
         k = whole_number("k", self.k, 0, len(linear))
-        self._set_terms(symmetrised(matrix, name="quadratic"), linear, k, labels)
+        self._set_coefficients(symmetrised(matrix, name="quadratic"), linear, k, labels)
 
-    def _set_terms(self, quadratic: np.ndarray, linear: np.ndarray, k: int, labels: tuple[Any, ...] | None) -> None:
+    def _set_coefficients(self, quadratic: np.ndarray, linear: np.ndarray, k: int, labels: Labels | None) -> None:
         diagonal, row_maxima = quadratic.diagonal().copy(), quadratic.max(1)
         quadratic.flags.writeable = diagonal.flags.writeable = row_maxima.flags.writeable = False
-        self.labels, self.diagonal, self.row_maxima = labels, diagonal, row_maxima
+        self.diagonal, self.row_maxima, self._full_gradient = diagonal, row_maxima, None
         for name, value in ("quadratic", quadratic), ("linear", linear), ("k", k):
             object.__setattr__(self, name, value)
-
-    @property
-    def n(self) -> int:
-        """The number of items."""
-        return len(self.linear)
-
-    def sweep_size(self) -> int:
-        return 2 * self.n if 0 < self.k < self.n else 0
-
-    def random_state(self, rng: np.random.Generator) -> Selection:
-        return self.selection(rng.permutation(self.n)[: self.k])
+        if k > max(_MOST_SUMMED, 0.75 * len(linear)):
+            sizes = np.maximum(row_maxima, -quadratic.min(1))
+            if sizes.max() <= _MOST_CANCELLATION * np.median(sizes) < 1e280:  # A huge outsider would swamp the rest.
+                self._full_gradient = 2 * quadratic.sum(1)
+        self._set_up(len(linear), k, labels)
 
     def make_state(self, start: Any) -> Selection:
         """Return the state for k labels or indices, a boolean mask, a 0/1 vector or another state."""
         if not isinstance(start, Selection):
-            return self.selection(subset_indices(start, self.n, self.k, self.labels))
-        if len(start.x) != self.n or len(start.members) != self.k:
-            raise ValueError(f"the start has {len(start.members)} of {len(start.x)} items, not {self.k} of {self.n}")
-        state = clone(start)
-        fill_gradient(state.gradient, self.quadratic, self.linear, state.members)
+            return super().make_state(start)
+        self._checked_indices(start)
+        state = clone(start)  # A subclass of the state keeps its own fields.
+        self._swaps.adopt(state)
+        self._fill_gradient(state)
         return state
 
     def selection(self, indices: np.ndarray) -> Selection:
-        """Return the state that holds k distinct `indices`."""
-        n, k = self.n, self.k
-        x, members, selected, unselected = (np.empty(size, np.int64) for size in (n, k, k, n - k))
-        state = Selection(x, members, selected, unselected, np.empty(n), np.zeros(n), np.zeros(k, np.int64))
+        state = Selection(*self._swaps.empty_fields(self.k), np.empty(self.n), np.zeros(self.n), 0.0)  # type: ignore[call-arg]
         self.assign(state, indices)
         return state
 
     def assign(self, state: Selection, indices: np.ndarray) -> None:
         """Turn `state` into the one that holds `indices`, in place."""
-        split(indices, state.x, state.members, state.unselected)
-        copy_record(state.members, state.selected)
-        fill_gradient(state.gradient, self.quadratic, self.linear, state.members)
+        self._swaps.assign(state, indices)
+        self._fill_gradient(state)
 
-    def cost(self, state: Selection) -> float:
+    def _fill_gradient(self, state: Selection) -> None:
+        if self._full_gradient is not None:
+            fill_gradient(state.gradient, self.quadratic, -self._full_gradient - self.linear, state.unselected)
+            state.gradient *= -1
+        else:
+            fill_gradient(state.gradient, self.quadratic, self.linear, state.members)
+
+    def _set_cost(self, state: Selection) -> float:
+        if self._full_gradient is not None:  # With y = 1 − x, x'Qx = 1'Q1 − 2y'Q1 + y'Qy.
+            rest = subset_cost(self.quadratic, -self._full_gradient, np.flatnonzero(state.x == 0))
+            return (self._full_gradient / 2 + self.linear * state.x).cumsum()[-1] + rest
         return subset_cost(self.quadratic, self.linear, state.members)
 
-    def random_transition(self, state: Selection, rng: np.random.Generator) -> tuple[Any, Any]:
-        return rng.integers(len(state.selected)), rng.integers(len(state.unselected))
-
-    def cost_difference(self, state: Selection, transition: tuple[int, int]) -> float:
-        old, new = state.selected[transition[0]], state.unselected[transition[1]]
-        curvature = self.diagonal[old] + self.diagonal[new] - 2 * self.quadratic[old, new]
+    def _swap_cost(self, state: Selection, transition: Any, old: int, new: int) -> float:
+        pivot, partner = (old, new) if self._swaps.side else (new, old)  # A row of swaps then reads one row of Q.
+        curvature = self.diagonal[old] + self.diagonal[new] - 2 * self.quadratic[pivot, partner]
         difference = state.gradient[new] - state.gradient[old] + curvature
         if not abs(difference) < math.inf:
             raise ModelError(_OVERFLOW)
         return difference
 
     def apply_transition(self, state: Selection, transition: tuple[int, int]) -> None:
-        old, new = state.selected[transition[0]], state.unselected[transition[1]]
-        state.selected[transition[0]], state.unselected[transition[1]] = new, old
-        state.x[old], state.x[new] = 0, 1
-        replace_sorted(state.members, old, new)
-        add_row_difference(state.gradient, self.quadratic, new, old)
+        add_row_difference(
+            state.gradient, self.quadratic, state.unselected[transition[1]], state.selected[transition[0]]
+        )
+        self._swaps.swap(state, transition[0], transition[1])
 
-    def scan_size(self) -> int:
-        return self.k
+    def swap_costs(self, state: Selection, pivot: int, first: int, stop: int) -> np.ndarray:
+        row, pivot_cost = state.row[: stop - first], self._pivot_cost(state, pivot)
+        fill_row(row, state.partner_costs[first:stop], self.quadratic[pivot][first:stop], pivot_cost)
+        return row
 
-    def next_accepted(
-        self, state: Selection, rng: np.random.Generator, temperature: float, position: int, stop: int
-    ) -> tuple[int, tuple[int, int]]:
-        """Price all swaps of one member at a time against one Metropolis threshold, and take any that passes."""
-        least = fill_entry_prices(state.prices, state.gradient, self.diagonal, state.x)
-        while position < stop:
-            old = state.selected[position]
-            bar = state.gradient[old] - self.diagonal[old] + temperature * rng.standard_exponential()
-            if not abs(least - state.gradient[old]) < math.inf:
-                raise ModelError(_OVERFLOW)
-            if least - 2 * self.row_maxima[old] < bar:  # Otherwise nothing in the row can pass.
-                new = outsider_under(bar, state.prices, self.quadratic, old, rng.random())
-                if new >= 0:
-                    return position, (position, place_of(new, state.unselected))
-            position += 1
-        return stop, (0, 0)
+    def _row_bound(self, state: Selection, pivot: int) -> float:
+        return self._pivot_cost(state, pivot) + state.least_partner_cost - 2 * self.row_maxima[pivot]
 
-    def listing_shape(self) -> tuple[int, int, int]:
-        return self.k, self.n - self.k, self.n
+    def _pivot_cost(self, state: Selection, pivot: int) -> float:
+        """Return what it costs to move the pivot alone, and bring the same for its partners up to date."""
+        sign = 2.0 * self._swaps.side - 1
+        if not state.rows_ready:
+            least = fill_partner_costs(state.partner_costs, sign, state.gradient, self.diagonal, state.blocked)
+            state.least_partner_cost, state.rows_ready = least, True
+        cost = self.diagonal[pivot] - sign * state.gradient[pivot]
+        if not abs(cost + state.least_partner_cost) < math.inf:
+            raise ModelError(_OVERFLOW)
+        return cost
+
+    def _score_rows(self, state: Selection, pivots: np.ndarray, scores: np.ndarray) -> None:
+        fill_pivot_costs(scores, 2.0 * self._swaps.side - 1, state.gradient, self.diagonal, pivots)
 
     def listing_price(self) -> float:
-        return 4.0
-
-    def best_transition(
-        self, state: Selection, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
-    ) -> tuple[float, tuple[int, int]]:
-        """Price a member's row of swaps at a time, beginning with the member whose leaving gains most."""
-        least = fill_entry_prices(state.prices, state.gradient, self.diagonal, state.x)
-        ranks, best, leaving, entering = state.ranks[first:stop], math.inf, 0, 0
-        rank_leavers(ranks, state.selected[first:stop], state.gradient, self.diagonal, free_at, now)
-        for _ in range(min(breadth, stop - first)):
-            position = first + pop_first(ranks, now)
-            old = state.selected[position]
-            gain, free_by = state.gradient[old] - self.diagonal[old], now if free_at[old] <= now else -1
-            if least - 2 * self.row_maxima[old] - gain < best:
-                new = cheapest_partner(state.prices, self.quadratic[old], free_at, free_by, now, aspiration + gain)
-                price = state.prices[new] - 2 * self.quadratic[old, new] - gain if new >= 0 else math.inf
-                if price < best:
-                    best, leaving, entering = price, position, new
-        return best, (leaving, place_of(entering, state.unselected))
-
-    def changed_items(self, state: Selection, transition: tuple[int, int]) -> tuple[tuple[int, int], ...]:
-        return (state.selected[transition[0]], self.n - self.k), (state.unselected[transition[1]], self.k)
-
-    def essence(self, state: Selection) -> np.ndarray:
-        return state.x
-
-    def same_state(self, first: Selection, second: Selection) -> bool:
-        return same_content(first.members, second.members)
+        return 0.5 if self._swaps.looped else 4.0
 
     @np.errstate(over="ignore", invalid="ignore")
     def largest_swap_cost(self, state: Selection) -> float:
@@ -207,3 +179,38 @@ class ExactKQuadraticModel(ScanningModel, ListingModel):
                 raise ModelError(_OVERFLOW)
             largest = max(largest, block)
         return largest
+
+
+@attrs.define(eq=False, slots=False)
+class ExactKPortfolioModel(ExactKQuadraticModel):
+    """Minimise lam·x'Σx − μ'x over 0/1 vectors with exactly `k` ones.
+
+    Parameters
+    ----------
+    mu : array_like, shape (n,)
+        Expected returns.
+    sigma : array_like, shape (n, n)
+        Their covariance, which must be symmetric. Labelled inputs are aligned by label.
+    lam : float
+        The weight on risk. It multiplies the 0/1 vector, so it is the risk aversion on equal weights divided by `k`.
+    k : int
+    constraints : sequence of Constraint, optional
+    """
+
+    quadratic: np.ndarray = attrs.field(init=False, repr=False, on_setattr=fixed)
+    linear: np.ndarray = attrs.field(init=False, repr=False)
+    mu: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
+    sigma: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
+    lam: float = attrs.field(on_setattr=fixed)
+    k: int = attrs.field(on_setattr=fixed)
+
+    def __attrs_post_init__(self) -> None:
+        lam = real_number("lam", self.lam, 0)
+        mu, sigma, labels = labelled_pair(self.mu, self.sigma, "mu", "sigma")
+        k = whole_number("k", self.k, 0, len(mu))
+        mu.flags.writeable = False
+        for name, value in ("mu", mu), ("sigma", sigma), ("lam", lam):
+            object.__setattr__(self, name, value)
+        self._set_coefficients(
+            symmetrised(sigma, lam, name="sigma", labels=labels, must_be_symmetric=True), -mu, k, labels
+        )

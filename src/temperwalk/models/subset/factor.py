@@ -6,49 +6,46 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import same_content
-from temperwalk.inputs.items import subset_indices
+from temperwalk.inputs.coefficients import _as_array, _finite_floats
+from temperwalk.inputs.labels import Labels, align, is_frame, place, split_vector
 from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import fixed
-from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.models.binary.couplings import read_only
-from temperwalk.models.subset.exact_k import Selection
-from temperwalk.models.subset.factor_scan import factor_cost, price_block, risk_change, shift, strike_members
-from temperwalk.models.subset.factor_terms import checked_factors
-from temperwalk.models.subset.kernels import replace_sorted
-from temperwalk.models.subset.relaxation import promise_order
-from temperwalk.models.subset.swap_scan import any_under
+from temperwalk.models.subset.base import SubsetModel
+from temperwalk.models.subset.factor_kernels import factor_cost, fill_block, fill_pivot_costs, risk_change, shift
+from temperwalk.models.subset.swaps import Subset
+
+MAX_LOADINGS = 100_000_000
+"""The most assets times factors. The model keeps three arrays of this size, which take 2.4 GB."""
 
 _BLOCK = 256
+_LEVELS, _COOLING, _NEWTON_STEPS, _HALVINGS = 6, 3.0, 4, 30
 
 
 @attrs.define(eq=False)
-class FactorSelection:
+class FactorSelection(Subset):
     """The state of a `FactorPortfolioModel`.
 
     Attributes
     ----------
-    x, members, selected : ndarray
+    x, members, selected, unselected : ndarray
         As in a `Selection`.
     exposure : ndarray
         √lam·B'x.
-    rest, prices : ndarray
-        Working space for the scan.
+    rest : ndarray
+        Working space: the exposure once a pivot has moved.
     """
 
-    x: np.ndarray = attrs.field(repr=False)
-    members: np.ndarray
-    selected: np.ndarray = attrs.field(repr=False)
     exposure: np.ndarray = attrs.field(repr=False)
     rest: np.ndarray = attrs.field(repr=False)
-    prices: np.ndarray = attrs.field(repr=False)
 
 
 @attrs.define(eq=False, slots=False)
-class FactorPortfolioModel(ScanningModel):
+class FactorPortfolioModel(SubsetModel, ListingModel):
     """Minimise lam·x'(BB' + D)x − μ'x over 0/1 vectors with exactly `k` ones, in memory that is linear in n.
 
-    A transition is a position in ``state.selected`` and the asset to put there. It is forbidden if that is held.
+    A transition is a pair of positions, in ``state.selected`` and ``state.unselected``, whose assets change places.
 
     Parameters
     ----------
@@ -60,6 +57,7 @@ class FactorPortfolioModel(ScanningModel):
         The diagonal of D: variances, not volatilities. Labelled inputs are aligned by label.
     lam : float
     k : int
+    constraints : sequence of Constraint, optional
     """
 
     mu: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
@@ -67,17 +65,14 @@ class FactorPortfolioModel(ScanningModel):
     specific: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
     lam: float = attrs.field(on_setattr=fixed)
     k: int = attrs.field(on_setattr=fixed)
-    labels: tuple[Any, ...] | None = attrs.field(init=False, repr=False)
     linear: np.ndarray = attrs.field(init=False, repr=False)  # lam·D − μ
     scaled: np.ndarray = attrs.field(init=False, repr=False)  # √lam·B
-    # The scan takes blocks of assets, most promising first. The last is padded with assets that cost infinity.
-    order: np.ndarray = attrs.field(init=False, repr=False)
-    ranks: np.ndarray = attrs.field(init=False, repr=False)
-    blocks: np.ndarray = attrs.field(init=False, repr=False)
-    alone: np.ndarray = attrs.field(init=False, repr=False)  # the cost of holding each asset and no other
+    # By column: √lam·B in blocks of shape (factors, width), and the cost of moving each partner at no exposure.
+    _blocks: np.ndarray = attrs.field(init=False, repr=False)
+    _alone: np.ndarray = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        mu, loadings, specific, self.labels = checked_factors(self.mu, self.loadings, self.specific)
+        mu, loadings, specific, labels = _checked_factors(self.mu, self.loadings, self.specific)
         lam, k = real_number("lam", self.lam, 0), whole_number("k", self.k, 0, len(mu))
         for name, value in {"mu": mu, "loadings": loadings, "specific": specific, "lam": lam, "k": k}.items():
             object.__setattr__(self, name, value)
@@ -86,82 +81,97 @@ class FactorPortfolioModel(ScanningModel):
             risks = np.einsum("ij,ij->i", self.scaled, self.scaled)
             if not 8 * (k + 1) ** 2 * (risks.max() + np.abs(self.linear).max()) < math.inf:
                 raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
-        self.order = order = read_only(promise_order(self.scaled, self.linear, k))
-        width = min(_BLOCK, len(mu))
-        padding, self.ranks = -len(mu) % width, read_only(order.argsort())
-        self.alone = read_only(np.append((self.linear + risks)[order], [math.inf] * padding).reshape(-1, width))
-        blocks = np.pad(self.scaled[order], ((0, padding), (0, 0))).reshape(len(self.alone), width, -1)
-        self.blocks = read_only(np.ascontiguousarray(blocks.transpose(0, 2, 1)))
+        self._set_up(len(mu), k, labels, order=promise_order(self.scaled, self.linear, k), width=_BLOCK)
+        order, width = self._swaps.order, self._swaps.width
+        self._alone = read_only((risks + self._sign() * self.linear)[order])
+        blocks = np.pad(self.scaled[order], ((0, -len(mu) % width), (0, 0))).reshape(-1, width, loadings.shape[1])
+        self._blocks = read_only(np.ascontiguousarray(blocks.transpose(0, 2, 1)))
 
-    @property
-    def n(self) -> int:
-        """The number of assets."""
-        return len(self.linear)
+    def _sign(self) -> float:
+        """Return the change in a partner's x."""
+        return 2.0 * self._swaps.side - 1
 
-    def sweep_size(self) -> int:
-        return 2 * self.n if 0 < self.k < self.n else 0
+    def selection(self, indices: np.ndarray) -> FactorSelection:
+        exposure = self.scaled[np.sort(indices)].sum(0)
+        state = FactorSelection(*self._swaps.empty_fields(self.k), exposure, 0 * exposure)  # type: ignore[call-arg]
+        self._swaps.assign(state, indices)
+        return state
 
-    def random_state(self, rng: np.random.Generator) -> FactorSelection:
-        return self._state(rng.choice(self.n, self.k, replace=False))
-
-    def make_state(self, start: Any) -> FactorSelection:
-        """Return the state for k labels or indices, a boolean mask, a 0/1 vector or another state."""
-        start = start.x if isinstance(start, FactorSelection | Selection) else start
-        return self._state(subset_indices(start, self.n, self.k, self.labels))
-
-    def _state(self, indices: np.ndarray) -> FactorSelection:
-        x, members = np.zeros(self.n, np.int64), np.sort(indices)
-        x[members] = 1
-        exposure = self.scaled[members].sum(0)
-        return FactorSelection(x, members, members.copy(), exposure, 0 * exposure, np.zeros(self.alone.shape[1]))
-
-    def cost(self, state: FactorSelection) -> float:
+    def _set_cost(self, state: FactorSelection) -> float:
         return factor_cost(self.scaled, self.linear, state.members)
 
-    def random_transition(self, state: FactorSelection, rng: np.random.Generator) -> tuple[Any, Any]:
-        return rng.integers(len(state.selected)), rng.integers(len(state.x))
-
-    def cost_difference(self, state: FactorSelection, transition: tuple[int, int]) -> float:
-        old, new = state.selected[transition[0]], transition[1]
-        if state.x[new]:
-            return math.inf
-        risk = risk_change(state.exposure, self.scaled[new], self.scaled[old], 1.0)
+    def _swap_cost(self, state: FactorSelection, transition: Any, old: int, new: int) -> float:
+        risk = risk_change(state.exposure, self.scaled[new], 1.0, self.scaled[old], 1.0)
         return self.linear[new] - self.linear[old] + risk
 
     def apply_transition(self, state: FactorSelection, transition: tuple[int, int]) -> None:
-        old, new = state.selected[transition[0]], transition[1]
-        state.selected[transition[0]], state.x[old], state.x[new] = new, 0, 1
-        replace_sorted(state.members, old, new)
-        shift(state.exposure, state.exposure, self.scaled[old], -1.0)
-        shift(state.exposure, state.exposure, self.scaled[new], 1.0)
+        shift(state.exposure, state.exposure, self.scaled[state.selected[transition[0]]], -1.0)
+        shift(state.exposure, state.exposure, self.scaled[state.unselected[transition[1]]], 1.0)
+        self._swaps.swap(state, transition[0], transition[1])
 
-    def scan_size(self) -> int:
-        return self.k
+    def swap_costs(self, state: FactorSelection, pivot: int, first: int, stop: int) -> np.ndarray:
+        """Price one block: `first` is a multiple of 256, and `stop` at most 256 further on."""
+        sign, row, loadings = self._sign(), state.row[: stop - first], self.scaled[pivot]
+        pivot_cost = risk_change(state.exposure, loadings, 0.0, loadings, sign) - sign * self.linear[pivot]
+        shift(state.rest, state.exposure, loadings, -sign)
+        block = self._blocks[first // self._swaps.width]
+        fill_block(row, self._alone[first:stop], pivot_cost, state.blocked[first:stop], block, state.rest, sign)
+        return row
 
-    def next_accepted(
-        self, state: FactorSelection, rng: np.random.Generator, temperature: float, position: int, stop: int
-    ) -> tuple[int, tuple[int, int]]:
-        """Price one block of replacements for each member. The more promising blocks come up more often."""
-        while position < stop:
-            old, block = state.selected[position], self._draw_block(rng)
-            shift(state.rest, state.exposure, self.scaled[old], -1.0)
-            price_block(state.prices, self.alone[block], self.blocks[block], state.rest)
-            strike_members(state.prices, self.ranks, state.members, block * len(state.prices))
-            gain = self.linear[old] + risk_change(state.rest, self.scaled[old], state.exposure, 0.0)
-            place = any_under(gain + temperature * rng.standard_exponential(), state.prices, rng.random())
-            if place >= 0:
-                return position, (position, self.order[block * len(state.prices) + place])
-            position += 1
-        return stop, (0, 0)
+    def _score_rows(self, state: FactorSelection, pivots: np.ndarray, scores: np.ndarray) -> None:
+        fill_pivot_costs(scores, self._sign(), state.exposure, self.scaled, self.linear, pivots)
 
-    def _draw_block(self, rng: np.random.Generator) -> int:
-        reach = 1
-        while reach < len(self.alone) and rng.random() < 0.75:
-            reach *= 2
-        return int(rng.random() * min(reach, len(self.alone)))
+    def listing_price(self) -> float:
+        blocks = min(self._leading_blocks() + 1, len(self._blocks))
+        return 1.0 if self._swaps.looped else 3.0 * blocks + self._swaps.rows / 32
 
-    def essence(self, state: FactorSelection) -> np.ndarray:
-        return state.x  # `make_state` would take the members for labels, if those are numbers.
 
-    def same_state(self, first: FactorSelection, second: FactorSelection) -> bool:
-        return same_content(first.members, second.members)
+def _checked_factors(mu: Any, loadings: Any, specific: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, Labels | None]:
+    """Return read-only float64 copies, in one order, and their labels."""
+    rows = tuple(loadings.index) if is_frame(loadings) else None
+    (mu, items), (specific, owners) = split_vector(mu), split_vector(specific)
+    given = {"mu": mu, "loadings": loadings, "specific": specific}
+    mu, loadings, specific = arrays = [_as_array(values, name) for name, values in given.items()]
+    if loadings.size > MAX_LOADINGS:
+        raise ValueError(f"loadings has {loadings.size:,} entries, over the size limit of {MAX_LOADINGS:,}")
+    labels, orders = align({"mu": items, "the rows of loadings": rows, "specific": owners})
+    if mu.ndim != 1 or not mu.size:
+        raise ValueError(f"mu must be a non-empty vector, but has shape {mu.shape}")
+    if loadings.ndim != 2 or len(loadings) != len(mu) or not loadings.size:
+        raise ValueError(f"loadings must have shape ({len(mu)}, factors) to match mu, but has shape {loadings.shape}")
+    if specific.shape != mu.shape:
+        raise ValueError(f"specific must be a vector of {len(mu)} variances, but has shape {specific.shape}")
+    mu, loadings, specific = (array[order] if order else array for array, order in zip(arrays, orders, strict=True))
+    mu, specific = _finite_floats(mu, "mu", labels), _finite_floats(specific, "specific", labels)
+    loadings = _finite_floats(loadings, "loadings", None)
+    if specific.min() < 0:
+        raise ValueError(f"a variance can't be negative, but {place('specific', [specific.argmin()], labels)} is")
+    return read_only(mu.copy()), read_only(loadings.copy()), read_only(specific.copy()), labels
+
+
+def promise_order(loadings: np.ndarray, linear: np.ndarray, k: int) -> np.ndarray:
+    """Order the items by their marginal cost c + 2By, at the exposure y that minimises |B'x|² + c'x over fractions.
+
+    Newton's method finds y and the price p of a place, by maximising the dual −|y|² + kp − Σ max(0, p − c − 2By).
+    The kink is smoothed over a width that shrinks.
+    """
+    unit = float(linear.std() + np.einsum("ij,ij->", loadings, loadings) / len(linear))
+    if not (0 < k < len(linear) and unit > 0):
+        return np.argsort(linear, kind="stable")
+    costs = (linear - np.partition(linear, k)[k]) / unit
+    slopes = np.column_stack([-2 / unit**0.5 * loadings, np.ones(len(costs))])
+    curvature, reward = np.append(np.full(loadings.shape[1], 2.0), 1e-9), np.append(np.zeros(loadings.shape[1]), k)
+    point = 0 * reward
+
+    def dual(point: np.ndarray, width: float) -> float:
+        kinks = width * np.logaddexp(0, (slopes @ point - costs) / width).sum()
+        return reward @ point - curvature @ point**2 / 2 - kinks
+
+    for width in (_COOLING**-level for level in range(_LEVELS) for _ in range(_NEWTON_STEPS)):
+        held = 0.5 + 0.5 * np.tanh((slopes @ point - costs) / width / 2)
+        marginal = slopes[unsure := held * (1 - held) > 1e-6]
+        hessian = marginal.T * (held * (1 - held) / width)[unsure] @ marginal + np.diag(curvature)
+        step, before = np.linalg.solve(hessian, reward - curvature * point - held @ slopes), dual(point, width)
+        trials = (point + step / 2**halving for halving in range(_HALVINGS))
+        point = next((trial for trial in trials if dual(trial, width) >= before), point)
+    return np.argsort(costs - slopes @ point, kind="stable")

@@ -1,72 +1,8 @@
-"""Row operations on a dense symmetric matrix. Each NumPy body adds in the same order as its loop."""
+"""The loops over a set's lists of items."""
 
 import numpy as np
 
 from temperwalk.engine import compiled_as
-
-
-def _add_rows_loop(total: np.ndarray, matrix: np.ndarray, plus: int, minus: int) -> None:
-    if not (0 <= plus < len(matrix) and 0 <= minus < len(matrix) and matrix.shape[1] == len(total)):
-        raise IndexError("a row is outside the matrix")
-    added, removed = matrix[plus], matrix[minus]
-    for column in range(len(total)):
-        total[column] += 2 * (added[column] - removed[column])
-
-
-@compiled_as(_add_rows_loop)
-def add_row_difference(total: np.ndarray, matrix: np.ndarray, plus: int, minus: int) -> None:
-    """Add twice the difference of two rows to `total`."""
-    total += 2 * (matrix[plus] - matrix[minus])
-
-
-def _gradient_loop(out: np.ndarray, matrix: np.ndarray, linear: np.ndarray, members: np.ndarray) -> None:
-    if not len(out) == len(linear) == matrix.shape[1]:
-        raise IndexError("the gradient doesn't match the matrix")
-    out[:] = 0
-    for member in members:
-        if not 0 <= member < len(matrix):
-            raise IndexError("a member is outside the matrix")
-        row = matrix[member]
-        for column in range(len(out)):
-            out[column] += row[column]
-    for column in range(len(out)):
-        out[column] = 2 * out[column] + linear[column]
-
-
-@compiled_as(_gradient_loop)
-def fill_gradient(out: np.ndarray, matrix: np.ndarray, linear: np.ndarray, members: np.ndarray) -> None:
-    """Set `out` to 2Qx + c, where x is 1 at `members`."""
-    if len(members) * len(out) <= 1 << 20:
-        matrix.take(members, 0).sum(0, out=out)
-    else:
-        out[:] = 0
-        for member in members:
-            out += matrix[member]
-    out *= 2
-    out += linear
-
-
-def _subset_cost_loop(matrix: np.ndarray, linear: np.ndarray, members: np.ndarray) -> float:
-    for member in members:
-        if not 0 <= member < min(len(linear), matrix.shape[0], matrix.shape[1]):
-            raise IndexError("a member is outside the matrix")
-    total = 0.0
-    for member in members:
-        row, part = matrix[np.uint64(member)], 0.0
-        for other in members:
-            part += row[np.uint64(other)]
-        total += part + linear[np.uint64(member)]
-    return total
-
-
-@compiled_as(_subset_cost_loop)
-def subset_cost(matrix: np.ndarray, linear: np.ndarray, members: np.ndarray) -> float:
-    """Return x'Qx + c'x, where x is 1 at `members`."""
-    if 0 < len(members) * len(linear) <= 1 << 20:
-        parts = matrix.take(members, 0).take(members, 1).sum(0)
-    else:
-        parts = sum(matrix[member, members] for member in members)
-    return float((parts + linear[members]).cumsum()[-1]) if len(members) else 0.0
 
 
 def _replace_loop(members: np.ndarray, old: int, new: int) -> None:
@@ -112,3 +48,42 @@ def split(indices: np.ndarray, x: np.ndarray, inside: np.ndarray, outside: np.nd
     x[:] = 0
     x[indices] = 1
     inside[:], outside[:] = x.nonzero()[0], (x == 0).nonzero()[0]
+
+
+def _number_loop(places: np.ndarray, items: np.ndarray) -> None:
+    for place in range(len(items)):
+        if not 0 <= items[place] < len(places):
+            raise IndexError("an item is outside the model")
+        places[items[place]] = place
+
+
+@compiled_as(_number_loop)
+def number_places(places: np.ndarray, items: np.ndarray) -> None:
+    """Note the position of each of the `items`."""
+    places[items] = np.arange(len(items))
+
+
+def _copy_loop(out: np.ndarray, values: np.ndarray) -> None:
+    if len(out) != len(values):
+        raise ValueError("a constraint's totals must always have the same length")
+    for place in range(len(out)):
+        out[place] = values[place]
+
+
+@compiled_as(_copy_loop)
+def copy_numbers(out: np.ndarray, values: np.ndarray) -> None:
+    """Copy a vector of any numeric type. The loop compiles much sooner than an assignment to a slice."""
+    out[:] = values
+
+
+def _terms_loop(row: np.ndarray, terms: np.ndarray, own: float) -> None:
+    if len(row) != len(terms):
+        raise IndexError("the row doesn't match the items")
+    for place in range(len(row)):
+        row[place] += terms[place] - own
+
+
+@compiled_as(_terms_loop)
+def add_item_terms(row: np.ndarray, terms: np.ndarray, own: float) -> None:
+    """Add each partner's term to a row, less the pivot's `own`."""
+    row += terms - own

@@ -6,65 +6,51 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import clone, same_content
+from temperwalk.engine import clone, copy_record
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.definiteness import is_indefinite
-from temperwalk.inputs.items import subset_indices
 from temperwalk.inputs.scalars import real_number
-from temperwalk.markov.model import fixed
-from temperwalk.markov.sweeps import ScanningModel
-from temperwalk.models.subset.kernels import replace_sorted, split
-from temperwalk.models.subset.rules import Rules
-from temperwalk.models.subset.swap_scan import place_of
-from temperwalk.models.weighted.bounds import checked_bounds, checked_k
-from temperwalk.models.weighted.hedges import Hedges
+from temperwalk.markov.model import checked_difference, fixed
+from temperwalk.models.subset.base import SubsetModel
+from temperwalk.models.subset.constraints import Constraint, aligned_constraints
+from temperwalk.models.subset.swaps import Subset
+from temperwalk.models.weighted.kernels import blend
+from temperwalk.models.weighted.objective import ScaledObjective, checked_bounds, checked_k
 from temperwalk.models.weighted.programme import WEIGHTS, new_programme, solve
-from temperwalk.models.weighted.scan import draw_up, price, try_shortlist
-from temperwalk.models.weighted.shortlist import Shortlist
-from temperwalk.models.weighted.terms import Terms
+from temperwalk.models.weighted.screening import Screen
 
 Swap = tuple[Any, Any, bool | None]
 
+_MOST_TRIES = 8
+
 
 @attrs.define(eq=False)
-class Allocation:
+class Allocation(Subset):
     """A choice of k assets with their best weights, which ``model.weights(state)`` returns.
 
     Attributes
     ----------
-    x : ndarray
-        The 0/1 vector.
-    members : ndarray
-        The chosen indices in ascending order.
-    selected, unselected : ndarray
-        The chosen and the other indices, in the order that a transition's positions refer to.
-    counts : ndarray
-        What the rules keep count of.
+    x, members, selected, unselected : ndarray
+        As in a `Selection`.
     programme, objective
         The solved programme of `selected`, and its value in the model's own scale.
     trial, trial_objective
         The same after the swap that a scan has accepted, so that it isn't solved again.
-    hedges, shortlist, priced
-        Working space for scans, and whether it is up to date.
+    screen : Screen
+    objective_key : int
+        The key of the scaled objective that the programme was solved for.
     """
 
-    x: np.ndarray = attrs.field(repr=False)
-    members: np.ndarray
-    selected: np.ndarray = attrs.field(repr=False)
-    unselected: np.ndarray = attrs.field(repr=False)
-    counts: np.ndarray = attrs.field(repr=False)
     programme: np.ndarray = attrs.field(repr=False)
     objective: float = attrs.field(repr=False)
     trial: np.ndarray = attrs.field(repr=False)
-    hedges: Hedges = attrs.field(repr=False)
-    shortlist: Shortlist = attrs.field(repr=False)
-    terms_key: int = attrs.field(repr=False)
-    trial_objective: float = attrs.field(default=0.0, repr=False)
-    priced: bool = attrs.field(default=False, repr=False)
+    trial_objective: float = attrs.field(repr=False)
+    screen: Screen = attrs.field(repr=False)
+    objective_key: int = attrs.field(repr=False)
 
 
 @attrs.define(eq=False, slots=False)
-class WeightedPortfolioModel(ScanningModel):
+class WeightedPortfolioModel(SubsetModel):
     """Minimise risk_aversion·w'Σw − μ'w over exactly `k` assets, whose weights are bounded and sum to 1.
 
     A state is a choice of assets, and its cost is the objective at their best weights. A transition holds two
@@ -81,8 +67,10 @@ class WeightedPortfolioModel(ScanningModel):
     k : int
     min_weight, max_weight : float
         The bounds on each chosen asset's weight. With a floor of 0, a chosen asset may get none.
-    rules : Rules, optional
-        Mandates that every state keeps.
+    rules : Constraint, optional
+        One more constraint.
+    constraints : sequence of Constraint, optional
+        Limits on which assets are chosen.
     """
 
     mu: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
@@ -91,34 +79,30 @@ class WeightedPortfolioModel(ScanningModel):
     k: int = attrs.field(on_setattr=fixed)
     min_weight: float = attrs.field(default=0.0, on_setattr=fixed)
     max_weight: float = attrs.field(default=1.0, on_setattr=fixed)
-    rules: Rules = attrs.field(default=None, repr=False, on_setattr=fixed)
-    labels: tuple[Any, ...] | None = attrs.field(init=False, repr=False)
-    terms: Terms = attrs.field(init=False, repr=False)
-    mandated: bool = attrs.field(init=False, repr=False)
+    rules: Constraint | None = attrs.field(default=None, repr=False, on_setattr=fixed)
+    scaled_objective: ScaledObjective = attrs.field(init=False, repr=False)
+
+    _steps_an_item = 1
 
     def __attrs_post_init__(self) -> None:
         aversion = real_number("risk_aversion", self.risk_aversion, 0)
-        mu, sigma, self.labels = labelled_pair(self.mu, self.sigma, "mu", "sigma")
+        mu, sigma, labels = labelled_pair(self.mu, self.sigma, "mu", "sigma")
         k = checked_k(self.k, len(mu))
         floor, cap = checked_bounds(k, self.min_weight, self.max_weight)
-        rules = Rules.free(len(mu), k) if self.rules is None else self.rules
-        if (len(rules.group), rules.k) != (len(mu), k):
-            raise ValueError(f"the rules are for {rules.k} of {len(rules.group)} assets, not {k} of {len(mu)}")
-        sigma = symmetrised(sigma, name="sigma", labels=self.labels, must_be_symmetric=True)
+        sigma = symmetrised(sigma, name="sigma", labels=labels, must_be_symmetric=True)
         mu.flags.writeable = sigma.flags.writeable = False
-        self.terms, self.mandated = Terms.scaled(mu, sigma, aversion, k, floor, cap), not rules.is_free()
+        self.scaled_objective = ScaledObjective.of(mu, sigma, aversion, k, floor, cap)
         if is_indefinite(sigma):
             raise ValueError(
                 "sigma is indefinite (not positive semidefinite), so weights need a repair: repair=True, --repair or "
                 "temperwalk.portfolio.repair_covariance"
             )
-        for name, value in ("mu", mu), ("sigma", sigma), ("risk_aversion", aversion), ("k", k), ("rules", rules):
+        for name, value in ("mu", mu), ("sigma", sigma), ("risk_aversion", aversion), ("k", k):
             object.__setattr__(self, name, value)
+        self._set_up(len(mu), k, labels, *aligned_constraints(self.rules, labels, len(mu)))
 
-    @property
-    def n(self) -> int:
-        """The number of assets."""
-        return len(self.mu)
+    def _may_pivot_on_outsiders(self) -> bool:
+        return False  # The bounds are those of one member's swaps.
 
     def weights(self, state: Allocation) -> np.ndarray:
         """Return a weight for every asset, in the order of `mu`."""
@@ -126,83 +110,119 @@ class WeightedPortfolioModel(ScanningModel):
         weights[state.selected] = state.programme[WEIGHTS]
         return weights
 
-    def sweep_size(self) -> int:
-        return self.n if self.k < self.n else 0
-
-    def draws_uniformly(self) -> bool:
-        return self.rules.draws_uniformly()
-
-    def random_state(self, rng: np.random.Generator) -> Allocation:
-        return self.allocation(self.rules.random_members(rng))
-
     def make_state(self, start: Any) -> Allocation:
-        """Return the state for k labels or indices, a boolean mask, a 0/1 vector or a state of either model."""
-        indices = subset_indices(start.x == 1 if hasattr(start, "members") else start, self.n, self.k, self.labels)
-        if self.mandated and not self.rules.allows(indices):
-            raise ValueError("the start breaks the mandates")
-        if isinstance(start, Allocation) and start.terms_key == self.terms.key:
-            state = clone(start)
-            state.counts = self.rules.counts(indices)
-            return state
-        return self.allocation(indices)
+        """Return the state for k labels or indices, a boolean mask, a 0/1 vector or the state of any subset model."""
+        indices = self._checked_indices(start)
+        solved = isinstance(start, Allocation) and start.objective_key == self.scaled_objective.key
+        return state if solved and self._swaps.adopt(state := clone(start)) else self.selection(indices)
 
-    def allocation(self, indices: np.ndarray) -> Allocation:
-        """Return the state that holds k distinct `indices`."""
-        n, k, terms = self.n, self.k, self.terms
-        x, members, unselected = (np.empty(size, np.int64) for size in (n, k, n - k))
-        split(indices, x, members, unselected)
-        quadratic, linear = terms.risk * self.sigma[np.ix_(members, members)], terms.linear[members]
-        programme = new_programme(quadratic, linear, terms.corner(linear + quadratic.mean(1)))
+    def selection(self, indices: np.ndarray) -> Allocation:
+        objective, chosen = self.scaled_objective, Subset(*self._swaps.empty_fields(self.k))
+        self._swaps.assign(chosen, indices)
+        held = chosen.selected
+        quadratic, linear = objective.risk * self.sigma[np.ix_(held, held)], objective.linear[held]
+        programme = new_programme(quadratic, linear, objective.corner(linear + quadratic.mean(1)))
         with np.errstate(over="ignore"):
-            objective = float(solve(programme, terms.floor, terms.cap))
-        chosen = x, members, members.copy(), unselected, self.rules.counts(members)
-        space = programme.copy(), Hedges.empty(n, k), Shortlist.empty(n)
-        return Allocation(*chosen, programme, objective, *space, terms.key)
+            value = float(solve(programme, objective.floor, objective.cap))
+        own = programme, value, programme.copy(), 0.0, Screen.empty(self.n, self.k), objective.key
+        return Allocation(*attrs.astuple(chosen, recurse=False), *own)  # type: ignore[call-arg]
 
-    def cost(self, state: Allocation) -> float:
-        return self.terms.scale * self.terms.objective(state.selected, state.programme[WEIGHTS])
+    def _set_cost(self, state: Allocation) -> float:
+        return self.scaled_objective.scale * self.scaled_objective.value(state.selected, state.programme[WEIGHTS])
 
-    def random_transition(self, state: Allocation, rng: np.random.Generator) -> Swap:
-        return rng.integers(len(state.selected)), rng.integers(len(state.unselected)), True
+    def _transition(self, leaving: int, entering: int) -> Swap:
+        return leaving, entering, True
 
-    def cost_difference(self, state: Allocation, transition: Swap) -> float:
-        slot, new = transition[0], state.unselected[transition[1]]
-        if not self.rules.allows_swap(state.counts, state.selected[slot], new):
-            return math.inf
-        return self.terms.scale * (self.terms.foresee(state, slot, new, transition[2]) - state.objective)
+    def _scanned_swap(self, state: Allocation, position: int, partner: int) -> Swap:
+        return position, state.position_of(partner), None
+
+    def _swap_cost(self, state: Allocation, transition: Swap, old: int, new: int) -> float:
+        objective = self.scaled_objective
+        return objective.scale * (objective.evaluate(state, transition[0], new, transition[2]) - state.objective)
 
     def apply_transition(self, state: Allocation, transition: Swap) -> None:
-        slot, old, new = transition[0], state.selected[transition[0]], state.unselected[transition[1]]
-        state.objective = self.terms.settle(state, slot, new, transition[2])
-        state.selected[slot], state.unselected[transition[1]] = new, old
-        state.x[old], state.x[new], state.priced = 0, 1, False
-        replace_sorted(state.members, old, new)
-        self.rules.note_swap(state.counts, old, new)
+        new = state.unselected[transition[1]]
+        state.objective = self.scaled_objective.commit(state, transition[0], new, transition[2])
+        self._swaps.swap(state, transition[0], transition[1])
 
-    def scan_size(self) -> int:
-        return self.k
+    def swap_costs(self, state: Allocation, pivot: int, first: int, stop: int) -> np.ndarray:
+        """Return lower bounds on the cost differences. Swaps that are cheap enough by those are then solved."""
+        return self._lower_bounds(state, pivot)[first:stop]
 
-    def next_accepted(
-        self, state: Allocation, rng: np.random.Generator, temperature: float, position: int, stop: int
-    ) -> tuple[int, Swap]:
-        """Bound all swaps of one member at a time against one Metropolis threshold, and solve a few that could pass."""
-        if not state.priced:
-            price(state, self.terms)
-        while position < stop:
-            old, bar = state.selected[position], temperature * rng.standard_exponential() / self.terms.scale
-            if not self.rules.required[old]:
-                shortlist = draw_up(state, self.terms, position, bar)
-                for place in range(shortlist.count - 1 if self.mandated else -1, -1, -1):
-                    if not self.rules.allows_swap(state.counts, old, shortlist.items[place]):
-                        shortlist.take(place)
-                new = try_shortlist(state, self.terms, position, bar, rng.random())
-                if new >= 0:
-                    return position, (position, place_of(new, state.unselected), None)
-            position += 1
-        return stop, (0, 0, None)
+    def _lower_bounds(self, state: Allocation, pivot: int) -> np.ndarray:
+        if not state.rows_ready:
+            state.screen.follow(state, self.scaled_objective)
+            state.rows_ready = True
+        state.screen.bound_below(state, self.scaled_objective, state.position_of(pivot))
+        return state.screen.lower
 
-    def essence(self, state: Allocation) -> np.ndarray:
-        return state.x
+    def _looped_row(self, state: Allocation, pivot: int, first: int, stop: int) -> np.ndarray:
+        """Bound a subclass's cost differences, by running its method with the bound in place of a solved programme.
 
-    def same_state(self, first: Allocation, second: Allocation) -> bool:
-        return same_content(first.members, second.members)
+        That holds where the subclass adds a term that doesn't depend on the weights. If not, each swap is solved.
+        """
+        lower, row = self._lower_bounds(state, pivot)[first:stop], state.row[: stop - first]
+        position, relaxed, adds_a_term = state.position_of(pivot), self._swaps.relax(state, True), True
+        copy_record(state.programme, state.trial)
+        probed = False
+        for place in range(len(row)):
+            row[place] = math.inf
+            if lower[place] < math.inf:
+                swap = self._scanned_swap(state, position, first + place)
+                state.trial_objective = state.objective + lower[place] / self.scaled_objective.scale
+                row[place] = checked_difference(self, state, swap)
+                if not probed and row[place] < math.inf:
+                    probed, adds_a_term = True, self._adds_a_term(state, swap, row[place])
+                    if not adds_a_term:
+                        break
+        self._swaps.relax(state, relaxed)
+        return row if adds_a_term and probed else super()._looped_row(state, pivot, first, stop)
+
+    def _adds_a_term(self, state: Allocation, swap: Swap, difference: float) -> bool:
+        """Whether a subclass's `difference` follows the trial's value one for one, whatever the trial's weights."""
+        weights, scale = state.trial[WEIGHTS], self.scaled_objective.scale
+        blend(weights, 0.5, 0.0, weights, 0.0)
+        weights[swap[0]] += 0.5
+        state.trial_objective += 1.0
+        error = checked_difference(self, state, swap) - difference - scale
+        copy_record(state.programme, state.trial)
+        return abs(error) <= 1e-12 * (scale + abs(difference))
+
+    def _exact_cost(self, state: Allocation, position: int, partner: int, entry: float) -> float:
+        """Solve a swap, and leave its programme in ``state.trial``."""
+        copy_record(state.programme, state.trial)
+        state.trial_objective = self.scaled_objective.swap(state.trial, state.selected, position, partner)
+        if self._swaps.looped is not None:
+            return checked_difference(self, state, self._scanned_swap(state, position, partner))
+        return self.scaled_objective.scale * (state.trial_objective - state.objective)
+
+    def _partner_under(
+        self, state: Allocation, position: int, row: np.ndarray, first: int, threshold: float, draw: float
+    ) -> int:
+        """Solve a few of the swaps whose bounds are under the threshold.
+
+        `draw` picks the first, so that none is ever shut out. The likeliest follow: each failure shows how far up
+        between its bounds a cost can lie, and the next estimates go less far than that.
+        """
+        screen, share = state.screen, 1.0
+        screen.list_candidates(row, threshold)
+        if self._swaps.checked is not None:
+            for place in range(screen.count - 1, -1, -1):
+                if self._swaps.violation_after(state, state.selected[position], screen.candidates[place]):
+                    screen.take(place)
+        place = int(draw * screen.count)
+        for attempt in range(min(_MOST_TRIES, screen.count)):
+            new = screen.take(place)
+            cost = self._exact_cost(state, position, new, row[new])
+            if cost < threshold:
+                return new
+            if not screen.count:
+                break
+            if attempt == 0:
+                screen.bound_above(state, self.scaled_objective, position)
+            gap = screen.upper[new] - screen.lower[new]
+            share = min(share, max(cost - row[new], 0.0) / gap) if gap > 0 else share
+            place, estimate = screen.likeliest(row, share * share)
+            if estimate >= threshold:
+                break
+        return -1

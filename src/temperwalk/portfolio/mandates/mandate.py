@@ -1,4 +1,4 @@
-"""From a mandate in names to `Rules` in indices. Every clash is named here, before any search."""
+"""From a mandate in names to `CountLimits` in indices. Every clash is named here, before any search."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from temperwalk.inputs.items import Universe
 from temperwalk.inputs.messages import listed
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.models.subset.rules import Rules
+from temperwalk.models.subset.limits import CountLimits
 from temperwalk.portfolio.mandates.groups import group_bounds
 
 _IF_GONE = ". If it has left the universe, name it in dropped too, and it counts as sold"
@@ -21,7 +21,7 @@ class Mandate:
 
     Attributes
     ----------
-    rules : Rules
+    rules : CountLimits
     labels : sequence
         The assets' labels, or ``range(n)``.
     held : list of int or None
@@ -30,7 +30,7 @@ class Mandate:
         The names of the other holdings.
     """
 
-    rules: Rules
+    rules: CountLimits
     labels: Sequence[Any]
     held: list[int] | None
     gone: list[Any]
@@ -61,7 +61,10 @@ class Mandate:
         names, group, least, most = group_bounds(groups, min_per_group, max_per_group, universe, excluded)
         required, banned, kept = (np.isin(np.arange(n), each) for each in (included, excluded, held))
         mandate = cls(
-            Rules(k, required, banned, group, least, most, ~kept, k), labels, None if holdings is None else held, gone
+            CountLimits(k, required, banned, group, least, most, ~kept, k),
+            labels,
+            None if holdings is None else held,
+            gone,
         )
         mandate._check_names()
         mandate._check_groups(names)

@@ -30,7 +30,7 @@ from temperwalk.runtime.run import Run
 
 _FREE_OPTIONS = ("model", "walker", "engine", "runs", "workers", "executor", "_runs")
 _WALKER_WORK = {"model", "rng", "temperature", "archive", "replica", "acceptance", "sweep_position"}
-_WALKER_WORK |= {"_ready", "_sweep", "_ordered", "_steps_per_sweep"}
+_WALKER_WORK |= {"_ready", "_sweep", "_ordered", "_searching", "_takes_detours", "_steps_per_sweep"}
 _FACTORIES = {cls.__name__: cls for cls in (bool, int, float, list, set, dict)}
 _CODE = (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
 # Python shares equal constants as it likes, so their identity says nothing.

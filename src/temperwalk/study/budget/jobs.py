@@ -10,8 +10,7 @@ import numpy as np
 from temperwalk.dispatch.pickling import dumps, loads
 from temperwalk.engine import attributes
 from temperwalk.engine.graph import rebuilt
-from temperwalk.models.subset.exact_k import ExactKQuadraticModel
-from temperwalk.models.subset.portfolio import ExactKPortfolioModel
+from temperwalk.models.subset.exact_k import ExactKPortfolioModel, ExactKQuadraticModel
 from temperwalk.study.budget.protocol import bit_string
 from temperwalk.study.methods import Method
 from temperwalk.study.request import Request

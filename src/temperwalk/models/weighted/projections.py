@@ -15,7 +15,7 @@ _MOST_ERROR = RIDGE / 100
 
 
 @attrs.define(eq=False)
-class Hedges:
+class ProjectionCache:
     """The regression of every asset on those in `basis`.
 
     Attributes
@@ -38,7 +38,7 @@ class Hedges:
     worn: bool = True
 
     @classmethod
-    def empty(cls, n: int, k: int) -> "Hedges":
+    def empty(cls, n: int, k: int) -> "ProjectionCache":
         return cls(np.full(k, -1), np.zeros((k, n + k)), np.zeros(n), np.zeros(n + k), np.zeros(k))
 
     def follow(self, selected: np.ndarray, sigma: np.ndarray, variances: np.ndarray, unit: float) -> None:

@@ -1,9 +1,13 @@
-"""Which sets of k items are feasible, and which swaps keep them so."""
+"""The constraint that a subset model's moves keep: limits on names and on counts."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
+
+from temperwalk.markov.overrides import overridden
+from temperwalk.models.subset.constraints import Constraint
 
 
 def _integers(values: Any) -> np.ndarray:
@@ -13,7 +17,7 @@ def _integers(values: Any) -> np.ndarray:
 
 
 @attrs.frozen(eq=False)
-class Rules:
+class CountLimits(Constraint):
     """Mandates on a choice of `k` items, by index. `temperwalk.portfolio.mandates.mandate` makes them from names.
 
     Required items, banned items and group bounds make the feasible sets the bases of a matroid, and `most_fresh` bounds
@@ -44,10 +48,27 @@ class Rules:
     most_fresh: int = attrs.field(converter=int)
 
     @classmethod
-    def free(cls, n: int, k: int) -> "Rules":
-        """Return the rules that allow any `k` of `n` items."""
+    def free(cls, n: int, k: int) -> "CountLimits":
+        """Return the limits that allow any `k` of `n` items."""
         none = np.zeros(n)
         return cls(k, none, none, none, [0], [k], none, k)
+
+    @staticmethod
+    def among(constraints: Sequence[Constraint], n: int, k: int) -> tuple["CountLimits | None", list[Constraint]]:
+        """Split a model's constraints into the limits that its moves will keep, if any, and the rest."""
+        kept, others = None, []
+        for each in constraints:
+            if isinstance(each, CountLimits) and (each.k, len(each.group)) != (k, n):
+                raise ValueError(f"the limits are for {each.k} of {len(each.group)} items, not {k} of {n}")
+            if kept or not isinstance(each, CountLimits) or overridden(each, "violation", since=CountLimits):
+                others.append(each)
+            elif not each.is_free():
+                kept = each
+        return kept, others
+
+    def movable(self) -> tuple[int, int]:
+        """Return how many members of a set may leave it, and how many outsiders may enter."""
+        return self.k - int(self.required.sum()), len(self.group) - self.k - int(self.banned.sum())
 
     def is_free(self) -> bool:
         """Whether nothing is required, banned or bounded."""
@@ -63,13 +84,20 @@ class Rules:
             counts[-1] += self.fresh[member]
         return counts
 
+    def excess(self, counts: np.ndarray) -> int:
+        """Return by how much these `counts` are out of their bounds, in all."""
+        total = max(counts[-1] - self.most_fresh, 0)
+        for group in range(len(self.most)):
+            total += max(self.least[group] - counts[group], counts[group] - self.most[group], 0)
+        return total
+
+    def violation(self, members: np.ndarray) -> float:
+        misplaced = self.required.sum() - self.required[members].sum() + self.banned[members].sum()
+        return float(misplaced + self.excess(self.counts(members)))
+
     def allows(self, members: Any) -> bool:
         """Whether these indices are a feasible set."""
-        x = np.bincount(np.asarray(members, np.int64), minlength=len(self.group))
-        if x.sum() != self.k or (x < self.required).any() or (x > 1 - self.banned).any():
-            return False
-        sizes = np.bincount(self.group, x, len(self.most))
-        return bool((self.least <= sizes).all() and (sizes <= self.most).all() and x @ self.fresh <= self.most_fresh)
+        return len(set(members)) == len(members) == self.k and self.violation(np.asarray(members, np.int64)) == 0
 
     def allows_swap(self, counts: np.ndarray, old: int, new: int) -> bool:
         """Whether a feasible set with these `counts` stays feasible when `new` takes the place of `old`."""
@@ -85,14 +113,8 @@ class Rules:
         affordable = counts[-1] + self.fresh - self.fresh[old] <= self.most_fresh
         return (self.required[old] + self.banned == 0) & affordable & (across | (self.group[old] == self.group))
 
-    def note_swap(self, counts: np.ndarray, old: int, new: int) -> None:
-        """Update `counts` in place."""
-        counts[self.group[old]] -= 1
-        counts[self.group[new]] += 1
-        counts[-1] += self.fresh[new] - self.fresh[old]
-
     def greedy(self, order: np.ndarray) -> np.ndarray:
-        """Return the set that prefers the items early in `order`, and keeps every rule but `most_fresh` if any does."""
+        """Return the set that prefers the items early in `order`, and keeps all but `most_fresh` if any does."""
         order = order[self.banned[order] == 0]
         order = order[np.argsort(-self.required[order], kind="stable")]
         groups = self.group[order]
@@ -112,24 +134,24 @@ class Rules:
             kept = thrifty[self.fresh[thrifty] == 0][: self.k - self.most_fresh]
             members = self.greedy(order[np.argsort(~np.isin(order, kept), kind="stable")])
         if not self.allows(members):
-            raise ValueError(f"no set of {self.k} items keeps the rules")
+            raise ValueError(f"no set of {self.k} items keeps the limits")
         return members
 
     def draws_uniformly(self) -> bool:
         """Whether `random_members` is sure to give every feasible set equally often."""
         return self.undecided()[1].is_free()
 
-    def undecided(self) -> tuple[np.ndarray, "Rules"]:
-        """Return the items that are neither required nor banned, and the rules for choosing among just those."""
+    def undecided(self) -> tuple[np.ndarray, "CountLimits"]:
+        """Return the items that are neither required nor banned, and the limits for choosing among just those."""
         items = np.flatnonzero(self.required + self.banned == 0)
         taken, none = self.counts(np.flatnonzero(self.required)), np.zeros(len(items))
         least, most = np.maximum(self.least - taken[:-1], 0), self.most - taken[:-1]
         k, most_fresh = self.k - self.required.sum(), self.most_fresh - taken[-1]
-        return items, Rules(k, none, none, self.group[items], least, most, self.fresh[items], most_fresh)
+        return items, CountLimits(k, none, none, self.group[items], least, most, self.fresh[items], most_fresh)
 
-    def opposite(self) -> "Rules":
-        """Return the same rules as they apply to the items left out."""
+    def opposite(self) -> "CountLimits":
+        """Return the same limits as they apply to the items left out."""
         sizes, k = np.bincount(self.group, minlength=len(self.most)), len(self.group) - self.k
         least, most = np.maximum(sizes - self.most, 0), sizes - self.least
         most_stale = k - self.fresh.sum() + self.most_fresh
-        return Rules(k, self.banned, self.required, self.group, least, most, 1 - self.fresh, most_stale)
+        return CountLimits(k, self.banned, self.required, self.group, least, most, 1 - self.fresh, most_stale)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from temperwalk.exact.feasible_sets import feasible_sets
-from temperwalk.models.subset.rules import Rules
+from temperwalk.models.subset.limits import CountLimits
 from temperwalk.portfolio.mandates.mandate import Mandate
 from tests.portfolio.support import feasible, random_mandate, roomy_mandates
 
@@ -55,4 +55,4 @@ def test_random_members_are_feasible_and_can_be_any_set(mandate, sets):
 
 def test_rules_that_no_set_keeps_give_no_state():
     with pytest.raises(ValueError, match="no set"):
-        Rules(2, [0] * 3, [0] * 3, [0] * 3, [0], [1], [0] * 3, 2).random_members(np.random.default_rng(0))
+        CountLimits(2, [0] * 3, [0] * 3, [0] * 3, [0], [1], [0] * 3, 2).random_members(np.random.default_rng(0))

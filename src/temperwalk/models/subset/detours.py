@@ -1,0 +1,240 @@
+"""Walks through infeasible sets: to find a feasible start, and to cross between feasible sets that no swap connects.
+
+A detour begins and ends on a feasible set, within one step of a walker, so nothing else ever sees an infeasible state.
+"""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import copy_record
+from temperwalk.markov.model import ModelError, checked_difference
+from temperwalk.markov.walker import Walker
+from temperwalk.models.cheapest import PLACES
+from temperwalk.models.subset.limits import CountLimits
+from temperwalk.models.subset.swaps import Subset, Swaps
+
+if TYPE_CHECKING:
+    from temperwalk.models.subset.base import SubsetModel
+
+_TRIAL_DRAWS, _ENOUGH_HITS, _MOST_DRAWS = 1_000, 12, 10_000
+_LEAST_DESCENT_STEPS, _DESCENT_STEPS_AN_ITEM, _SWAPS_CHECKED = 150_000, 50, 8
+_WANDERS_A_SWEEP, _MOST_WANDER_STEPS = 4, 4_096
+_MOST_REPAIRS, _REPAIR_ROWS, _ITEMS_FOR_EVERY_SWEEP, _LEAST_RATE = 12, 2, 32, 1 / 16
+
+
+def wander(swaps: Swaps, state: Subset, rng: np.random.Generator, violation: float, power: float, steps: int) -> float:
+    """Make Metropolis steps for the law violation^−power, which has no units, until the set is feasible.
+
+    Return the last violation above 0 if a feasible set was reached within `steps`, and otherwise 0.
+    """
+    for _ in range(steps):
+        leaving, entering = rng.integers(swaps.removable), rng.integers(swaps.addable)
+        old, new = state.selected[leaving], state.unselected[entering]
+        if swaps.keeps_limits(state, old, new):
+            after = swaps.violation_after(state, old, new)
+            if after <= violation or power * math.log(after / violation) < rng.standard_exponential():
+                swaps.swap(state, leaving, entering)  # type: ignore[arg-type]
+                if after == 0:
+                    return violation
+                violation = after
+    return 0.0
+
+
+@attrs.define(eq=False)
+class FeasibleDraws:
+    """Draws feasible sets: again and again if they are `common`, and otherwise by descending the violation."""
+
+    swaps: Swaps
+    k: int
+    limits: CountLimits | None
+    common: bool = True
+
+    @classmethod
+    def of(cls, swaps: Swaps, k: int, limits: CountLimits | None) -> "FeasibleDraws":
+        draws = cls(swaps, k, limits)
+        if swaps.checked:
+            rng, hits = np.random.default_rng(0), 0
+            for _ in range(_TRIAL_DRAWS):
+                if (hits := hits + (swaps.checked.violation(draws._within_limits(rng)) == 0)) == _ENOUGH_HITS:
+                    break
+            draws.common = hits == _ENOUGH_HITS
+            draws._check_shortcuts(rng)
+        return draws
+
+    def is_uniform(self) -> bool:
+        return self.common and (self.limits is None or self.limits.draws_uniformly())
+
+    def check(self, indices: np.ndarray) -> None:
+        """Raise unless a start is feasible."""
+        if self.limits and not self.limits.allows(indices):
+            raise ValueError("the start breaks the mandate")
+        if broken := self._broken(np.sort(indices)):
+            raise ValueError(f"the start breaks {broken}")
+
+    def draw(self, rng: np.random.Generator) -> np.ndarray:
+        swaps, checked = self.swaps, self.swaps.checked
+        for _ in range(_MOST_DRAWS if self.common else 1):
+            members = self._within_limits(rng)
+            if checked is None or checked.violation(members) == 0:
+                return members
+        assert checked is not None
+        state, n = self._state(members), len(swaps.order)
+        steps_left = max(_LEAST_DESCENT_STEPS, _DESCENT_STEPS_AN_ITEM * n) if swaps.removable and swaps.addable else 0
+        steps_left = min(steps_left, 100 * math.comb(swaps.removable + swaps.addable, min(swaps.rows, 8)))
+        steps, power = 4 * n, 1024.0  # The first leg is all but greedy, and later ones climb more or less.
+        while (violation := checked.violation(state.members)) and steps_left > 0:
+            wander(swaps, state, rng, violation, power, min(steps, steps_left))
+            steps_left, steps, power = steps_left - steps, steps + steps // 8, 1024.0 ** rng.random()
+        if violation:
+            raise ValueError(
+                f"no feasible set of {self.k} items was found, and the last one tried breaks "
+                f"{self._broken(state.members)}. The constraints may clash. If they don't, pass a feasible set in "
+                "starts=, or let violation() fall as a set comes nearer to holding"
+            )
+        return state.members
+
+    def _within_limits(self, rng: np.random.Generator) -> np.ndarray:
+        n = len(self.swaps.order)
+        return np.sort(self.limits.random_members(rng) if self.limits else rng.choice(n, self.k, replace=False))
+
+    def _state(self, members: np.ndarray) -> Subset:
+        self.swaps.assign(state := Subset(*self.swaps.empty_fields(self.k)), members)
+        return state
+
+    def _broken(self, members: np.ndarray) -> str:
+        constraints = self.swaps.checked.listed() if self.swaps.checked else ()
+        found = ((type(each).__name__, float(each.violation(members))) for each in constraints)
+        return " and ".join(f"{name} (by {violation:g})" for name, violation in found if violation > 0)
+
+    def _check_shortcuts(self, rng: np.random.Generator) -> None:
+        """Raise if a constraint's `violation_after_swap` is plainly at odds with its `violation`."""
+        swaps = self.swaps
+        for _ in range(_SWAPS_CHECKED if swaps.removable and swaps.addable else 0):
+            members = self._within_limits(rng)
+            old, new = rng.choice(members), rng.choice(np.delete(np.arange(len(swaps.order)), members))
+            after = np.sort(np.where(members == old, new, members))
+            for each in swaps.checked.listed() if swaps.checked else ():
+                totals = each.totals(members).astype(float)
+                quick, plain = each.violation_after_swap(members, totals, old, new), each.violation(after)
+                rounding = 1e-9 * np.abs(totals).max(initial=0.0)
+                if quick is None or not math.isclose(max(quick, 0), max(plain, 0), rel_tol=1e-6, abs_tol=rounding):
+                    raise ModelError(
+                        f"{type(each).__name__}.violation_after_swap returned {quick} for swapping {old} for {new} in "
+                        f"{members}, but violation returns {plain} for the result"
+                    )
+
+
+@attrs.define(eq=False)
+class Detours:
+    """The moves of several swaps that a walker tries after each sweep. Its own rule accepts or rejects each."""
+
+    swaps: Swaps
+
+    def make(self, model: "SubsetModel", walker: Walker, searching: bool) -> None:
+        swaps, state, rng = self.swaps, walker.replica.state, walker.rng
+        if searching:
+            tries = int(rng.random() < max(_LEAST_RATE, _ITEMS_FOR_EVERY_SWEEP / len(state.x)))
+        else:
+            tries = _WANDERS_A_SWEEP
+        for _ in range(tries):
+            path = np.empty((max(swaps.rows, _MOST_REPAIRS + 1), 2), np.int64)
+            swaps.relax(state, True)
+            length = self._repair(model, state, rng, path) if searching else self._wander(state, rng, path)
+            self._offer(model, walker, path[:length])
+            swaps.relax(state, False)
+
+    def _offer(self, model: "SubsetModel", walker: Walker, path: np.ndarray) -> None:
+        """Let the walker decide on the swaps in `path` as one move, priced by the model's `cost_difference`."""
+        state, total, made = walker.replica.state, 0.0, 0
+        for leaving, entering in path:
+            swap = model._transition(leaving, entering)
+            total += checked_difference(model, state, swap)
+            if total == math.inf:
+                break
+            if made == len(path) - 1:
+                if walker.accept(total):
+                    walker.move(swap, total)
+                    return
+            else:
+                model.apply_transition(state, swap)
+                made += 1
+        self._undo(model, state, path[:made])
+
+    def _undo(self, model: "SubsetModel", state: Any, path: np.ndarray) -> None:
+        for step in range(len(path) - 1, -1, -1):  # A swap of two positions is its own inverse.
+            model.apply_transition(state, model._transition(path[step, 0], path[step, 1]))
+
+    def _wander(self, state: Subset, rng: np.random.Generator, path: np.ndarray) -> int:
+        """Propose the feasible set that a walk on the violation comes back to, and return the length of the `path`.
+
+        The walk is reversible for the law v^−power, but takes its first and last steps whatever they cost. Keeping it
+        with probability (last v / first v)^power makes the proposal symmetric, so that sampling stays exact.
+        """
+        swaps = self.swaps
+        leaving, entering = rng.integers(swaps.removable), rng.integers(swaps.addable)
+        old, new = state.selected[leaving], state.unselected[entering]
+        first = swaps.violation_after(state, old, new) if swaps.keeps_limits(state, old, new) else 0.0
+        if first == 0:
+            return 0
+        selected, unselected, power = state.selected.copy(), state.unselected.copy(), 16.0 ** rng.random() - 1
+        steps = int(min(8 * len(state.x), _MOST_WANDER_STEPS) ** (0.5 + 0.5 * rng.random()))
+        swaps.swap(state, leaving, entering)  # type: ignore[arg-type]
+        last = wander(swaps, state, rng, first, power, steps)
+        length = _changed_positions(path[:, 0], selected, state.x, 0, rng)
+        _changed_positions(path[:, 1], unselected, state.x, 1, rng)
+        for step in range(length):
+            swaps.swap(state, state.position_of(unselected[path[step, 1]]), state.position_of(selected[path[step, 0]]))
+        for items, before in (state.selected, selected), (state.unselected, unselected):
+            copy_record(before, items)
+            for place in range(len(items)):
+                state.places[items[place]] = place
+        return length if last and power * math.log(first / last) <= rng.standard_exponential() else 0
+
+    def _repair(self, model: "SubsetModel", state: Any, rng: np.random.Generator, path: np.ndarray) -> int:
+        """Make a cheap infeasible swap, and then the best swaps under a rising penalty until the set is feasible.
+
+        Return the length of that `path`, or 0, with the state as it was. No swap touches an item that has moved.
+        """
+        swaps, least, violation, spread = self.swaps, math.inf, 0.0, 0.0
+        samples = int((4 * len(state.x)) ** rng.random()) + 2
+        for _ in range(samples):
+            swap = model.random_transition(state, rng)
+            old, new = state.selected[swap[0]], state.unselected[swap[1]]
+            after = swaps.violation_after(state, old, new) if swaps.keeps_limits(state, old, new) else 0.0
+            if after and (delta := checked_difference(model, state, swap)) < math.inf:
+                spread = max(spread, abs(delta))
+                if delta < least:
+                    least, violation, path[0, 0], path[0, 1] = delta, after, swap[0], swap[1]
+        if not violation:
+            return 0
+        penalty, length = (spread if spread else 1.0) / violation * 64.0 ** (rng.random() - 0.8), 1
+        free_at, now, rows = np.zeros(len(state.x), np.int64), rng.integers(PLACES), min(swaps.rows, PLACES)
+        while violation:
+            swap = model._transition(path[length - 1, 0], path[length - 1, 1])
+            for column, _ in model.changed_items(state, swap):
+                free_at[column] = PLACES
+            model.apply_transition(state, swap)
+            best, swap = model._cheapest_swap(state, 0, rows, _REPAIR_ROWS, free_at, now, -math.inf, penalty, False)  # type: ignore[arg-type]
+            if best == math.inf or length > _MOST_REPAIRS:
+                self._undo(model, state, path[:length])
+                return 0
+            violation = swaps.violation_after(state, state.selected[swap[0]], state.unselected[swap[1]])
+            path[length, 0], path[length, 1] = swap[0], swap[1]
+            length, penalty = length + 1, 3 * penalty
+        self._undo(model, state, path[: length - 1])
+        return length
+
+
+def _changed_positions(out: np.ndarray, items: np.ndarray, x: np.ndarray, value: int, rng: np.random.Generator) -> int:
+    """List the positions of the `items` where x is `value`, in a random order, and return how many there are."""
+    count = 0
+    for place in range(len(items)):
+        if x[items[place]] == value:
+            other = rng.integers(count + 1)
+            out[count] = out[other]
+            out[other] = place
+            count += 1
+    return count
