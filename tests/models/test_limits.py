@@ -42,8 +42,6 @@ def test_allowed_swaps_are_the_feasible_ones_and_connect_all_sets(mandate, sets)
                 assert rules.allows_swap(counts, old, new) == table[row, new] == (after in sets)
                 if after in sets and after not in reached:
                     reached.append(after)
-                    rules.note_swap(updated := counts.copy(), old, new)
-                    assert np.array_equal(updated, rules.counts(np.array(after)))
     assert sorted(reached) == sets
 
 

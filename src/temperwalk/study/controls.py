@@ -59,7 +59,7 @@ class Descent(Pick):
     """Takes the members in turn, and makes each one's best swap if that lowers the cost. A sweep sees every swap."""
 
     def join(self, archive: Archive, searching: bool = False, sweep_size: int | None = None) -> None:
-        super().join(archive, searching, self.model.k)
+        super().join(archive, searching, self.rows())
 
     def accept(self, cost_diff: float) -> bool:
         # Without the margin, rounding could lead round and round among states of equal cost.
@@ -74,7 +74,10 @@ class Descent(Pick):
             self.idle_steps += 1
 
     def at_rest(self) -> bool:
-        return self.idle_steps >= self.model.k
+        return self.idle_steps >= self.rows()
+
+    def rows(self) -> int:
+        return self.model.k
 
     def best_swap(self, row: int) -> tuple[float, Any]:
         """Return the least cost difference among the swaps of one member, and that swap."""
@@ -98,6 +101,9 @@ class ListedDescent(Descent):
     def init(self, state: Any = None) -> None:
         super().init(state)
         self.none_tabu = np.zeros(self.model.n, np.int64)
+
+    def rows(self) -> int:
+        return self.model.listing_shape()[0]
 
     def best_swap(self, row: int) -> tuple[float, Any]:
         state = self.replica.state
@@ -158,7 +164,8 @@ class Multistart(Solver):
         return self.attempts is not None
 
     def first_stage(self, walker: Walker) -> Stage:
-        uniform = not overridden(walker.model, "random_state", since=ExactKQuadraticModel)
+        model: Any = walker.model
+        uniform = not (model.constraints or overridden(model, "random_state", since=ExactKQuadraticModel))
         return Attempts([walker], min(self.attempts or UNLIMITED, UNLIMITED), uniform)
 
 
