@@ -7,10 +7,11 @@ def overridden(owner: object, *names: str, since: type | str) -> list[str]:
     `owner` is an object or a class. `since` is a class, or the name of a method that stands in for the others,
     and then means the class that last defined that method. What is set on the instance is furthest down.
     """
-    found: set[str] = set()
+    found: list[str] = []
     for base in owner.__mro__ if isinstance(owner, type) else (owner, *type(owner).__mro__):
-        namespace = getattr(base, "__dict__", {})
-        if base is since or (isinstance(since, str) and since in namespace):
+        if base is since or since in (namespace := getattr(base, "__dict__", ())):
             break
-        found.update(name for name in names if name in namespace)
-    return [name for name in names if name in found]
+        for name in names:
+            if name in namespace:
+                found.append(name)
+    return [name for name in names if name in found] if found else found

@@ -9,7 +9,7 @@ import numpy as np
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.listing import ListingModel, can_list
 from temperwalk.markov.metropolis import Metropolis
-from temperwalk.markov.model import Model, row_shortcuts
+from temperwalk.markov.model import Model
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import can_scan
 from temperwalk.markov.tabu import Tabu
@@ -24,7 +24,6 @@ _BREADTH, _MOVES_A_SWEEP = 3, 16
 _FEWEST_MOVES, _FEWEST_ROWS = 256, 64  # Where a state has fewer, tempering needs no help.
 _FIRST_MOVES_AN_ITEM, _MOST_FIRST_MOVES = 8, 3200
 _LEAST_SHARE, _MOST_SHARE = 1 / 8, 4.0  # of the ladder's work
-_WALKER_METHODS = [name for name in dir(Metropolis) if callable(getattr(Metropolis, name)) and name[0] != "_"]
 
 
 def can_polish(model: Model) -> bool:
@@ -37,7 +36,8 @@ def can_polish(model: Model) -> bool:
 
 def is_plain_metropolis(walker: Walker) -> bool:
     """Whether a walker has no code of the caller's, which a tabu walker beside it would bypass."""
-    return type(walker) is Metropolis and not overridden(walker, *_WALKER_METHODS, since=Metropolis)
+    hidden = (name for name in vars(walker) if callable(getattr(Metropolis, name, None)))
+    return type(walker) is Metropolis and not overridden(walker, *hidden, since=Metropolis)
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -127,7 +127,7 @@ class PolishedRun(TemperingRun):
             self.polish_share **= 0.95
 
     def shortcuts(self) -> list[str]:
-        return [*super().shortcuts(), "tabu polishing", "listing", *row_shortcuts(self.model)]
+        return [*super().shortcuts(), "tabu polishing", "listing"]
 
     def diagnostics(self) -> dict[str, Any]:
         burst = self.stage.walker.acceptance.proposals if isinstance(self.stage, Polish) else 0

@@ -142,16 +142,17 @@ class TemperingRun(Run):
             self.open_round(first_round_sweeps(self.stage.walker))
 
     def diagnostics(self) -> dict[str, Any]:
-        walkers = self.ladder.walkers if self.ladder else []
-        exchanges = self.ladder.exchanges if self.ladder else ExchangeStatistics.empty(1)
+        unpolished = {"polish_moves": 0}
+        if (ladder := self.ladder) is None:
+            return {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0} | unpolished
+        walkers, exchanges = ladder.walkers, ladder.exchanges
         accepts, proposals = [w.acceptance.accepts for w in walkers], [w.acceptance.proposals for w in walkers]
         return {
             "temperatures": [walker.temperature for walker in walkers] + self.unfilled,
             "acceptance_rates": rates(accepts, proposals) + [None] * len(self.unfilled),
             "exchange_rates": rates(exchanges.accepts.tolist(), exchanges.attempts.tolist()),
             "round_trips": exchanges.round_trips,
-            "polish_moves": 0,
-        }
+        } | unpolished
 
 
 def respaced(
