@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.engine.fingerprints import digests, method_digests, stated
+from temperwalk.engine.fingerprints import digest, digests, method_digests, stated
 from temperwalk.engine.graph import attributes, rebuilt
 from temperwalk.exact.enumeration import has_own_cost
 from temperwalk.models.subset.dense_kernels import subset_cost
@@ -43,9 +43,11 @@ def problem_id(model: ExactKQuadraticModel) -> str:
 
 def _own_parts(model: ExactKQuadraticModel) -> dict[str, str]:
     """Return digests of what a user has added to our model."""
-    added = {name: value for name, value in stated(model).items() if name not in _OURS}
+    added = {name: value for name, value in stated(model).items() if name.partition(".")[0] not in _OURS}
     parts = digests(model, "model", lambda value: added if value is model else stated(value))
     del parts["model"]  # A class's name says nothing of its problem.
+    for index, constraint in enumerate(model.constraints):
+        parts[f"constraints.{index}"] = digest([digests(constraint, ""), method_digests(type(constraint))])
     return parts | method_digests(type(model))
 
 

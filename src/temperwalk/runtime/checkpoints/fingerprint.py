@@ -36,6 +36,7 @@ _CODE = (type, types.FunctionType, types.BuiltinFunctionType, np.ufunc)
 # Python shares equal constants as it likes, so their identity says nothing.
 _CONSTANTS = (type(None), int, float, str, bytes, tuple, frozenset, np.generic)
 _TRIAL_MOVES = 8
+PRIVATE = "temperwalk"  # stands for a class of ours whose name may change
 
 
 def _try_out(model: Model) -> tuple[Any, list[Any]]:
@@ -75,9 +76,13 @@ def _classes_near(solver: Any, *examples: Any) -> dict[str, type]:
     return {class_name(cls): cls for cls in (types.SimpleNamespace, *nearby, *used)}
 
 
+def _extends_ours(value: Any) -> bool:
+    return any(map(is_ours, type(value).__mro__))
+
+
 def _built_in_parts(state: Any) -> dict[str, Any]:
     """Return the objects in a state whose classes are or extend ours, each named by its place there."""
-    found = [(path, part) for path, part in walk(state, _storable_parts) if any(map(is_ours, type(part).__mro__))]
+    found = [(path, part) for path, part in walk(state, _storable_parts) if _extends_ours(part)]
     return {".".join(map(str, (schema.STATE, *path))): part for path, part in found}
 
 
@@ -117,9 +122,13 @@ class Fingerprint:
         trial, blank = for_another_thread(solver.model, 0), solver.blank_walker()
         (state, moves), walker = _try_out(trial), _walker_digests(blank)
         after = self._digests(trial)
-        derived = self.borrowed(trial).keys() - self.borrowed(trial, stated).keys()
+        public, sources = sys.modules["temperwalk"], self.borrowed(trial, stated)
+        derived = self.borrowed(trial).keys() - sources.keys()
         self.digests = {"solver": class_name(type(solver)), "top": digest(self.top)} | walker
         self.digests |= {path: value for path, value in after.items() if path not in derived}
+        for path, value in sources.items():
+            if has_attributes(value) and is_ours(type(value)) and type(value).__name__ not in public.__all__:
+                self.digests[path] = PRIVATE
         self.changing = _differing(self._before, after) | _differing(walker, _walker_digests(solver.blank_walker()))
         self._walker = members(blank, "walker")
         spare = rebuilt(type(solver), attributes(solver) | private_copy(self._options()) | {"model": trial})
@@ -134,7 +143,7 @@ class Fingerprint:
             for name, each in attributes(part).items()
         }
         names = [set(attributes(each)) for each in (run.stage.walker, walker_in_use)]
-        self.layout = digest([sys.modules["temperwalk"].__version__, shapes, names])
+        self.layout = digest([public.__version__, shapes, names])
 
     def _options(self) -> dict[str, Any]:
         return {name: value for name, value in attributes(self.solver).items() if name not in _FREE_OPTIONS}
@@ -143,8 +152,13 @@ class Fingerprint:
         return {"model": model} | self._options()
 
     def _digests(self, model: Model) -> dict[str, str]:
-        found = (digests(value, name, _stated_and_derived) for name, value in self._roots(model).items())
-        return {path: value for each in found for path, value in each.items()}
+        found: dict[str, str] = {}
+        for name, value in self._roots(model).items():
+            found |= digests(value, name, _stated_and_derived)
+        for path, value in self.borrowed(model, stated).items():
+            if _extends_ours(value):  # such as a constraint, whose methods may read outer data too
+                found |= digests(value, path, lambda _: {})
+        return found
 
     def borrowed(self, model: Model, parts: Parts = _stated_and_derived) -> dict[str, Any]:
         """Return the caller's objects that a run with this copy of the model may refer to, by path."""

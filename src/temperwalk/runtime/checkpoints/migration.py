@@ -13,14 +13,14 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import StateBuffer
-from temperwalk.engine.fingerprints import is_ours, our_fields
+from temperwalk.engine.fingerprints import digest, is_ours, our_fields
 from temperwalk.engine.graph import attributes, rebuilt, walk
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints.codec import Decoder, Node
 from temperwalk.runtime.checkpoints.container import CheckpointError
-from temperwalk.runtime.checkpoints.fingerprint import Fingerprint
+from temperwalk.runtime.checkpoints.fingerprint import PRIVATE, Fingerprint
 from temperwalk.runtime.checkpoints.schema import STATE
 
 # Format 1 named the classes and attributes of its release.
@@ -56,6 +56,7 @@ _FIELDS = {
     "@ladder": {"traffic": "exchanges"},
     "@pilot": {f"_{name}": name for name in ("tries", "moves", "mean_move", "blocks", "quiet_blocks", "last_cost")},
 }
+_RULES = "required", "banned", "group", "least", "most", "fresh", "most_fresh"
 _CONSTANTS = {"given", "float", "scalar", "bytes", "complex", "fraction", "range"}
 _CONSTANTS |= {"tuple", "frozenset", "namedtuple", "enum"}
 # The places in a node that hold one value, and those that hold a list of values.
@@ -115,7 +116,23 @@ def _digests_from_format_1(saved: dict[str, str], fingerprint: Fingerprint) -> d
         # The digest of a list of built-in models took in their private attributes, so only the costs can be checked.
         if isinstance(value, list | tuple | dict) and any(isinstance(part, Model) for _, part in walk(value)):
             saved.pop(path, None)
+        elif fingerprint.digests.get(path) == PRIVATE and saved.get(path, "").startswith("temperwalk."):
+            saved[path] = PRIVATE
+        elif isinstance(value, Model) and hasattr(value, "count_limits") and f"{path}.k" in saved:
+            _check_mandate(saved, path, value)
     return saved
+
+
+def _check_mandate(saved: dict[str, str], path: str, model: Any) -> None:
+    """Format 1 knew one kind of constraint, `rules`, which took a class of its own under equal weights."""
+    limits, mandated = model.count_limits, saved.get(f"{path}.mandated") == "True"
+    if saved[path] == "temperwalk.MandatedPortfolioModel":
+        saved[path], mandated = "temperwalk.ExactKPortfolioModel", True
+    rules = {name: saved.pop(f"{path}.rules.{name}", None) for name in _RULES}
+    saved.pop(f"{path}.rules", None)
+    now = limits and {name: digest(getattr(limits, name)) for name in _RULES}
+    if model.checked_constraints or now != (rules if mandated else None):
+        raise CheckpointError(f"it was saved with another model ({path}.constraints differs)")
 
 
 @attrs.define(eq=False)
