@@ -30,6 +30,7 @@ def rounded(value):
 @pytest.mark.parametrize(("version", "case"), STORED, ids=str)
 def test_a_stored_search_keeps_all_that_it_held_and_goes_on(case, version, path):
     held = stored.unpack(version, case, path)
+    held["diagnostics"].pop("shortcuts", None)  # A later release may have more.
     for _ in range(2):  # The first opening saves it again, in the present format.
         found = stored.record(*case.solve(time_limit=1e-9, checkpoint=path))
         found["diagnostics"] = {name: found["diagnostics"][name] for name in held["diagnostics"]}
@@ -126,6 +127,19 @@ def test_a_migrated_search_goes_on_compiled(path):
     compiled = made.solve(max_sweeps=300, top=TOP, checkpoint=path)
     stored.unpack(1, case, path)
     assert outcome(compiled) == outcome(case.solve(max_sweeps=300, checkpoint=path)[1])
+
+
+def test_an_argument_that_is_newer_than_the_file_has_to_be_at_its_default(path):
+    def model(**options):
+        return tw.WeightedPortfolioModel(*stored.moments(), 2, 4, **options)
+
+    solver(model=model()).solve(max_sweeps=1, checkpoint=path)
+    _, document, pools = container.read(path)
+    del document["fingerprint"]["model.max_weight"]
+    container.write(path, document, pools)
+    with pytest.raises(CheckpointError, match=r"max_weight was 1, and is now 0\.9"):
+        solver(model=model(max_weight=0.9)).solve(max_sweeps=2, checkpoint=path)
+    assert solver(model=model()).solve(max_sweeps=2, checkpoint=path).diagnostics["sweeps"] == 2
 
 
 def test_a_field_that_is_newer_than_the_file_gets_its_default(path):

@@ -1,5 +1,6 @@
 """What a search is run with. A checkpoint doesn't store that, so it has to be the same when the search resumes."""
 
+import inspect
 import math
 import sys
 import types
@@ -84,6 +85,12 @@ def _built_in_parts(state: Any) -> dict[str, Any]:
     """Return the objects in a state whose classes are or extend ours, each named by its place there."""
     found = [(path, part) for path, part in walk(state, _storable_parts) if _extends_ours(part)]
     return {".".join(map(str, (schema.STATE, *path))): part for path, part in found}
+
+
+def _default_digests(model: Model) -> dict[str, str]:
+    parameters = inspect.signature(next(filter(is_ours, type(model).__mro__))).parameters
+    defaults = {name: each.default for name, each in parameters.items() if each.default is not each.empty}
+    return {f"model.{name}": digest(0 if value == () else value) for name, value in defaults.items()}
 
 
 def _differing(first: dict[str, str], second: dict[str, str]) -> set[str]:
@@ -186,6 +193,9 @@ class Fingerprint:
     def check(self, saved: dict[str, str], changing: list[str]) -> None:
         """Raise unless a file's digests are ours. A value that only one side has is a cache."""
         self.changing |= set(changing)
+        saved = (
+            _default_digests(self.solver.model) | saved
+        )  # An argument that is newer than the file was at its default.
         wrong = _differing(saved, self.digests) - self.changing
         for path in sorted(wrong, key=lambda path: (path != "solver", path.count("."), saved[path][0] == "#", path)):
             subject, then, now = path.partition(".")[0], saved[path], self.digests[path]

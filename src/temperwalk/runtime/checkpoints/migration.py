@@ -120,6 +120,7 @@ def _digests_from_format_1(saved: dict[str, str], fingerprint: Fingerprint) -> d
             saved[path] = PRIVATE
         elif isinstance(value, Model) and hasattr(value, "count_limits") and f"{path}.k" in saved:
             _check_mandate(saved, path, value)
+            saved |= {key: fingerprint.digests.get(key, "") for key in (f"{path}.rules", f"{path}.constraints")}
     return saved
 
 
@@ -129,7 +130,6 @@ def _check_mandate(saved: dict[str, str], path: str, model: Any) -> None:
     if saved[path] == "temperwalk.MandatedPortfolioModel":
         saved[path], mandated = "temperwalk.ExactKPortfolioModel", True
     rules = {name: saved.pop(f"{path}.rules.{name}", None) for name in _RULES}
-    saved.pop(f"{path}.rules", None)
     now = limits and {name: digest(getattr(limits, name)) for name in _RULES}
     if model.checked_constraints or now != (rules if mandated else None):
         raise CheckpointError(f"it was saved with another model ({path}.constraints differs)")
