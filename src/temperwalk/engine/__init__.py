@@ -4,16 +4,15 @@
 and the `native` package, the only importer of Numba, compiles the methods against that layout.
 """
 
-from temperwalk.engine.availability import has_numba
+from temperwalk.engine.availability import CompileBudget, has_numba
 from temperwalk.engine.binding import Binding, Engine, check_engine
-from temperwalk.engine.budget import CompileBudget
 from temperwalk.engine.buffers import StateBuffer
 from temperwalk.engine.copies import for_another_thread, private_copy
 from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.graph import attributes
-from temperwalk.engine.overloads import compiled_as
 from temperwalk.engine.plan import newest_programs
 from temperwalk.engine.records import Record, clone, copy_record, same_content, size_of
+from temperwalk.engine.sources import compiled_as
 
 __all__ = [
     "Binding",

@@ -1,11 +1,20 @@
-"""Whether Numba can be used in this process, and if not, why."""
+"""Whether this process can compile: whether Numba works, and whether a hard deadline leaves the time."""
 
 import functools
 import importlib
 import importlib.util
 import os
+import time
+from collections.abc import Callable
+from typing import ClassVar
+
+import attrs
 
 from temperwalk.extras import MissingExtraError, one_line, require
+
+_SECONDS_TO_COMPILE = 20.0  # With less, it could be killed before it had searched or cached anything.
+_SECONDS_TO_LOAD = 1.0
+_HEAD_START = 0.05  # Python goes first, so that there is a searched incumbent however long the rest takes.
 
 
 @functools.cache
@@ -36,3 +45,25 @@ def numba_fault() -> str | None:
 def has_numba() -> bool:
     """Whether code can be compiled. This imports Numba."""
     return numba_fault() is None
+
+
+@attrs.frozen
+class CompileBudget:
+    """The `seconds` that this process has left. `on_miss` hears of code that wasn't cached and won't be compiled.
+
+    While one is `in_force`, every "auto" engine keeps to it, and compiling counts against time limits.
+    """
+
+    seconds: float
+    on_miss: Callable[[], object]
+    started: float = attrs.field(factory=time.perf_counter)
+
+    in_force: ClassVar["CompileBudget | None"] = None
+
+    @property
+    def may_load(self) -> bool:
+        return self.seconds >= _SECONDS_TO_LOAD and time.perf_counter() - self.started >= _HEAD_START
+
+    @property
+    def may_compile(self) -> bool:
+        return self.seconds >= _SECONDS_TO_COMPILE

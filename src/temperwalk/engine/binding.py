@@ -16,8 +16,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.availability import jit_is_disabled, numba_fault, numba_is_installed
-from temperwalk.engine.budget import CompileBudget
+from temperwalk.engine.availability import CompileBudget, jit_is_disabled, numba_fault, numba_is_installed
 from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError, NoCompilerError
 from temperwalk.engine.layouts import PackedStruct
 from temperwalk.engine.plan import Plan, build, find_compiled

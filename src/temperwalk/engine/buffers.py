@@ -6,8 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.overloads import compiled_as
 from temperwalk.engine.records import Record, clone, copy_record, leaves
+from temperwalk.engine.sources import compiled_as
 
 NOT_AN_INTEGER = -(1 << 63)
 _INTEGERS = (int, np.integer, np.bool_)

@@ -12,8 +12,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.graph import attributes
-from temperwalk.engine.overloads import compiled_as
-from temperwalk.engine.sources import Source
+from temperwalk.engine.sources import Source, compiled_as
 
 
 def shown(value: Any) -> str:

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.graph import attributes
-from temperwalk.engine.overloads import compiled_as
+from temperwalk.engine.sources import compiled_as
 
 T = TypeVar("T")
 _IMMUTABLE = (float, int, np.generic, str, type(None))

@@ -10,8 +10,9 @@ import functools
 import hashlib
 import inspect
 import sys
+from collections.abc import Callable
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
@@ -19,6 +20,7 @@ import numpy as np
 from temperwalk.engine.bytecode import References, references
 from temperwalk.engine.rewrites import SUPER_PREFIX, rewritten
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 _LIBRARIES = {"numpy", "scipy", "numba", "pandas", *sys.stdlib_module_names}
 _PACKAGE = __name__.partition(".")[0] + "."
 _NUMBERS = (int, float, np.integer, np.floating)
@@ -232,3 +234,18 @@ def _is_global_random(value: Any, paths: frozenset[tuple[str, ...]]) -> bool:
     owner = getattr(value, "__self__", None) if inspect.isroutine(value) else value
     module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
     return module.startswith("numpy.random") or module == "random"
+
+
+def compiled_as(loop: Callable[..., Any] | str) -> Callable[[Function], Function]:
+    """Make compiled code call `loop` wherever it calls the decorated function.
+
+    An array expression is quick in NumPy but allocates when compiled, and a loop is the reverse. Both bodies must
+    round alike. `loop` gets no bounds checks, so it has to check its own arguments. A string names a function of
+    ``engine.native.primitives``.
+    """
+
+    def mark(function: Function) -> Function:
+        function.__compiled_as__ = loop  # type: ignore[attr-defined]
+        return function
+
+    return mark

@@ -1,3 +1,3 @@
 """Everything that imports Numba."""
 
-from temperwalk.engine.native import idioms, mappings, shuffles  # noqa: F401  (They register their overloads.)
+from temperwalk.engine.native import generators, idioms, mappings  # noqa: F401  (They register their overloads.)

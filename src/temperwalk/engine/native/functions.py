@@ -15,8 +15,8 @@ from numba.core import compiler, errors, ir, typed_passes, untyped_passes
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
 from temperwalk.engine.errors import CompileError
+from temperwalk.engine.native.compiler import UnemittedLibrary
 from temperwalk.engine.native.folding import FoldNone
-from temperwalk.engine.native.linking import UnemittedLibrary
 from temperwalk.engine.raising import Place
 from temperwalk.engine.rewrites import as_positional, rewritten
 from temperwalk.engine.sources import Namespace, Primitive, Source

@@ -1,4 +1,4 @@
-"""NumPy's Generator in compiled code: Numba's methods, an `integers` that doesn't allocate, and `choice`.
+"""NumPy's Generator in compiled code: Numba's methods, an `integers` that doesn't allocate, `choice` and shuffles.
 
 Numba compares the signature of an overload with that of the function it returns, so neither can be annotated.
 """
@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload_method, register_jitable, register_model
 from numba.np.random._constants import fe_double, ke_double, we_double, ziggurat_exp_r
 from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_double, next_uint32, next_uint64
+from numba.np.random.random_methods import random_interval
 
 _PLAIN = types.NumPyRandomGeneratorType("generator")
 _LOW_BITS = np.uint64(0xFFFFFFFF)
@@ -214,3 +215,31 @@ def _choice(rng, a, size=None, replace=True, p=None):
     if numbered:
         return lambda rng, a, size=None, replace=True, p=None: _draw_indices(rng, np.int64(a), size, replace)
     return lambda rng, a, size=None, replace=True, p=None: a[_draw_indices(rng, len(a), size, replace)]
+
+
+@register_jitable
+def _shuffled(rng, items):
+    """Shuffle a vector with NumPy's draws. Numba's general version takes long to compile."""
+    for last in range(len(items) - 1, 0, -1):
+        other = np.int64(random_interval(rng.bit_generator, last))
+        items[last], items[other] = items[other], items[last]
+    return items
+
+
+def _is_vector(items):
+    return isinstance(items, types.List) or (isinstance(items, types.Array) and items.ndim == 1)
+
+
+@overload_method(GeneratorType, "shuffle")
+def _shuffle(rng, x):
+    def shuffle(rng, x):
+        _shuffled(rng, x)
+
+    return shuffle if _is_vector(x) else None
+
+
+@overload_method(GeneratorType, "permutation")
+def _permutation(rng, x):
+    if isinstance(x, types.Integer):
+        return lambda rng, x: _shuffled(rng, np.arange(x))
+    return (lambda rng, x: _shuffled(rng, np.asarray(x).copy())) if _is_vector(x) else None

@@ -1,13 +1,33 @@
-"""Optimises a program once, as a whole. This relies on Numba's private classes.
+"""How Numba's compiler is set up: its settings, and one optimisation of a whole program. This uses private classes.
 
 Numba optimises and emits machine code for every function, and again for each caller that it is inlined into. Only
 the entry point of a program is ever called from Python, so the rest can stay as plain LLVM code until then.
 """
 
+import contextlib
+from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from numba.core import config
 from numba.core.codegen import JITCodeLibrary
+
+_CHANGE_CODE = (
+    "BOUNDSCHECK",
+    "DEBUG_JIT",
+    "DEBUG_NRT",
+    "DEBUGINFO_DEFAULT",
+    "DISABLE_INTEL_SVML",
+    "ENABLE_AVX",
+    "ENABLE_PROFILING",
+    "EXTEND_VARIABLE_LIFETIMES",
+    "FULL_TRACEBACKS",
+    "LLVM_REFPRUNE_FLAGS",
+    "LLVM_REFPRUNE_PASS",
+    "LOOP_VECTORIZE",
+    "OPT",
+    "SLP_VECTORIZE",
+)
 
 
 class UnemittedLibrary(JITCodeLibrary):
@@ -33,3 +53,19 @@ def attach_environments(dispatcher: Any) -> None:
     for program in dispatcher.overloads.values():
         for environment in program._find_referenced_environments():
             program.library.codegen.set_env(environment.env_name, environment)
+
+
+@contextlib.contextmanager
+def compiler_settings() -> Iterator[list[object]]:
+    """Give the settings that change generated code, for its key. Within the block, none turns bounds checks off.
+
+    NUMBA_BOUNDSCHECK=0 would override what each function asks for. Hold the compiler lock, so that no other thread
+    compiles meanwhile.
+    """
+    config.reload_config()  # The compiler does so too, and would otherwise undo the next lines.
+    given = config.BOUNDSCHECK
+    config.BOUNDSCHECK = given or None
+    try:
+        yield [getattr(config, name, None) for name in _CHANGE_CODE]
+    finally:
+        config.BOUNDSCHECK = given
