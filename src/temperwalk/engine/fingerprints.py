@@ -116,9 +116,14 @@ def _class_values(cls: type) -> Iterator[tuple[str, Any]]:
 
 
 def digests(root: Any, name: str, parts: Parts = stated) -> dict[str, str]:
-    """Return a digest for each of the `members` of `root`, and for the data in its class. An object's is its class."""
+    """Return a digest for each of the `members` of `root`, and for the data in its class."""
     values = {f"{name}.{key}": value for key, value in _class_values(type(root))} | members(root, name, parts)
-    return {path: class_name(type(value)) if has_attributes(value) else digest(value) for path, value in values.items()}
+    return {path: own_digest(value) for path, value in values.items()}
+
+
+def own_digest(value: Any) -> str:
+    """Return the digest of a value whose attributes get digests of their own. That leaves only its class."""
+    return class_name(type(value)) if has_attributes(value) else digest(value)
 
 
 def digest(value: Any, within: tuple[int, ...] = ()) -> str:

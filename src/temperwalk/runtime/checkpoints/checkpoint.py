@@ -48,9 +48,8 @@ class Checkpoint:
         fingerprint.watch(runs[0])
         for run in runs:
             encoder.given = {identity(value): name for name, value in reversed(fingerprint.given(run.model).items())}
-            counters = {
-                path: each for path, each in fingerprint.borrowed(run.model).items() if self._is_work(path, each)
-            }
+            held = fingerprint.borrowed(run.model).items()
+            counters = {path: value for path, value in held if path in fingerprint.changing and _is_numeric(value)}
             encoded.append({"run": encoder.encode(run, "a run"), "counters": encoder.encode(counters, "the model")})
         document = {
             "fingerprint": fingerprint.digests,
@@ -71,13 +70,6 @@ class Checkpoint:
         except (CheckpointError, OSError) as error:
             self._saved_at = time.perf_counter()
             warnings.warn(f"the checkpoint {self.path} wasn't updated: {error}", RuntimeWarning, stacklevel=2)
-
-    def _is_work(self, path: str, value: Any) -> bool:
-        """Whether this is a counter or a scratch array, on which the moves to come may depend."""
-        numeric = (
-            value.dtype.kind in "biufc" if type(value) is np.ndarray else isinstance(value, int | float | np.number)
-        )
-        return numeric and path in self.fingerprint.changing
 
     def resume(self, model_for: Callable[[list[Run]], Model]) -> tuple[list[Run], dict[str, Any]]:
         """Return the saved runs and history. `model_for` gives the model of the run that follows those so far."""
@@ -122,8 +114,13 @@ class Checkpoint:
             raise CheckpointError(f"the checkpoint {self.path} is damaged ({error!r})") from error
 
 
-def _put_back(work: dict[str, Any], borrowed: dict[str, Any]) -> None:
-    for path, value in work.items():
+def _is_numeric(value: Any) -> bool:
+    return value.dtype.kind in "biufc" if type(value) is np.ndarray else isinstance(value, int | float | np.number)
+
+
+def _put_back(counters: dict[str, Any], borrowed: dict[str, Any]) -> None:
+    """Restore a model's counters and scratch arrays, on which the moves to come may depend."""
+    for path, value in counters.items():
         holder, _, name = path.rpartition(".")
         present = borrowed.get(path)
         if isinstance(present, np.ndarray):

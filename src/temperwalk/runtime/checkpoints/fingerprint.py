@@ -19,6 +19,7 @@ from temperwalk.engine.fingerprints import (
     is_ours,
     is_standard,
     members,
+    own_digest,
     stated,
 )
 from temperwalk.engine.graph import Parts, attributes, parts, rebuilt, walk
@@ -81,6 +82,11 @@ def _extends_ours(value: Any) -> bool:
     return any(map(is_ours, type(value).__mro__))
 
 
+def _is_private(value: Any) -> bool:
+    cls = type(value)
+    return has_attributes(value) and is_ours(cls) and cls.__name__ not in sys.modules["temperwalk"].__all__
+
+
 def _built_in_parts(state: Any) -> dict[str, Any]:
     """Return the objects in a state whose classes are or extend ours, each named by its place there."""
     found = [(path, part) for path, part in walk(state, _storable_parts) if _extends_ours(part)]
@@ -88,6 +94,7 @@ def _built_in_parts(state: Any) -> dict[str, Any]:
 
 
 def _default_digests(model: Model) -> dict[str, str]:
+    """Return what a file that is older than some of a model's arguments was saved with."""
     parameters = inspect.signature(next(filter(is_ours, type(model).__mro__))).parameters
     defaults = {name: each.default for name, each in parameters.items() if each.default is not each.empty}
     return {f"model.{name}": digest(0 if value == () else value) for name, value in defaults.items()}
@@ -128,29 +135,26 @@ class Fingerprint:
         self._before = self._digests(solver.model)
         trial, blank = for_another_thread(solver.model, 0), solver.blank_walker()
         (state, moves), walker = _try_out(trial), _walker_digests(blank)
-        after = self._digests(trial)
-        public, sources = sys.modules["temperwalk"], self.borrowed(trial, stated)
+        after, sources = self._digests(trial), self.borrowed(trial, stated)
         derived = self.borrowed(trial).keys() - sources.keys()
         self.digests = {"solver": class_name(type(solver)), "top": digest(self.top)} | walker
         self.digests |= {path: value for path, value in after.items() if path not in derived}
         for path, value in sources.items():
-            if has_attributes(value) and is_ours(type(value)) and type(value).__name__ not in public.__all__:
-                self.digests[path] = PRIVATE
+            self.digests[path] = PRIVATE if _is_private(value) else after.get(path) or own_digest(value)
         self.changing = _differing(self._before, after) | _differing(walker, _walker_digests(solver.blank_walker()))
         self._walker = members(blank, "walker")
+        self._learn_classes(trial, state, moves)
+
+    def _learn_classes(self, trial: Model, state: Any, moves: list[Any]) -> None:
+        solver, rng, places = self.solver, np.random.default_rng(0), _built_in_parts(state)
         spare = rebuilt(type(solver), attributes(solver) | private_copy(self._options()) | {"model": trial})
-        rng = np.random.default_rng(0)
-        run, walker_in_use = spare.make_run(trial, rng, [], 1), spare.new_walker(trial, rng, 1.0)
-        self.classes = _classes_near(solver, state, moves, run, walker_in_use)
-        places = _built_in_parts(state)
+        run, walker = spare.make_run(trial, rng, [], 1), spare.new_walker(trial, rng, 1.0)
+        self.classes = _classes_near(solver, state, moves, run, walker)
         self.classes |= {place: type(part) for place, part in places.items() if is_ours(type(part))} | schema.CLASSES
-        shapes = {
-            (place, name, getattr(each, "shape", None))
-            for place, part in places.items()
-            for name, each in attributes(part).items()
-        }
-        names = [set(attributes(each)) for each in (run.stage.walker, walker_in_use)]
-        self.layout = digest([public.__version__, shapes, names])
+        laid_out = (attributes(each) for each in places.values())
+        shapes = [{name: getattr(part, "shape", None) for name, part in each.items()} for each in laid_out]
+        names = [set(attributes(each)) for each in (run.stage.walker, walker)]
+        self.layout = digest([sys.modules["temperwalk"].__version__, shapes, names])
 
     def _options(self) -> dict[str, Any]:
         return {name: value for name, value in attributes(self.solver).items() if name not in _FREE_OPTIONS}
@@ -193,9 +197,7 @@ class Fingerprint:
     def check(self, saved: dict[str, str], changing: list[str]) -> None:
         """Raise unless a file's digests are ours. A value that only one side has is a cache."""
         self.changing |= set(changing)
-        saved = (
-            _default_digests(self.solver.model) | saved
-        )  # An argument that is newer than the file was at its default.
+        saved = _default_digests(self.solver.model) | saved
         wrong = _differing(saved, self.digests) - self.changing
         for path in sorted(wrong, key=lambda path: (path != "solver", path.count("."), saved[path][0] == "#", path)):
             subject, then, now = path.partition(".")[0], saved[path], self.digests[path]
