@@ -71,3 +71,10 @@ def test_ids_are_those_in_released_journals():
 
     model = stored.altered(Marked(*stored.moments(), 0.5, 4), fees=[1, 2.5])
     assert problem_id(model) == "f8fd9290e0d9122cd5b374cc352f46bedcb9acd68859b6829e4da1b404aee180"
+
+
+def test_constraints_count_in_an_id():
+    ids = [problem_id(stored.constrained(*options)) for options in [(), (1.0,), (2.0,)]]
+    assert len(set(ids)) == 3
+    assert ids[0] == problem_id(stored.MODELS["portfolio"]())
+    assert ids[1] == problem_id(stored.constrained(1.0))

@@ -147,6 +147,17 @@ def altered(model, **values):
     return model
 
 
+def constrained(*budgets):
+    class Budget(tw.Constraint):
+        def __init__(self, most):
+            self.fees, self.most = numbers(12, salt=3), most
+
+        def violation(self, members):
+            return self.fees[members].sum() - self.most
+
+    return tw.ExactKPortfolioModel(*moments(), 0.5, 4, constraints=[Budget(most) for most in budgets])
+
+
 # Another salt makes another problem.
 MODELS = {
     "quadratic": lambda salt=0: tw.ExactKQuadraticModel(numbers(12, 12, salt=salt), numbers(12), 4),
@@ -169,6 +180,7 @@ MODELS = {
     "slotted": lambda salt=0: SlottedSpins(12 + salt),
     "counting": lambda salt=0: altered(Counting(), fields=numbers(12, salt=salt)),
 }
+NEWER_MODELS = {"constrained": lambda salt=0: constrained(-0.5 - salt / 64)}
 
 
 @attrs.frozen
@@ -185,7 +197,7 @@ class Case:
         return "-".join([self.model, self.method, self.walker.__name__, str(self.steps), *self.options])
 
     def solver(self, model=None):
-        return solver(self.method, model or MODELS[self.model](), walker=self.walker, **self.options)
+        return solver(self.method, model or (MODELS | NEWER_MODELS)[self.model](), walker=self.walker, **self.options)
 
     def solve(self, **options):
         """Return the solver and its result."""
@@ -205,13 +217,14 @@ CASES += [Case("portfolio", method, options={"runs": 2, "temperatures": [0.25, 0
 CASES += [Case(model, method, steps=23) for model in ("most", "fees") for method in SOLVERS]
 CASES += [Case("polished", steps=steps) for steps in (23, 400, 1500)]
 CASES += [Case("fees", method, steps=100, options={"temperatures": [0.5, 1]}) for method in SOLVERS]
-# The release of format 1 didn't have these solvers.
+# The release of format 1 didn't have these solvers and models.
 NEWER_CASES = [
     Case("counting", "tabu", tw.Tabu),
     Case("qubo", "tabu", tw.Tabu),
     Case("portfolio", "tabu", tw.Tabu),
     Case("portfolio", "own"),
 ]
+NEWER_CASES += [Case("constrained")]
 
 
 def cases(version):

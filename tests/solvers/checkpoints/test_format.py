@@ -71,8 +71,14 @@ def test_a_stored_search_under_another_mandate_is_refused(change, version, path)
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_stored_search_with_no_mandate_is_refused_under_one(version, path):
     refused(Case("portfolio"), MODELS["mandated"](), version, path, r"another model \(model")
+    refused(Case("portfolio"), stored.constrained(99.0), version, path, r"another model \(model")
     model = stored.model_behind(min_weight=0.125, max_weight=0.5, exclude=[0])
     refused(Case("weighted"), model, version, path, r"another model \(model")
+
+
+@pytest.mark.parametrize("budgets", [(), (0.0,), (-0.5, 99.0)], ids=str)
+def test_a_stored_search_under_other_constraints_is_refused(budgets, path):
+    refused(Case("constrained"), stored.constrained(*budgets), 2, path, r"another model \(model.constraints")
 
 
 def test_the_first_files_of_format_1_resume(method, path):

@@ -60,6 +60,19 @@ def test_data_outside_the_instance_counts(path):
     refused(solver(model=model([0.4, 0.6])), path, "random_transition.weights")
 
 
+def test_data_that_a_constraint_reads_counts(path):
+    def model(banned):
+        class Ban(tw.Constraint):
+            def violation(self, members):
+                return float(banned in members)
+
+        return tw.ExactKQuadraticModel(np.eye(5), np.arange(5), 2, constraints=[Ban()])
+
+    solver(model=model(1)).solve(max_sweeps=2, checkpoint=path)
+    solver(model=model(1)).solve(max_sweeps=3, checkpoint=path)
+    refused(solver(model=model(2)), path, r"constraints\.0\.violation\.banned was 1, and is now 2")
+
+
 def test_a_change_in_the_cost_function_is_noticed(path, monkeypatch):
     solver().solve(max_sweeps=2, checkpoint=path)
     monkeypatch.setattr(Spins, "cost", lambda self, state: self.fields @ state)

@@ -12,7 +12,7 @@ import pytest
 import temperwalk as tw
 from temperwalk.runtime import loop
 from temperwalk.runtime.checkpoints import container
-from tests.solvers.checkpoints.stored import MODELS, record
+from tests.solvers.checkpoints.stored import MODELS, NEWER_MODELS, record
 from tests.solvers.checkpoints.support import (
     NEWER_SOLVERS,
     BagSpins,
@@ -172,10 +172,10 @@ def test_tabu_search_and_a_users_solver_resume(newer, model, path):
     assert outcome(resumed) == outcome(solver(newer, model(), runs=2).solve(max_sweeps=12, top=2))
 
 
-@pytest.mark.parametrize("name", sorted(MODELS.keys() - {"bag", "slotted", "counting"}))
+@pytest.mark.parametrize("name", sorted({*MODELS, *NEWER_MODELS} - {"bag", "slotted", "counting"}))
 def test_every_built_in_model_resumes_exactly(name, path):
     for sweeps in (2, 5, 9):
-        paused = solver(model=MODELS[name]())
+        paused = solver(model=(MODELS | NEWER_MODELS)[name]())
         resumed = record(paused, paused.solve(max_sweeps=sweeps, top=2, checkpoint=path))
-    whole = solver(model=MODELS[name]())
+    whole = solver(model=(MODELS | NEWER_MODELS)[name]())
     assert resumed | {"trace": None} == record(whole, whole.solve(max_sweeps=9, top=2)) | {"trace": None}
