@@ -1,7 +1,9 @@
 """Scores all the subsets of a quadratic cost, in NumPy and a block at a time, so that memory stays bounded."""
 
+import functools
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,6 +15,8 @@ MAX_WORK = 30_000_000
 
 BLOCK_CELLS = 1 << 16
 
+_MOST_OFFERS = 512
+
 
 def is_enumerable(n: int, k: int) -> bool:
     """Whether every choice of `k` among `n` items can be scored in a moment."""
@@ -21,7 +25,7 @@ def is_enumerable(n: int, k: int) -> bool:
 
 
 def score_subsets(quadratic: np.ndarray, linear: np.ndarray, choice: CountLimits, best: TopK) -> Iterator[int]:
-    """Score x'Qx + c'x, with Q symmetric, for every x that `choice` allows, and yield the size of each block of them.
+    """Score x'Qx + c'x, with Q symmetric, for every x that `choice` allows, and yield how many each step covered.
 
     `choice` mustn't require or ban items: see `CountLimits.undecided`. `best` is offered ascending indices, with costs
     that may be off by a constant.
@@ -36,13 +40,42 @@ def score_subsets(quadratic: np.ndarray, linear: np.ndarray, choice: CountLimits
     size = n - k if leave_out else k
     singles = quadratic.diagonal() + (-linear - 2 * quadratic.sum(axis=1) if leave_out else linear)
     rules = None if choice.is_free() else choice.opposite() if leave_out else choice
-    ceiling = _unresolved_ceiling(quadratic, singles, size, rules, best.size) if leave_out else None
-    for prefixes, costs, count in _scores(quadratic, singles, size, rules):
-        for cell in best.contenders(costs) if ceiling is None else np.flatnonzero(costs <= ceiling):
-            items = np.append(prefixes[cell // n], cell % n)
-            cost = costs.flat[cell] if ceiling is None else _cost_without(quadratic, linear, items)
-            best.offer(cost, np.delete(np.arange(n), items) if leave_out else items)
+    scores = functools.partial(_scores, quadratic, singles, size, rules)
+
+    def sets_of(prefixes: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        items = np.column_stack([prefixes[cells // n], cells % n])
+        if not leave_out:
+            return items
+        kept = np.ones((len(items), n), bool)
+        np.put_along_axis(kept, items, False, 1)
+        return kept.nonzero()[1].reshape(-1, k)
+
+    if not (rounding := _hidden_differences(quadratic, singles, size) if leave_out else 0.0):
+        for prefixes, costs, count in scores():
+            yield from offer_block(best, costs, functools.partial(sets_of, prefixes))
+            yield count
+        return
+    # A first pass finds a score that the best can't exceed, and a second rescores the sets below it directly.
+    rough = TopK(best.size, allows=best.allows)
+    for prefixes, costs, _ in scores():
+        yield from offer_block(rough, costs, functools.partial(sets_of, prefixes))
+    ceiling = rough.entries[-1].cost + rounding if rough.entries else -math.inf
+    for prefixes, costs, count in scores():
+        for cell in np.flatnonzero(costs <= ceiling):
+            x = np.bincount(members := sets_of(prefixes, np.array([cell]))[0], minlength=n).astype(float)
+            best.offer(float(x @ (quadratic @ x + linear)), members)
         yield count
+
+
+def offer_block(best: TopK, costs: np.ndarray, sets_of: Callable[[np.ndarray], np.ndarray]) -> Iterator[int]:
+    """Offer the cheapest cells' sets. Where `best` turns many down, yield 0 now and then, so that limits can act."""
+    contenders, step, first = best.contenders(costs), min(best.size, _MOST_OFFERS), True
+    while cells := list(itertools.islice(contenders, step)):
+        if not first:
+            yield 0
+        for cost, members in zip(costs.flat[cells].tolist(), sets_of(np.array(cells)), strict=True):
+            best.offer(cost, members.copy())
+        step, first = min(2 * step, _MOST_OFFERS), False
 
 
 def _scores(
@@ -83,25 +116,10 @@ def _blocks(
         yield from _blocks(quadratic, longer, costs[p] + gains[p, j], gains[p] + 2 * quadratic[j], remaining - 1)
 
 
-def _unresolved_ceiling(
-    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: CountLimits | None, top: int
-) -> float | None:
-    """Leaving out an item with a huge penalty rounds away the differences among the rest.
-
-    In that case, return a score that the `top` best can't exceed, so that the sets below it can be rescored directly.
-    """
+def _hidden_differences(quadratic: np.ndarray, singles: np.ndarray, size: int) -> float:
+    """Leaving out an item with a huge penalty rounds away the differences among the rest. Return up to what size."""
     order = np.argsort(singles)
     greedy, kept = order[:size], order[size:]
     if np.abs(singles[greedy]).max() <= 1e4 * np.abs(singles[kept]).max():
-        return None
-    lowest = np.full(top, np.inf)
-    for _, costs, _ in _scores(quadratic, singles, size, rules):
-        lowest = np.sort(np.append(lowest, costs[costs < lowest[-1]]))[:top]
-    rounding = 1e-13 * (np.abs(singles[greedy]).sum() + np.abs(quadratic[np.ix_(greedy, greedy)]).sum())
-    return float(lowest.max(where=lowest < np.inf, initial=-np.inf) + rounding)
-
-
-def _cost_without(quadratic: np.ndarray, linear: np.ndarray, items: np.ndarray) -> float:
-    x = np.ones(len(linear))
-    x[items] = 0
-    return float(x @ (quadratic @ x + linear))
+        return 0.0
+    return float(1e-13 * (np.abs(singles[greedy]).sum() + np.abs(quadratic[np.ix_(greedy, greedy)]).sum()))

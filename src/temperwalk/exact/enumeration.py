@@ -1,16 +1,18 @@
 """Scores every feasible set of a subset model. It is the one driver behind portfolios and studies."""
 
 import itertools
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from temperwalk.exact.blocks import BLOCK_CELLS, MAX_WORK, is_enumerable, score_subsets
+from temperwalk.exact.blocks import BLOCK_CELLS, MAX_WORK, is_enumerable, offer_block, score_subsets
 from temperwalk.exact.feasible_sets import feasible_sets
 from temperwalk.markov.model import cost_or_inf
 from temperwalk.markov.overrides import overridden
+from temperwalk.models.subset.constraints import AllOf
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.limits import CountLimits
 from temperwalk.runtime.ranking import TopK
@@ -18,6 +20,9 @@ from temperwalk.runtime.results import Improvement
 
 MAX_SINGLE_SETS = 2_000
 """The most sets that still count as a moment where each is scored by a call, for up to `_USUAL_K` items."""
+
+MAX_CHECKS = 200_000
+"""The most sets that a user's constraints are asked about, in Python, before a search is the quicker way."""
 
 _USUAL_K, _ALWAYS_LISTED = 20, 16
 
@@ -30,11 +35,9 @@ def state_of(model: Any, members: np.ndarray) -> Any:
 
 
 def has_own_cost(model: Any) -> bool:
-    """Whether a subclass or a constraint has a say in what a set costs, so that the coefficients don't tell."""
+    """Whether a subclass has a say in what a set costs, so that the coefficients don't tell."""
     built_in = next(base for base in type(model).__mro__ if base.__module__.startswith("temperwalk."))
-    return bool(
-        model.checked_constraints or overridden(model, "cost", "make_state", "selection", "assign", since=built_in)
-    )
+    return bool(overridden(model, "cost", "make_state", "selection", "assign", since=built_in))
 
 
 class Enumeration:
@@ -44,6 +47,7 @@ class Enumeration:
     ----------
     model : Model
         A subclass's own cost counts. It rules a set out by a cost of +inf, or by a ValueError from `make_state`.
+        Constraints other than `CountLimits` are asked only about the sets that would be among the best.
     top : int
         How many of the best sets to keep.
     any_size : bool
@@ -58,14 +62,16 @@ class Enumeration:
 
     def __init__(self, model: Any, top: int = 1, any_size: bool = False) -> None:
         rules: CountLimits = model.count_limits or CountLimits.free(model.n, model.k)
-        self.model, self.best, self.scored = model, TopK(top), 0
+        self.model, self.scored, self.checks, self.most_checks = model, 0, 0, math.inf if any_size else MAX_CHECKS
+        self.constraints = AllOf.of(model.checked_constraints, model.k)
+        self.best = TopK(top, allows=self._allows if self.constraints else None)
         self.required = np.flatnonzero(rules.required)
         items, choice = rules.undecided()
         self.items: np.ndarray = items  # `best` holds positions in these.
         self.blocks = self._blocks(choice, any_size)
 
     def run(self, time_limit: float | None = None, callback: Callable[[Improvement], Any] | None = None) -> str:
-        """Make the pass, and return why it ended: "optimal", "time_limit" or "interrupted"."""
+        """Make the pass, and return why it ended: "optimal", "time_limit", "interrupted" or "too_many_checks"."""
         started, late, leader = time.perf_counter(), False, None
         try:
             for count in self.blocks or ():
@@ -76,6 +82,8 @@ class Enumeration:
                     callback(Improvement(self.model.cost(state), state, seconds, self.scored))
                 if late:  # Only now is it known that the last block wasn't the end.
                     return "time_limit"
+                if self.checks > self.most_checks:
+                    return "too_many_checks"
                 late = time_limit is not None and time.perf_counter() - started >= time_limit
         except KeyboardInterrupt:
             return "interrupted"
@@ -85,8 +93,16 @@ class Enumeration:
         """Return the best feasible states so far, best first."""
         return [self._state(entry.state) for entry in self.best.entries]
 
+    def _members(self, places: np.ndarray) -> np.ndarray:
+        members = self.items[places]
+        return np.sort(np.concatenate((self.required, members))) if len(self.required) else members
+
     def _state(self, places: np.ndarray) -> Any:
-        return state_of(self.model, np.append(self.required, self.items[places]))
+        return state_of(self.model, self._members(places))
+
+    def _allows(self, places: np.ndarray) -> bool:
+        self.checks += 1
+        return self.constraints is None or self.constraints.violation(self._members(places)) == 0
 
     def _blocks(self, choice: CountLimits, any_size: bool) -> Iterator[int] | None:
         n, k, own_cost = len(self.items), choice.k, has_own_cost(self.model)
@@ -117,8 +133,7 @@ class Enumeration:
             block = sets[start : start + step]
             items = self.items[block]
             costs = linear[block].sum(1) + sum(self.model.quadratic[one[:, None], items].sum(1) for one in items.T)
-            for row in self.best.contenders(costs):
-                self.best.offer(costs[row], block[row])
+            yield from offer_block(self.best, costs, block.__getitem__)
             yield len(block)
 
     def _promising(self, sets: np.ndarray) -> Iterator[np.ndarray]:
@@ -129,10 +144,14 @@ class Enumeration:
 
     def _call(self, sets: Iterable[np.ndarray]) -> Iterator[int]:
         for places in sets:
-            try:
-                state = self._state(places)
-            except ValueError:
-                pass
-            else:
+            if self._allows(places) and (state := self._made(places)) is not None:
                 self.best.offer(cost_or_inf(self.model, state), places)
             yield 1
+
+    def _made(self, places: np.ndarray) -> Any:
+        try:
+            return self._state(places)
+        except ValueError:
+            if has_own_cost(self.model):
+                return None
+            raise

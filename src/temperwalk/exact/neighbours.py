@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from temperwalk.exact.blocks import MAX_WORK
-from temperwalk.exact.enumeration import state_of
+from temperwalk.exact.enumeration import MAX_CHECKS, state_of
+from temperwalk.models.subset.constraints import AllOf
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.models.subset.limits import CountLimits
 from temperwalk.runtime.ranking import TopK
@@ -15,7 +16,9 @@ _MOST_VISITS = 200
 
 def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) -> list[Any]:
     """Return the `top` best of these states and of what feasible swaps lead to from the best, within a moment."""
-    rules, best = model.count_limits or CountLimits.free(model.n, model.k), TopK(top)
+    rules = model.count_limits or CountLimits.free(model.n, model.k)
+    others = AllOf.of(model.checked_constraints, model.k)
+    best = TopK(top, allows=(lambda members: others.violation(members) == 0) if others else None)
     for state in states:
         best.offer(model.cost(state), state.members)
     seen, visited = {state.members.tobytes() for state in states}, set()
@@ -25,6 +28,8 @@ def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) ->
         visited.add(entry)
         costs = entry.cost + _swap_costs(model, rules, entry.state)
         for cell in best.contenders(costs):
+            if others and len(seen) > MAX_CHECKS // 4:
+                break
             swapped = np.sort(np.append(np.delete(entry.state, cell // model.n), cell % model.n))
             if swapped.tobytes() not in seen:
                 seen.add(swapped.tobytes())

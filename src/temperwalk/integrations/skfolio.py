@@ -41,6 +41,8 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         As for `select_portfolio`. Assets are named by X's columns, or by position if it has none.
     max_replacements : int, optional
         How many of the assets in `previous_weights` may be replaced. With nothing held, the choice is free.
+    constraints : Constraint or list of Constraint, optional
+        As for `select_portfolio`. Their members are positions among X's columns, which labelled vectors follow.
     universe : iterable, optional
         Every name that `exclude` may use, where a pipeline passes on only some of the columns.
     prior_estimator : BasePrior, optional
@@ -84,6 +86,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         max_per_group: Any = None,
         min_per_group: Any = None,
         max_replacements: int | None = None,
+        constraints: Any = None,
         universe: Any = None,
         prior_estimator: Any = None,
         transaction_costs: Any = 0.0,
@@ -111,7 +114,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         self.min_weight, self.max_weight, self.repair = min_weight, max_weight, repair
         self.include, self.exclude, self.universe = include, exclude, universe
         self.groups, self.max_per_group, self.min_per_group = groups, max_per_group, min_per_group
-        self.max_replacements, self.prior_estimator = max_replacements, prior_estimator
+        self.max_replacements, self.constraints, self.prior_estimator = max_replacements, constraints, prior_estimator
         self.transaction_costs, self.management_fees = transaction_costs, management_fees
         self.risk_free_rate = risk_free_rate
         self.seed, self.time_limit, self.max_sweeps = seed, time_limit, max_sweeps

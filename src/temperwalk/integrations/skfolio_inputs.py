@@ -4,12 +4,14 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
 import numpy as np
 
 from temperwalk.extras import require
 from temperwalk.inputs.history.nonassets import non_assets
 from temperwalk.inputs.history.series import as_fractions
 from temperwalk.inputs.items import Universe, as_list
+from temperwalk.models.subset.constraints import Constraint, aligned_constraints
 from temperwalk.portfolio.estimation.gaps import dead_assets
 from temperwalk.portfolio.estimation.notices import left_out
 from temperwalk.portfolio.estimation.sample import Sample
@@ -51,6 +53,23 @@ def checked_returns(X: Any) -> Sample:
     return sample
 
 
+@attrs.frozen(eq=False)
+class ConstraintOnColumns(Constraint):
+    """A constraint on X's columns, as it applies to a choice among the ascending `offered` ones."""
+
+    whole: Constraint
+    offered: np.ndarray
+
+    def violation(self, members: np.ndarray) -> float:
+        return self.whole.violation(self.offered[members])
+
+    def totals(self, members: np.ndarray) -> np.ndarray:
+        return self.whole.totals(self.offered[members])
+
+    def violation_after_swap(self, members: np.ndarray, totals: np.ndarray, old: int, new: int) -> float:
+        return self.whole.violation_after_swap(self.offered[members], totals, self.offered[old], self.offered[new])
+
+
 def mandate(
     estimator: Any, sample: Sample, labels: Sequence[Any], offered: np.ndarray, previous: dict[Any, float]
 ) -> dict[str, Any]:
@@ -80,6 +99,10 @@ def mandate(
     if estimator.groups is not None:
         inside, outside = group_members(estimator.groups, universe)
         keywords["groups"] = {labels[i]: group for i, group in inside.items()} | outside
+    keywords["constraints"] = estimator.constraints
+    if len(offered) < len(labels):
+        whole = aligned_constraints(estimator.constraints, tuple(labels), len(labels))
+        keywords["constraints"] = [ConstraintOnColumns(each, offered) for each in whole]
     if held or estimator.max_replacements is not None:
         keywords["holdings"] = held
     return keywords

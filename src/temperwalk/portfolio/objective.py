@@ -8,6 +8,7 @@ import numpy as np
 
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.definiteness import is_indefinite
+from temperwalk.inputs.items import as_list
 from temperwalk.inputs.labels import is_frame
 from temperwalk.inputs.scalars import real_number
 from temperwalk.models.subset.exact_k import ExactKPortfolioModel
@@ -75,24 +76,23 @@ class Objective:
             matrix.flags.writeable = False
         return cls(mu, matrix, labels, lam, risk_aversion, bounds, lam if fold else 1.0)
 
-    def model(self, mandate: Mandate, min_variance: bool, repair: bool) -> Any:
+    def model(self, mandate: Mandate, constraints: Any, min_variance: bool, repair: bool) -> Any:
         """Return the model to search, once an indefinite Σ has been repaired, warned of or refused."""
         if repair and is_indefinite(self.sigma):
             self.sigma, self.repaired = repair_covariance(self.sigma, self.labels), True
-        model = self._model(mandate, min_variance)  # This checks that Σ is symmetric, and for weights semidefinite.
+        model = self._model(mandate, constraints, min_variance)  # It checks symmetry, and for weights definiteness.
         if not (repair or self.bounds) and is_indefinite(self.sigma):
             fault = "sigma is indefinite (not positive semidefinite)"
             warnings.warn(f"{fault}, so some portfolios' risk is understated or negative", stacklevel=3)
         return model
 
-    def _model(self, mandate: Mandate, min_variance: bool) -> Any:
+    def _model(self, mandate: Mandate, constraints: Any, min_variance: bool) -> Any:
         mu: Any = np.zeros_like(self.mu) if min_variance else self.mu
-        mu, rules = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.rules
+        mu, k = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.rules.k
+        constraints = mandate.rules, *as_list(constraints)
         if self.bounds:
-            return WeightedPortfolioModel(
-                mu, self.sigma, self.risk_aversion, rules.k, *self.bounds, constraints=(rules,)
-            )
-        return ExactKPortfolioModel(mu, self.sigma, self.lam / self.scale, rules.k, constraints=(rules,))
+            return WeightedPortfolioModel(mu, self.sigma, self.risk_aversion, k, *self.bounds, constraints=constraints)
+        return ExactKPortfolioModel(mu, self.sigma, self.lam / self.scale, k, constraints=constraints)
 
     def describe(self, model: Any, state: Any, mandate: Mandate) -> dict[str, Any]:
         """Return the fields of the `Choice` that a state stands for."""

@@ -1,12 +1,14 @@
 """Choose exactly K assets: by enumeration where that takes a moment, and otherwise by parallel tempering."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from temperwalk.exact.enumeration import Enumeration
 from temperwalk.exact.neighbours import best_neighbours
 from temperwalk.inputs.scalars import whole_number
+from temperwalk.markov.model import random_start
+from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import Objective, risk_weights, weight_bounds
@@ -36,6 +38,7 @@ def select_portfolio(
     holdings: Any = None,
     max_replacements: int | None = None,
     dropped: Any = None,
+    constraints: Iterable[Constraint] | Constraint | None = None,
     top: int = 1,
     starts: Sequence[Any] | None = None,
     repair: bool = False,
@@ -84,6 +87,8 @@ def select_portfolio(
         The most pairs of a sale and a purchase that may lead from `holdings` to the result.
     dropped : iterable, optional
         Names that aren't in `mu` but are no mistake. Holdings among them count as sold.
+    constraints : Constraint or list of Constraint, optional
+        Further limits on the set of assets. Their members are positions in `mu`, and labelled vectors follow its order.
     top : int
         How many of the best portfolios to return. All but the first go to ``runners_up``.
     starts : list, optional
@@ -105,7 +110,8 @@ def select_portfolio(
     Raises
     ------
     ValueError
-        Before any search, if a name is unknown or the mandates clash.
+        Before any search, if a name is unknown or the mandates clash. Also if no portfolio keeps the `constraints`:
+        the message says whether there is none, or none was found.
 
     Examples
     --------
@@ -132,7 +138,7 @@ def select_portfolio(
     )
     if max_per_group is None and min_per_group is None:
         warn_if_given({"groups": groups}, "neither max_per_group nor min_per_group is given")
-    model = objective.model(mandate, min_variance, repair)
+    model = objective.model(mandate, constraints, min_variance, repair)
     solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
     limits = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
     states, search = _search(solver, top, starts, callback=callback, progress=progress, **limits)
@@ -155,19 +161,27 @@ def select_portfolio(
 
 def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) -> tuple[list[Any], dict[str, Any]]:
     """Return the `top` best states, and the fields of `Portfolio` that describe the search."""
-    model, started = solver.model, time.perf_counter()
+    model: Any = solver.model
+    started, time_limit = time.perf_counter(), options["time_limit"]
     starts = [start.state for start in checked_starts(model, starts)]
-    if (enumeration := Enumeration(model, top)).blocks is not None:
-        reason = enumeration.run(options["time_limit"], options["callback"])
-        states = enumeration.states() + starts or [model.random_state(solver.stream(0))]
-        states = list({state.members.tobytes(): state for state in states}.values())
+    enumeration = Enumeration(model, top)
+    reason = enumeration.blocks and enumeration.run(time_limit, options["callback"])
+    states = list({state.members.tobytes(): state for state in enumeration.states() + starts}.values())
+    if reason == "optimal" and not states:
+        names = " and ".join(type(each).__name__ for each in model.checked_constraints)
+        raise ValueError(
+            f"no portfolio of {model.k} assets keeps {names}. This is certain: all {enumeration.checks:,} sets that "
+            "the other options allow were checked"
+        )
+    spent = time.perf_counter() - started
+    if reason and reason != "too_many_checks":
+        states = states or [random_start(model, solver.stream(0))[0]]
         search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
-        search |= {"stop_reason": reason, "seconds": time.perf_counter() - started}
-    else:
-        result = solver.solve(starts=starts, top=top, **options)
-        states = [solution.state for solution in result.top]
-        if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
-            states = best_neighbours(model, states, top)
-        names = "stop_reason", "engine", "seed", "seconds", "compile_seconds"
-        search = {"method": "tempering"} | {name: getattr(result, name) for name in names}
-    return sorted(states, key=model.cost)[:top], search
+        return sorted(states, key=model.cost)[:top], search | {"stop_reason": reason, "seconds": spent}
+    options["time_limit"] = time_limit and max(time_limit - spent, time_limit / 100)
+    result = solver.solve(starts=states, top=top, **options)
+    states = [solution.state for solution in result.top]
+    if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
+        states = sorted(best_neighbours(model, states, top), key=model.cost)
+    search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "compile_seconds")}
+    return states, search | {"method": "tempering", "seconds": spent + result.seconds}

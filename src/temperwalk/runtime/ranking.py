@@ -22,12 +22,13 @@ class TopK:
     """Up to `size` states with their costs, best first. A tie goes to the earlier offer, and +inf takes no place.
 
     If a state may be offered twice, `same` tells. It is asked only where two costs agree up to rounding, as judged by
-    their size or by `scale`.
+    their size or by `scale`. `allows` may turn a state down, and is asked only of one that would take a place.
     """
 
     size: int
     same: Callable[[Any, Any], bool] | None = None
     scale: float = 0.0
+    allows: Callable[[Any], bool] | None = None
     entries: list[Solution] = attrs.Factory(list)
 
     @property
@@ -45,7 +46,7 @@ class TopK:
             yield int(cell)
 
     def offer(self, cost: float, state: Any) -> None:
-        if not cost < self.threshold:
+        if not cost < self.threshold or (self.allows is not None and not self.allows(state)):
             return
         if self.same is not None:
             rounding = 1e-9 * max(abs(cost), self.scale)

@@ -22,7 +22,7 @@ from temperwalk.study.request import Request
 
 MAX_SELECTIONS = 200_000_000
 MAX_SELECTIONS_ONE_BY_ONE = 1_000_000
-"""The limit for a subclass with a cost of its own, which has to be called for each selection."""
+"""The limit for a subclass with a cost of its own, or for a constraint, which has to be called for each selection."""
 
 # As many as the baselines make by default, and as the annealing baseline's proposals in each.
 _RESTARTS, _PICKS_PER_RESTART = 16, 1000
@@ -197,7 +197,8 @@ def exhaustive(model: ExactKQuadraticModel, request: Request) -> ClassicalResult
     """Score every selection, unless the time limit comes first. No other method proves anything."""
     if names := overridden(model, "random_state", "random_transition", since=ExactKQuadraticModel):
         raise ValueError(f"exhaustive search can't tell which selections {type(model).__name__}.{names[0]} allows")
-    total, limit = math.comb(model.n, model.k), MAX_SELECTIONS_ONE_BY_ONE if has_own_cost(model) else MAX_SELECTIONS
+    one_by_one = has_own_cost(model) or model.checked_constraints
+    total, limit = math.comb(model.n, model.k), MAX_SELECTIONS_ONE_BY_ONE if one_by_one else MAX_SELECTIONS
     if total > limit:
         raise ValueError(f"choosing {model.k} of {model.n} is over exhaustive search's limit of {limit:,} selections")
     enumeration = Enumeration(model, any_size=True)

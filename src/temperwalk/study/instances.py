@@ -39,9 +39,9 @@ class Instance:
         own_moves = overridden(model, *_MOVES, since=ExactKQuadraticModel)
         if own_moves or has_own_cost(model) or (enumeration := Enumeration(model)).blocks is None:
             return None
-        if enumeration.run() == "interrupted":
+        if (reason := enumeration.run()) == "interrupted":
             raise KeyboardInterrupt
-        return next((rescore(model, state.x) for state in enumeration.states()), None)
+        return next((rescore(model, state.x) for state in enumeration.states() if reason == "optimal"), None)
 
     @functools.cached_property
     def scale(self) -> float:

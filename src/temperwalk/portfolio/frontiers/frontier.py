@@ -62,7 +62,7 @@ def frontier(
     progress : bool
         Draw a progress bar on standard error.
     **options
-        The weight bounds, mandates and search options of `select_portfolio`, such as `min_weight` and `groups`.
+        The weight bounds, mandates, `constraints` and search options of `select_portfolio`, such as `min_weight`.
         Without a weight bound, the weights are equal.
 
     Returns
