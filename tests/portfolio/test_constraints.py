@@ -157,6 +157,13 @@ def test_an_infeasible_start_is_refused(method):
         tw.select_portfolio(*market(6), 2, constraints=[Odd()], starts=[[1, 3]])
 
 
+def test_an_array_for_more_assets_than_are_left_gives_a_warning():
+    with pytest.warns(UserWarning, match=r"Budget\.fees has 7 entries and no labels, but there are 6 assets"):
+        tw.select_portfolio(*market(6), 2, constraints=[Budget(np.ones(7), 2)])
+    with pytest.raises(TypeError, match=r"instances of temperwalk\.Constraint"):
+        tw.select_portfolio(*market(6), 2, constraints=[len])
+
+
 def returns(rows=120):
     mu, sigma = market(9)
     values = np.random.default_rng(0).multivariate_normal(mu / 12, sigma / 500, rows)

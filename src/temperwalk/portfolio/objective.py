@@ -6,6 +6,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.engine import attributes
+from temperwalk.engine.binding import callers_level
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.definiteness import is_indefinite
 from temperwalk.inputs.items import as_list
@@ -46,6 +48,18 @@ def weight_bounds(k: int, min_weight: Any, max_weight: Any) -> tuple[float, floa
     floor = 0.0 if min_weight is None else real_number("min_weight", min_weight, 0)
     cap = 1.0 if max_weight is None else real_number("max_weight", max_weight, 0)
     return floor or DEFAULT_FLOOR / max(1, k), cap
+
+
+def _check_lengths(constraints: tuple[Any, ...], n: int) -> None:
+    """Screening and pipelines drop assets, and an array that was made for all of them would then be read askew."""
+    for constraint in constraints:
+        for name, value in attributes(constraint).items():
+            if isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.ndim == 1 and len(value) > n:
+                warnings.warn(
+                    f"{type(constraint).__name__}.{name} has {len(value)} entries and no labels, but there are {n} "
+                    "assets. If it is by asset and some were dropped, make it a Series or a dict",
+                    stacklevel=callers_level(),
+                )
 
 
 @attrs.define(eq=False)
@@ -90,6 +104,7 @@ class Objective:
         mu: Any = np.zeros_like(self.mu) if min_variance else self.mu
         mu, k = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.rules.k
         constraints = mandate.rules, *as_list(constraints)
+        _check_lengths(constraints, len(self.mu))
         if self.bounds:
             return WeightedPortfolioModel(mu, self.sigma, self.risk_aversion, k, *self.bounds, constraints=constraints)
         return ExactKPortfolioModel(mu, self.sigma, self.lam / self.scale, k, constraints=constraints)

@@ -127,7 +127,7 @@ def _run(sweep: Sweep, aversions: Iterable[float], count: int, callback: Any, pr
                 sweep.add(aversion, count - done)
                 if not done:  # The first search has given these.
                     stack.enter_context(warnings.catch_warnings())
-                    warnings.filterwarnings("ignore", "sigma is indefinite|.* no effect")
+                    warnings.filterwarnings("ignore", "sigma is indefinite|.* no effect|.* and no labels")
                 if callback is not None:
                     callback(sweep.points[aversion])
             sweep.revisit()
