@@ -12,8 +12,10 @@ from temperwalk.inputs.items import start_mask
 from temperwalk.inputs.labels import Labels
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import RowModel, checked_difference, number_or_nan
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import TIE_SKIP_RATE, ScanningModel
 from temperwalk.markov.walker import TABLE_SIZE, Walker
+from temperwalk.models.binary.linear_term import LinearTerm
 from temperwalk.models.cheapest import cheapest_flip
 
 _SCAN_ROW = 128  # The flips that a scan prices at a time. Those after the first to pass are wasted.
@@ -31,11 +33,14 @@ class Bits:
         The change in cost for each unit that a variable rises by.
     key : float
         The one draw that sets the thresholds of a scanning sweep.
+    term : LinearTerm or None
+        Working space for polishing, if a subclass has a cost of its own.
     """
 
     values: np.ndarray
     field: np.ndarray = attrs.field(repr=False)
     key: float = attrs.field(default=0.0, repr=False)
+    term: LinearTerm | None = attrs.field(default=None, repr=False, kw_only=True)
 
     @property
     def x(self) -> np.ndarray:
@@ -100,7 +105,10 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
         return self._state(start_mask(start.x if isinstance(start, Bits) else start, self.n, self.labels, low=self.low))
 
     def _state(self, ones: np.ndarray) -> Bits:
-        return self.state_of(ones.astype(np.int64) * (1 - self.low) + self.low)
+        state = self.state_of(ones.astype(np.int64) * (1 - self.low) + self.low)
+        if not self.vectorised_rows and self.listing_price() and overridden(self, "local_fields", since=FlipModel):
+            state.term = LinearTerm(np.zeros(self.n), np.zeros(self.n), self._tie)
+        return state
 
     def random_transition(self, state: Bits, rng: np.random.Generator) -> Any:
         return rng.integers(len(state.values))
@@ -146,12 +154,30 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
     def best_transition(
         self, state: Bits, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
     ) -> tuple[float, int]:
+        """Price every flip.
+
+        If `breadth` asks for less, and a subclass's term has lately been linear, the parent's fields and that term
+        stand in for it. The flip that they find is returned only if `cost_difference` agrees with them.
+        """
         values, span, free = state.values[first:stop], 1 - self.low, free_at[first:stop]
         if self.vectorised_rows:  # One call for both arrays would make compiled code count references to the view.
             site = cheapest_flip(values, self.local_fields(state, first, stop), span, free, now, aspiration)
-        else:
-            site = cheapest_flip(values, _looped_fields(self, state, first, stop), span, free, now, aspiration)
-        return (self.cost_difference(state, first + site), first + site) if site >= 0 else (math.inf, 0)
+            return self._priced(state, first, site)
+        if state.term is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
+            if breadth < stop - first and state.term.is_trusted(now):
+                estimates = state.term.added_to(self.local_fields(state, first, stop), first)
+                site = cheapest_flip(values, estimates, span, free, now, aspiration)
+                difference, flip = self._priced(state, first, site)
+                if site >= 0 and abs(difference - estimates[site] * (self.low + 1 - 2 * values[site])) <= self._tie:
+                    return difference, flip
+        fields = _looped_fields(self, state, first, stop)
+        if state.term is not None:  # noqa: SIM102
+            if breadth < stop - first:
+                state.term.fit(fields, self.local_fields(state, first, stop), first)
+        return self._priced(state, first, cheapest_flip(values, fields, span, free, now, aspiration))
+
+    def _priced(self, state: Bits, first: int, site: int) -> tuple[float, int]:
+        return (checked_difference(self, state, first + site), first + site) if site >= 0 else (math.inf, 0)
 
     def changed_items(self, state: Bits, transition: int) -> tuple[tuple[int, int], ...]:
         return ((transition, self.n),)
@@ -189,7 +215,7 @@ def _first_flip_loop(
         raise IndexError("there must be a local field for each variable, and a whole table of thresholds")
     for place in range(len(values)):
         threshold = np.float64(table[np.uint64(_table_index(key, first + place))])
-        if fields[place] * (both - 2 * values[place]) < temperature * threshold:
+        if not fields[place] * (both - 2 * values[place]) >= temperature * threshold:
             return place
     return len(values)
 
@@ -198,8 +224,11 @@ def _first_flip_loop(
 def _first_flip(
     values: np.ndarray, fields: np.ndarray, both: int, temperature: float, table: np.ndarray, key: int, first: int
 ) -> int:
-    """Count the flips that fail before one passes, in a row that starts at `first`. The two values sum to `both`."""
+    """Count the flips that fail before one passes, in a row that starts at `first`. The two values sum to `both`.
+
+    A NaN passes, so that the walker comes to report it.
+    """
     thresholds = table[_table_index(key, np.arange(first, first + len(values)))].astype(np.float64)
-    passes = fields * (both - 2 * values) < temperature * thresholds
+    passes = ~(fields * (both - 2 * values) >= temperature * thresholds)
     place = int(passes.argmax())
     return place if passes[place] else len(values)

@@ -61,9 +61,7 @@ class BinaryModel(FlipModel):
 
     def listing_price(self) -> float:
         # A tabu move passes over all variables, which pays only where a flip touches a fair share of them.
-        if len(self.couplings.weights) < _LEAST_POLISHED_DENSITY * self.n**2:
-            return 0.0
-        return 15 + self.n / (50 if self.vectorised_rows else 8)
+        return 15 + self.n / 50 if len(self.couplings.weights) >= _LEAST_POLISHED_DENSITY * self.n**2 else 0.0
 
 
 @attrs.define(eq=False, slots=False)
