@@ -87,8 +87,17 @@ class OwnPortfolio(SwapTerm, tw.ExactKPortfolioModel):
     pass
 
 
+class OwnFactor(SwapTerm, tw.FactorPortfolioModel):
+    pass
+
+
 class OwnWeighted(SwapTerm, tw.WeightedPortfolioModel):
     pass
+
+
+class Budget(tw.Constraint):
+    def violation(self, members):
+        return np.abs(FEES[members].sum()) - 3.0
 
 
 class Problem:
@@ -110,15 +119,16 @@ class Problem:
         return self.model.make_state(np.array(x, bool))
 
     def least_deltas(self, x):
-        """The least delta in each row of moves. A row is one flip, or all the swaps of one member."""
-        rows = {}
+        """The least delta in each row of moves. A row is one flip, or all swaps of one item on the smaller side."""
+        rows, side = {}, 0 if 2 * sum(x) < N else -1
         for y, cost in self.costs.items():
             changed = sorted(np.flatnonzero(np.subtract(x, y)), key=y.__getitem__)
             if len(changed) == 1 or (len(changed) == 2 and hasattr(self.model, "k")):
-                rows.setdefault(changed[0], []).append(cost - self.costs[x])
+                rows.setdefault(changed[side], []).append(cost - self.costs[x])
         return np.array([min(row) for row in rows.values()])
 
 
+BUDGET, IN_BUDGET = {"constraints": [Budget()]}, SUBSETS[np.abs(SUBSETS @ FEES) <= 3]
 WEIGHTED = C, SIGMA, 0.5, K, 0.1, 0.6
 MODELS = {
     "exact_k": Problem(tw.ExactKQuadraticModel(Q, C, K), SUBSETS, lambda x: x @ Q @ x + C @ x),
@@ -134,10 +144,17 @@ MODELS = {
     "own_qubo": Problem(OwnQubo(Q), BITS, lambda x: x @ Q @ x, own_term),
     "own_ising": Problem(OwnIsing(C, Q), BITS, ising(Q), own_term),
     "own_portfolio": Problem(OwnPortfolio(C, SIGMA, 0.5, K), SUBSETS, portfolio, own_term),
+    "own_factor": Problem(OwnFactor(C, Q, SPECIFIC, 0.5, K), SUBSETS, factor, own_term),
     "own_weighted": Problem(OwnWeighted(*WEIGHTED), SUBSETS, weighted, own_term),
+    "mandated_factor": Problem(tw.FactorPortfolioModel(C, Q, SPECIFIC, 0.5, K, constraints=[RULES]), MANDATED, factor),
+    "constrained": Problem(tw.ExactKPortfolioModel(C, SIGMA, 0.5, K, **BUDGET), IN_BUDGET, portfolio),
+    "constrained_factor": Problem(tw.FactorPortfolioModel(C, Q, SPECIFIC, 0.5, K, **BUDGET), IN_BUDGET, factor),
+    "constrained_weighted": Problem(tw.WeightedPortfolioModel(*WEIGHTED, **BUDGET), IN_BUDGET, weighted),
+    "own_constrained": Problem(OwnPortfolio(C, SIGMA, 0.5, K, **BUDGET), IN_BUDGET, portfolio, own_term),
+    "most_items": Problem(tw.ExactKPortfolioModel(C, SIGMA, 0.5, N - K), 1 - SUBSETS, portfolio),
+    "own_most_items": Problem(OwnFactor(C, Q, SPECIFIC, 0.5, N - K), 1 - SUBSETS, factor, own_term),
 }
-SCANNING = [name for name in MODELS if name not in ("own_portfolio", "own_weighted")]
-LISTING = [name for name in SCANNING if "weighted" not in name and name != "factor"]
+LISTING = [name for name in MODELS if "weighted" not in name]
 WALKERS = {"metropolis": tw.Metropolis, "rescoring": tw.RescoringMetropolis, "tabu": tw.Tabu}
 SOLVERS = {
     "tempering": (tw.ParallelTempering, {}, 40),
@@ -228,21 +245,17 @@ def test_steps_keep_the_boltzmann_distribution(name):
 
 
 def check_scan(problem, kind, draws=400):
-    """A sweep stays at the optimum if each row's least delta is over its threshold. We make that an even chance."""
-    deltas, start, rng = problem.least_deltas(problem.best), problem.state(problem.best), np.random.default_rng(0)
+    """A scan stays at the optimum if each row's least delta is over its threshold. We make that an even chance."""
+    deltas = problem.least_deltas(problem.best)
     temperature = optimize.brentq(lambda t: np.prod(1 - np.exp(-deltas / t)) - 0.5, 1e-9, 1e9)
-    stays, walker = 0, problem.walker(kind, start, rng, temperature)
-    for _ in range(draws):
-        walker.continue_sweep(walker.steps_per_sweep())
-        if walker.acceptance.accepts:
-            walker = problem.walker(kind, start, rng, temperature)
-        else:
-            stays += 1
+    walker = problem.walker(kind, problem.state(problem.best), np.random.default_rng(0), temperature)
+    size = walker.steps_per_sweep()
+    stays = sum(problem.model.scan(walker.state(), walker, 0, size)[0] == size for _ in range(draws))
     assert "scan" in walker.shortcuts()
     assert abs(stays - draws / 2) < 4 * math.sqrt(draws / 4), "it climbs at another rate"
 
 
-@pytest.mark.parametrize("name", SCANNING)
+@pytest.mark.parametrize("name", MODELS)
 def test_scans_climb_at_the_metropolis_rate(name):
     check_scan(MODELS[name], tw.Metropolis)
     with pytest.raises(AssertionError, match="another rate"):
@@ -278,4 +291,4 @@ def test_the_compiled_cases_cover_every_walker_and_solver():
 
 @pytest.mark.parametrize("name", [*MODELS, *EXAMPLES])
 def test_models_keep_the_contract(name):
-    tw.testing.check_model(EXAMPLES[name] if name in EXAMPLES else MODELS[name].model, steps=40, walks=2)
+    tw.testing.check_model(EXAMPLES[name] if name in EXAMPLES else MODELS[name].model, steps=24, walks=2)

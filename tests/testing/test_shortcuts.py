@@ -66,6 +66,21 @@ class ChargedRows(Charged):
         return super().local_fields(state, first, stop) + np.append(FEES[:-1], math.inf)[first:stop]
 
 
+class ChargedSwaps(tw.ExactKQuadraticModel):
+    def cost(self, state):
+        return super().cost(state) + FEES @ state.x
+
+    def cost_difference(self, state, transition):
+        old, new = state.selected[transition[0]], state.unselected[transition[1]]
+        return super().cost_difference(state, transition) + FEES[new] - FEES[old]
+
+
+class ChargedSwapRows(ChargedSwaps):
+    def swap_costs(self, state, pivot, first, stop):
+        sign = 1 if state.x[pivot] else -1
+        return super().swap_costs(state, pivot, first, stop) + sign * (FEES[first:stop] - FEES[pivot])
+
+
 def planted(base, method, body):
     """A model whose `method` is `body`, which gets the model, the right method and the arguments."""
 
@@ -73,6 +88,8 @@ def planted(base, method, body):
         return body(self, getattr(super(kind, self), method), *arguments)
 
     kind = type("Planted", (base,), {method: replacement})
+    if issubclass(base, ChargedSwaps):
+        return kind(Q, FEES, 2)
     return kind(Q) if issubclass(base, tw.QuboModel) else kind()
 
 
@@ -87,6 +104,8 @@ def planted(base, method, body):
         Listing(shift=1e9),
         Charged(Q),
         ChargedRows(Q),
+        ChargedSwapRows(Q, FEES, 2),
+        ChargedSwapRows(Q, FEES, 4),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -158,6 +177,9 @@ FAULTS = [
     (ChargedRows, "local_fields", lambda m, right, s, first, stop: right(s, 0, stop - first), "for site"),
     (ChargedRows, "local_fields", lambda m, right, s, first, stop: right(s, 0, 6), "one entry for each"),
     (ChargedRows, "local_fields", lambda m, right, *rest: right(*rest) * math.nan, "gave nan"),
+    (ChargedSwaps, "swap_costs", lambda m, right, *rest: right(*rest), r"for items \d and \d"),
+    (ChargedSwapRows, "swap_costs", lambda m, right, *rest: right(*rest) - 1e-3, "cost_difference implies"),
+    (ChargedSwapRows, "swap_costs", lambda m, right, *rest: right(*rest).clip(max=99), "implies inf"),
 ]
 
 

@@ -108,7 +108,7 @@ class Inspection:
             else:
                 transition = self.draw("random_transition", state)
             claimed = self.number("cost_difference", state, transition, allowed=(math.inf,))
-            if claimed == math.inf:
+            if claimed == math.inf or self.read("breaks_constraints", state, transition):
                 continue
             self.number("log_proposal_ratio", state, transition, allowed=(math.inf, -math.inf))
             previous, text = clone(state), repr(transition)

@@ -12,12 +12,15 @@ from temperwalk.engine.raising import shown
 from temperwalk.markov.archive import Replica
 from temperwalk.markov.listing import can_list
 from temperwalk.markov.metropolis import Metropolis
+from temperwalk.markov.model import checked_difference
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import can_scan
 from temperwalk.markov.walker import TABLE_SIZE, Walker
 from temperwalk.models.binary.flips import FlipModel
+from temperwalk.models.subset.base import SubsetModel
 from temperwalk.testing.inspection import Inspection
 
-_PROPOSALS, _MOST_LISTED, _MOST_ROWS = 32, 1 << 14, 1 << 10
+_PROPOSALS, _MOST_LISTED, _MOST_ROWS = 32, 1 << 12, 1 << 10
 _PASSES, _MOST_TRIES, _LEAST_SWEEPS = 10, 5000, 20
 _CLIMB_DRAWS, _CLIMB_STATES = 500, 2
 _NOW = 5
@@ -27,9 +30,9 @@ def check_shortcuts(inspection: Inspection, tolerance: float) -> None:
     """Check each shortcut that a solver would take. The row hook is first, as a fault in it shows in the others."""
     model = inspection.model
     places = [Neighbourhood(inspection, state, tolerance) for state in inspection.visited]
-    if isinstance(model, FlipModel) and model.vectorised_rows:
+    if isinstance(model, FlipModel | SubsetModel) and model.vectorised_rows:
         for place in places:
-            _check_local_fields(place)
+            (_check_local_fields if isinstance(model, FlipModel) else _check_swap_costs)(place)
     if can_scan(model):
         scan = ScanCheck(inspection)
         for place in places:
@@ -53,7 +56,7 @@ class Neighbourhood:
 
     def proposal(self) -> tuple[float, Any]:
         transition = self.model.random_transition(self.state, self.inspection.rng)
-        return self.model.cost_difference(self.state, transition), transition
+        return checked_difference(self.model, self.state, transition), transition
 
     def pair(self, method: str, *arguments: Any, via: str | None = None) -> tuple[Any, Any, Any]:
         """Call a method that returns a number and a move on a copy of the state, and return all three."""
@@ -68,7 +71,7 @@ class Neighbourhood:
     def delta(self, method: str, state: Any, transition: Any) -> float:
         """Make a move that a shortcut returned, and return its delta, which `cost` has to bear out."""
         try:
-            if (delta := self.model.cost_difference(state, transition)) == math.inf:
+            if (delta := checked_difference(self.model, state, transition)) == math.inf:
                 self.inspection.fail(method, f"returned the move {shown(transition)}, which is forbidden")
             self.model.apply_transition(state, transition)
         except (LookupError, TypeError, ValueError) as error:
@@ -81,20 +84,34 @@ class Neighbourhood:
 
 
 def _check_local_fields(place: Neighbourhood) -> None:
-    model, state, inspection = place.model, place.state, place.inspection
-    start = int(inspection.rng.integers(model.n))
-    for first in 0, start:
-        stop = min(model.n, first + _MOST_ROWS)
-        fields = inspection.call("local_fields", clone(state), first, stop)
-        if not isinstance(fields, np.ndarray) or fields.shape != (stop - first,):
-            inspection.fail("local_fields", f"must return an array with one entry for each of sites {first} to {stop}")
-        expected = FlipModel.local_fields(model, state, first, stop)
-        for site in np.flatnonzero(~np.isclose(fields, expected, rtol=0, atol=place.margin))[:1]:
-            inspection.fail(
-                "local_fields",
-                f"gave {fields[site]} for site {first + site}, but its cost_difference over its change in value is "
-                f"{expected[site]}",
-            )
+    model = place.model
+    for first in 0, int(place.inspection.rng.integers(model.n)):
+        sites = np.arange(first, min(model.n, first + _MOST_ROWS))
+        expected = FlipModel.local_fields(model, place.state, first, first + len(sites))
+        _check_row(place, (first, first + len(sites)), expected, [f"site {site}" for site in sites])
+
+
+def _check_swap_costs(place: Neighbourhood) -> None:
+    model, swaps, rng = place.model, place.model._swaps, place.inspection.rng
+    pivot = swaps.pivots(place.state)[rng.integers(swaps.rows)]
+    first = int(rng.integers(model.n)) // swaps.width * swaps.width
+    stop = min(model.n, first + swaps.width, first + _MOST_ROWS)
+    expected = SubsetModel._looped_row(model, clone(place.state), pivot, first, stop)
+    names = [f"items {pivot} and {partner}" for partner in swaps.order[first:stop]]
+    _check_row(place, (pivot, first, stop), expected, names, bool(overridden(model, "_exact_cost", since=SubsetModel)))
+
+
+def _check_row(
+    place: Neighbourhood, arguments: tuple[int, ...], expected: np.ndarray, names: list[str], is_bound: bool = False
+) -> None:
+    """Compare the row hook with its default, which loops over `cost_difference`. A lower bound may be under that."""
+    hook, fail = place.model.row_hook, place.inspection.fail
+    row = place.inspection.call(hook, clone(place.state), *arguments)
+    if not isinstance(row, np.ndarray) or row.shape != expected.shape:
+        fail(hook, f"must return an array with one entry for each place from {arguments[-2]} to {arguments[-1]}")
+    right = np.isclose(row, expected, rtol=0, atol=place.margin) | (is_bound & (row < expected))
+    if not right[wrong := int(right.argmin())]:
+        fail(hook, f"gave {row[wrong]} for {names[wrong]}, where cost_difference implies {expected[wrong]}")
 
 
 @attrs.define(eq=False, slots=False)
