@@ -41,6 +41,21 @@ def test_what_a_subclass_of_a_model_keeps(names, metropolis, tabu):
 
 
 @pytest.mark.parametrize(
+    ("names", "metropolis", "tabu"),
+    [
+        (("apply_transition", "random_state", "make_state"), ["scan", ROWS], ["listing", ROWS]),
+        (("cost", "cost_difference"), ["scan"], ["listing"]),
+        (("cost", "cost_difference", "swap_costs"), ["scan", ROWS], ["listing", ROWS]),
+        (("sweep_size",), [], ["listing", ROWS]),
+        (("random_transition",), [], []),
+    ],
+)
+def test_what_a_subclass_of_a_subset_model_keeps(names, metropolis, tabu):
+    model = redefining(tw.ExactKQuadraticModel, *names)(np.eye(4), np.ones(4), 2)
+    assert (shortcuts(tw.Metropolis, model), shortcuts(tw.Tabu, model)) == (metropolis, tabu)
+
+
+@pytest.mark.parametrize(
     ("names", "expected"),
     [
         (("next_cost", "move"), ["scan", ROWS]),
@@ -51,6 +66,10 @@ def test_what_a_subclass_of_a_model_keeps(names, metropolis, tabu):
 )
 def test_what_a_subclass_of_a_walker_keeps(names, expected):
     assert shortcuts(redefining(tw.Metropolis, *names), tw.QuboModel(np.eye(3))) == expected
+
+
+def test_plain_random_proposals_are_no_shortcut():
+    assert shortcuts(tw.Metropolis, Ring()) == shortcuts(tw.Tabu, Ring()) == []
 
 
 def test_sampling_takes_none():

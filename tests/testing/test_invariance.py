@@ -9,7 +9,7 @@ import temperwalk as tw
 from examples.custom_acceptance import Barker
 from examples.uncompiled_model import CLASHES, Timetable
 from temperwalk.testing import check_invariance
-from temperwalk.testing.census import Census
+from temperwalk.testing.state_space import StateSpace
 from tests.toys import AlwaysAccept, Anywhere, DriftingRing, Ring, Spins, random_terms
 
 
@@ -91,9 +91,9 @@ def test_given_states_must_be_all_of_them():
 
 def test_walking_finds_every_state():
     model, rng = tw.ExactKQuadraticModel(*random_terms(7), 3), np.random.default_rng(0)
-    census = Census(model)
-    census.explore(model.random_state(rng), rng)
-    assert len(census.states) == math.comb(7, 3)
+    space = StateSpace(model)
+    space.explore(model.random_state(rng), rng)
+    assert len(space.states) == math.comb(7, 3)
 
 
 def test_a_state_that_walking_missed_is_no_false_alarm():

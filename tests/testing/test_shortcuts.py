@@ -195,6 +195,23 @@ def test_finds_a_uniform_threshold_in_a_metropolis_scan():
         check_model(model, steps=30)
 
 
+def test_a_shortcut_may_leave_out_moves_that_do_nothing():
+    class Lazy(Scanning, Listing):
+        def random_transition(self, state, rng):
+            return rng.integers(-1, 8)
+
+        def cost_difference(self, state, site):
+            return 0.0 if site < 0 else super().cost_difference(state, site)
+
+        def apply_transition(self, state, site):
+            if site >= 0:
+                super().apply_transition(state, site)
+
+        scan, best_transition = Scanning.scan, Listing.best_transition
+
+    check_model(Lazy(), steps=60)
+
+
 def test_a_shortcut_that_no_solver_would_take_is_left_alone():
     class Doubled(Scanning):
         def cost(self, state):

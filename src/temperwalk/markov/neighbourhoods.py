@@ -36,7 +36,7 @@ class Listed:
         return cls(rows, window, breadth or window, steps, np.zeros(items, np.int64))
 
     def open_sweep(self, walker: Any) -> None:
-        # The archive rations its copies of the best state by the work done, and a step here prices many moves.
+        # The copy budget of the archive grows with the work done, and a step here prices many moves.
         walker.archive.add_budget(self.steps_per_sweep * self.window // _PRICES_PER_PROPOSAL)
         if self.window < self.size:  # A window that overhangs an end is pushed back, so the ends get their share.
             self.first = min(max(walker.rng.integers(1 - self.window, self.size), 0), self.size - self.window)
@@ -44,10 +44,10 @@ class Listed:
     def choose(self, walker: Any) -> tuple[bool, Any]:
         state, aspiration = walker.replica.state, walker.record - walker.replica.cost
         walker.steps_left -= 1
-        price, transition = walker.model.best_transition(
+        delta, transition = walker.model.best_transition(
             state, self.first, self.first + self.window, self.breadth, self.free_at, walker.clock, aspiration
         )
-        return price < math.inf, transition
+        return delta < math.inf, transition
 
     def remember(self, walker: Any, transition: Any) -> None:
         for item, group in walker.model.changed_items(walker.replica.state, transition):
@@ -101,12 +101,12 @@ class Sampled:
         return least <= rounding or (least < math.inf and tries == self.candidates), best
 
     def remember(self, walker: Any, transition: Any) -> None:
-        slot = walker.clock % len(self.costs)
-        self.costs[slot] = walker.replica.cost
-        self.free_at[slot] = walker.clock + 1 + walker.draw_tenure(max(self.size, 4))
+        place = walker.clock % len(self.costs)
+        self.costs[place] = walker.replica.cost
+        self.free_at[place] = walker.clock + 1 + walker.draw_tenure(max(self.size, 4))
 
     def is_tabu(self, cost: float, rounding: float, now: int) -> bool:
-        for slot in range(len(self.costs)):
-            if self.free_at[slot] > now and abs(self.costs[slot] - cost) <= rounding:
+        for place in range(len(self.costs)):
+            if self.free_at[place] > now and abs(self.costs[place] - cost) <= rounding:
                 return True
         return False

@@ -7,7 +7,7 @@ from temperwalk.markov.model import Model, sweep_size_of
 from temperwalk.testing.inspection import Inspection
 from temperwalk.testing.shortcuts import check_shortcuts
 
-_WITNESSES = 3
+_CONTROL_STATES = 3
 
 
 def check_model(
@@ -38,8 +38,8 @@ def check_model(
     steps, walks = whole_number("steps", steps, 1), whole_number("walks", walks, 1)
     tolerance = None if tolerance is None else real_number("tolerance", tolerance, 0)
     inspection = Inspection(model, np.random.default_rng(seed))
-    for _ in range(_WITNESSES):
-        inspection.add_witness()
+    for _ in range(_CONTROL_STATES):
+        inspection.add_control()
     if sweep_size_of(model, inspection.new_state()) == 0:
         return
     for walk in range(walks):

@@ -30,7 +30,7 @@ class Inspection:
 
     def __init__(self, model: Model, rng: np.random.Generator) -> None:
         self.model, self.rng, self.single = model, rng, has_single_precision(model)
-        self.witnesses: list[tuple[Any, float]] = []  # states that nothing touches, so their costs must stay
+        self.controls: list[tuple[Any, float]] = []  # states that nothing touches, so their costs must stay
         self.moves: list[Move] = []
         self.moving_parts: set[Path] = set()
         self.visited: list[Any] = []  # a few states from along each walk
@@ -45,7 +45,7 @@ class Inspection:
             result = function(*arguments)
         except Exception as error:
             self.fail(method, f"raised {error!r}")
-        for state, cost in self.witnesses:
+        for state, cost in self.controls:
             now = float(self.model.cost(state))
             if not math.isclose(now, cost, rel_tol=(_SINGLE if self.single else _DOUBLE)[0]):
                 self.fail(method, f"changed the model, or draws at random: an untouched state cost {cost}, then {now}")
@@ -91,9 +91,9 @@ class Inspection:
         except ModelError as error:
             raise AssertionError(str(error)) from None
 
-    def add_witness(self) -> None:
+    def add_control(self) -> None:
         state = self.new_state()
-        self.witnesses.append((state, self.number("cost", state)))
+        self.controls.append((state, self.number("cost", state)))
         self.number("cost", state)  # If it is cost that drifts, this keeps the blame from the next method called.
 
     def walk(self, steps: int, descend: bool) -> None:

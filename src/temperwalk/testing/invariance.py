@@ -10,7 +10,7 @@ from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model, random_start
 from temperwalk.solvers.tempering.solver import ParallelTempering
-from temperwalk.testing.census import Census
+from temperwalk.testing.state_space import StateSpace
 
 _LEAST_STEPS = 12
 
@@ -55,8 +55,8 @@ def check_invariance(
     draws, sweeps = whole_number("draws", draws, 1), None if sweeps is None else whole_number("sweeps", sweeps, 1)
     if real_number("false_alarm_rate", false_alarm_rate, 0, strict=True) >= 1:
         raise ValueError(f"false_alarm_rate must be under 1, not {false_alarm_rate}")
-    census = _census(model, states, rng)
-    excess = census.costs - census.costs.min()
+    space = _state_space(model, states, rng)
+    excess = space.costs - space.costs.min()
     if temperature is None:
         temperature = float(np.median(excess[excess > 0])) / 3 if excess.any() else 1.0
     temperature = real_number("temperature", temperature, 0, strict=True)
@@ -65,48 +65,48 @@ def check_invariance(
     ends: list[int] = []
     moved = False
     while len(ends) < draws:
-        weights = np.exp((census.costs.min() - census.costs) / temperature)
+        weights = np.exp((space.costs.min() - space.costs) / temperature)
         start = int(rng.choice(len(weights), p=weights / weights.sum()))
-        chain = solver.new_walker(model, rng, temperature, census.states[start])
+        chain = solver.new_walker(model, rng, temperature, space.states[start])
         for _ in range(sweeps or math.ceil(_LEAST_STEPS / max(chain.steps_per_sweep(), 1))):
             chain.make_sweep()
-        if (end := census.find(chain.state())) is not None:
+        if (end := space.find(chain.state())) is not None:
             ends.append(end)
             moved |= end != start or chain.acceptance.accepts > 0
         elif states is not None or model.cost(chain.state()) == math.inf:
             raise AssertionError(f"{name} reached {chain.state()!r}, which is forbidden or missing from the states")
-        else:  # The census missed a state, so the draws so far weren't exact.
-            census.explore(chain.state(), rng)
+        else:  # The walk missed a state, so the draws so far weren't exact.
+            space.explore(chain.state(), rng)
             ends.clear()
     if not moved:
         raise AssertionError(f"{name} never moved, so nothing was tested")
-    if bias := _bias(census, weights / weights.sum(), ends, false_alarm_rate):
+    if bias := _bias(space, weights / weights.sum(), ends, false_alarm_rate):
         raise AssertionError(
             f"{name} doesn't keep the Boltzmann distribution: {bias}. See that the walker's accept has detailed "
             "balance, and that the model's log_proposal_ratio makes up for any uneven proposals."
         )
 
 
-def _census(model: Model, states: Iterable[Any] | None, rng: np.random.Generator) -> Census:
-    census = Census(model)
+def _state_space(model: Model, states: Iterable[Any] | None, rng: np.random.Generator) -> StateSpace:
+    space = StateSpace(model)
     if states is None:
-        census.explore(random_start(model, rng)[0], rng)
+        space.explore(random_start(model, rng)[0], rng)
     else:
         for state in map(model.make_state, states):
             if model.cost(state) != math.inf:
-                census.add(state)
-    if not census.states:
+                space.add(state)
+    if not space.states:
         raise ValueError("states must hold a state of finite cost")
-    return census
+    return space
 
 
-def _bias(census: Census, exact: np.ndarray, ends: list[int], rate: float) -> str | None:
+def _bias(space: StateSpace, exact: np.ndarray, ends: list[int], rate: float) -> str | None:
     """Describe the event whose frequency is least plausible, if chance can't explain it.
 
     The events are each state and each set of cheapest states. By Chernoff's bound, the frequency f of an event of
     probability p in n draws has P(n KL(f, p) > t) <= 2 exp(−t), and these chances add up to at most `rate`.
     """
-    size, order = len(exact), census.costs.argsort()
+    size, order = len(exact), space.costs.argsort()
     counts = np.bincount(ends, minlength=size)
     seen = np.concatenate([counts, counts[order].cumsum()]) / len(ends)
     expected = np.concatenate([exact, exact[order].cumsum()])
@@ -115,5 +115,5 @@ def _bias(census: Census, exact: np.ndarray, ends: list[int], rate: float) -> st
     worst = int(surprise.argmax())
     if surprise[worst] <= math.log(2 * len(surprise) / rate):
         return None
-    event = f"state {census.states[worst]!r}" if worst < size else f"the cheapest {worst - size + 1} of {size} states"
+    event = f"state {space.states[worst]!r}" if worst < size else f"the cheapest {worst - size + 1} of {size} states"
     return f"{seen[worst]:.2%} of {len(ends):,} walks ended in {event}, where {expected[worst]:.2%} should"

@@ -29,24 +29,27 @@ _NOW = 5
 def check_shortcuts(inspection: Inspection, tolerance: float) -> None:
     """Check each shortcut that a solver would take. The row hook is first, as a fault in it shows in the others."""
     model = inspection.model
-    places = [Neighbourhood(inspection, state, tolerance) for state in inspection.visited]
+    neighbourhoods = [Neighbourhood(inspection, state, tolerance) for state in inspection.visited]
     if isinstance(model, FlipModel | SubsetModel) and model.vectorised_rows:
-        for place in places:
-            (_check_local_fields if isinstance(model, FlipModel) else _check_swap_costs)(place)
+        for near in neighbourhoods:
+            (_check_local_fields if isinstance(model, FlipModel) else _check_swap_costs)(near)
     if can_scan(model):
         scan = ScanCheck(inspection)
-        for place in places:
-            scan.check(place)
+        for near in neighbourhoods:
+            scan.check(near)
     if can_list(model):
-        for place in places:
-            _check_listing(place)
+        for near in neighbourhoods:
+            _check_listing(near)
 
 
 class Neighbourhood:
-    """A state, and a sample of the moves from it that aren't forbidden, with their deltas, cheapest first."""
+    """A state, and a sample of the moves from it with their deltas, cheapest first.
+
+    Moves that are forbidden or cost nothing are left out. The latter may do nothing, so a shortcut needn't offer them.
+    """
 
     def __init__(self, inspection: Inspection, state: Any, tolerance: float) -> None:
-        self.inspection, self.state = inspection, state
+        self.inspection, self.state, self.tolerance = inspection, state, tolerance
         self.model: Any = inspection.model
         self.cost = self.model.cost(state)
         proposals = (self.proposal() for _ in range(_PROPOSALS))
@@ -56,7 +59,8 @@ class Neighbourhood:
 
     def proposal(self) -> tuple[float, Any]:
         transition = self.model.random_transition(self.state, self.inspection.rng)
-        return checked_difference(self.model, self.state, transition), transition
+        delta = checked_difference(self.model, self.state, transition)
+        return delta if abs(delta) > self.tolerance else math.inf, transition
 
     def pair(self, method: str, *arguments: Any, via: str | None = None) -> tuple[Any, Any, Any]:
         """Call a method that returns a number and a move on a copy of the state, and return all three."""
@@ -83,33 +87,33 @@ class Neighbourhood:
         return float(delta)
 
 
-def _check_local_fields(place: Neighbourhood) -> None:
-    model = place.model
-    for first in 0, int(place.inspection.rng.integers(model.n)):
+def _check_local_fields(near: Neighbourhood) -> None:
+    model = near.model
+    for first in 0, int(near.inspection.rng.integers(model.n)):
         sites = np.arange(first, min(model.n, first + _MOST_ROWS))
-        expected = FlipModel.local_fields(model, place.state, first, first + len(sites))
-        _check_row(place, (first, first + len(sites)), expected, [f"site {site}" for site in sites])
+        expected = FlipModel.local_fields(model, near.state, first, first + len(sites))
+        _check_row(near, (first, first + len(sites)), expected, [f"site {site}" for site in sites])
 
 
-def _check_swap_costs(place: Neighbourhood) -> None:
-    model, swaps, rng = place.model, place.model._swaps, place.inspection.rng
-    pivot = swaps.pivots(place.state)[rng.integers(swaps.rows)]
+def _check_swap_costs(near: Neighbourhood) -> None:
+    model, swaps, rng = near.model, near.model._swaps, near.inspection.rng
+    pivot = swaps.pivots(near.state)[rng.integers(swaps.rows)]
     first = int(rng.integers(model.n)) // swaps.width * swaps.width
     stop = min(model.n, first + swaps.width, first + _MOST_ROWS)
-    expected = SubsetModel._looped_row(model, clone(place.state), pivot, first, stop)
+    expected = SubsetModel._looped_row(model, clone(near.state), pivot, first, stop)
     names = [f"items {pivot} and {partner}" for partner in swaps.order[first:stop]]
-    _check_row(place, (pivot, first, stop), expected, names, bool(overridden(model, "_exact_cost", since=SubsetModel)))
+    _check_row(near, (pivot, first, stop), expected, names, bool(overridden(model, "_exact_cost", since=SubsetModel)))
 
 
 def _check_row(
-    place: Neighbourhood, arguments: tuple[int, ...], expected: np.ndarray, names: list[str], is_bound: bool = False
+    near: Neighbourhood, arguments: tuple[int, ...], expected: np.ndarray, names: list[str], is_bound: bool = False
 ) -> None:
     """Compare the row hook with its default, which loops over `cost_difference`. A lower bound may be under that."""
-    hook, fail = place.model.row_hook, place.inspection.fail
-    row = place.inspection.call(hook, clone(place.state), *arguments)
+    hook, fail = near.model.row_hook, near.inspection.fail
+    row = near.inspection.call(hook, clone(near.state), *arguments)
     if not isinstance(row, np.ndarray) or row.shape != expected.shape:
         fail(hook, f"must return an array with one entry for each place from {arguments[-2]} to {arguments[-1]}")
-    right = np.isclose(row, expected, rtol=0, atol=place.margin) | (is_bound & (row < expected))
+    right = np.isclose(row, expected, rtol=0, atol=near.margin) | (is_bound & (row < expected))
     if not right[wrong := int(right.argmin())]:
         fail(hook, f"gave {row[wrong]} for {names[wrong]}, where cost_difference implies {expected[wrong]}")
 
@@ -145,72 +149,72 @@ class ScanCheck:
         self.metropolis.init()
         self.climb_checks = 0
 
-    def check(self, place: Neighbourhood) -> None:
+    def check(self, near: Neighbourhood) -> None:
         if self.method == "scan":
-            deltas = [delta for delta, _ in place.moves] or [0.0]
-            for threshold in deltas[0] - 2 * place.margin, deltas[0] + 2 * place.margin, deltas[-1] + place.scale:
+            deltas = [delta for delta, _ in near.moves] or [0.0]
+            for threshold in deltas[0] - 2 * near.margin, deltas[0] + 2 * near.margin, deltas[-1] + near.scale:
                 for self.fixed.tabulated in False, True:
                     # The table is then ±1, which single precision holds exactly.
                     self.fixed.threshold, self.fixed.temperature = threshold, abs(threshold) or 1.0
-                    self.check_threshold(place, self.fixed, threshold)
+                    self.check_threshold(near, self.fixed, threshold)
         else:
-            self.metropolis.set_temperature(place.margin / 100)
-            self.check_threshold(place, self.metropolis, 0.0)
+            self.metropolis.set_temperature(near.margin / 100)
+            self.check_threshold(near, self.metropolis, 0.0)
             if self.climb_checks < _CLIMB_STATES:
-                self.check_climbs(place)
-        self.check_pausing(place)
+                self.check_climbs(near)
+        self.check_pausing(near)
 
-    def scan(self, place: Neighbourhood, walker: Walker, first: int, stop: int) -> tuple[int, Any, Any]:
-        walker.replica = Replica(place.state, place.cost)
-        position, transition, state = place.pair(self.method, walker, first, stop, via="scan")
+    def scan(self, near: Neighbourhood, walker: Walker, first: int, stop: int) -> tuple[int, Any, Any]:
+        walker.replica = Replica(near.state, near.cost)
+        position, transition, state = near.pair(self.method, walker, first, stop, via="scan")
         if not (isinstance(position, int | np.integer) and first <= position <= stop):
             self.fail(self.method, f"returned the position {position}, which isn't one from {first} to {stop}")
         return int(position), transition, state
 
-    def check_threshold(self, place: Neighbourhood, walker: Walker, threshold: float) -> None:
+    def check_threshold(self, near: Neighbourhood, walker: Walker, threshold: float) -> None:
         """A move that it returns must be under the threshold, and it must return one if proposals can find one."""
         rule = f"the walker's threshold of {threshold}" if walker is self.fixed else "0, at a temperature near 0"
-        passing = [move for move in place.moves if move[0] < threshold - place.margin]
+        passing = [move for move in near.moves if move[0] < threshold - near.margin]
         sweep, sweeps = 0, 1
         while sweep < sweeps:
-            position, transition, state = self.scan(place, walker, 0, self.size)
+            position, transition, state = self.scan(near, walker, 0, self.size)
             if position < self.size:
-                if (delta := place.delta(self.method, state, transition)) > threshold + place.margin:
+                if (delta := near.delta(self.method, state, transition)) > threshold + near.margin:
                     self.fail(self.method, f"returned the move {shown(transition)}, whose delta {delta} is over {rule}")
                 return
             if sweep == 0 and passing:
-                sweeps = self.sweeps_to_find(place, threshold)
+                sweeps = self.sweeps_to_find(near, threshold)
             sweep += 1
         if sweeps > 1:
             delta, transition = passing[0]
             self.fail(self.method, f"passed over the move {shown(transition)}, whose delta {delta} is under {rule}")
 
-    def sweeps_to_find(self, place: Neighbourhood, threshold: float) -> int:
+    def sweeps_to_find(self, near: Neighbourhood, threshold: float) -> int:
         """Return the sweeps in which even a scan of one random move a position finds one, or 0 if they are too rare.
 
         With thrice the tries in which proposals found ten, it misses with a chance of 4⁻¹⁰.
         """
         passes = 0
         for tries in range(1, _MOST_TRIES):
-            passes += place.proposal()[0] < threshold - place.margin
+            passes += near.proposal()[0] < threshold - near.margin
             if passes == _PASSES:
                 return max(_LEAST_SWEEPS, math.ceil(3 * tries / self.size))
         return 0
 
-    def check_climbs(self, place: Neighbourhood) -> None:
+    def check_climbs(self, near: Neighbourhood) -> None:
         """If a share r of scans of one position offer a climb of d or less, at least r/e must pass at temperature d."""
-        state = clone(place.state)
+        state = clone(near.state)
 
         def deltas(temperature: float, draws: int) -> np.ndarray:
-            found = (place.model.next_accepted(state, self.rng, temperature, 0, 1) for _ in range(draws))
-            return np.array([place.model.cost_difference(state, move) for position, move in found if position == 0])
+            found = (near.model.next_accepted(state, self.rng, temperature, 0, 1) for _ in range(draws))
+            return np.array([near.model.cost_difference(state, move) for position, move in found if position == 0])
 
-        climb = place.scale
+        climb = near.scale
         for _ in range(3):
-            if (climb := deltas(2 * climb, _PROPOSALS).min(initial=climb)) <= place.margin:
+            if (climb := deltas(2 * climb, _PROPOSALS).min(initial=climb)) <= near.margin:
                 return
         self.climb_checks += 1
-        least = (deltas(2 * climb, _CLIMB_DRAWS) <= climb + place.margin).sum() / math.e
+        least = (deltas(2 * climb, _CLIMB_DRAWS) <= climb + near.margin).sum() / math.e
         passes = len(deltas(climb, _CLIMB_DRAWS))
         if least - passes > 5 * math.sqrt(least / math.e + passes + 1):
             self.fail(
@@ -219,15 +223,15 @@ class ScanCheck:
                 f"makes about {least:.0f} or more: its threshold is temperature * rng.standard_exponential()",
             )
 
-    def check_pausing(self, place: Neighbourhood) -> None:
+    def check_pausing(self, near: Neighbourhood) -> None:
         """A sweep that pauses on the way must find what a whole one does."""
         walker, seed = self.metropolis, self.rng.integers(1 << 62)
-        walker.set_temperature(max(place.moves[0][0] if place.moves else 0.0, place.scale / 100))
+        walker.set_temperature(max(near.moves[0][0] if near.moves else 0.0, near.scale / 100))
         walker.set_rng(np.random.default_rng(seed))
-        position, transition, _ = self.scan(place, walker, 0, self.size)
+        position, transition, _ = self.scan(near, walker, 0, self.size)
         whole = position, shown(transition) if position < self.size else None, walker.rng.random()
         walker.set_rng(np.random.default_rng(seed))
-        state, position = clone(place.state), 0
+        state, position = clone(near.state), 0
         for stop in sorted({1, int(self.rng.integers(self.size)) + 1, self.size}):
             position, transition = self.inspection.call("scan", state, walker, position, stop, blame=self.method)
             if position < stop:
@@ -240,51 +244,51 @@ class ScanCheck:
             )
 
 
-def _check_listing(place: Neighbourhood) -> None:
-    inspection, rng = place.inspection, place.inspection.rng
+def _check_listing(near: Neighbourhood) -> None:
+    inspection, rng = near.inspection, near.inspection.rng
     shape = inspection.call("listing_shape")
     if not (np.shape(shape) == (3,) and all(isinstance(size, int | np.integer) and size > 0 for size in shape)):
         inspection.fail("listing_shape", f"returned {shape!r}, not the numbers of rows, moves in a row and items")
     rows, width, items = shape
     stop = max(1, min(rows, _MOST_ROWS, _MOST_LISTED // width))
-    middle = place.moves[len(place.moves) // 4][0] + 2 * place.margin if place.moves else 0.0
+    middle = near.moves[len(near.moves) // 4][0] + 2 * near.margin if near.moves else 0.0
     mixed = _NOW + rng.integers(-1, 2, items)
     for free_at, aspiration in (np.full(items, _NOW), -math.inf), (mixed, -math.inf), (mixed + 1, middle):
-        least = _listed(place, 0, stop, free_at, aspiration)
-        for delta, transition in place.moves if stop == rows else ():
-            is_allowed = _is_free(place, transition, free_at) or delta < aspiration - place.margin
-            if is_allowed and delta < least - place.margin:
+        least = _listed(near, 0, stop, free_at, aspiration)
+        for delta, transition in near.moves if stop == rows else ():
+            is_allowed = _is_free(near, transition, free_at) or delta < aspiration - near.margin
+            if is_allowed and delta < least - near.margin:
                 inspection.fail(
                     "best_transition",
                     f"returned {least}, but the move {shown(transition)} is allowed and costs {delta}",
                 )
         if stop > 1:
             cut = int(rng.integers(1, stop))
-            parts = _listed(place, 0, cut, free_at, aspiration), _listed(place, cut, stop, free_at, aspiration)
-            if not math.isclose(min(parts), least, rel_tol=0, abs_tol=place.margin):
+            parts = _listed(near, 0, cut, free_at, aspiration), _listed(near, cut, stop, free_at, aspiration)
+            if not math.isclose(min(parts), least, rel_tol=0, abs_tol=near.margin):
                 inspection.fail(
                     "best_transition", f"returned {least} for rows 0 to {stop}, but {parts} for those around {cut}"
                 )
 
 
-def _listed(place: Neighbourhood, first: int, stop: int, free_at: np.ndarray, aspiration: float) -> float:
+def _listed(near: Neighbourhood, first: int, stop: int, free_at: np.ndarray, aspiration: float) -> float:
     """Return the least delta that the model lists in these rows, once its move has proved to be allowed."""
-    method, fail = "best_transition", place.inspection.fail
-    claimed, transition, state = place.pair(method, first, stop, stop - first, free_at.copy(), _NOW, aspiration)
+    method, fail = "best_transition", near.inspection.fail
+    claimed, transition, state = near.pair(method, first, stop, stop - first, free_at.copy(), _NOW, aspiration)
     if claimed != math.inf:
-        delta = place.delta(method, state, transition)
-        if not abs(claimed - delta) <= place.margin:
+        delta = near.delta(method, state, transition)
+        if not abs(claimed - delta) <= near.margin:
             fail(method, f"returned {claimed} for the move {shown(transition)}, whose cost_difference is {delta}")
-        if not (_is_free(place, transition, free_at) or delta < aspiration + place.margin):
+        if not (_is_free(near, transition, free_at) or delta < aspiration + near.margin):
             fail(method, f"returned the move {shown(transition)}, which is tabu and isn't under the aspiration")
     return float(claimed)
 
 
-def _is_free(place: Neighbourhood, transition: Any, free_at: np.ndarray) -> bool:
-    pairs = place.inspection.call("changed_items", place.state, transition)
+def _is_free(near: Neighbourhood, transition: Any, free_at: np.ndarray) -> bool:
+    pairs = near.inspection.call("changed_items", near.state, transition)
     are_pairs = isinstance(pairs, tuple | list) and all(np.shape(pair) == (2,) for pair in pairs)
     if not (are_pairs and all(0 <= item < len(free_at) and group > 0 for item, group in pairs)):
-        place.inspection.fail(
+        near.inspection.fail(
             "changed_items", f"returned {pairs!r}, not pairs of an item under {len(free_at)} and the size of its group"
         )
     return all(free_at[item] <= _NOW for item, _ in pairs)

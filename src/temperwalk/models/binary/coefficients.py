@@ -15,7 +15,9 @@ MAX_SPARSE_SIZE = 50_000_000
 MAX_NONZEROS = 500_000_000
 
 
-def checked_terms(vector: Any, matrix: Any, vector_name: str, name: str) -> tuple[np.ndarray, Any, Labels | None]:
+def checked_coefficients(
+    vector: Any, matrix: Any, vector_name: str, name: str
+) -> tuple[np.ndarray, Any, Labels | None]:
     """Return read-only float64 copies of a vector and a square matrix, in one order, and their labels.
 
     A number stands for a constant vector, and None for zeros. A sparse matrix comes back in CSR form.
@@ -39,12 +41,14 @@ def checked_terms(vector: Any, matrix: Any, vector_name: str, name: str) -> tupl
         vector = np.full(n, constant) if rows is None else dict.fromkeys(rows, constant)
         vector_name = vector_name if constant else f"the index of {name}"
     if is_sparse:
-        return _sparse_terms(vector, matrix, vector_name, name)
+        return _sparse_coefficients(vector, matrix, vector_name, name)
     vector, matrix, labels = labelled_pair(vector, matrix, vector_name, name, copy=True)
     return read_only(vector), read_only(matrix), labels
 
 
-def _sparse_terms(vector: Any, matrix: Any, vector_name: str, name: str) -> tuple[np.ndarray, Any, Labels | None]:
+def _sparse_coefficients(
+    vector: Any, matrix: Any, vector_name: str, name: str
+) -> tuple[np.ndarray, Any, Labels | None]:
     vector, items = split_vector(vector)
     labels, vector, n = align({vector_name: items})[0], _as_array(vector, vector_name), matrix.shape[0]
     if vector.shape != (n,):

@@ -9,7 +9,7 @@ import numpy as np
 from temperwalk.inputs.labels import Labels
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import TIE
-from temperwalk.models.binary.coefficients import checked_terms
+from temperwalk.models.binary.coefficients import checked_coefficients
 from temperwalk.models.binary.couplings import Couplings, add_row, energy, product, read_only
 from temperwalk.models.binary.flips import Bits, FlipModel, Spins
 
@@ -27,7 +27,7 @@ class BinaryModel(FlipModel):
     couplings: Couplings = attrs.field(init=False, repr=False)
     offset: float = attrs.field(init=False, repr=False)
 
-    def _set_terms(self, linear: np.ndarray, matrix: Any, offset: float, labels: Labels | None) -> None:
+    def _set_coefficients(self, linear: np.ndarray, matrix: Any, offset: float, labels: Labels | None) -> None:
         self.linear, self.couplings = read_only(linear), Couplings.of(matrix)
         self.offset, self.labels = offset, labels
         weights = self.couplings.weights
@@ -77,9 +77,9 @@ class QuboModel(BinaryModel):
     q: Any = attrs.field(repr=False, on_setattr=fixed)
 
     def __attrs_post_init__(self) -> None:
-        _, q, labels = checked_terms(None, self.q, "", "q")
+        _, q, labels = checked_coefficients(None, self.q, "", "q")
         object.__setattr__(self, "q", q)
-        self._set_terms(q.diagonal().copy(), q, 0.0, labels)
+        self._set_coefficients(q.diagonal().copy(), q, 0.0, labels)
 
 
 @attrs.define(eq=False, slots=False)
@@ -101,8 +101,8 @@ class IsingModel(BinaryModel):
     low = -1
 
     def __attrs_post_init__(self) -> None:
-        h, j, labels = checked_terms(self.h, self.j, "h", "j")
+        h, j, labels = checked_coefficients(self.h, self.j, "h", "j")
         for name, value in ("h", h), ("j", j):
             object.__setattr__(self, name, value)
         with np.errstate(over="ignore"):
-            self._set_terms(h, j, float(j.diagonal().sum()), labels)
+            self._set_coefficients(h, j, float(j.diagonal().sum()), labels)

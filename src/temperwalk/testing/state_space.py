@@ -14,7 +14,7 @@ MAX_STATES = 2048
 _LEAST_TRIES, _TRIES_IN_SWEEPS = 32, 4
 
 
-class Census:
+class StateSpace:
     """Numbers the distinct states of a model, as its `same_state` tells them apart."""
 
     def __init__(self, model: Model) -> None:
