@@ -1,7 +1,6 @@
 """Copying and comparing states: arrays, or objects made of arrays and scalars."""
 
 import copy
-from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import attrs
@@ -13,6 +12,7 @@ from temperwalk.engine.sources import compiled_as
 T = TypeVar("T")
 _IMMUTABLE = (float, int, np.generic, str, type(None))
 _LEAVES = (np.ndarray, *_IMMUTABLE)
+_PLAIN, _set = {float, int, bool, type(None)}, object.__setattr__
 
 
 class Record:
@@ -41,7 +41,8 @@ def copy_record(source: Any, target: Any) -> None:
         target[...] = source
         return
     for name, value in attributes(source).items():
-        object.__setattr__(target, name, value.copy() if type(value) is np.ndarray else clone(value))
+        kind = type(value)
+        _set(target, name, value.copy() if kind is np.ndarray else value if kind in _PLAIN else clone(value))
 
 
 def leaves(value: Any, holder: Any = None, name: str = "") -> list[tuple[Any, str, Any]]:
@@ -56,18 +57,20 @@ def leaves(value: Any, holder: Any = None, name: str = "") -> list[tuple[Any, st
     return found or [(holder, name, value)]
 
 
-def _arrays(state: Any) -> Iterator[np.ndarray]:
-    for _, _, leaf in leaves(state):
-        if isinstance(leaf, _LEAVES):
-            yield np.asarray(leaf)
-        else:
-            yield np.fromiter(leaf if isinstance(leaf, list | tuple) else [leaf], object)
+def _arrays(state: Any) -> list[np.ndarray]:
+    return [leaf if type(leaf) is np.ndarray else _as_array(leaf) for _, _, leaf in leaves(state)]
+
+
+def _as_array(leaf: Any) -> np.ndarray:
+    if isinstance(leaf, _LEAVES):
+        return np.asarray(leaf)
+    return np.fromiter(leaf if isinstance(leaf, list | tuple) else [leaf], object)
 
 
 def size_of(state: Any) -> tuple[int, int]:
     """Return the length of a state's largest array, and the bytes in all of it."""
-    arrays = list(_arrays(state))
-    return max(array.size for array in arrays), sum(array.nbytes for array in arrays)
+    arrays = _arrays(state)
+    return max([array.size for array in arrays]), sum([array.nbytes for array in arrays])
 
 
 @compiled_as("same_content")

@@ -56,6 +56,14 @@ class Archive:
         """Return an empty archive with room for `size` states shaped like `state`."""
         return cls(model, [Replica(clone(state), math.inf) for _ in range(size)], size_of(state)[1])
 
+    @classmethod
+    def holding(cls, model: Model, replica: Replica, size: int = 1) -> "Archive":
+        """Return an archive with room for `size` states, the first of which is a copy of `replica`."""
+        archive = cls.like(model, replica.state, size)
+        archive.entries[0].cost = replica.cost
+        archive.rank()
+        return archive
+
     def offer(self, replica: Replica) -> None:
         """Keep a copy of `replica`, which is under the threshold, in place of the worst entry."""
         worst = self.entries[0]

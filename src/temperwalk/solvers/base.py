@@ -186,7 +186,7 @@ class Solver(abc.ABC):
     ) -> Walker:
         """Return the first walker of a run, with a new archive for the `top` states."""
         walker = self.new_walker(model, rng, temperature, starts[0] if starts else None)
-        walker.join(Archive.like(model, walker.state(), top), searching)
+        walker.join(Archive.holding(model, walker.replica, top), searching)
         return walker
 
     def new_walker(self, model: Model, rng: np.random.Generator, temperature: float, state: Any = None) -> Walker:

@@ -86,7 +86,7 @@ class PolishedRun(TemperingRun):
     @classmethod
     def start(cls, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> "PolishedRun":
         walker = _tabu_walker(model, rng, starts[0] if starts else None)
-        return cls.at(Polish.of(walker, Archive.like(model, walker.state(), top)), starts=starts, adaptive=True)
+        return cls.at(Polish.of(walker, Archive.holding(model, walker.replica, top)), starts=starts, adaptive=True)
 
     @property
     def ladder(self) -> Ladder | None:
