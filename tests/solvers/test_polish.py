@@ -76,6 +76,19 @@ def test_a_subclass_with_a_cost_of_its_own_is_polished_through_that_cost():
     assert own.cost == pytest.approx(folded.cost)
 
 
+def test_a_subset_model_with_a_cost_of_its_own_is_polished_too():
+    class Doubled(tw.ExactKQuadraticModel):
+        def cost(self, state):
+            return 2 * super().cost(state)
+
+        def cost_difference(self, state, transition):
+            return 2 * super().cost_difference(state, transition)
+
+    own, plain = (tw.ParallelTempering(m, engine="python").solve(max_sweeps=1) for m in (swaps(Doubled), swaps()))
+    assert own.diagnostics["shortcuts"] == ["listing", "scan", "tabu polishing"]
+    assert own.cost == pytest.approx(2 * plain.cost)
+
+
 @pytest.mark.parametrize("model", [swaps, flips])
 def test_both_engines_polish_alike(model):
     solvers = (tw.ParallelTempering(model(), engine=engine) for engine in ("python", "compiled"))

@@ -40,8 +40,9 @@ def test_options_reach_the_walker_either_way():
 
 
 def test_a_checkpoint_carries_on_through_restarts(tmp_path):
-    solver = tw.TabuSearch(Spins(4), engine="python")
-    for sweeps in 3, 8, 20, 40:
+    solver = tw.TabuSearch(Ring(), engine="python")
+    for sweeps in 3, 32, 256, 270:
         resumed = solver.solve(max_sweeps=sweeps, top=3, checkpoint=tmp_path / "search")
-    whole = solver.solve(max_sweeps=40, top=3)
+    whole = solver.solve(max_sweeps=270, top=3)
     assert outcome(resumed) == outcome(whole)
+    assert solver._runs[0].stage.walker.acceptance.proposals == 32 * (270 - 256)

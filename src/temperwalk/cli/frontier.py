@@ -15,7 +15,7 @@ from temperwalk.cli.reading import real_numbers, warn_idle_flags
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
-from temperwalk.plots.formats import check_plot_path
+from temperwalk.plots.canvas import check_plot_path
 from temperwalk.portfolio.frontiers.frontier import DEFAULT_POINTS, Frontier, frontier
 from temperwalk.tables import aligned, check_table_path, table_bytes
 

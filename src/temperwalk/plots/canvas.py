@@ -1,6 +1,8 @@
 """What all the pictures share."""
 
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,14 @@ import numpy as np
 from temperwalk.extras import require
 
 BESIDE = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
+_FORMATS = (".png", ".pdf", ".svg")
+
+
+def check_plot_path(name: str, path: str | os.PathLike[str]) -> None:
+    """Raise, before any work is done, unless the option `name` gives a file that can be drawn."""
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise ValueError(f"{name} must end in one of {', '.join(_FORMATS)}, which {path} doesn't")
+    require("matplotlib", "plot")
 
 
 def spread(size: int, most: int) -> list[int]:

@@ -33,9 +33,7 @@ class Search:
     limits: Limits
     started: float
     workers: int = 1
-    hire: Callable[["Search"], WorkerPool] | None = (
-        None  # gives the workers of an executor, which then do all the stepping
-    )
+    make_pool: Callable[["Search"], WorkerPool] | None = None  # for an executor, which then makes all the steps
     callback: Callable[[Improvement], object] | None = None
     every_improvement: bool = False  # pause at each new incumbent, not only between chunks
     progress: bool = False
@@ -82,7 +80,7 @@ class Search:
                     self._configure(runner.run)
                     if self.best.state is None or not self.reason:
                         self._review(runner)
-                self._drive_crew(runners, self.hire(self)) if self.hire else self._drive(runners)
+                self._drive_pool(runners, self.make_pool(self)) if self.make_pool else self._drive(runners)
                 for run in sorted(self.runs, key=lambda run: run.archive.best_cost):
                     self._next_note = -math.inf
                     self._note_incumbent(run)
@@ -124,7 +122,7 @@ class Search:
                 and self.seconds > _THREADS_AFTER
                 and self.engine.name == "compiled"
             ):
-                return self._drive_crew(runners, ThreadWorkers(self, self.workers))
+                return self._drive_pool(runners, ThreadWorkers(self, self.workers))
             if runner is not previous:  # A model's own counters may have moved on in another runner.
                 runner.invalidate()
             runner.prepare()
@@ -134,17 +132,17 @@ class Search:
                 self._save()
         return None
 
-    def _drive_crew(self, runners: list[ChunkedRunner], crew: WorkerPool) -> None:
-        with contextlib.closing(crew):
+    def _drive_pool(self, runners: list[ChunkedRunner], pool: WorkerPool) -> None:
+        with contextlib.closing(pool):
             while True:
-                if (due := self._save_is_due()) and not crew.busy:
+                if (due := self._save_is_due()) and not pool.busy:
                     self._save()
-                room = 0 if due and crew.busy else crew.room  # A save waits for every chunk to end.
-                while not self.reason and len(crew.busy) < room and (runner := self._next(runners, *crew.busy)):
-                    crew.send(runner)
-                if not crew.busy:
+                capacity = 0 if due and pool.busy else pool.capacity  # A save waits for every chunk to end.
+                while not self.reason and len(pool.busy) < capacity and (runner := self._next(runners, *pool.busy)):
+                    pool.send(runner)
+                if not pool.busy:
                     return
-                for runner in crew.collect():
+                for runner in pool.collect():
                     self._review(runner)
 
     def _judge(self, rounds: int) -> None:

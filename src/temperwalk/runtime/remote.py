@@ -27,7 +27,7 @@ _SHORTEST, _LONGEST, _TRAVEL_SHARE = 0.02, 0.3, 0.1
 _LAST_WAIT, _SILENCE = 0.5, 60.0
 
 
-def crew_for(search: Search) -> WorkerPool:
+def workers_for(search: Search) -> WorkerPool:
     """Return the workers of the solver's executor."""
     executor = search.solver.executor
     if uses_threads(executor):
@@ -50,7 +50,7 @@ class RemoteWorkers:
         self._travel = self._last_travel = 0.0
 
     @property
-    def room(self) -> int:
+    def capacity(self) -> int:
         return min(capacity := self.dispatcher.capacity, self.search.solver.workers or capacity)
 
     def send(self, runner: ChunkedRunner) -> None:

@@ -17,7 +17,7 @@ class WorkerPool(Protocol):
         """The runners that are out."""
 
     @property
-    def room(self) -> int:
+    def capacity(self) -> int:
         """How many may be out at a time."""
 
     def send(self, runner: ChunkedRunner) -> None: ...
@@ -31,9 +31,9 @@ class WorkerPool(Protocol):
 class ThreadWorkers:
     """Threads that advance runs in place, a chunk at a time: those of `pool`, or else its own."""
 
-    def __init__(self, search: Any, room: int, pool: concurrent.futures.Executor | None = None) -> None:
-        self.search, self.room, self._borrowed = search, room, pool is not None
-        self.pool = concurrent.futures.ThreadPoolExecutor(room, "temperwalk") if pool is None else pool
+    def __init__(self, search: Any, capacity: int, pool: concurrent.futures.Executor | None = None) -> None:
+        self.search, self.capacity, self._borrowed = search, capacity, pool is not None
+        self.pool = concurrent.futures.ThreadPoolExecutor(capacity, "temperwalk") if pool is None else pool
         self.busy: dict[ChunkedRunner, concurrent.futures.Future[None]] = {}
 
     def send(self, runner: ChunkedRunner) -> None:

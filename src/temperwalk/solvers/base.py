@@ -24,7 +24,7 @@ from temperwalk.runtime.checkpoints import Checkpoint
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.options import checked_seed, checked_starts, warn_of_no_effect
-from temperwalk.runtime.remote import crew_for
+from temperwalk.runtime.remote import workers_for
 from temperwalk.runtime.results import Improvement, Result
 from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps
 
@@ -136,7 +136,11 @@ class Solver(abc.ABC):
         top = whole_number("top", top, 1, MAX_TOP)
         interval = real_number("checkpoint_interval", checkpoint_interval, 0)
         replicas = checked_starts(self.model, starts)
-        options = {"callback": callback, "progress": progress, "hire": None if self.executor is None else crew_for}
+        options = {
+            "callback": callback,
+            "progress": progress,
+            "make_pool": None if self.executor is None else workers_for,
+        }
         if checkpoint is None:
             if interval != _CHECKPOINT_SECONDS:
                 warn_of_no_effect("checkpoint_interval", "there is no checkpoint")
@@ -292,8 +296,8 @@ class Solver(abc.ABC):
         for index in range(self._run_count(limits)):
             if runs and time.perf_counter() > deadline:
                 break
-            turn = index % max(len(starts), 1)  # Each run begins with another of the starts.
-            states = [start.state for start in starts[turn:] + starts[:turn]]
+            first = index % max(len(starts), 1)  # Each run begins with another of the starts.
+            states = [start.state for start in starts[first:] + starts[:first]]
             runs.append(self.make_run(self._next_model(runs), self.stream(index), states, top))
         for start in starts:
             if start.cost < runs[0].archive.threshold:

@@ -12,6 +12,8 @@ from temperwalk.runtime.options import optional_count, warn_of_no_effect
 from temperwalk.runtime.run import Stage
 from temperwalk.solvers.base import UNLISTED, Solver
 
+_LEAST_SWEEPS = 256  # A shorter walk has more to gain from going on.
+
 
 @attrs.define(eq=False, slots=False)
 class TabuWalk(Stage):
@@ -20,7 +22,7 @@ class TabuWalk(Stage):
     last_best: float = math.inf
 
     def after_round(self) -> None:
-        if self.archive.best_cost >= self.last_best:
+        if self.sweeps >= _LEAST_SWEEPS and self.archive.best_cost >= self.last_best:
             self.restart(self.walker)
         self.last_best = self.archive.best_cost
 

@@ -16,7 +16,7 @@ from temperwalk import plots
 from temperwalk.dispatch import WorkerLost, dispatch
 from temperwalk.extras import require
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.plots.formats import check_plot_path
+from temperwalk.plots.canvas import check_plot_path
 from temperwalk.study.design import Design, Trial
 from temperwalk.study.environment import environment
 from temperwalk.study.executors import open_executor

@@ -171,8 +171,8 @@ def respaced(
     return np.exp(np.interp(np.linspace(low, high, max(slots, len(temperatures))), barrier, logs))
 
 
-def _distance(rejection: Any) -> Any:
-    """Rejection saturates at 1 as rungs move apart. This undoes that, roughly, and is the same where it is small."""
+def _distance(rejection: np.ndarray | float) -> np.ndarray:
+    """Rejection saturates at 1 as slots move apart. This undoes that, roughly, and is the same where it is small."""
     return np.arctanh(np.clip(rejection, 0.03, 0.995))
 
 
