@@ -14,7 +14,7 @@ from temperwalk.markov.model import RowModel, checked_difference, fixed
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.markov.walker import Walker
-from temperwalk.models.cheapest import PLACES, any_under, cheapest, pop_first, rank_rows
+from temperwalk.models.cheapest import PLACES, any_under, cheapest, has_under, pop_first, rank_rows
 from temperwalk.models.subset.constraints import AllOf, Constraint, aligned_constraints
 from temperwalk.models.subset.detours import Detours, FeasibleDraws
 from temperwalk.models.subset.kernels import add_item_terms
@@ -221,10 +221,11 @@ class SubsetModel(RowModel, ScanningModel):
             if not self._swaps.bounded or self._row_bound(state, pivots[position]) < threshold:
                 first = self._draw_block(walker.rng)
                 row = self._row(state, pivots[position], first, False)
-                found = self._partner_under(state, position, row, first, threshold, walker.rng.random())
-                if found >= 0:
-                    partner = found
-                    break
+                if has_under(row, threshold):
+                    found = self._partner_under(state, position, row, first, threshold, walker.rng.random())
+                    if found >= 0:
+                        partner = found
+                        break
             position += 1
         return position, self._scanned_swap(state, position, partner)
 
@@ -246,8 +247,6 @@ class SubsetModel(RowModel, ScanningModel):
     ) -> int:
         """Return a partner whose swap is feasible and costs less than `threshold`, or −1."""
         swaps, place = self._swaps, any_under(row, threshold, draw)
-        if place < 0:
-            return -1
         if self._swaps.checked is not None:
             pivot = swaps.pivots(state)[position]
             for _ in range(len(row)):
@@ -351,6 +350,8 @@ class SubsetModel(RowModel, ScanningModel):
                 for block in range(min(leading + 1, blocks)):
                     start = swaps.width * (block if block < leading else leading + now % (blocks - leading))
                     row = self._row(state, pivot, start, estimate and block < leading)
+                    if best < math.inf and not has_under(row, best):
+                        continue
                     free = free_at[start : start + len(row)]
                     if self._swaps.checked is not None:
                         self._add_penalties(state, position, row, start, free, free_by, aspiration, penalty, best)

@@ -81,7 +81,6 @@ def _partners_loop(
     least = LAST
     for item in range(len(out)):
         delta = diagonal[item] + sign * gradient[item]
-        delta = delta if abs(delta) < math.inf else -math.inf
         out[item] = delta = math.inf if blocked[item] & NO_PARTNER else delta
         least = min(least, rank_of(delta))
     return value_of(least)
@@ -91,12 +90,8 @@ def _partners_loop(
 def fill_partner_costs(
     out: np.ndarray, sign: float, gradient: np.ndarray, diagonal: np.ndarray, blocked: np.ndarray
 ) -> float:
-    """Set `out` to what each partner would cost to add, or with a `sign` of −1 to remove, and return the least.
-
-    Any other item gets +inf. An overflow gets −inf, so that it is noticed.
-    """
+    """Set `out` to what each partner would cost to add, or with a `sign` of −1 to remove, and return the least."""
     np.add(diagonal, sign * gradient, out=out)
-    out[~np.isfinite(out)] = -math.inf
     out[blocked & NO_PARTNER != 0] = math.inf
     return float(out.min())
 
