@@ -10,6 +10,7 @@ import collections
 import contextlib
 import enum
 import inspect
+import itertools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -45,6 +46,10 @@ class Plan:
     foreign: list[tuple[type, Method]]
     entry: Callable[[int, int], int] | None = None
     _looked_up: list[Any] = attrs.field(factory=list)
+    _lookups: list[tuple[type, str, None]] = attrs.field(init=False)
+
+    def __attrs_post_init__(self) -> None:
+        self._lookups = [(cls, name, None) for cls, name, _ in self.members]
 
     @property
     def checked(self) -> bool:
@@ -59,7 +64,7 @@ class Plan:
 
     def is_current(self) -> bool:
         """Whether every class, function and global is still as it was when the plan was made."""
-        looked_up = [getattr(cls, name, None) for cls, name, _ in self.members]  # far quicker than a walk up the bases
+        looked_up = list(itertools.starmap(getattr, self._lookups))  # far quicker than a walk up the bases
         if not self._looked_up or not all(map(operator.is_, looked_up, self._looked_up)):
             if not all(_class_member(cls, name) is member for cls, name, member in self.members):
                 return False

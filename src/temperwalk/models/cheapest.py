@@ -101,23 +101,27 @@ def cheapest_flip(
 
 
 def _rank_loop(
-    ranks: np.ndarray, scores: np.ndarray, items: np.ndarray, columns: np.ndarray, free_at: np.ndarray, now: int
-) -> None:
-    if not (len(ranks) == len(scores) == len(items) <= PLACES and 0 < len(columns) == len(free_at)):
+    scores: np.ndarray, items: np.ndarray, columns: np.ndarray | None, free_at: np.ndarray, now: int
+) -> np.ndarray:
+    if not (len(scores) == len(items) <= PLACES and 0 < len(free_at) == len(free_at if columns is None else columns)):
         raise IndexError("the rows don't match the items")
-    last = np.uint64(len(columns) - 1)
+    ranks, last = scores.view(np.int64), np.uint64(len(free_at) - 1)
     for place in range(len(items)):
-        is_free = free_at[min(np.uint64(columns[min(np.uint64(items[place]), last)]), last)] <= now
-        ranks[place] = _placed(min(scores[place], _HUGE) if is_free else _HUGE, place, now)
+        column = min(np.uint64(items[place]), last)
+        if columns is not None:
+            column = min(np.uint64(columns[column]), last)
+        ranks[place] = _placed(min(scores[place], _HUGE) if free_at[column] <= now else _HUGE, place, now)
+    return ranks
 
 
 @compiled_as(_rank_loop)
 def rank_rows(
-    ranks: np.ndarray, scores: np.ndarray, items: np.ndarray, columns: np.ndarray, free_at: np.ndarray, now: int
-) -> None:
-    """Rank the rows of these `items` by their scores, with the tabu ones last. `free_at` goes by an item's column."""
-    scores = np.where(free_at[columns[items]] <= now, np.minimum(scores, _HUGE), _HUGE)
-    ranks[:] = _placed(scores, np.arange(len(items)), now)
+    scores: np.ndarray, items: np.ndarray, columns: np.ndarray | None, free_at: np.ndarray, now: int
+) -> np.ndarray:
+    """Turn the scores of the rows of `items` into ranks, in place, with the tabu ones last. `free_at` is by column."""
+    ranks, is_free = scores.view(np.int64), free_at[items if columns is None else columns[items]] <= now
+    ranks[:] = _placed(np.where(is_free, np.minimum(scores, _HUGE), _HUGE), np.arange(len(items)), now)
+    return ranks
 
 
 def _pop_loop(ranks: np.ndarray, now: int) -> int:

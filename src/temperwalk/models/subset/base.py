@@ -53,15 +53,12 @@ class SubsetModel(RowModel, ScanningModel):
         limits, others = CountLimits.among((*more, *self.constraints), n, k)
         removable, addable = limits.movable() if limits else (k, n - k)
         side = 0 if addable < removable and self._may_pivot_on_outsiders() else 1
-        columns = np.arange(n)
-        if order is not None:
-            order = np.ascontiguousarray(order if side else order[::-1])
-            columns = order.argsort()
-        order = columns if order is None else order
+        order = None if order is None else np.ascontiguousarray(order if side else order[::-1])
+        columns = None if order is None else order.argsort()
         kept = KeptLimits.of(limits if side else limits.opposite(), order) if limits else None
         checked, looped = AllOf.of(others, k), None if self.vectorised_rows else True
         bounded = not overridden(self, "cost", "cost_difference", "swap_costs", since="_row_bound")
-        self._swaps = Swaps(removable, addable, side, order, columns, min(width, n), kept, checked, looped, bounded)
+        self._swaps = Swaps(removable, addable, side, n, min(width, n), order, columns, kept, checked, looped, bounded)
         self.labels, self.count_limits = labels, limits
         self._draws = FeasibleDraws.of(self._swaps, k, limits) if limits or checked else None
         plain_moves = self._draws and not overridden(self, "random_transition", "log_proposal_ratio", since=SubsetModel)
@@ -74,7 +71,7 @@ class SubsetModel(RowModel, ScanningModel):
     @property
     def n(self) -> int:
         """The number of items."""
-        return len(self._swaps.order)
+        return self._swaps.n
 
     @property
     def checked_constraints(self) -> tuple[Constraint, ...]:
@@ -176,7 +173,7 @@ class SubsetModel(RowModel, ScanningModel):
                 row[column - first] = math.inf
             else:
                 row[column - first] = checked_difference(
-                    self, state, self._swap_of(state, position, swaps.order[column])
+                    self, state, self._swap_of(state, position, swaps.item_in(column))
                 )
         swaps.relax(state, relaxed)
         return row
@@ -199,7 +196,7 @@ class SubsetModel(RowModel, ScanningModel):
         if self._swaps.looped is not None:
             if estimate:
                 row = self.swap_costs(state, pivot, first, stop)
-                add_item_terms(row, state.item_terms[first:stop], state.item_terms[swaps.columns[pivot]])
+                add_item_terms(row, state.item_terms[first:stop], state.item_terms[swaps.column_of(pivot)])
             else:
                 row = self._looped_row(state, pivot, first, stop)
         else:
@@ -234,7 +231,7 @@ class SubsetModel(RowModel, ScanningModel):
 
     def _draw_block(self, rng: np.random.Generator) -> int:
         """Return the first column of a block. The early ones, which hold the promising items, come up most often."""
-        width, n = self._swaps.width, len(self._swaps.order)
+        width, n = self._swaps.width, self._swaps.n
         if width == n:
             return 0
         reach, blocks = 1, (n + width - 1) // width
@@ -250,11 +247,11 @@ class SubsetModel(RowModel, ScanningModel):
         if self._swaps.checked is not None:
             pivot = swaps.pivots(state)[position]
             for _ in range(len(row)):
-                if row[place] < threshold and swaps.violation_after(state, pivot, swaps.order[first + place]) == 0:
-                    return swaps.order[first + place]
+                if row[place] < threshold and swaps.violation_after(state, pivot, swaps.item_in(first + place)) == 0:
+                    return swaps.item_in(first + place)
                 place = place + 1 if place + 1 < len(row) else 0
             return -1
-        return swaps.order[first + place]
+        return swaps.item_in(first + place)
 
     # The listing, whose items are the columns
 
@@ -264,7 +261,7 @@ class SubsetModel(RowModel, ScanningModel):
 
     def changed_items(self, state: Any, transition: Any) -> tuple[tuple[int, int], ...]:
         swaps, old, new = self._swaps, state.selected[transition[0]], state.unselected[transition[1]]
-        return (swaps.columns[old], swaps.addable), (swaps.columns[new], swaps.removable)
+        return (swaps.column_of(old), swaps.addable), (swaps.column_of(new), swaps.removable)
 
     def best_transition(
         self, state: Any, first: int, stop: int, breadth: int, free_at: np.ndarray, now: int, aspiration: float
@@ -290,17 +287,17 @@ class SubsetModel(RowModel, ScanningModel):
     def _fit_item_terms(self, state: Any) -> None:
         """Work out what a subclass's cost adds for each item, from the swaps of one pivot and of one partner."""
         swaps, pivots = self._swaps, self._swaps.pivots(state)
-        anchor, relaxed = (state.unselected if swaps.side else state.selected)[0], swaps.relax(state, True)
+        anchor, relaxed = swaps.partners(state)[0], swaps.relax(state, True)
         columns = min(self._leading_blocks() * swaps.width, len(state.x))
         base = self._added_cost(state, 0, anchor)
         for index in range(columns + swaps.rows):
             position = max(index - columns, 0)
             if index >= columns or not state.blocked[index] & NO_PARTNER:
-                added = self._added_cost(state, position, swaps.order[index] if index < columns else anchor)
+                added = self._added_cost(state, position, swaps.item_in(index) if index < columns else anchor)
                 if index < columns:
                     state.item_terms[index] = added
                 else:
-                    state.item_terms[swaps.columns[pivots[position]]] = base - added
+                    state.item_terms[swaps.column_of(pivots[position])] = base - added
         swaps.relax(state, relaxed)
 
     def _added_cost(self, state: Any, position: int, partner: int) -> float:
@@ -327,16 +324,16 @@ class SubsetModel(RowModel, ScanningModel):
     ) -> tuple[float, Any]:
         """Do as `best_transition`, where each unit of violation costs `penalty`."""
         swaps, pivots = self._swaps, self._swaps.pivots(state)
-        ranks, scores = state.ranks[first:stop], state.row[: stop - first]
+        scores = state.row[swaps.width + first : swaps.width + stop]
         self._score_rows(state, pivots[first:stop], scores)
         if self._swaps.looped is not None:
             for place in range(len(scores)):
-                scores[place] -= state.item_terms[swaps.columns[pivots[first + place]]]
+                scores[place] -= state.item_terms[swaps.column_of(pivots[first + place])]
         if self._swaps.checked is not None:
-            probe = (state.unselected if swaps.side else state.selected)[now % self.listing_shape()[1]]
+            probe = swaps.partners(state)[now % self.listing_shape()[1]]
             for place in range(len(scores) if penalty < math.inf else 0):
                 scores[place] += penalty * swaps.violation_after(state, pivots[first + place], probe)
-        rank_rows(ranks, scores, pivots[first:stop], swaps.columns, free_at, now)
+        ranks = rank_rows(scores, pivots[first:stop], swaps.columns, free_at, now)
 
         # A narrow search prices the leading blocks of a row, and each of the others in turn.
         blocks = 1 if swaps.width == len(state.x) else (len(state.x) + swaps.width - 1) // swaps.width
@@ -345,7 +342,7 @@ class SubsetModel(RowModel, ScanningModel):
         for _ in range(min(stop - first, _EMPTY_ROWS_A_ROW * breadth)):
             position = first + pop_first(ranks, now)
             pivot = pivots[position]
-            free_by = now if free_at[swaps.columns[pivot]] <= now else -1
+            free_by = now if free_at[swaps.column_of(pivot)] <= now else -1
             if not swaps.bounded or self._row_bound(state, pivot) < best:
                 for block in range(min(leading + 1, blocks)):
                     start = swaps.width * (block if block < leading else leading + now % (blocks - leading))
@@ -357,7 +354,7 @@ class SubsetModel(RowModel, ScanningModel):
                         self._add_penalties(state, position, row, start, free, free_by, aspiration, penalty, best)
                     place = cheapest(row, free, free_by, now, aspiration)
                     if place >= 0 and row[place] < best:
-                        best, best_position, best_partner = row[place], position, swaps.order[start + place]
+                        best, best_position, best_partner = row[place], position, swaps.item_in(start + place)
             rows += 1 if best < math.inf else 0
             if rows == breadth:
                 break
@@ -379,7 +376,7 @@ class SubsetModel(RowModel, ScanningModel):
         swaps, pivot = self._swaps, self._swaps.pivots(state)[position]
         for place in range(len(row)):
             if row[place] <= best and row[place] < (math.inf if free_at[place] <= free_by else aspiration):
-                partner = swaps.order[first + place]
+                partner = swaps.item_in(first + place)
                 violation = swaps.violation_after(state, pivot, partner)
                 charge = penalty * violation if violation else 0.0
                 if row[place] + charge < best:

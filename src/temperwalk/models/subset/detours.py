@@ -13,6 +13,7 @@ from temperwalk.engine import copy_record
 from temperwalk.markov.model import ModelError, checked_difference
 from temperwalk.markov.walker import Walker
 from temperwalk.models.cheapest import PLACES
+from temperwalk.models.subset.kernels import number_places
 from temperwalk.models.subset.limits import CountLimits
 from temperwalk.models.subset.swaps import Subset, Swaps
 
@@ -81,7 +82,7 @@ class FeasibleDraws:
             if checked is None or checked.violation(members) == 0:
                 return members
         assert checked is not None
-        state, n = self._state(members), len(swaps.order)
+        state, n = self._state(members), swaps.n
         steps_left = max(_LEAST_DESCENT_STEPS, _DESCENT_STEPS_AN_ITEM * n) if swaps.removable and swaps.addable else 0
         steps_left = min(steps_left, 100 * math.comb(swaps.removable + swaps.addable, min(swaps.rows, 8)))
         steps, power = 4 * n, 1024.0  # The first leg is all but greedy, and later ones climb more or less.
@@ -97,7 +98,7 @@ class FeasibleDraws:
         return state.members
 
     def _within_limits(self, rng: np.random.Generator) -> np.ndarray:
-        n = len(self.swaps.order)
+        n = self.swaps.n
         return np.sort(self.limits.random_members(rng) if self.limits else rng.choice(n, self.k, replace=False))
 
     def _state(self, members: np.ndarray) -> Subset:
@@ -114,7 +115,7 @@ class FeasibleDraws:
         swaps = self.swaps
         for _ in range(_SWAPS_CHECKED if swaps.removable and swaps.addable else 0):
             members = self._within_limits(rng)
-            old, new = rng.choice(members), rng.choice(np.delete(np.arange(len(swaps.order)), members))
+            old, new = rng.choice(members), rng.choice(np.delete(np.arange(swaps.n), members))
             after = np.sort(np.where(members == old, new, members))
             for each in swaps.checked.listed() if swaps.checked else ():
                 totals = each.totals(members).astype(float)
@@ -187,10 +188,9 @@ class Detours:
         _changed_positions(path[:, 1], unselected, state.x, 1, rng)
         for step in range(length):
             swaps.swap(state, state.position_of(unselected[path[step, 1]]), state.position_of(selected[path[step, 0]]))
-        for items, before in (state.selected, selected), (state.unselected, unselected):
-            copy_record(before, items)
-            for place in range(len(items)):
-                state.places[items[place]] = place
+        copy_record(selected, state.selected)
+        copy_record(unselected, state.unselected)
+        number_places(state.places, selected, unselected)
         return length if last and power * math.log(first / last) <= rng.standard_exponential() else 0
 
     def _repair(self, model: "SubsetModel", state: Any, rng: np.random.Generator, path: np.ndarray) -> int:

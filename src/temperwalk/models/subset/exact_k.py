@@ -103,7 +103,7 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
         return state
 
     def selection(self, indices: np.ndarray) -> Selection:
-        state = Selection(*self._swaps.empty_fields(self.k), np.empty(self.n), np.zeros(self.n), 0.0)  # type: ignore[call-arg]
+        state = Selection(*self._swaps.empty_fields(self.k), np.empty(self._swaps.n), np.zeros(self._swaps.n), 0.0)  # type: ignore[call-arg]
         self.assign(state, indices)
         return state
 

@@ -50,17 +50,19 @@ def split(indices: np.ndarray, x: np.ndarray, inside: np.ndarray, outside: np.nd
     inside[:], outside[:] = x.nonzero()[0], (x == 0).nonzero()[0]
 
 
-def _number_loop(places: np.ndarray, items: np.ndarray) -> None:
-    for place in range(len(items)):
-        if not 0 <= items[place] < len(places):
-            raise IndexError("an item is outside the model")
-        places[items[place]] = place
+def _number_loop(places: np.ndarray, selected: np.ndarray, unselected: np.ndarray) -> None:
+    for items in selected, unselected:
+        for place in range(len(items)):
+            if not 0 <= items[place] < len(places):
+                raise IndexError("an item is outside the model")
+            places[items[place]] = place
 
 
 @compiled_as(_number_loop)
-def number_places(places: np.ndarray, items: np.ndarray) -> None:
-    """Note the position of each of the `items`."""
-    places[items] = np.arange(len(items))
+def number_places(places: np.ndarray, selected: np.ndarray, unselected: np.ndarray) -> None:
+    """Note the position of each item in its list."""
+    numbers = np.arange(len(places), dtype=places.dtype)
+    places[selected], places[unselected] = numbers[: len(selected)], numbers[: len(unselected)]
 
 
 def _copy_loop(out: np.ndarray, values: np.ndarray) -> None:

@@ -55,8 +55,8 @@ class Subset:
         Each item's position in one of those two.
     blocked : ndarray
         For each column, the reasons that may keep its item from being a partner.
-    row, ranks, item_terms : ndarray
-        Working space: a row of cost differences, the order of the rows, and what a subclass's cost adds for each item.
+    row, item_terms : ndarray
+        Working space: a row of cost differences and then a rank for each row, and what a subclass adds for each item.
     constraint_cache : ConstraintCache or None
     rows_ready : bool
         Whether what the model derives for pricing rows is up to date.
@@ -69,7 +69,6 @@ class Subset:
     places: np.ndarray = attrs.field(repr=False)
     blocked: np.ndarray = attrs.field(repr=False)
     row: np.ndarray = attrs.field(repr=False)
-    ranks: np.ndarray = attrs.field(repr=False)
     item_terms: np.ndarray = attrs.field(repr=False)
     constraint_cache: ConstraintCache = attrs.field(repr=False)
     rows_ready: bool = attrs.field(repr=False)
@@ -88,8 +87,8 @@ class KeptLimits:
     group_starts: np.ndarray
 
     @classmethod
-    def of(cls, limits: CountLimits, order: np.ndarray) -> "KeptLimits":
-        groups = limits.group[order].astype(np.int32)
+    def of(cls, limits: CountLimits, order: np.ndarray | None) -> "KeptLimits":
+        groups = (limits.group if order is None else limits.group[order]).astype(np.int32)
         by_group = np.argsort(groups, kind="stable")
         return cls(limits, groups, by_group, np.searchsorted(groups[by_group], np.arange(len(limits.most) + 1)))
 
@@ -121,10 +120,10 @@ class Swaps:
         How many members may leave, and how many outsiders may enter.
     side : int
         1 if the pivots are members, and 0 if they are outsiders.
-    order, columns : ndarray
-        The item in each column of a row, and the column of each item.
-    width : int
-        The columns in a block, which is as much of a row as is priced at once.
+    n, width : int
+        The columns in a row, and in a block, which is as much of a row as is priced at once.
+    order, columns : ndarray or None
+        The item in each column and the column of each item, unless those are the same.
     kept : KeptLimits or None
         The limits that no move breaks.
     checked : AllOf or None
@@ -138,9 +137,10 @@ class Swaps:
     removable: int
     addable: int
     side: int
-    order: np.ndarray
-    columns: np.ndarray
+    n: int
     width: int
+    order: np.ndarray | None
+    columns: np.ndarray | None
     kept: KeptLimits | None
     checked: AllOf | None
     looped: bool | None
@@ -153,35 +153,52 @@ class Swaps:
     def pivots(self, state: Subset) -> np.ndarray:
         return state.selected if self.side else state.unselected
 
+    def partners(self, state: Subset) -> np.ndarray:
+        return state.unselected if self.side else state.selected
+
+    def item_in(self, column: Any) -> Any:
+        if self.order is not None:
+            return self.order[column]
+        return column
+
+    def column_of(self, item: Any) -> Any:
+        if self.columns is not None:
+            return self.columns[item]
+        return item
+
+    def by_column(self, values: np.ndarray) -> np.ndarray:
+        if self.order is not None:
+            return values[self.order]
+        return values
+
     def empty_fields(self, k: int) -> tuple:
         """Return the fields of a `Subset`, for `assign` to fill."""
-        n, cache = len(self.order), None
+        n, cache = self.n, None
         if self.kept or self.checked:
             groups = len(self.kept.group_starts) if self.kept else 0
             cache = ConstraintCache(np.zeros(groups, np.int64), np.zeros(self.checked.stop if self.checked else 0))
-        lists = [np.empty(size, np.int64) for size in (n, k, k, n - k)]
-        space = np.zeros(max(self.width, self.rows)), np.zeros(self.rows, np.int64), self.looped and np.zeros(n)
+        lists = np.empty(n, np.int64), np.empty(k, np.int64), np.empty(k, np.int64), np.empty(n - k, np.int64)
+        space = np.zeros(self.width + self.rows), self.looped and np.zeros(n)
         return *lists, np.empty(n, np.int32), np.empty(n, np.int8), *space, cache, False
 
     def assign(self, state: Subset, indices: np.ndarray) -> None:
         """Make `state` hold `indices`."""
         split(indices, state.x, state.members, state.unselected)
         copy_record(state.members, state.selected)
-        _block_side(state.blocked, state.x, self.order, self.side)
+        _block_side(state.blocked, self.by_column(state.x), self.side)
         state.rows_ready = False
         if self.kept is not None:
             self._assign_kept(state, self.kept.limits)
         if self.checked is not None:
             self.checked.fill_totals(state.members, state.constraint_cache.totals)
-        number_places(state.places, state.selected)
-        number_places(state.places, state.unselected)
+        number_places(state.places, state.selected, state.unselected)
 
     def adopt(self, state: Subset) -> bool:
         """Fit the copy of any model's state to this one, and return whether each transition means what it did."""
         lists, members, state.rows_ready = (state.selected, state.unselected), state.members, False
         plain = not (self.kept or self.checked or state.constraint_cache)
-        if plain and len(state.ranks) == self.rows and (state.item_terms is None) == (self.looped is None):
-            _block_side(state.blocked, state.x, self.order, self.side)
+        if plain and len(state.row) == self.width + self.rows and (state.item_terms is None) == (self.looped is None):
+            _block_side(state.blocked, self.by_column(state.x), self.side)
             return True
         for name, value in zip(attrs.fields_dict(Subset), self.empty_fields(len(members)), strict=True):
             setattr(state, name, value)
@@ -190,8 +207,7 @@ class Swaps:
         if not all(set(before[movable:]) == set(now[movable:]) for before, now, movable in ends):
             return False
         state.selected, state.unselected = lists
-        for items in lists:
-            number_places(state.places, items)
+        number_places(state.places, *lists)
         return True
 
     def _assign_kept(self, state: Subset, limits: CountLimits) -> None:
@@ -200,9 +216,8 @@ class Swaps:
             items[:] = np.concatenate((items[pinned[items] == 0], items[pinned[items] != 0]))
         counts[:] = limits.counts(self.pivots(state))
         full = (counts[:-1] >= limits.most)[limits.group]
-        state.blocked[:] = (
-            state.blocked | (NO_PARTNER * pinned + _GROUP_FULL * full + _FRESH * limits.fresh)[self.order]
-        )
+        reasons = NO_PARTNER * pinned + _GROUP_FULL * full + _FRESH * limits.fresh
+        state.blocked[:] = state.blocked | self.by_column(reasons)
 
     def swap(self, state: Subset, leaving: int, entering: int) -> None:
         """Exchange the items at these positions of `selected` and `unselected`."""
@@ -210,8 +225,8 @@ class Swaps:
         state.selected[leaving], state.unselected[entering] = new, old
         state.places[old], state.places[new] = state.places[new], state.places[old]
         state.x[old], state.x[new], state.rows_ready = 0, 1, False
-        state.blocked[self.columns[old]] ^= NO_PARTNER
-        state.blocked[self.columns[new]] ^= NO_PARTNER
+        state.blocked[self.column_of(old)] ^= NO_PARTNER
+        state.blocked[self.column_of(new)] ^= NO_PARTNER
         replace_sorted(state.members, old, new)
         if self.kept is not None:
             pivot, partner = (old, new) if self.side else (new, old)
@@ -256,16 +271,14 @@ class Swaps:
         return before
 
 
-def _block_loop(blocked: np.ndarray, x: np.ndarray, order: np.ndarray, side: int) -> None:
-    if not len(blocked) == len(x) == len(order):
-        raise IndexError("the state doesn't match the model")
-    for column in range(len(order)):
-        blocked[column] = x[order[column]] == side
+def _block_loop(blocked: np.ndarray, x: np.ndarray, side: int) -> None:
+    for column in range(min(len(blocked), len(x))):
+        blocked[column] = x[column] == side
 
 
 @compiled_as(_block_loop)
-def _block_side(blocked: np.ndarray, x: np.ndarray, order: np.ndarray, side: int) -> None:
-    blocked[:] = x[order] == side
+def _block_side(blocked: np.ndarray, x: np.ndarray, side: int) -> None:
+    blocked[:] = x if side else 1 - x
 
 
 def _toggle_loop(blocked: np.ndarray, columns: np.ndarray) -> None:
