@@ -36,19 +36,6 @@ def _place_in(rank: Any, now: int) -> Any:
     return (rank ^ now * 20251) & PLACES - 1
 
 
-def _has_loop(row: np.ndarray, threshold: float) -> bool:
-    count = 0
-    for place in range(len(row)):
-        count += row[place] < threshold
-    return count > 0
-
-
-@compiled_as(_has_loop)
-def has_under(row: np.ndarray, threshold: float) -> bool:
-    """Whether an entry is under `threshold`. Mostly none is, and this pass is quicker than one that finds it."""
-    return bool(row.min() < threshold)
-
-
 def _under_loop(row: np.ndarray, threshold: float, draw: float) -> int:
     shuffle, first = int(draw * _KEYS), _KEYS
     for place in range(len(row)):

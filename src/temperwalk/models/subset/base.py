@@ -14,7 +14,7 @@ from temperwalk.markov.model import RowModel, checked_difference, fixed
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.markov.walker import Walker
-from temperwalk.models.cheapest import PLACES, any_under, cheapest, has_under, pop_first, rank_rows
+from temperwalk.models.cheapest import PLACES, any_under, cheapest, pop_first, rank_rows
 from temperwalk.models.subset.constraints import AllOf, Constraint, aligned_constraints
 from temperwalk.models.subset.detours import Detours, FeasibleDraws
 from temperwalk.models.subset.kernels import add_item_terms
@@ -57,7 +57,7 @@ class SubsetModel(RowModel, ScanningModel):
         columns = None if order is None else order.argsort()
         kept = KeptLimits.of(limits if side else limits.opposite(), order) if limits else None
         checked, looped = AllOf.of(others, k), None if self.vectorised_rows else True
-        bounded = not overridden(self, "cost", "cost_difference", "swap_costs", since="_row_bound")
+        bounded = not overridden(self, "cost", "cost_difference", "swap_costs", since="_may_undercut")
         self._swaps = Swaps(removable, addable, side, n, min(width, n), order, columns, kept, checked, looped, bounded)
         self.labels, self.count_limits = labels, limits
         self._draws = FeasibleDraws.of(self._swaps, k, limits) if limits or checked else None
@@ -178,9 +178,9 @@ class SubsetModel(RowModel, ScanningModel):
         swaps.relax(state, relaxed)
         return row
 
-    def _row_bound(self, state: Any, pivot: int) -> float:
-        """Return a lower bound on the row of `pivot`."""
-        return -math.inf
+    def _may_undercut(self, state: Any, pivot: int, threshold: float) -> bool:
+        """Return false only if no swap of `pivot` costs less than `threshold`, where that is quick to tell."""
+        return True
 
     def _score_rows(self, state: Any, pivots: np.ndarray, scores: np.ndarray) -> None:
         """Score each pivot lower the cheaper its swaps are likely to be."""
@@ -215,14 +215,13 @@ class SubsetModel(RowModel, ScanningModel):
         pivots, partner = self._swaps.pivots(state), 0
         while position < stop:
             threshold = walker.draw_threshold()
-            if not self._swaps.bounded or self._row_bound(state, pivots[position]) < threshold:
+            if not self._swaps.bounded or self._may_undercut(state, pivots[position], threshold):
                 first = self._draw_block(walker.rng)
                 row = self._row(state, pivots[position], first, False)
-                if has_under(row, threshold):
-                    found = self._partner_under(state, position, row, first, threshold, walker.rng.random())
-                    if found >= 0:
-                        partner = found
-                        break
+                found = self._partner_under(state, position, row, first, threshold, walker.rng.random())
+                if found >= 0:
+                    partner = found
+                    break
             position += 1
         return position, self._scanned_swap(state, position, partner)
 
@@ -244,6 +243,8 @@ class SubsetModel(RowModel, ScanningModel):
     ) -> int:
         """Return a partner whose swap is feasible and costs less than `threshold`, or −1."""
         swaps, place = self._swaps, any_under(row, threshold, draw)
+        if place < 0:
+            return -1
         if self._swaps.checked is not None:
             pivot = swaps.pivots(state)[position]
             for _ in range(len(row)):
@@ -343,12 +344,10 @@ class SubsetModel(RowModel, ScanningModel):
             position = first + pop_first(ranks, now)
             pivot = pivots[position]
             free_by = now if free_at[swaps.column_of(pivot)] <= now else -1
-            if not swaps.bounded or self._row_bound(state, pivot) < best:
+            if best == math.inf or not swaps.bounded or self._may_undercut(state, pivot, best):
                 for block in range(min(leading + 1, blocks)):
                     start = swaps.width * (block if block < leading else leading + now % (blocks - leading))
                     row = self._row(state, pivot, start, estimate and block < leading)
-                    if best < math.inf and not has_under(row, best):
-                        continue
                     free = free_at[start : start + len(row)]
                     if self._swaps.checked is not None:
                         self._add_penalties(state, position, row, start, free, free_by, aspiration, penalty, best)

@@ -8,6 +8,19 @@ from temperwalk.engine import compiled_as
 from temperwalk.models.cheapest import LAST, rank_of, value_of
 from temperwalk.models.subset.swaps import NO_PARTNER
 
+_BAND = 128
+
+
+def off_diagonal_maxima(matrix: np.ndarray) -> np.ndarray:
+    """Return the largest entry of each row, leaving out the diagonal."""
+    maxima = np.empty(len(matrix))
+    for first in range(0, len(matrix), _BAND):
+        band, stop = matrix[first : first + _BAND], first + _BAND
+        np.fill_diagonal(square := band[:, first:stop].copy(), -math.inf)
+        parts = band[:, :first], square, band[:, stop:]
+        maxima[first:stop] = np.max([part.max(1) for part in parts if part.size], 0)
+    return maxima
+
 
 def _add_rows_loop(total: np.ndarray, matrix: np.ndarray, plus: int, minus: int) -> None:
     if not (0 <= plus < len(matrix) and 0 <= minus < len(matrix) and matrix.shape[1] == len(total)):
@@ -124,3 +137,18 @@ def _row_loop(out: np.ndarray, partner_costs: np.ndarray, couplings: np.ndarray,
 def fill_row(out: np.ndarray, partner_costs: np.ndarray, couplings: np.ndarray, pivot_cost: float) -> None:
     """Set `out` to the cost differences of the swaps of a pivot whose row of Q is `couplings`."""
     np.add(partner_costs - 2 * couplings, pivot_cost, out=out)
+
+
+def _under_loop(partner_costs: np.ndarray, couplings: np.ndarray, threshold: float) -> bool:
+    if len(partner_costs) != len(couplings):
+        raise IndexError("the state doesn't match the matrix")
+    found = False
+    for item in range(len(couplings)):
+        found |= partner_costs[item] - 2 * couplings[item] < threshold
+    return found
+
+
+@compiled_as(_under_loop)
+def has_partner_under(partner_costs: np.ndarray, couplings: np.ndarray, threshold: float) -> bool:
+    """Whether a partner costs less than `threshold` once the pivot has moved."""
+    return bool((partner_costs - 2 * couplings).min() < threshold)

@@ -19,6 +19,8 @@ from temperwalk.models.subset.dense_kernels import (
     fill_partner_costs,
     fill_pivot_costs,
     fill_row,
+    has_partner_under,
+    off_diagonal_maxima,
     subset_cost,
 )
 from temperwalk.models.subset.swaps import Subset
@@ -71,7 +73,7 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
     linear: np.ndarray = attrs.field(repr=False)
     k: int = attrs.field(on_setattr=fixed)
     diagonal: np.ndarray = attrs.field(init=False, repr=False)
-    row_maxima: np.ndarray = attrs.field(init=False, repr=False)
+    _row_maxima: np.ndarray = attrs.field(init=False, repr=False)  # off the diagonal
     # 2Q1, where nearly all items are chosen. Sums then go over the few outsiders, and are taken off the whole.
     _full_gradient: np.ndarray | None = attrs.field(init=False, repr=False)
 
@@ -81,13 +83,13 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
         self._set_coefficients(symmetrised(matrix, name="quadratic"), linear, k, labels)
 
     def _set_coefficients(self, quadratic: np.ndarray, linear: np.ndarray, k: int, labels: Labels | None) -> None:
-        diagonal, row_maxima = quadratic.diagonal().copy(), quadratic.max(1)
+        diagonal, row_maxima = quadratic.diagonal().copy(), off_diagonal_maxima(quadratic)
         quadratic.flags.writeable = diagonal.flags.writeable = row_maxima.flags.writeable = False
-        self.diagonal, self.row_maxima, self._full_gradient = diagonal, row_maxima, None
+        self.diagonal, self._row_maxima, self._full_gradient = diagonal, row_maxima, None
         for name, value in ("quadratic", quadratic), ("linear", linear), ("k", k):
             object.__setattr__(self, name, value)
         if k > max(_MOST_SUMMED, 0.75 * len(linear)):
-            sizes = np.maximum(row_maxima, -quadratic.min(1))
+            sizes = np.max([row_maxima, diagonal, -quadratic.min(1)], 0)
             if sizes.max() <= _MOST_CANCELLATION * np.median(sizes) < 1e280:  # A huge outsider would swamp the rest.
                 self._full_gradient = 2 * quadratic.sum(1)
         self._set_up(len(linear), k, labels)
@@ -144,8 +146,11 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
         fill_row(row, state.partner_costs[first:stop], self.quadratic[pivot][first:stop], pivot_cost)
         return row
 
-    def _row_bound(self, state: Selection, pivot: int) -> float:
-        return self._pivot_cost(state, pivot) + state.least_partner_cost - 2 * self.row_maxima[pivot]
+    def _may_undercut(self, state: Selection, pivot: int, threshold: float) -> bool:
+        threshold -= self._pivot_cost(state, pivot)
+        if state.least_partner_cost - 2 * self._row_maxima[pivot] >= threshold:
+            return False
+        return has_partner_under(state.partner_costs, self.quadratic[pivot], threshold)
 
     def _pivot_cost(self, state: Selection, pivot: int) -> float:
         """Return what it costs to move the pivot alone, and bring the same for its partners up to date."""

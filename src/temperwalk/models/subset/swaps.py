@@ -131,7 +131,7 @@ class Swaps:
     looped : True or None
         Whether a subclass has a cost that the model's own rows leave out.
     bounded : bool
-        Whether the model's lower bound on a row holds.
+        Whether the model's quick test for a row with no cheap swap holds for its class.
     """
 
     removable: int
