@@ -11,7 +11,6 @@ from temperwalk.engine.sources import compiled_as
 
 T = TypeVar("T")
 _IMMUTABLE = (float, int, np.generic, str, type(None))
-_PLAIN, _set = {float, int, bool, type(None)}, object.__setattr__
 _LEAVES = (np.ndarray, *_IMMUTABLE)
 _PLAIN, _set = {float, int, bool, type(None)}, object.__setattr__
 
