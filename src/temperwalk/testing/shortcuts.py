@@ -101,7 +101,7 @@ def _check_swap_costs(near: Neighbourhood) -> None:
     first = int(rng.integers(model.n)) // swaps.width * swaps.width
     stop = min(model.n, first + swaps.width, first + _MOST_ROWS)
     expected = SubsetModel._looped_row(model, clone(near.state), pivot, first, stop)
-    names = [f"items {pivot} and {partner}" for partner in swaps.order[first:stop]]
+    names = [f"items {pivot} and {partner}" for partner in swaps.item_in(np.arange(first, stop))]
     _check_row(near, (pivot, first, stop), expected, names, bool(overridden(model, "_exact_cost", since=SubsetModel)))
 
 

@@ -204,7 +204,8 @@ class Detours:
             swap = model.random_transition(state, rng)
             old, new = state.selected[swap[0]], state.unselected[swap[1]]
             after = swaps.violation_after(state, old, new) if swaps.keeps_limits(state, old, new) else 0.0
-            if after and (delta := checked_difference(model, state, swap)) < math.inf:
+            delta = checked_difference(model, state, swap) if after else math.inf
+            if delta < math.inf:
                 spread = max(spread, abs(delta))
                 if delta < least:
                     least, violation, path[0, 0], path[0, 1] = delta, after, swap[0], swap[1]
