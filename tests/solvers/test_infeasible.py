@@ -152,3 +152,19 @@ def test_the_baselines_draw_again_too():
     counts = {"restarts": 4, "max_iterations": 100, "exchange_interval": 5, "n_replicas": 3}
     assert temper(model, 0, [0.5, 2, 8], None, "python", **counts).objective == pytest.approx(least)
     assert anneal(model, 0, 6, 200, None, 0.98, None, "python").objective == pytest.approx(least)
+
+
+def test_constraints_hold_under_a_cost_that_knows_nothing_of_them(solver):
+    class Linear(tw.ExactKQuadraticModel):
+        def cost(self, state):
+            return self.linear[state.members].sum()
+
+        def cost_difference(self, state, transition):
+            return self.linear[state.unselected[transition[1]]] - self.linear[state.selected[transition[0]]]
+
+    class NotBothOfTheBest(tw.Constraint):
+        def violation(self, members):
+            return 1.0 if members[0] == 0 and members[1] == 1 else 0.0
+
+    model = Linear(np.zeros((6, 6)), np.arange(6.0), 2, constraints=[NotBothOfTheBest()])
+    assert solver(model).solve(max_sweeps=100).state.members.tolist() == [0, 2]

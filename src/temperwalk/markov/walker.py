@@ -208,9 +208,9 @@ class Walker(abc.ABC):
             self.move(transition, cost_diff)
 
     def move(self, transition: Any, cost_diff: float) -> None:
-        """Apply a transition, unless it costs +inf, and do the bookkeeping. A step of your own moves through this."""
+        """Apply a transition, if it is feasible, and do the bookkeeping. A step of your own moves through this."""
         check_difference(cost_diff, self.replica.state, transition)
-        if cost_diff == math.inf:
+        if cost_diff == math.inf or self.model.breaks_constraints(self.replica.state, transition):
             return
         self.model.apply_transition(self.replica.state, transition)
         self.replica.cost = self.next_cost(cost_diff)
