@@ -66,7 +66,7 @@ class Enumeration:
         self.constraints = AllOf.of(model.checked_constraints, model.k)
         self.best = TopK(top, allows=self._allows if self.constraints else None)
         self.required = np.flatnonzero(rules.required)
-        items, choice = rules.undecided()
+        items, choice = rules.undecided() if model.count_limits else (np.arange(model.n), rules)
         self.items: np.ndarray = items  # `best` holds positions in these.
         self.blocks = self._blocks(choice, any_size)
 

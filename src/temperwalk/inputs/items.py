@@ -111,6 +111,8 @@ class Universe:
 
     def assets(self, option: str, given: Any, remedy: str = "") -> tuple[list[int], list[Any]]:
         """Read names, indices, a mask, or weights. Return the assets' indices, and the names of dropped ones."""
+        if given is None:
+            return [], []
         names, weights = self.split(option, given, self._is_mask_or_weights)
         found, gone = set(), {}
         for name, weight in zip(names, [1] * len(names) if weights is None else as_list(weights), strict=True):

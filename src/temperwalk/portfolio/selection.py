@@ -166,7 +166,8 @@ def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) ->
     starts = [start.state for start in checked_starts(model, starts)]
     enumeration = Enumeration(model, top)
     reason = enumeration.blocks and enumeration.run(time_limit, options["callback"])
-    states = list({state.members.tobytes(): state for state in enumeration.states() + starts}.values())
+    found = enumeration.states() + ([] if reason == "optimal" else starts)
+    states = list({state.members.tobytes(): state for state in found}.values())
     if reason == "optimal" and not states:
         names = " and ".join(type(each).__name__ for each in model.checked_constraints)
         raise ValueError(

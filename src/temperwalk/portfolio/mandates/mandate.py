@@ -59,15 +59,16 @@ class Mandate:
         excluded, _ = universe.assets("exclude", exclude)
         held, gone = universe.assets("holdings", holdings, _IF_GONE)
         names, group, least, most = group_bounds(groups, min_per_group, max_per_group, universe, excluded)
-        required, banned, kept = (np.isin(np.arange(n), each) for each in (included, excluded, held))
+        required, banned, kept = (np.bincount(np.array(each, int), minlength=n) for each in (included, excluded, held))
         mandate = cls(
-            CountLimits(k, required, banned, group, least, most, ~kept, k),
+            CountLimits(k, required, banned, group, least, most, 1 - kept, k),
             labels,
             None if holdings is None else held,
             gone,
         )
         mandate._check_names()
-        mandate._check_groups(names)
+        if names:
+            mandate._check_groups(names)
         if max_replacements is None:
             return mandate
         if holdings is None:
