@@ -196,3 +196,15 @@ def test_a_backtest_keeps_a_constraint_on_the_columns_of_each_fold():
         return [fees[fold.nonzero_assets].sum() for fold in path]
 
     assert max(spent(constraints=[Budget(fees[::-1], 0.42)])) <= 0.42 < min(spent())
+
+
+def test_the_estimators_constraint_compiles():
+    X, fees = returns()
+    X["A"] = np.nan
+    prior = EmpiricalPrior(mu_estimator=EWMu(half_life=20), covariance_estimator=EWCovariance(half_life=20))
+    options = {"risk_aversion": 1, "prior_estimator": prior, "constraints": Budget(fees, 0.33)}
+    truth = ExactKOptimization(3, **options).fit(X).selection_
+    with pytest.MonkeyPatch.context() as patch:
+        use_method("tempering", patch)
+        found = ExactKOptimization(3, engine="compiled", **options).fit(X).selection_
+    assert (truth.optimal, found.engine, found.selected) == (True, "compiled", truth.selected)
