@@ -30,7 +30,7 @@ THIN, SIGMA, SPECIFIC = np.where(np.abs(Q) > 1, Q, 0), Q @ Q.T, np.linspace(0.1,
 FEES, GROUPS = np.linspace(4, -4, N), np.array([0, 0, 0, 1, 1, 2, 2])
 BITS = np.array(list(itertools.product([0, 1], repeat=N)))
 SUBSETS = BITS[BITS.sum(axis=1) == K]
-RULES = Mandate.of(range(N), K, exclude=[6], groups=dict(enumerate(GROUPS.tolist())), max_per_group={0: 2, 1: 1}).rules
+RULES = Mandate.of(range(N), K, exclude=[6], groups=dict(enumerate(GROUPS.tolist())), max_per_group={0: 2, 1: 1}).limits
 MANDATED = [x for x in SUBSETS if not x[6] and x[:3].sum() <= 2 and x[3:5].sum() <= 1]
 
 

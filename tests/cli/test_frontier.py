@@ -28,7 +28,7 @@ def command(tmp_path, monkeypatch, capsys):
 def test_it_writes_the_functions_frontier_and_a_plot(command, tmp_path):
     status, out, _ = command("--points", "5", "--min-weight", "10%", "--output", "a/f.csv", "--plot", "b/f.png")
     assert status == 0
-    assert (tmp_path / "a" / "f.csv").read_bytes() == tw.frontier(MU, SIGMA, 2, 5, min_weight=0.1).as_csv()
+    assert (tmp_path / "a" / "f.csv").read_bytes() == tw.frontier(MU, SIGMA, 2, 5, min_weight=0.1).as_file("f.csv")
     assert plt.imread(tmp_path / "b" / "f.png").std() > 0
     assert "$A$ 90%, B\\x1b[31m 10%" in out
     assert "\x1b" not in out

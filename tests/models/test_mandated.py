@@ -14,7 +14,7 @@ ENGINES = ["python", "compiled"]
 
 
 def model_for(mandate, n=N, k=K):
-    return tw.ExactKPortfolioModel(*market(n), 0.5, k, constraints=[Mandate.of(range(n), k, **mandate).rules])
+    return tw.ExactKPortfolioModel(*market(n), 0.5, k, constraints=[Mandate.of(range(n), k, **mandate).limits])
 
 
 def visited(result):

@@ -1,4 +1,4 @@
-"""The ``temperwalk`` command. Each command is a module with ``add_parser`` and ``run``."""
+"""The ``temperwalk`` command. Each of its `COMMANDS` adds a parser, whose default ``run`` carries it out."""
 
 import argparse
 import os
@@ -8,14 +8,14 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any, NoReturn
 
-from temperwalk.cli import budget, compare, frontier, solve, validate
+from temperwalk.cli import budget, frontier, solve, studies
 from temperwalk.cli.terminal import BAD_INPUT, INTERRUPTED, notices_on_stderr, tell
 from temperwalk.engine import CompileError
 from temperwalk.extras import MissingExtraError
 from temperwalk.inputs.options import OptionError
 from temperwalk.launch import imports_are_done
 
-COMMANDS = (solve, frontier, compare, validate, budget)
+COMMANDS = (solve.add_parser, frontier.add_parser, studies.add_compare, studies.add_validate, budget.add_parser)
 
 
 class _StoreOnce(argparse.Action):
@@ -44,8 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="temperwalk", description="Choose exactly K of n assets by parallel tempering.")
     parser.add_argument("--version", action="version", version=f"temperwalk {version('temperwalk')}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in COMMANDS:
-        command.add_parser(commands).set_defaults(run=command.run)
+    for add in COMMANDS:
+        add(commands)
     arguments = parser.parse_args(_attach_negative_values(sys.argv[1:] if argv is None else argv))
     try:
         imports_are_done()

@@ -9,7 +9,7 @@ from typing import Any
 
 from temperwalk.cli.problem import add_problem_arguments, load_model
 from temperwalk.cli.reading import names, real_numbers, whole_numbers
-from temperwalk.cli.study_options import add_study_arguments, report, study_options
+from temperwalk.cli.studies import add_study_arguments, report, study_options
 from temperwalk.cli.terminal import tell
 from temperwalk.files import atomic_writer
 from temperwalk.study.budget import run_budgeted, warm_up
@@ -21,7 +21,7 @@ from temperwalk.tables import check_json_path
 _OPENING = b'{"method": '
 
 
-def add_parser(commands: Any) -> argparse.ArgumentParser:
+def add_parser(commands: Any) -> None:
     summary = "Run a method under a hard deadline and print JSON, or run lists of them as a study."
     parser = commands.add_parser("budget", help=summary, description=summary, allow_abbrev=False)
     add_problem_arguments(parser)
@@ -38,7 +38,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     trials.add_argument("--warm-up", action="store_true", help="compile before the clock starts, as a study does")
     trials.add_argument("--out", metavar="FILE.json", help="save the result; from a study, a list of its trials")
     add_study_arguments(parser)
-    return parser
+    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,13 @@ from temperwalk.extras import require
 from temperwalk.files import atomic_writer
 from temperwalk.plots.canvas import check_plot_path
 from temperwalk.portfolio.frontiers.frontier import DEFAULT_POINTS, Frontier, frontier
-from temperwalk.tables import aligned, check_table_path, table_bytes
+from temperwalk.study.scoring import plain
+from temperwalk.tables import aligned, check_table_path
 
 _NAMES_SHOWN = 5
 
 
-def add_parser(commands: Any) -> argparse.ArgumentParser:
+def add_parser(commands: Any) -> None:
     summary = "Trace portfolios of exactly K assets from maximum return to minimum variance."
     parser = commands.add_parser("frontier", help=summary, description=summary, allow_abbrev=False)
     add_problem_arguments(parser, risk=False)
@@ -38,7 +38,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     )
     output.add_argument("--plot", metavar="FILE.png", help="return against volatility; also .pdf or .svg")
     output.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
-    return parser
+    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -55,8 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
             stream = table.enter_context(output) if output else None
             result = frontier(problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **options)
             if stream is not None:
-                rows = result.rows()
-                stream.write(table_bytes(paths["output"], rows, list(rows[0])))
+                stream.write(result.as_file(paths["output"]))
         if canvas is not None:
             figure = plots.frontier(result, percent=bool(problem.periods_per_year)).figure
             figure.savefig(canvas, format=Path(paths["plot"]).suffix[1:], dpi=150)
@@ -76,17 +75,15 @@ def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:
 
 
 def _as_json(problem: Problem, result: Frontier) -> str:
-    def fields(point: Any) -> dict[str, Any]:
-        names = "risk_aversion", "expected_return", "volatility", "variance", "objective"
-        # JSON has no infinity for the risk aversion of minimum variance, and no NaN.
-        figures = {name: value if math.isfinite(value := getattr(point, name)) else None for name in names}
-        search = {name: getattr(point, name) for name in ("min_variance", "stop_reason", "selected")}
-        return figures | search | {"weights": point.weights.tolist()}
-
+    names = "risk_aversion", "expected_return", "volatility", "variance", "objective", "min_variance", "stop_reason"
+    # JSON has no infinity for the risk aversion of minimum variance, and no NaN.
+    points = [
+        {name: plain(getattr(point, name)) for name in (*names, "selected", "weights")} for point in result.points
+    ]
     report = {name: getattr(result, name) for name in ("labels", "interrupted", "seconds", "compile_seconds")}
     report |= {name: getattr(result[0], name) for name in ("min_weight", "max_weight", "repaired", "seed")}
     report |= {"k": len(result[0].selected), "periods_per_year": problem.periods_per_year, "data": problem.data}
-    return json.dumps({"points": [fields(point) for point in result.points]} | report)
+    return json.dumps({"points": points} | report)
 
 
 def _as_text(problem: Problem, result: Frontier, paths: dict[str, str]) -> str:

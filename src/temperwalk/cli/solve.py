@@ -14,7 +14,7 @@ from temperwalk.portfolio import select_portfolio
 from temperwalk.tables import check_table_path
 
 
-def add_parser(commands: Any) -> argparse.ArgumentParser:
+def add_parser(commands: Any) -> None:
     summary = "Choose exactly K assets under a mandate, in equal weights or in weights within bounds."
     parser = commands.add_parser("solve", help=summary, description=summary, allow_abbrev=False)
     add_problem_arguments(parser)
@@ -27,7 +27,7 @@ def add_parser(commands: Any) -> argparse.ArgumentParser:
     parser.add_argument(
         "--out", metavar="FILE.csv", help="write the portfolio too, with a row for each asset; also .xlsx"
     )
-    return parser
+    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:

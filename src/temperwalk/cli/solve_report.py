@@ -13,6 +13,7 @@ from temperwalk.inputs.coefficients import labelled_pair
 from temperwalk.inputs.items import Universe
 from temperwalk.portfolio.mandates.groups import group_members
 from temperwalk.portfolio.results import Choice, Portfolio
+from temperwalk.study.scoring import plain
 from temperwalk.tables import Row, aligned, table_bytes
 
 _FIGURES = ("selected", "objective", "expected_return", "variance", "volatility", "bought", "sold", "replacements")
@@ -104,8 +105,7 @@ def _figures(choice: Choice) -> dict[str, Any]:
     figures = {name: getattr(choice, name) for name in _FIGURES}
     weights = choice.weights[choice.weights != 0].tolist()
     figures["weights"] = dict(zip(map(str, choice.selected), weights, strict=True))
-    # JSON has no NaN, which is the volatility of a negative variance.
-    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in figures.items()}
+    return plain(figures)  # JSON has no NaN, which is the volatility of a negative variance.
 
 
 def _objective(choice: Choice) -> str:

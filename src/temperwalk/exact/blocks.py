@@ -39,8 +39,8 @@ def score_subsets(quadratic: np.ndarray, linear: np.ndarray, choice: CountLimits
     leave_out = 2 * k > n
     size = n - k if leave_out else k
     singles = quadratic.diagonal() + (-linear - 2 * quadratic.sum(axis=1) if leave_out else linear)
-    rules = None if choice.is_free() else choice.opposite() if leave_out else choice
-    scores = functools.partial(_scores, quadratic, singles, size, rules)
+    limits = None if choice.is_free() else choice.opposite() if leave_out else choice
+    scores = functools.partial(_scores, quadratic, singles, size, limits)
 
     def sets_of(prefixes: np.ndarray, cells: np.ndarray) -> np.ndarray:
         items = np.column_stack([prefixes[cells // n], cells % n])
@@ -79,21 +79,21 @@ def offer_block(best: TopK, costs: np.ndarray, sets_of: Callable[[np.ndarray], n
 
 
 def _scores(
-    quadratic: np.ndarray, singles: np.ndarray, size: int, rules: CountLimits | None
+    quadratic: np.ndarray, singles: np.ndarray, size: int, limits: CountLimits | None
 ) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
     for prefixes, costs, count in _blocks(quadratic, np.empty((1, 0), np.intp), np.zeros(1), singles[None], size):
-        yield prefixes, costs if rules is None else np.where(_endings(rules, prefixes), costs, np.inf), count
+        yield prefixes, costs if limits is None else np.where(_endings(limits, prefixes), costs, np.inf), count
 
 
-def _endings(rules: CountLimits, prefixes: np.ndarray) -> np.ndarray:
+def _endings(limits: CountLimits, prefixes: np.ndarray) -> np.ndarray:
     """Return whether each prefix is feasible when it ends with each item."""
-    rows, width = len(prefixes), len(rules.most)
-    cells = rules.group[prefixes] + width * np.arange(rows)[:, None]
+    rows, width = len(prefixes), len(limits.most)
+    cells = limits.group[prefixes] + width * np.arange(rows)[:, None]
     counts = np.bincount(cells.ravel(), minlength=rows * width).reshape(rows, width)
-    short = np.maximum(rules.least - counts, 0)
-    fits = (counts < rules.most) & (short.sum(1, keepdims=True) == (short > 0))
-    fits &= (counts <= rules.most).all(1, keepdims=True)
-    return fits[:, rules.group] & (rules.fresh <= rules.most_fresh - rules.fresh[prefixes].sum(1, keepdims=True))
+    short = np.maximum(limits.least - counts, 0)
+    fits = (counts < limits.most) & (short.sum(1, keepdims=True) == (short > 0))
+    fits &= (counts <= limits.most).all(1, keepdims=True)
+    return fits[:, limits.group] & (limits.fresh <= limits.most_fresh - limits.fresh[prefixes].sum(1, keepdims=True))
 
 
 def _blocks(

@@ -46,7 +46,7 @@ class Enumeration:
     Parameters
     ----------
     model : Model
-        A subclass's own cost counts. It rules a set out by a cost of +inf, or by a ValueError from `make_state`.
+        A subclass's own cost counts. It limits a set out by a cost of +inf, or by a ValueError from `make_state`.
         Constraints other than `CountLimits` are asked only about the sets that would be among the best.
     top : int
         How many of the best sets to keep.
@@ -61,12 +61,12 @@ class Enumeration:
     """
 
     def __init__(self, model: Any, top: int = 1, any_size: bool = False) -> None:
-        rules: CountLimits = model.count_limits or CountLimits.free(model.n, model.k)
+        limits: CountLimits = model.count_limits or CountLimits.free(model.n, model.k)
         self.model, self.scored, self.checks, self.most_checks = model, 0, 0, math.inf if any_size else MAX_CHECKS
         self.constraints = AllOf.of(model.checked_constraints, model.k)
         self.best = TopK(top, allows=self._allows if self.constraints else None)
-        self.required = np.flatnonzero(rules.required)
-        items, choice = rules.undecided() if model.count_limits else (np.arange(model.n), rules)
+        self.required = np.flatnonzero(limits.required)
+        items, choice = limits.undecided() if model.count_limits else (np.arange(model.n), limits)
         self.items: np.ndarray = items  # `best` holds positions in these.
         self.blocks = self._blocks(choice, any_size)
 

@@ -27,27 +27,27 @@ class _Group:
     most: int
     later: tuple[int, ...]
 
-    def shares(self, signature: Signature, rules: CountLimits) -> Iterator[tuple[int, int, Signature]]:
+    def shares(self, signature: Signature, limits: CountLimits) -> Iterator[tuple[int, int, Signature]]:
         """Yield each number of held and of fresh items that the group can add, with the signature after that."""
         (size, fresh), (least, most, held_in_least, held_in_most) = signature, self.later
-        for share in range(max(self.least, rules.k - size - most), min(self.most, rules.k - size - least) + 1):
-            rest = rules.k - size - share
-            spare = rules.most_fresh - fresh - (rest - min(held_in_most, held_in_least + rest - least))
+        for share in range(max(self.least, limits.k - size - most), min(self.most, limits.k - size - least) + 1):
+            rest = limits.k - size - share
+            spare = limits.most_fresh - fresh - (rest - min(held_in_most, held_in_least + rest - least))
             for new in range(max(0, share - len(self.held)), min(share, len(self.fresh), spare) + 1):
                 yield share - new, new, (size + share, fresh + new)
 
 
-def feasible_sets(rules: CountLimits, limit: int) -> np.ndarray | None:
+def feasible_sets(limits: CountLimits, limit: int) -> np.ndarray | None:
     """Return a row for each feasible set, with its items that aren't required; or None if there are over `limit`."""
-    items, rules = rules.undecided()
-    groups = _groups(items, rules)
-    if _outnumber(groups, rules, limit):
+    items, limits = limits.undecided()
+    groups = _groups(items, limits)
+    if _outnumber(groups, limits, limit):
         return None
     partial: dict[Signature, list[np.ndarray]] = {(0, 0): [np.empty((1, 0), np.intp)]}
     for group in groups:
         grown: dict[Signature, list[np.ndarray]] = defaultdict(list)
         for signature, blocks in partial.items():
-            for held, fresh, after in group.shares(signature, rules):
+            for held, fresh, after in group.shares(signature, limits):
                 if after == signature:
                     grown[after] += blocks
                 else:
@@ -57,26 +57,26 @@ def feasible_sets(rules: CountLimits, limit: int) -> np.ndarray | None:
     return np.concatenate([block for blocks in partial.values() for block in blocks])
 
 
-def _groups(items: np.ndarray, rules: CountLimits) -> list[_Group]:
+def _groups(items: np.ndarray, limits: CountLimits) -> list[_Group]:
     members: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
-    for item, group, fresh in zip(items.tolist(), rules.group.tolist(), rules.fresh.tolist(), strict=True):
+    for item, group, fresh in zip(items.tolist(), limits.group.tolist(), limits.fresh.tolist(), strict=True):
         members[group][fresh].append(item)
     groups: list[_Group] = []
     later: tuple[int, ...] = (0, 0, 0, 0)
     for group, (held, fresh) in members.items():
-        least, most = int(rules.least[group]), min(int(rules.most[group]), len(held) + len(fresh))
+        least, most = int(limits.least[group]), min(int(limits.most[group]), len(held) + len(fresh))
         groups.append(_Group(held, fresh, least, most, later))
         later = tuple(map(sum, zip(later, (least, most, min(least, len(held)), min(most, len(held))), strict=True)))
     return groups[::-1]
 
 
-def _outnumber(groups: list[_Group], rules: CountLimits, limit: int) -> bool:
+def _outnumber(groups: list[_Group], limits: CountLimits, limit: int) -> bool:
     ways = Counter({(0, 0): 1})
     for group in groups:
         grown: Counter[Signature] = Counter()
         total = 0
         for signature, count in ways.items():
-            for held, fresh, after in group.shares(signature, rules):
+            for held, fresh, after in group.shares(signature, limits):
                 more = count * math.comb(len(group.held), held) * math.comb(len(group.fresh), fresh)
                 grown[after] += more
                 if (total := total + more) > limit:

@@ -16,7 +16,7 @@ _MOST_VISITS = 200
 
 def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) -> list[Any]:
     """Return the `top` best of these states and of what feasible swaps lead to from the best, within a moment."""
-    rules = model.count_limits or CountLimits.free(model.n, model.k)
+    limits = model.count_limits or CountLimits.free(model.n, model.k)
     others = AllOf.of(model.checked_constraints, model.k)
     best = TopK(top, allows=(lambda members: others.violation(members) == 0) if others else None)
     for state in states:
@@ -26,7 +26,7 @@ def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) ->
         if (entry := next((entry for entry in best.entries if entry not in visited), None)) is None:
             break
         visited.add(entry)
-        costs = entry.cost + _swap_costs(model, rules, entry.state)
+        costs = entry.cost + _swap_costs(model, limits, entry.state)
         for cell in best.contenders(costs):
             if others and len(seen) > MAX_CHECKS // 4:
                 break
@@ -37,10 +37,10 @@ def best_neighbours(model: ExactKQuadraticModel, states: list[Any], top: int) ->
     return [state_of(model, entry.state) for entry in best.entries]
 
 
-def _swap_costs(model: ExactKQuadraticModel, rules: CountLimits, members: np.ndarray) -> np.ndarray:
+def _swap_costs(model: ExactKQuadraticModel, limits: CountLimits, members: np.ndarray) -> np.ndarray:
     """Return the cost of swapping each member for each item, or +inf where that is infeasible."""
     rows, old = model.quadratic[members], members[:, None]
     gradient = 2 * rows.sum(0) + model.linear
     costs = (gradient + model.diagonal) + (model.diagonal - gradient)[old] - 2 * rows
     costs[:, members] = np.inf
-    return np.where(rules.allowed_swaps(members), costs, np.inf)
+    return np.where(limits.allowed_swaps(members), costs, np.inf)

@@ -102,8 +102,8 @@ class Objective:
 
     def _model(self, mandate: Mandate, constraints: Any, min_variance: bool) -> Any:
         mu: Any = np.zeros_like(self.mu) if min_variance else self.mu
-        mu, k = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.rules.k
-        constraints = mandate.rules, *as_list(constraints)
+        mu, k = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.limits.k
+        constraints = mandate.limits, *as_list(constraints)
         _check_lengths(constraints, len(self.mu))
         if self.bounds:
             return WeightedPortfolioModel(mu, self.sigma, self.risk_aversion, k, *self.bounds, constraints=constraints)

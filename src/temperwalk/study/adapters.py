@@ -7,18 +7,12 @@ import numpy as np
 
 from temperwalk.baselines import (
     ClassicalResult,
-    parallel_tempering_binary_baseline,
-    simulated_annealing_binary_baseline,
 )
-from temperwalk.baselines.annealing import anneal
 from temperwalk.baselines.common import Starts
-from temperwalk.baselines.tempering import temper
 from temperwalk.markov.overrides import overridden
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.runtime.results import Improvement
-from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
-from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.study.request import Request
 
@@ -33,38 +27,19 @@ def random_start(model: ExactKQuadraticModel, seed: int) -> np.ndarray:
     return model.random_state(ParallelTempering(model, seed=seed).stream(0)).x
 
 
-def baseline_tempering(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    return _baseline(temper, parallel_tempering_binary_baseline.__kwdefaults__, model, request)
-
-
-def baseline_annealing(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    return _baseline(anneal, simulated_annealing_binary_baseline.__kwdefaults__, model, request)
-
-
-def _baseline(run: Callable[..., ClassicalResult], defaults: Any, model: Any, ask: Request) -> ClassicalResult:
-    """Run a baseline. Its work is fixed, so it takes no limit."""
+def baseline(run: Callable[..., ClassicalResult], public: Any, model: Any, ask: Request) -> ClassicalResult:
+    """Run a baseline with the defaults of its `public` function. Its work is fixed, so it takes no limit."""
     if names := overridden(model, "random_state", "make_state", since=ExactKQuadraticModel):
         raise ValueError(
             f"the compatible baselines choose their own starts, and would ignore {type(model).__name__}.{names[0]}:"
             " use tuned-tempering or tuned-anneal"
         )
     options = {"seed": ask.seed, "candidate_callback": ask.candidate_callback, "engine": ask.engine}
-    return run(model, **defaults | options | ({} if ask.restarts is None else {"restarts": ask.restarts}))
+    return run(model, **public.__kwdefaults__ | options | ({} if ask.restarts is None else {"restarts": ask.restarts}))
 
 
-def tuned_tempering(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    solver = ParallelTempering(model, seed=request.seed, engine=request.engine, runs=request.restarts)
-    return solved("tuned-tempering", solver, request)
-
-
-def tuned_annealing(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    solver = SimulatedAnnealing(model, seed=request.seed, engine=request.engine, runs=request.restarts)
-    return solved("tuned-anneal", solver, request)
-
-
-def population_annealing(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    solver = PopulationAnnealing(model, seed=request.seed, engine=request.engine, runs=request.restarts)
-    return solved("population-anneal", solver, request)
+def self_tuning(source: str, kind: type[Solver], model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
+    return solved(source, kind(model, seed=request.seed, engine=request.engine, runs=request.restarts), request)
 
 
 def reporter(source: str, request: Request, work: str = "proposals") -> Callable[[Improvement], object] | None:

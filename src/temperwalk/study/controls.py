@@ -1,4 +1,4 @@
-"""The plain methods that a cleverer one has to beat: random picks, descent, tabu search and enumeration."""
+"""The plain methods that a cleverer one has to beat: random picks, descent and enumeration."""
 
 import math
 from typing import Any
@@ -16,7 +16,6 @@ from temperwalk.markov.walker import Walker
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.runtime.run import UNLIMITED, Stage
 from temperwalk.solvers.base import Solver
-from temperwalk.solvers.tabu import TabuSearch
 from temperwalk.study.adapters import reporter, solved
 from temperwalk.study.request import Request
 
@@ -185,12 +184,6 @@ def _multistart(source: str, walker: type, each: int, model: ExactKQuadraticMode
     restarts = ask.restarts or (None if ask.time_limit or ask.max_sweeps else _RESTARTS)
     solver = Multistart(model, seed=ask.seed, engine=ask.engine, walker=walker, attempts=restarts and restarts * each)
     return solved(source, solver, ask)
-
-
-def tabu(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    """Make the best swap that doesn't undo a recent one."""
-    solver = TabuSearch(model, seed=request.seed, engine=request.engine, runs=request.restarts)
-    return solved("tabu", solver, request)
 
 
 def exhaustive(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:

@@ -1,13 +1,16 @@
 """The one path of every runner: trials are dispatched, saved in the journal as they arrive, and turned into tables."""
 
 import contextlib
+import functools
 import io
 import json
 import logging
 import os
+import platform
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import attrs
@@ -18,7 +21,6 @@ from temperwalk.extras import require
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.plots.canvas import check_plot_path
 from temperwalk.study.design import Design, Trial
-from temperwalk.study.environment import environment
 from temperwalk.study.executors import open_executor
 from temperwalk.study.instances import Instance
 from temperwalk.study.journal import VERSION, Journal
@@ -32,6 +34,7 @@ logger = logging.getLogger("temperwalk")
 
 PATH_OPTIONS = ("output", "trials_output", "out", "plot", "journal")
 _REFRESH_SECONDS, _REFRESH_SHARE = 0.5, 0.02
+_PACKAGES = ("temperwalk", "numpy", "attrs", "numba", "scipy", "distributed")
 
 
 class StudyOptions(TypedDict, total=False):
@@ -210,3 +213,32 @@ def _picture(study: Study, kind: str) -> bytes:
     figure.savefig(stream, format=kind, dpi=150)
     require("matplotlib.pyplot", "plot").close(figure)
     return stream.getvalue()
+
+
+@functools.cache
+def environment() -> dict[str, Any]:
+    """Describe this process's machine. Host and user names are left out, so that the record can be published."""
+    from importlib.metadata import PackageNotFoundError, version  # A budgeted worker would pay for this import.
+
+    found: dict[str, Any] = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(PackageNotFoundError):
+            found[package] = version(package)
+    system = f"{platform.system()} {platform.release()}"
+    hardware = {"machine": platform.machine(), "processor": _processor(), "cores": os.cpu_count()}
+    return found | {"system": system, **hardware, "memory_gib": _memory_gib()}
+
+
+def _processor() -> str:
+    with contextlib.suppress(OSError):  # On Linux, `platform` doesn't know the model.
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor()
+
+
+def _memory_gib() -> int | None:
+    try:
+        return round(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30)
+    except (AttributeError, ValueError, OSError):
+        return None

@@ -3,13 +3,21 @@
 import re
 import reprlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import attrs
 
 from temperwalk.baselines import ClassicalResult
+from temperwalk.baselines.annealing import anneal, simulated_annealing_binary_baseline
+from temperwalk.baselines.tempering import parallel_tempering_binary_baseline, temper
 from temperwalk.inputs.messages import nearest
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.solvers.annealing import SimulatedAnnealing
+from temperwalk.solvers.base import Solver
+from temperwalk.solvers.population import PopulationAnnealing
+from temperwalk.solvers.tabu import TabuSearch
+from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.study import adapters, controls
 from temperwalk.study.adapters import greedy_start, random_start
 from temperwalk.study.request import Request
@@ -74,15 +82,23 @@ class Method:
         return ClassicalResult(bits, objective, str(result.status), lower, gap, str(result.message), diagnostics)
 
 
+def _baseline(id: str, title: str, run: Callable[..., ClassicalResult], public: object) -> Method:
+    return Method(id, title, partial(adapters.baseline, run, public), greedy_start)
+
+
+def _solver(id: str, title: str, kind: type[Solver]) -> Method:
+    return Method(id, title, partial(adapters.self_tuning, id, kind), random_start)
+
+
 _BUILT_IN = (
-    Method("parallel-tempering", "Classical parallel tempering", adapters.baseline_tempering, greedy_start),
-    Method("anneal", "Classical simulated annealing", adapters.baseline_annealing, greedy_start),
-    Method("tuned-tempering", "Self-tuning parallel tempering", adapters.tuned_tempering, random_start),
-    Method("tuned-anneal", "Self-tuning simulated annealing", adapters.tuned_annealing, random_start),
-    Method("population-anneal", "Self-tuning population annealing", adapters.population_annealing, random_start),
+    _baseline("parallel-tempering", "Classical parallel tempering", temper, parallel_tempering_binary_baseline),
+    _baseline("anneal", "Classical simulated annealing", anneal, simulated_annealing_binary_baseline),
+    _solver("tuned-tempering", "Self-tuning parallel tempering", ParallelTempering),
+    _solver("tuned-anneal", "Self-tuning simulated annealing", SimulatedAnnealing),
+    _solver("population-anneal", "Self-tuning population annealing", PopulationAnnealing),
     Method("random", "Random exact-K picks", controls.random_picks, random_start),
     Method("descent", "Multistart swap descent", controls.descent, random_start),
-    Method("tabu", "Tabu search", controls.tabu, random_start),
+    _solver("tabu", "Tabu search", TabuSearch),
     Method("exhaustive", "Exhaustive search", controls.exhaustive),
 )
 _TABLE = {method.id: method for method in _BUILT_IN}

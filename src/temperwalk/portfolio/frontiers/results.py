@@ -8,7 +8,7 @@ import numpy as np
 
 from temperwalk.files import atomic_writer
 from temperwalk.portfolio.results import Portfolio
-from temperwalk.tables import Row, check_table_path, csv_bytes, table_bytes
+from temperwalk.tables import Row, check_table_path, table_bytes
 
 _FIGURES = ("risk_aversion", "expected_return", "volatility", "variance", "objective")
 
@@ -75,14 +75,13 @@ class Frontier:
             for point in self.points
         ]
 
-    def as_csv(self) -> bytes:
-        """Return `rows` as a UTF-8 CSV file."""
+    def as_file(self, path: str | os.PathLike[str]) -> bytes:
+        """Return what `to_csv` would write to `path`."""
         rows = self.rows()
-        return csv_bytes(rows, list(rows[0]))
+        return table_bytes(path, rows, list(rows[0]))
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write `rows` to a CSV file, or to a workbook if `path` ends in .xlsx, whole or not at all."""
         check_table_path("path", path)
-        rows = self.rows()
         with atomic_writer(path, "wb") as stream:
-            stream.write(table_bytes(path, rows, list(rows[0])))
+            stream.write(self.as_file(path))

@@ -21,7 +21,7 @@ class Mandate:
 
     Attributes
     ----------
-    rules : CountLimits
+    limits : CountLimits
     labels : sequence
         The assets' labels, or ``range(n)``.
     held : list of int or None
@@ -30,7 +30,7 @@ class Mandate:
         The names of the other holdings.
     """
 
-    rules: CountLimits
+    limits: CountLimits
     labels: Sequence[Any]
     held: list[int] | None
     gone: list[Any]
@@ -76,7 +76,7 @@ class Mandate:
         limit = whole_number("max_replacements", max_replacements, 0)
         mandate._check_replacements(limit)
         growth = max(k - len(held) - len(gone), 0)  # Names that only fill the portfolio up replace nothing.
-        return attrs.evolve(mandate, rules=attrs.evolve(mandate.rules, most_fresh=min(limit + growth, k)))
+        return attrs.evolve(mandate, limits=attrs.evolve(mandate.limits, most_fresh=min(limit + growth, k)))
 
     def trades(self, members: Sequence[int]) -> tuple[list[Any], list[Any]]:
         """Return the names to buy and to sell. Each pair of a purchase and a sale is one replacement."""
@@ -88,48 +88,48 @@ class Mandate:
         return listed([self.labels[i] for i in np.flatnonzero(mask).tolist()])
 
     def _check_names(self) -> None:
-        rules = self.rules
-        if (both := rules.required & rules.banned).any():
+        limits = self.limits
+        if (both := limits.required & limits.banned).any():
             raise ValueError(f"include and exclude both name {self._named(both)}")
-        if (count := rules.required.sum()) > rules.k:
-            raise ValueError(f"include names {count} assets ({self._named(rules.required)}), but k is {rules.k}")
-        if (count := len(self.labels) - rules.banned.sum()) < rules.k:
-            raise ValueError(f"exclude leaves {count} of the {len(self.labels)} assets, but k is {rules.k}")
+        if (count := limits.required.sum()) > limits.k:
+            raise ValueError(f"include names {count} assets ({self._named(limits.required)}), but k is {limits.k}")
+        if (count := len(self.labels) - limits.banned.sum()) < limits.k:
+            raise ValueError(f"exclude leaves {count} of the {len(self.labels)} assets, but k is {limits.k}")
 
     def _check_groups(self, names: list[Any]) -> None:
-        rules, k = self.rules, self.rules.k
+        limits, k = self.limits, self.limits.k
         taken, offered = (
-            np.bincount(rules.group[m == 1], None, len(rules.most)) for m in (rules.required, 1 - rules.banned)
+            np.bincount(limits.group[m == 1], None, len(limits.most)) for m in (limits.required, 1 - limits.banned)
         )
         for g, name in enumerate(names):
-            least, most = rules.least[g], rules.most[g]
+            least, most = limits.least[g], limits.most[g]
             if least > offered[g]:
-                after = " after exclude" if rules.banned[rules.group == g].any() else ""
+                after = " after exclude" if limits.banned[limits.group == g].any() else ""
                 raise ValueError(f"min_per_group asks for {least} from {name!r}, which has only {offered[g]}{after}")
             if least > most:
                 raise ValueError(f"min_per_group asks for {least} from {name!r}, but max_per_group allows {most}")
             if taken[g] > most:
-                which = self._named(rules.required & (rules.group == g))
+                which = self._named(limits.required & (limits.group == g))
                 raise ValueError(f"include names {taken[g]} from {name!r} ({which}), but max_per_group allows {most}")
-        if (count := np.maximum(rules.least, taken).sum()) > k:
-            cause = "min_per_group and include together need" if count > rules.least.sum() else "min_per_group needs"
+        if (count := np.maximum(limits.least, taken).sum()) > k:
+            cause = "min_per_group and include together need" if count > limits.least.sum() else "min_per_group needs"
             raise ValueError(f"{cause} {count} assets, but k is {k}")
-        if (count := np.minimum(rules.most, offered).sum()) < k:
-            after = " after exclude" if rules.banned.any() else ""
+        if (count := np.minimum(limits.most, offered).sum()) < k:
+            after = " after exclude" if limits.banned.any() else ""
             groups = np.count_nonzero(offered[:-1])
             raise ValueError(f"max_per_group allows only {count} assets{after}, with {groups} groups, but k is {k}")
 
     def _check_replacements(self, limit: int) -> None:
-        rules = self.rules
-        bought, sold = self.trades(rules.greedy(np.argsort(rules.fresh, kind="stable")).tolist())
+        limits = self.limits
+        bought, sold = self.trades(limits.greedy(np.argsort(limits.fresh, kind="stable")).tolist())
         if (fewest := min(len(bought), len(sold))) <= limit:
             return
         causes = [f"{listed(self.gone)} left the universe"] if self.gone else []
-        if (sales := rules.banned & (1 - rules.fresh)).any():
+        if (sales := limits.banned & (1 - limits.fresh)).any():
             causes.append(f"exclude sells {self._named(sales)}")
-        if (purchases := rules.required & rules.fresh).any():
+        if (purchases := limits.required & limits.fresh).any():
             causes.append(f"include buys {self._named(purchases)}")
-        ungrouped = attrs.evolve(rules, least=0 * rules.least, most=np.full(len(rules.most), rules.k))
-        if rules.fresh[ungrouped.greedy(np.argsort(rules.fresh, kind="stable"))].sum() < len(bought):
+        ungrouped = attrs.evolve(limits, least=0 * limits.least, most=np.full(len(limits.most), limits.k))
+        if limits.fresh[ungrouped.greedy(np.argsort(limits.fresh, kind="stable"))].sum() < len(bought):
             causes.append("the holdings don't fit min_per_group or max_per_group")
         raise ValueError(f"max_replacements is {limit}, but the mandate needs at least {fewest}: {'; '.join(causes)}")

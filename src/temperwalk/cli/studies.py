@@ -1,15 +1,18 @@
-"""The flags and the report that the study commands share."""
+"""``temperwalk compare`` and ``validate``, and the flags and the report that ``budget`` shares with them."""
 
 import argparse
 from typing import Any
 
 from temperwalk.cli.overwriting import refuse_overwriting
-from temperwalk.cli.reading import names, whole_numbers
+from temperwalk.cli.problem import add_problem_arguments, has_input, load_lam, load_model
+from temperwalk.cli.reading import names, real_numbers, whole_numbers
 from temperwalk.cli.terminal import can_draw_progress, printable
+from temperwalk.study.comparison import compare, validate
 from temperwalk.study.core import PATH_OPTIONS
 from temperwalk.study.methods import method_ids
 from temperwalk.study.results import Study
 
+_TRIALS = ("methods", "seeds", "local_restarts", "max_sweeps", "engine", "target")
 _FILES = {
     "output": "Summary",
     "trials_output": "Trials",
@@ -51,10 +54,6 @@ def given(arguments: argparse.Namespace, *flags: str) -> dict[str, Any]:
     return {flag: value for flag in flags if (value := getattr(arguments, flag, None)) is not None}
 
 
-def trial_options(arguments: argparse.Namespace) -> dict[str, Any]:
-    return given(arguments, "methods", "seeds", "local_restarts", "max_sweeps", "engine", "target")
-
-
 def study_options(arguments: argparse.Namespace) -> dict[str, Any]:
     refuse_overwriting(arguments, PATH_OPTIONS)
     return given(arguments, *PATH_OPTIONS, "fresh", "jobs", "scheduler") | {"progress": can_draw_progress()}
@@ -66,3 +65,42 @@ def report(study: Study) -> int:
     for line in [*str(study).split("\n"), *([""] if files else []), *files]:
         print(printable(line))
     return int(all(trial["error"] and not trial["feasible"] for trial in study.trials))
+
+
+def add_compare(commands: Any) -> None:
+    summary = "Run several methods with several seeds, on generated problems or on your own."
+    parser = commands.add_parser("compare", help=summary, description=summary, allow_abbrev=False)
+    add_problem_arguments(parser, generated=True)
+    add_trial_arguments(parser, target="1e-12")
+    known = "the best known objective of each problem, where it is too large to enumerate"
+    parser.add_argument("--reference", type=real_numbers, metavar="A,B", help=known)
+    add_study_arguments(parser)
+    parser.set_defaults(run=_compare)
+
+
+def _compare(arguments: argparse.Namespace) -> int:
+    problems: dict[str, Any]
+    if has_input(arguments):
+        problems = {"models": dict([load_model(arguments)])}
+    else:
+        problems = {"asset_counts": arguments.asset_counts, "k": arguments.k, "lam": load_lam(arguments)}
+    options = given(arguments, *_TRIALS) | study_options(arguments)
+    return report(compare(**problems, reference=arguments.reference, **options))
+
+
+def add_validate(commands: Any) -> None:
+    summary = "Check methods against exhaustive search, on small generated problems."
+    parser = commands.add_parser("validate", help=summary, description=summary, allow_abbrev=False)
+    problems = parser.add_argument_group("problems")
+    problems.add_argument("--asset-counts", type=whole_numbers, metavar="N,N", help="from 2 to 16 (default: 4,6,8)")
+    problems.add_argument("--instance-seeds", type=whole_numbers, metavar="S,S", help="(default: 101,202,303)")
+    problems.add_argument("--k", type=int, help="how many assets to hold (default: half)")
+    problems.add_argument("--lam", type=float, help="the weight of risk: the risk aversion / K (default: 4)")
+    add_trial_arguments(parser, target="0.001")
+    add_study_arguments(parser)
+    parser.set_defaults(run=_validate)
+
+
+def _validate(arguments: argparse.Namespace) -> int:
+    problems = given(arguments, "asset_counts", "instance_seeds", "k", "lam")
+    return report(validate(**problems, **given(arguments, *_TRIALS), **study_options(arguments)))
