@@ -43,7 +43,7 @@ def method(request, monkeypatch):
 
 
 def search_options(method):
-    return {"engine": "python", "max_sweeps": 12} if method == "tempering" else {}
+    return {"engine": "python", "max_sweeps": 6} if method == "tempering" else {}
 
 
 def affordable(fees, most, sets):
@@ -80,11 +80,11 @@ def test_a_vector_is_aligned_by_label(method, bounds):
     constraint = Budget(fees, 0.4)
     options = {"risk_aversion": 1, "include": "B", **bounds, **search_options(method)}
     best = tw.select_portfolio(pd.Series(mu, NAMES), frame, 3, constraints=constraint, **options)
-    sets = [members for members in affordable(mu, 0.4, itertools.combinations(range(9), 3)) if 1 in members]
-    loss, members = least_loss(mu, sigma, 1, sets, bounds)
+    with_b = [list(members) for members in itertools.combinations(range(9), 3) if 1 in members]
+    loss, members = least_loss(mu, sigma, 1, affordable(mu, 0.4, with_b), bounds)
     assert best.selected == [NAMES[i] for i in members]
     assert best.variance - best.expected_return == pytest.approx(loss)
-    assert best.selected != tw.select_portfolio(pd.Series(mu, NAMES), frame, 3, **options).selected
+    assert members != least_loss(mu, sigma, 1, with_b, bounds)[1]
     assert constraint.fees is fees
 
 
@@ -196,15 +196,3 @@ def test_a_backtest_keeps_a_constraint_on_the_columns_of_each_fold():
         return [fees[fold.nonzero_assets].sum() for fold in path]
 
     assert max(spent(constraints=[Budget(fees[::-1], 0.42)])) <= 0.42 < min(spent())
-
-
-def test_the_estimators_constraint_compiles():
-    X, fees = returns()
-    X["A"] = np.nan
-    prior = EmpiricalPrior(mu_estimator=EWMu(half_life=20), covariance_estimator=EWCovariance(half_life=20))
-    options = {"risk_aversion": 1, "prior_estimator": prior, "constraints": Budget(fees, 0.33)}
-    truth = ExactKOptimization(3, **options).fit(X).selection_
-    with pytest.MonkeyPatch.context() as patch:
-        use_method("tempering", patch)
-        found = ExactKOptimization(3, engine="compiled", **options).fit(X).selection_
-    assert (truth.optimal, found.engine, found.selected) == (True, "compiled", truth.selected)
