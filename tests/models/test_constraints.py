@@ -78,7 +78,7 @@ def feasible_costs(kind, n, k, constraints, seed=0):
 def limits(n, k):
     return Mandate.of(
         range(n), k, include=[0], exclude=[5], groups=[i % 2 for i in range(n)], max_per_group=k - 1
-    ).rules
+    ).limits
 
 
 CASES = {
