@@ -82,3 +82,12 @@ def test_a_walk_leaves_the_callers_start_untouched(start):
     walker.make_step()
     assert walker.state().x.tolist() != [1, 0, 0, 1]
     assert array.tolist() == start
+
+
+def test_a_series_of_bits_goes_by_label_and_a_filtered_column_by_its_values():
+    model, bits = model_of([3, 2, 1, 0], 2), pd.Series({0: 0, 1: 1, 2: 0, 3: 1})
+    assert model.make_state(bits).x.tolist() == [1, 0, 1, 0]
+    assert tw.select_portfolio(dict.fromkeys([3, 2, 1, 0], 1), np.eye(4), 2, include=bits).selected == [3, 1]
+    assert model.make_state(pd.Series([3, 2, 1, 0])[1:3]).x.tolist() == [0, 1, 1, 0]
+    with pytest.raises(ValueError, match="'w'"):
+        model.make_state(bits.set_axis(list("wxyz")))

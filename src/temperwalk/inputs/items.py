@@ -89,7 +89,7 @@ class Universe:
         `is_vector` says whether a list of numbers holds a value for each item, rather than indices or labels. The
         names of a vector are `labels` itself.
         """
-        if is_frame(given):
+        if is_frame(given) and len(given.columns) != 1:
             raise ValueError(f"{option} must be names or a Series, not a whole table")
         values, keys = split_vector(given)
         if not (isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "biuf"):
@@ -102,7 +102,7 @@ class Universe:
             return as_list(keys), values
         if not len(values) or not is_vector(values):
             return as_list(values), None
-        if keys is not None and all(self.find(key) is not None for key in keys):
+        if keys is not None and (not self._numbered or all(key in self._exact for key in keys)):
             return keys, values
         if len(values) != len(self.labels):
             lengths = f"length {len(self.labels)}, not {len(values)}"
@@ -180,6 +180,8 @@ def start_mask(start: Any, n: int, labels: Labels | None, k: int | None = None, 
 
     if not np.iterable(start) or isinstance(start, str):
         raise ValueError(f"a start must be a flat list of items or a mask, not {start!r}")
+    if k is not None and hasattr(start, "isin") and not np.isin(column := split_vector(start)[0], (0, 1)).all():
+        start = column  # a column of members, whatever its index
     universe = Universe(labels or range(n), noun="one of the labels")
     names, values = universe.split("the start", start, is_vector)
     ones = np.ones(len(names), bool) if values is None else _ones(np.asarray(values), low)
