@@ -13,7 +13,6 @@ Path = tuple[Any, ...]
 Parts = Callable[[Any], dict[Any, Any]]
 OPAQUE = (type, enum.Enum, types.ModuleType, types.FunctionType, types.MethodType)
 SCALARS = (int, float, complex, str, bytes, np.generic)
-_UNSET = object()
 
 
 @functools.lru_cache(maxsize=256)
@@ -25,7 +24,10 @@ def _slots(cls: type) -> tuple[str, ...]:
 def attributes(obj: object) -> dict[str, Any]:
     """Return the instance attributes of `obj`, from its slots and its dictionary."""
     names = _slots(type(obj))  # type: ignore[arg-type]
-    found = {name: value for name in names if (value := getattr(obj, name, _UNSET)) is not _UNSET}
+    try:
+        found = {name: getattr(obj, name) for name in names}
+    except AttributeError:
+        found = {name: getattr(obj, name) for name in names if hasattr(obj, name)}
     found.update(getattr(obj, "__dict__", ()))
     return found
 

@@ -67,13 +67,15 @@ class Array(Layout):
         return "q" * (2 + 2 * self.ndim)
 
     def pack(self, value: Any, packed: PackedStruct, words: list[Any]) -> None:
-        if type(value) is not np.ndarray or value.dtype != self.dtype or value.ndim != self.ndim:
+        if type(value) is not np.ndarray or value.ndim != self.ndim:
             raise MismatchError
-        flags = value.flags
+        flags, dtype = value.flags, value.dtype
         if flags.c_contiguous != self.contiguous or flags.writeable != self.writeable or not flags.aligned:
             raise MismatchError
+        if dtype is not self.dtype and dtype != self.dtype:
+            raise MismatchError
         packed.keep.append(value)
-        words += (data_address(value), value.size, *value.shape, *value.strides)
+        words += (data_address(value), value.size) + value.shape + value.strides  # noqa: RUF005
 
 
 @attrs.frozen

@@ -11,11 +11,12 @@ import numpy as np
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+_word_at, _HEADER_BYTES = ctypes.c_ssize_t.from_address, object.__basicsize__
 
 
 def _first_field(array: np.ndarray) -> int:
     """Read the data pointer from NumPy's C struct, in a fifth of the time that ``array.ctypes`` takes."""
-    return ctypes.c_ssize_t.from_address(id(array) + object.__basicsize__).value
+    return _word_at(id(array) + _HEADER_BYTES).value
 
 
 _PROBE = np.zeros(2)[1:]

@@ -53,7 +53,10 @@ def leaves(value: Any, holder: Any = None, name: str = "") -> list[tuple[Any, st
         return [leaf for item in value for leaf in leaves(item, value)]
     found: list[tuple[Any, str, Any]] = []
     for key, part in sorted(attributes(value).items()):
-        found += [(value, key, part)] if isinstance(part, _LEAVES) else leaves(part, value, key)
+        if isinstance(part, _LEAVES):
+            found.append((value, key, part))
+        else:
+            found += leaves(part, value, key)
     return found or [(holder, name, value)]
 
 
@@ -69,8 +72,14 @@ def _as_array(leaf: Any) -> np.ndarray:
 
 def size_of(state: Any) -> tuple[int, int]:
     """Return the length of a state's largest array, and the bytes in all of it."""
-    arrays = _arrays(state)
-    return max([array.size for array in arrays]), sum([array.nbytes for array in arrays])
+    longest = total = 0
+    for _, _, leaf in leaves(state):
+        if type(leaf) in (float, int):
+            longest, total = longest or 1, total + 8
+        else:
+            array = leaf if type(leaf) is np.ndarray else _as_array(leaf)
+            longest, total = max(longest, array.size), total + array.nbytes
+    return longest, total
 
 
 @compiled_as("same_content")
