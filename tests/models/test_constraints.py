@@ -156,7 +156,8 @@ def test_a_sample_visits_every_island_and_nothing_else():
 def test_both_engines_take_one_path_under_several_classes():
     sizes = np.arange(40) % 7
     model = build("dense", 40, 8, [ExactSize(sizes, 22), limits(40, 8), Budget(market(40)[0], 1.1)])
-    slow, fast = (tw.ParallelTempering(model, engine=e).solve(max_sweeps=10, top=5) for e in ("python", "compiled"))
+    solvers = (tw.ParallelTempering(model, temperatures=[0.01, 0.1], engine=e) for e in ("python", "compiled"))
+    slow, fast = (solver.solve(max_sweeps=20, top=5) for solver in solvers)
     assert fast.engine == "compiled"
     assert [each.state.members.tolist() for each in slow.top] == [each.state.members.tolist() for each in fast.top]
     assert slow.diagnostics["acceptance_rates"] == fast.diagnostics["acceptance_rates"]

@@ -12,7 +12,7 @@ from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.graph import attributes
 from temperwalk.engine.plan import newest_programs
 from temperwalk.engine.records import Record, clone, copy_record, same_content, size_of
-from temperwalk.engine.sources import compiled_as
+from temperwalk.engine.sources import compiled_as, out_of_line
 
 __all__ = [
     "Binding",
@@ -30,6 +30,7 @@ __all__ = [
     "for_another_thread",
     "has_numba",
     "newest_programs",
+    "out_of_line",
     "private_copy",
     "same_content",
     "size_of",

@@ -236,6 +236,12 @@ def _is_global_random(value: Any, paths: frozenset[tuple[str, ...]]) -> bool:
     return module.startswith("numpy.random") or module == "random"
 
 
+def out_of_line(function: Function) -> Function:
+    """Let compiled code call a large function that has many callers, in place of compiling a copy into each."""
+    function.__out_of_line__ = True  # type: ignore[attr-defined]
+    return function
+
+
 def compiled_as(loop: Callable[..., Any] | str) -> Callable[[Function], Function]:
     """Make compiled code call `loop` wherever it calls the decorated function.
 

@@ -139,7 +139,7 @@ def dispatcher_for(source: Source, checked: bool) -> Any:
         pipeline_class=Pipeline,
         boundscheck=checked and not source.trusted,
         error_model="numpy",
-        forceinline=True,
+        forceinline=not hasattr(function, "__out_of_line__"),
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
     )

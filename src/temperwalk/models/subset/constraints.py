@@ -8,7 +8,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from temperwalk.engine import attributes
+from temperwalk.engine import attributes, out_of_line
 from temperwalk.engine.raising import raise_showing
 from temperwalk.inputs.labels import Labels, is_frame
 from temperwalk.markov.model import ModelError, number_or_nan
@@ -152,12 +152,14 @@ class AllOf:
             return own + self.tail.violation(members)
         return own
 
+    @out_of_line
     def fill_totals(self, members: np.ndarray, totals: np.ndarray) -> None:
         if self.start < self.stop:
             copy_numbers(totals[self.start : self.stop], self.head.totals(members))
         if self.tail is not None:
             self.tail.fill_totals(members, totals)
 
+    @out_of_line
     def violation_after_swap(self, members: np.ndarray, totals: np.ndarray, old: int, new: int) -> float:
         own = _checked(self.head.violation_after_swap(members, totals[self.start : self.stop], old, new), members)
         if self.tail is not None:

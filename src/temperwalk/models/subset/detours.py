@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import copy_record
+from temperwalk.engine import copy_record, out_of_line
 from temperwalk.markov.model import ModelError, checked_difference
 from temperwalk.markov.walker import Walker
 from temperwalk.models.cheapest import PLACES
@@ -134,6 +134,7 @@ class Detours:
 
     swaps: Swaps
 
+    @out_of_line
     def make(self, model: "SubsetModel", walker: Walker, searching: bool) -> None:
         swaps, state, rng = self.swaps, walker.replica.state, walker.rng
         if searching:
@@ -147,6 +148,7 @@ class Detours:
             self._offer(model, walker, path[:length])
             swaps.relax(state, False)
 
+    @out_of_line
     def _offer(self, model: "SubsetModel", walker: Walker, path: np.ndarray) -> None:
         """Let the walker decide on the swaps in `path` as one move, priced by the model's `cost_difference`."""
         state, total, made = walker.replica.state, 0.0, 0
@@ -164,10 +166,12 @@ class Detours:
                 made += 1
         self._undo(model, state, path[:made])
 
+    @out_of_line
     def _undo(self, model: "SubsetModel", state: Any, path: np.ndarray) -> None:
         for step in range(len(path) - 1, -1, -1):  # A swap of two positions is its own inverse.
             model.apply_transition(state, model._transition(path[step, 0], path[step, 1]))
 
+    @out_of_line
     def _wander(self, state: Subset, rng: np.random.Generator, path: np.ndarray) -> int:
         """Propose the feasible set that a walk on the violation comes back to, and return the length of the `path`.
 
@@ -193,6 +197,7 @@ class Detours:
         number_places(state.places, selected, unselected)
         return length if last and power * math.log(first / last) <= rng.standard_exponential() else 0
 
+    @out_of_line
     def _repair(self, model: "SubsetModel", state: Any, rng: np.random.Generator, path: np.ndarray) -> int:
         """Make a cheap infeasible swap, and then the best swaps under a rising penalty until the set is feasible.
 

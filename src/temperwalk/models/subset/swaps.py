@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import compiled_as, copy_record
+from temperwalk.engine import compiled_as, copy_record, out_of_line
 from temperwalk.models.subset.constraints import AllOf
 from temperwalk.models.subset.kernels import number_places, replace_sorted, split
 from temperwalk.models.subset.limits import CountLimits
@@ -92,6 +92,7 @@ class KeptLimits:
         by_group = np.argsort(groups, kind="stable")
         return cls(limits, groups, by_group, np.searchsorted(groups[by_group], np.arange(len(limits.most) + 1)))
 
+    @out_of_line
     def note_swap(self, counts: np.ndarray, blocked: np.ndarray, pivot: int, partner: int) -> None:
         limits = self.limits
         for group, step in (limits.group[pivot], -1), (limits.group[partner], 1):
@@ -241,6 +242,7 @@ class Swaps:
             return self.kept.limits.allows_swap(state.constraint_cache.counts, pivot, partner)
         return True
 
+    @out_of_line
     def violation_after(self, state: Subset, first: int, second: int) -> float:
         """Return the violation of the checked constraints after a member and an outsider, in any order, are swapped."""
         if self.checked is not None:
