@@ -68,6 +68,12 @@ def test_what_a_subclass_of_a_walker_keeps(names, expected):
     assert shortcuts(redefining(tw.Metropolis, *names), tw.QuboModel(np.eye(3))) == expected
 
 
+def test_flips_are_priced_one_at_a_time_under_a_walkers_own_thresholds():
+    kind = redefining(tw.Metropolis, "draw_threshold")
+    assert shortcuts(kind, tw.QuboModel(np.eye(3))) == ["scan"]
+    assert shortcuts(kind, tw.ExactKQuadraticModel(np.eye(4), np.ones(4), 2)) == ["scan", ROWS]
+
+
 def test_plain_random_proposals_are_no_shortcut():
     assert shortcuts(tw.Metropolis, Ring()) == shortcuts(tw.Tabu, Ring()) == []
 

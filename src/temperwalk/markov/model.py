@@ -117,6 +117,10 @@ class RowModel(Model):
         own_hook = overridden(cls, cls.row_hook, since="row_hook")
         cls.vectorised_rows = bool(own_hook) and not overridden(cls, *_COSTS, since=cls.row_hook)
 
+    def scans_rows(self, walker: Any) -> bool:
+        """Whether a scan for this walker prices whole rows with the class's own hook."""
+        return self.vectorised_rows
+
 
 def bypasses(model: Model, shortcut: str, *others: str) -> bool:
     """Whether the method `shortcut` would leave out a subclass's cost, its moves or any of the `others`."""
@@ -125,10 +129,6 @@ def bypasses(model: Model, shortcut: str, *others: str) -> bool:
     if isinstance(model, RowModel) and not overridden(model, shortcut, since="row_hook"):
         return model.vectorised_rows and bool(overridden(model, *_COSTS, since=model.row_hook))
     return bool(overridden(model, *_COSTS, since=shortcut))
-
-
-def row_shortcuts(model: Model) -> list[str]:
-    return ["vectorised rows"] if getattr(model, "vectorised_rows", False) else []
 
 
 def cost_or_inf(model: Model, state: Any) -> float:

@@ -8,7 +8,7 @@ import attrs
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.listing import can_list
-from temperwalk.markov.model import checked_difference, row_shortcuts
+from temperwalk.markov.model import RowModel, checked_difference
 from temperwalk.markov.neighbourhoods import Listed, Sampled
 from temperwalk.markov.walker import Walker
 
@@ -69,7 +69,10 @@ class Tabu(Walker):
         super().join(archive, searching, sweep_size)
 
     def shortcuts(self) -> list[str]:
-        return ["listing", *row_shortcuts(self.model)] if isinstance(self.neighbourhood, Listed) else []
+        if not isinstance(self.neighbourhood, Listed):
+            return []
+        by_rows = isinstance(self.model, RowModel) and self.model.vectorised_rows
+        return ["listing", "vectorised rows"] if by_rows else ["listing"]
 
     def accept(self, cost_diff: float) -> bool:
         """Accept any move that the search has chosen."""

@@ -14,13 +14,13 @@ from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.model import (
     Model,
     ModelError,
+    RowModel,
     check_difference,
     checked_cost,
     checked_difference,
     checked_log_ratio,
     has_order,
     random_start,
-    row_shortcuts,
     sweep_size_of,
 )
 from temperwalk.markov.overrides import overridden
@@ -173,7 +173,8 @@ class Walker(abc.ABC):
     def shortcuts(self) -> list[str]:
         """Name what it uses in place of single random proposals, now that it has joined a solver."""
         if self.scans():
-            return ["scan", *row_shortcuts(self.model)]
+            by_rows = isinstance(self.model, RowModel) and self.model.scans_rows(self)
+            return ["scan", "vectorised rows"] if by_rows else ["scan"]
         own_steps = overridden(self, "make_step", since=Walker)
         return ["ordered moves"] if self._ordered and not own_steps else []
 

@@ -125,6 +125,9 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
     def scan_size(self) -> int:
         return self.n
 
+    def scans_rows(self, walker: Walker) -> bool:
+        return self.vectorised_rows and len(walker.threshold_table()) > 0
+
     def scan(self, state: Bits, walker: Walker, position: int, stop: int) -> tuple[int, int]:
         """Run along the variables to the next flip that is under its threshold."""
         if position == 0:
