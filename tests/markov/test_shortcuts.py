@@ -74,6 +74,12 @@ def test_flips_are_priced_one_at_a_time_under_a_walkers_own_thresholds():
     assert shortcuts(kind, tw.ExactKQuadraticModel(np.eye(4), np.ones(4), 2)) == ["scan", ROWS]
 
 
+def test_new_thresholds_do_not_skip_a_parents_own_rule():
+    model = tw.QuboModel(np.eye(3))
+    for parent, expected in (("accept",), ["ordered moves"]), (("accept", "draw_threshold"), ["scan"]):
+        assert shortcuts(redefining(redefining(tw.Metropolis, *parent), "draw_threshold"), model) == expected
+
+
 def test_plain_random_proposals_are_no_shortcut():
     assert shortcuts(tw.Metropolis, Ring()) == shortcuts(tw.Tabu, Ring()) == []
 

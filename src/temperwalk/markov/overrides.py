@@ -15,3 +15,8 @@ def overridden(owner: object, *names: str, since: type | str) -> list[str]:
             if name in namespace:
                 found.append(name)
     return [name for name in names if name in found] if found else found
+
+
+def defined_beside(owner: object, name: str, other: str) -> bool:
+    """Whether the class that last defined the method `name`, or else the object itself, defined `other` too."""
+    return other in next(vars(base) for base in (owner, *type(owner).__mro__) if name in vars(base))

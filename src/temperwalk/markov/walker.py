@@ -23,7 +23,7 @@ from temperwalk.markov.model import (
     random_start,
     sweep_size_of,
 )
-from temperwalk.markov.overrides import overridden
+from temperwalk.markov.overrides import defined_beside, overridden
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole, can_scan
 
 TABLE_SIZE = 2048
@@ -88,7 +88,7 @@ class Walker(abc.ABC):
         """Decide on a move that changes the cost by `cost_diff`."""
 
     def draw_threshold(self) -> float:
-        """Draw a cost difference under which `accept` would pass a move. With this method, the walker can scan."""
+        """Draw a cost difference under which `accept` would pass a move. A class that defines both can scan."""
         raise NotImplementedError
 
     def threshold_table(self) -> np.ndarray:
@@ -163,7 +163,7 @@ class Walker(abc.ABC):
     def may_scan(self) -> bool:
         """Whether the model's scan, against this walker's thresholds, may stand in for its steps."""
         own_steps = overridden(self, "make_step", "make_sweep", since=Walker)
-        own_rule = overridden(self, "accept", since="draw_threshold")
+        own_rule = not defined_beside(self, "accept", "draw_threshold")  # Later thresholds needn't be its whole rule.
         return not (own_steps or own_rule) and can_scan(self.model, self.is_metropolis())
 
     def scans(self) -> bool:
