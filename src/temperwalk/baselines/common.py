@@ -86,9 +86,11 @@ class Starts:
 
 def checked_model(mu: Any, sigma: Any, lam: float, k: int) -> ExactKPortfolioModel:
     try:
-        return ExactKPortfolioModel(mu, sigma, lam, k)
+        model = ExactKPortfolioModel(mu, sigma, lam, k)
     except ValueError as error:  # The parameter has a capital letter here.
         raise ValueError(str(error).replace("sigma", "Sigma")) from None
+    model._full_gradient = None  # Sums go over the members at any k, so that the baselines round as they always have.
+    return model
 
 
 def search_for(
