@@ -128,6 +128,21 @@ def test_a_broken_contract_is_named(first_stage, cause):
         solver.solve()
 
 
+def test_a_solver_that_skips_our_constructor_is_told():
+    class Bare(BasinHopping):
+        def __init__(self, model):
+            self.model = model
+
+    with pytest.raises(TypeError, match=r"Bare.__init__ must call super"):
+        Bare(Spins()).solve()
+
+
+def test_a_solver_may_give_its_options_everyday_names():
+    solver = BasinHopping(Spins(), engine="python")
+    solver.search, solver.stream, solver.walker_count = "wide", None, 4
+    assert solver.solve(max_sweeps=2).stop_reason == "max_sweeps"
+
+
 def test_differences_that_do_not_add_up_are_caught():
     class SlightlyOff(Spins):
         def cost_difference(self, state, transition):

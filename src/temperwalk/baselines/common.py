@@ -103,7 +103,7 @@ def search_for(
         callback(improvement.state.x, details())  # type: ignore[misc]
 
     limits = Limits(max_sweeps=sweeps)
-    search = solver.search(
+    search = solver.make_search(
         [run], limits, time.perf_counter(), callback=callback and report, every_improvement=bool(callback)
     )
     if search.complete() == "interrupted":

@@ -176,7 +176,7 @@ def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) ->
         )
     spent = time.perf_counter() - started
     if reason and reason != "too_many_checks":
-        states = states or [random_start(model, solver.stream(0))[0]]
+        states = states or [random_start(model, solver.make_rng(0))[0]]
         search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
         return sorted(states, key=model.cost)[:top], search | {"stop_reason": reason, "seconds": spent}
     options["time_limit"] = time_limit and max(time_limit - spent, time_limit / 100)

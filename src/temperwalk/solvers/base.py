@@ -130,6 +130,8 @@ class Solver(abc.ABC):
         -------
         Result
         """
+        if not hasattr(self, "executor"):
+            raise TypeError(f"{type(self).__name__}.__init__ must call super().__init__(model, **options)")
         started, limits = time.perf_counter(), Limits(time_limit, target_cost, max_sweeps, self.is_finite())
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be callable, not {callback!r}")
@@ -145,7 +147,7 @@ class Solver(abc.ABC):
             if interval != _CHECKPOINT_SECONDS:
                 warn_of_no_effect("checkpoint_interval", "there is no checkpoint")
             runs = self._make_runs(replicas, top, limits, started + limits.seconds)
-            search = self.search(runs, limits, started, **options)
+            search = self.make_search(runs, limits, started, **options)
         else:
             search = self._saved_search(Checkpoint.at(checkpoint, interval, self, top), replicas, top, limits, options)
         if (self.workers or 1) > 1 and (len(search.runs) if checkpoint else self._run_count(limits)) == 1:
@@ -216,11 +218,11 @@ class Solver(abc.ABC):
             raise TypeError(f"walker must make a temperwalk.Walker, not a {type(walker).__name__}")
         return walker
 
-    def stream(self, index: int) -> np.random.Generator:
+    def make_rng(self, index: int) -> np.random.Generator:
         """Return the random stream of one run."""
         return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=(index,))))
 
-    def walker_count(self, run: Run) -> int:
+    def count_walkers(self, run: Run) -> int:
         """Return about how many walkers, or members of a population, make each sweep of a run."""
         return len(run.stage.walkers)
 
@@ -228,13 +230,13 @@ class Solver(abc.ABC):
         """Return about how long a run's first round takes in Python, if that is far more than its steps suggest."""
         return 0.0
 
-    def search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
+    def make_search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
         """Return the run loop for `runs`."""
         self._runs = runs
         sweep_size = runs[0].stage.active_walkers()[0].steps_per_sweep()
         sweeps = min(limits.max_sweeps or (UNLIMITED if limits.time_limit else _USUAL_SWEEPS), UNLIMITED)
         family = type(self), type(self.model), self.walker if isinstance(self.walker, type) else type(self.walker)
-        steps, opening = sweeps * sweep_size * self.walker_count(runs[0]), self.opening_seconds(runs[0])
+        steps, opening = sweeps * sweep_size * self.count_walkers(runs[0]), self.opening_seconds(runs[0])
         engine = Engine(self.engine, family, len(runs) * steps, limits.seconds, len(runs) * opening)
         options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
         return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
@@ -244,7 +246,7 @@ class Solver(abc.ABC):
         for name in ("runs", "workers", "executor"):
             if getattr(self, name) not in (None, 1):
                 warn_of_no_effect(name, "sample() makes one run, in the calling thread")
-        search = self.search([run], limits, started, progress=progress)
+        search = self.make_search([run], limits, started, progress=progress)
         search.reason = None  # Even a lone state is sampled.
         return search.complete(), self._circumstances(search)
 
@@ -273,7 +275,7 @@ class Solver(abc.ABC):
             runs = self._make_runs(starts, top, limits, math.inf)
         elif starts and starts[0].cost < min(history["best"].cost, runs[0].archive.best_cost):
             runs[0].archive.offer(starts[0])
-        search = self.search(runs, limits, time.perf_counter(), checkpoint=checkpoint, **options, **history)
+        search = self.make_search(runs, limits, time.perf_counter(), checkpoint=checkpoint, **options, **history)
         checkpoint.save(runs, search.history())  # Whatever would keep it from being saved shows before any work.
         search.started = time.perf_counter()
         return search
@@ -298,7 +300,7 @@ class Solver(abc.ABC):
                 break
             first = index % max(len(starts), 1)  # Each run begins with another of the starts.
             states = [start.state for start in starts[first:] + starts[:first]]
-            runs.append(self.make_run(self._next_model(runs), self.stream(index), states, top))
+            runs.append(self.make_run(self._next_model(runs), self.make_rng(index), states, top))
         for start in starts:
             if start.cost < runs[0].archive.threshold:
                 runs[0].archive.offer(start)

@@ -193,7 +193,7 @@ class PopulationAnnealing(Solver):
                 "log Z would be biased; ParallelTempering(model).sample needs no such draws"
             )
         started, temperature = time.perf_counter(), real_number("temperature", temperature, COLDEST)
-        stage = Stage([self.first_walker(self.model, self.stream(0), [], 1, searching=False)])
+        stage = Stage([self.first_walker(self.model, self.make_rng(0), [], 1, searching=False)])
         dwell, share = self.sweeps or _SAMPLING_SWEEPS, self.effective_share or _SAMPLING_SHARE
         run = PopulationRun.at(stage, searching=False, dwell=dwell, share=share)
         run.begin(self, temperature)
@@ -218,7 +218,7 @@ class PopulationAnnealing(Solver):
     def first_stage(self, walker: Walker) -> Stage:
         return PilotRun.start(walker)
 
-    def walker_count(self, run: Run) -> int:
+    def count_walkers(self, run: Run) -> int:
         return self.population
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:

@@ -24,7 +24,7 @@ def greedy_start(model: Any, seed: int) -> np.ndarray:
 
 def random_start(model: ExactKQuadraticModel, seed: int) -> np.ndarray:
     """Return the selection that every solver's first run begins with."""
-    return model.random_state(ParallelTempering(model, seed=seed).stream(0)).x
+    return model.random_state(ParallelTempering(model, seed=seed).make_rng(0)).x
 
 
 def baseline(run: Callable[..., ClassicalResult], public: Any, model: Any, ask: Request) -> ClassicalResult:

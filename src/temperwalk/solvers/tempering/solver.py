@@ -67,7 +67,7 @@ class ParallelTempering(Solver):
     def walkers(self) -> list[Walker]:
         """One walker for each temperature, coldest first: those of the first run of the last search."""
         if not self._runs and self.temperatures is not None:
-            self._runs = [self.make_run(self.model, self.stream(0), [], 1)]
+            self._runs = [self.make_run(self.model, self.make_rng(0), [], 1)]
         if not self._runs:
             return []
         run = cast(TemperingRun, self._runs[0])
@@ -113,7 +113,7 @@ class ParallelTempering(Solver):
             warn_of_no_effect("polish", "sampling takes no shortcuts")
         options = {"n_samples": n_samples, "burn_in": burn_in, "thin": thin, "keep_states": keep_states}
         states = [start.state for start in checked_starts(self.model, starts)]
-        run = self._open(SamplingRun, self.model, self.stream(0), states, 1, searching=False, **options)
+        run = self._open(SamplingRun, self.model, self.make_rng(0), states, 1, searching=False, **options)
         limits = Limits(max_sweeps=burn_in + sweeps, finite=True)
         reason, circumstances = self.complete_sampling(run, limits, started, progress)
         if not isinstance(ladder := run.stage, RecordingLadder) or not ladder.taken:
@@ -135,7 +135,7 @@ class ParallelTempering(Solver):
     def first_stage(self, walker: Walker) -> Stage:
         return PilotRun.start(walker)
 
-    def walker_count(self, run: Run) -> int:
+    def count_walkers(self, run: Run) -> int:
         return FIRST_SLOTS if self.temperatures is None else len(self.temperatures)
 
     def opening_seconds(self, run: Run) -> float:
