@@ -41,7 +41,9 @@ def build(kind, extra, n, k, constraints=(), seed=0):
         "factor": (tw.FactorPortfolioModel, (mu, loadings, specific, 1.0, k)),
         "weighted": (tw.WeightedPortfolioModel, (mu, sigma, 4.0, k, 0.05)),
     }[kind]
-    model = (type("Own", (extra, parent), {"__module__": __name__}) if extra else parent)(*arguments, constraints=constraints)
+    model = (type("Own", (extra, parent), {"__module__": __name__}) if extra else parent)(
+        *arguments, constraints=constraints
+    )
     model.fees = np.random.default_rng(seed + 1).random(n) / 4
     return model
 
