@@ -168,17 +168,39 @@ def test_a_constrained_model_keeps_the_contract(kind):
     tw.testing.check_model(build(kind, 14, 4, [Budget(market(14)[0], 0.5), limits(14, 4)]), steps=30, walks=2)
 
 
-def test_a_subclass_that_never_calls_our_cost_keeps_the_constraints():
-    class Own(tw.ExactKQuadraticModel):
-        def cost(self, state):
-            return -float(state.members.sum())
+class OwnCost(tw.ExactKQuadraticModel):
+    def cost(self, state):
+        return -float(state.members.sum())
 
-        def cost_difference(self, state, transition):
-            return float(state.selected[transition[0]] - state.unselected[transition[1]])
+    def cost_difference(self, state, transition):
+        return float(state.selected[transition[0]] - state.unselected[transition[1]])
 
-    model = Own(np.zeros((8, 8)), np.zeros(8), 3, constraints=[Budget(np.arange(8), 10)])
+
+class OwnProposals(OwnCost):
+    def random_transition(self, state, rng):
+        return rng.integers(3), rng.integers(5)
+
+
+class OwnStarts(OwnCost):
+    def random_state(self, rng):
+        return self.selection(rng.permutation(8)[:3] if rng.random() < 0.2 else np.arange(5, 8))
+
+
+@pytest.mark.parametrize("cls", [OwnCost, OwnProposals, OwnStarts])
+def test_a_subclass_that_never_calls_our_cost_keeps_the_constraints(cls):
+    model = cls(np.zeros((8, 8)), np.zeros(8), 3, constraints=[Budget(np.arange(8), 10)])
     solver = tw.ParallelTempering(model, temperatures=[1.0], engine="python")
     assert solver.solve(max_sweeps=30).cost == solver.sample(50, burn_in=0).costs.min() == -10
+
+
+def test_moves_of_another_kind_that_break_a_constraint_are_an_error():
+    class OwnMoves(OwnProposals):
+        def apply_transition(self, state, transition):
+            super().apply_transition(state, transition)
+
+    model = OwnMoves(np.zeros((8, 8)), np.zeros(8), 3, constraints=[Budget(np.arange(8), 10)])
+    with pytest.raises(tw.ModelError, match="infeasible"):
+        tw.SimulatedAnnealing(model, engine="python").solve(max_sweeps=30)
 
 
 def test_a_rare_feasible_set_is_found_by_descent():
@@ -249,6 +271,19 @@ def test_labelled_attributes_are_put_in_the_models_order(fees):
     model = tw.ExactKPortfolioModel({"a": 0.1, "b": 0.2, "c": 0.3}, np.eye(3), 1, 2, constraints=given)
     assert model.constraints[0].fees.tolist() == [1, 2, 3]
     assert given.fees is fees
+
+
+def test_constraints_within_a_constraint_are_aligned():
+    class Either(tw.Constraint):
+        def __init__(self, first, *rest):
+            self.first, self.rest = first, rest
+
+        def violation(self, members):
+            return min(self.first.violation(members), self.rest[0].violation(members))
+
+    fees = pd.Series([9.0, 1.0, 1.0])  # Read by position, these would rule out 2 and let in 0.
+    either = Either(Budget(fees, 1), Budget(fees, 2))
+    assert tw.select_portfolio({2: 0.2, 1: 0.1, 0: 0.3}, np.eye(3), 1, constraints=either).selected == [2]
 
 
 def test_a_labelled_matrix_is_aligned_on_both_axes():

@@ -176,12 +176,12 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
 
     def _aligned(self, X: Any) -> "ExactKOptimization":
         """Return a copy whose inputs skfolio will read as `fit` did. It takes a Series by position, not by label."""
-        twin, labels = copy.copy(self), _labels(X)
+        aligned, labels = copy.copy(self), _labels(X)
         if isinstance(X, priors.ReturnDistribution) and hasattr(self, "feature_names_in_"):
             labels = list(self.feature_names_in_)
         for name in _BY_ASSET:
-            setattr(twin, name, by_asset(name, getattr(self, name), labels))
-        return twin
+            setattr(aligned, name, by_asset(name, getattr(self, name), labels))
+        return aligned
 
     def _charges(self, labels: Sequence[Any], previous: np.ndarray) -> np.ndarray:
         """Return what fees and trading take from each asset's expected return, if it is chosen."""

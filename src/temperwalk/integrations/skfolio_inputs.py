@@ -60,6 +60,9 @@ class ConstraintOnColumns(Constraint):
     whole: Constraint
     offered: np.ndarray
 
+    def aligned(self, labels: Any, n: int) -> "ConstraintOnColumns":
+        return self  # `whole` is aligned with all the columns.
+
     def violation(self, members: np.ndarray) -> float:
         return self.whole.violation(self.offered[members])
 

@@ -68,6 +68,10 @@ class Model(abc.ABC):
         """Whether a move is forbidden although `cost_difference` doesn't say so."""
         return False
 
+    def state_breaks_constraints(self, state: Any) -> bool:
+        """Whether a state is infeasible although `cost` doesn't say so. This always runs in Python."""
+        return False
+
     def make_detour(self, walker: Any, searching: bool) -> None:  # noqa: B027
         """Offer a walker that has ended a sweep a move through infeasible states, exactly unless it is `searching`."""
 
@@ -134,7 +138,7 @@ def bypasses(model: Model, shortcut: str, *others: str) -> bool:
 def cost_or_inf(model: Model, state: Any) -> float:
     """Return ``model.cost(state)``, which has to be a finite number or +inf."""
     with np.errstate(over="ignore", invalid="ignore"):
-        cost = model.cost(state)
+        cost = math.inf if model.state_breaks_constraints(state) else model.cost(state)
     try:
         if math.isfinite(cost) or cost == math.inf:
             return float(cost)

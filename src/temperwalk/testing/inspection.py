@@ -84,7 +84,8 @@ class Inspection:
         if state is None:
             self.fail("random_state", "returned None instead of a state")
         self.single |= has_single_precision(state)
-        if self.number("cost", state, allowed=(math.inf,)) < math.inf:
+        cost = self.number("cost", state, allowed=(math.inf,))
+        if cost < math.inf and not self.model.state_breaks_constraints(state):
             return state
         try:
             return random_start(self.model, self.rng)[0]

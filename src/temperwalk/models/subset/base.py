@@ -41,6 +41,7 @@ class SubsetModel(RowModel, ScanningModel):
     _swaps: Swaps = attrs.field(init=False, repr=False)
     _draws: FeasibleDraws | None = attrs.field(init=False, repr=False)
     _detours: Detours | None = attrs.field(init=False, repr=False)
+    _rechecks: bool | None = attrs.field(init=False, repr=False)  # A subclass's `cost_difference` may never call ours.
 
     row_hook = "swap_costs"
     _steps_an_item = 2
@@ -63,6 +64,8 @@ class SubsetModel(RowModel, ScanningModel):
         self._draws = FeasibleDraws.of(self._swaps, k, limits) if limits or checked else None
         plain_moves = self._draws and not overridden(self, "random_transition", "log_proposal_ratio", since=SubsetModel)
         self._detours = Detours(self._swaps) if plain_moves else None
+        are_swaps = plain_moves or (self._draws and not overridden(self, "apply_transition", since="_swap_cost"))
+        self._rechecks = looped if are_swaps else None
 
     def _may_pivot_on_outsiders(self) -> bool:
         """A subclass with a scan or a listing of its own counts on a row for each member."""
@@ -90,6 +93,9 @@ class SubsetModel(RowModel, ScanningModel):
 
     def cost(self, state: Any) -> float:
         return math.inf if self._swaps.is_infeasible(state) else self._set_cost(state)
+
+    def state_breaks_constraints(self, state: Any) -> bool:
+        return bool(self._swaps.looped) and isinstance(state, Subset) and self._swaps.is_infeasible(state)
 
     def draws_uniformly(self) -> bool:
         return self._draws is None or self._draws.is_uniform()
@@ -145,13 +151,12 @@ class SubsetModel(RowModel, ScanningModel):
         self._swaps.swap(state, transition[0], transition[1])
 
     def breaks_constraints(self, state: Any, transition: Any) -> bool:
-        if self._detours is not None:  # noqa: SIM102  The compiler drops these branches only if they stand alone.
-            if self._swaps.looped is not None:  # A subclass's `cost_difference` may never call ours.
-                return self._swaps.forbids(state, state.selected[transition[0]], state.unselected[transition[1]])
+        if self._rechecks is not None:
+            return self._swaps.forbids(state, state.selected[transition[0]], state.unselected[transition[1]])
         return False
 
     def make_detour(self, walker: Walker, searching: bool) -> None:
-        if self._detours is not None:  # noqa: SIM102
+        if self._detours is not None:  # noqa: SIM102  The compiler drops these branches only if they stand alone.
             if self._swaps.checked is not None:
                 self._detours.make(self, walker, searching)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from temperwalk.engine import attributes, out_of_line
 from temperwalk.engine.raising import raise_showing
+from temperwalk.inputs.items import as_list
 from temperwalk.inputs.labels import Labels, is_frame
 from temperwalk.markov.model import ModelError, number_or_nan
 from temperwalk.markov.overrides import overridden
@@ -34,7 +35,7 @@ class Constraint(abc.ABC):
     ...         self.fees, self.most = fees, most
     ...
     ...     def violation(self, members):
-    ...         return max(0.0, self.fees[members].sum() - self.most)
+    ...         return self.fees[members].sum() - self.most
     """
 
     __slots__ = ()
@@ -65,15 +66,21 @@ class Constraint(abc.ABC):
         """Return the constraint as it applies to a model's `n` items, leaving this one as it is.
 
         By default, each attribute that is a Series, a data frame or a mapping from the labels becomes an array in
-        the order of the items. A model calls this once, when it is made.
+        the order of the items, and constraints that it holds are aligned too. A model calls this once, when it is made.
         """
-        twin = self
+        aligned = self
         for name, value in attributes(self).items():
-            if _is_by_item(value, labels):
-                twin = copy.copy(self) if twin is self else twin
-                array = self.in_order(value, labels, n, f"{type(self).__name__}.{name}")
-                object.__setattr__(twin, name, array)
-        return twin
+            if isinstance(value, Constraint):
+                value = aligned_constraints([value], labels, n)[0]
+            elif type(value) in (list, tuple) and value and all(isinstance(each, Constraint) for each in value):
+                value = type(value)(aligned_constraints(value, labels, n))
+            elif _is_by_item(value, labels):
+                value = self.in_order(value, labels, n, f"{type(self).__name__}.{name}")
+            else:
+                continue
+            aligned = copy.copy(self) if aligned is self else aligned
+            object.__setattr__(aligned, name, value)
+        return aligned
 
     @staticmethod
     def in_order(values: Any, labels: Labels | None, n: int, name: str = "values") -> np.ndarray:
@@ -93,7 +100,8 @@ class Constraint(abc.ABC):
             twice = next(key for row, key in enumerate(keys) if rows[key] != row)
             raise ValueError(f"label {twice!r} appears more than once in {name}")
         if missing := [item for item in items if item not in rows]:
-            hint = ": the model's inputs have no labels, so label them too" if labels is None else ""
+            hint = ". If it isn't by item, make it a dict or an array" if len(missing) == n else ""
+            hint = ": the model's inputs have no labels, so label them too" if labels is None else hint
             raise ValueError(f"{name} has no entry for {missing[0]!r}{hint}")
         return array[[rows[item] for item in items]]
 
@@ -110,9 +118,8 @@ def _is_by_item(value: Any, labels: Labels | None) -> bool:
 
 def aligned_constraints(given: Any, labels: Labels | None, n: int) -> tuple[Constraint, ...]:
     """Check a model's `constraints` argument, and align each of them with its items."""
-    listed = () if given is None else given if np.iterable(given) and not isinstance(given, str) else [given]
     aligned = []
-    for constraint in listed:
+    for constraint in as_list(given):
         if not isinstance(constraint, Constraint):
             raise TypeError(f"constraints must be instances of temperwalk.Constraint subclasses, not {constraint!r}")
         aligned.append(constraint.aligned(labels, n))
