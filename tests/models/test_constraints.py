@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import temperwalk as tw
+from temperwalk.engine import for_another_thread
 from temperwalk.models.subset import detours
 from temperwalk.portfolio.mandates.mandate import Mandate
 
@@ -302,3 +303,14 @@ def test_a_labelled_matrix_is_aligned_on_both_axes():
 def test_labels_that_dont_match_are_named(mu, fees, message):
     with pytest.raises(ValueError, match=message):
         tw.ExactKPortfolioModel(mu, np.eye(2), 1, 1, constraints=[Budget(fees, 3)])
+
+
+def test_each_thread_has_its_own_copy_of_a_constraints_scratch_space():
+    given = [Budget(np.ones(8), 9) for _ in range(4)]
+    given[3].inner = Budget(np.ones(8), 9)
+    first = build("dense", 8, 3, given)
+    second = for_another_thread(first, 0)
+    assert second.checked_constraints == second.constraints
+    pairs = [*zip(first.constraints, second.constraints, strict=True)]
+    pairs.append((first.constraints[3].inner, second.constraints[3].inner))
+    assert not any(np.shares_memory(one.fees, other.fees) for one, other in pairs)

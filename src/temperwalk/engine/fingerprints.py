@@ -35,6 +35,10 @@ def is_ours(cls: type) -> bool:
     return cls.__module__.startswith("temperwalk.")
 
 
+def extends_ours(value: Any) -> bool:
+    return any(map(is_ours, type(value).__mro__))
+
+
 def is_standard(cls: type) -> bool:
     return cls.__module__.partition(".")[0] in sys.stdlib_module_names and cls is not types.SimpleNamespace
 

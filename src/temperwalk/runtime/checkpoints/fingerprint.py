@@ -15,6 +15,7 @@ from temperwalk.engine.fingerprints import (
     class_name,
     digest,
     digests,
+    extends_ours,
     has_attributes,
     is_ours,
     is_standard,
@@ -78,10 +79,6 @@ def _classes_near(solver: Any, *examples: Any) -> dict[str, type]:
     return {class_name(cls): cls for cls in (types.SimpleNamespace, *nearby, *used)}
 
 
-def _extends_ours(value: Any) -> bool:
-    return any(map(is_ours, type(value).__mro__))
-
-
 def _is_private(value: Any) -> bool:
     cls = type(value)
     return has_attributes(value) and is_ours(cls) and cls.__name__ not in sys.modules["temperwalk"].__all__
@@ -89,7 +86,7 @@ def _is_private(value: Any) -> bool:
 
 def _built_in_parts(state: Any) -> dict[str, Any]:
     """Return the objects in a state whose classes are or extend ours, each named by its place there."""
-    found = [(path, part) for path, part in walk(state, _storable_parts) if _extends_ours(part)]
+    found = [(path, part) for path, part in walk(state, _storable_parts) if extends_ours(part)]
     return {".".join(map(str, (schema.STATE, *path))): part for path, part in found}
 
 
@@ -167,7 +164,7 @@ class Fingerprint:
         for name, value in self._roots(model).items():
             found |= digests(value, name, _stated_and_derived)
         for path, value in self.borrowed(model, stated).items():
-            if _extends_ours(value):  # such as a constraint, whose methods may read outer data too
+            if extends_ours(value):  # such as a constraint, whose methods may read outer data too
                 found |= digests(value, path, lambda _: {})
         return found
 
