@@ -125,6 +125,7 @@ def distance_from_boltzmann(case, sweeps, temperature):
         walker.model.make_detour(walker, False)
         visits[tuple(walker.state().members)] += 1
     assert visits.keys() <= costs.keys()
+    assert 0 < walker.acceptance.accepts <= walker.acceptance.proposals
     assert walker.cost() == pytest.approx(walker.model.cost(walker.state()))
     law = np.exp(-np.array(list(costs.values())) / temperature)
     return np.abs(np.array([visits[each] for each in costs]) / sweeps - law / law.sum()).sum() / 2

@@ -205,11 +205,6 @@ def start_mask(start: Any, n: int, labels: Labels | None, k: int | None = None, 
     return mask
 
 
-def subset_indices(start: Any, n: int, k: int, labels: Labels | None) -> np.ndarray:
-    """Return the ascending indices of the `k` items that a start holds."""
-    return np.flatnonzero(start_mask(start, n, labels, k))
-
-
 def _ones(values: np.ndarray, low: int) -> np.ndarray:
     ones, off = values == 1, low if (values == low).any() else 0
     if len(wrong := values[~ones & (values != off)]):

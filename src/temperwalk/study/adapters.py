@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.baselines import (
-    ClassicalResult,
-)
+from temperwalk.baselines import ClassicalResult
 from temperwalk.baselines.common import Starts
 from temperwalk.markov.overrides import overridden
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel

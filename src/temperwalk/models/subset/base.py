@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import same_content
-from temperwalk.inputs.items import subset_indices
+from temperwalk.inputs.items import start_mask
 from temperwalk.inputs.labels import Labels
 from temperwalk.markov.model import RowModel, checked_difference, fixed
 from temperwalk.markov.overrides import overridden
@@ -112,7 +112,7 @@ class SubsetModel(RowModel, ScanningModel):
         n, k = self.n, self.k  # type: ignore[attr-defined]
         if isinstance(start, Subset) and (len(start.x), len(start.members)) != (n, k):
             raise ValueError(f"the start has {len(start.members)} of {len(start.x)} items, not {k} of {n}")
-        indices = start.members if isinstance(start, Subset) else subset_indices(start, n, k, self.labels)
+        indices = start.members if isinstance(start, Subset) else np.flatnonzero(start_mask(start, n, self.labels, k))
         if self._draws:
             self._draws.check(indices)
         return indices

@@ -11,7 +11,7 @@ import numpy as np
 from temperwalk.engine import attributes, out_of_line
 from temperwalk.engine.raising import raise_showing
 from temperwalk.inputs.items import as_list
-from temperwalk.inputs.labels import Labels, is_frame
+from temperwalk.inputs.labels import Labels, is_frame, split_vector
 from temperwalk.markov.model import ModelError, number_or_nan
 from temperwalk.markov.overrides import overridden
 from temperwalk.models.subset.kernels import copy_numbers, replace_sorted
@@ -88,10 +88,10 @@ class Constraint(abc.ABC):
         items = range(n) if labels is None else labels
         if is_frame(values) and set(items) <= set(values.columns) and labels is not None:
             values = values[list(items)]
-        keys = list(values) if isinstance(values, Mapping) else list(values.index) if _is_pandas(values) else None
-        array = np.array(list(values.values()) if isinstance(values, Mapping) else values, order="C")
+        vector, keys = split_vector(values)
+        array = np.array(values if is_frame(values) else vector, order="C")
         # pandas numbers an axis that nobody named. Beside real names, those numbers are only positions.
-        if keys is None or (keys == list(range(n)) and isinstance(items[0], str)):
+        if keys is None or (keys == tuple(range(n)) and isinstance(items[0], str)):
             if array.shape[:1] != (n,):
                 raise ValueError(f"{name} must have an entry for each of the {n} items, but has shape {array.shape}")
             return array
@@ -106,14 +106,10 @@ class Constraint(abc.ABC):
         return array[[rows[item] for item in items]]
 
 
-def _is_pandas(value: Any) -> bool:
-    return hasattr(value, "to_numpy") and hasattr(value, "index")
-
-
 def _is_by_item(value: Any, labels: Labels | None) -> bool:
-    if isinstance(value, Mapping) and labels is not None:  # Numbers as keys may well stand for something else.
-        return (any if isinstance(labels[0], str) else all)(label in value for label in labels)
-    return _is_pandas(value)
+    if isinstance(value, Mapping):  # Numbers as keys may well stand for something else.
+        return labels is not None and (any if isinstance(labels[0], str) else all)(label in value for label in labels)
+    return split_vector(value)[1] is not None
 
 
 def aligned_constraints(given: Any, labels: Labels | None, n: int) -> tuple[Constraint, ...]:

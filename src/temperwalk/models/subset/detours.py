@@ -158,6 +158,7 @@ class Detours:
             if total == math.inf:
                 break
             if made == len(path) - 1:
+                walker.acceptance.proposals += 1
                 if walker.accept(total):
                     walker.move(swap, total)
                     return
