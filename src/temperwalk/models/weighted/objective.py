@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import copy_record
+from temperwalk.engine import copy_record, out_of_line
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.models.weighted.kernels import gather
 from temperwalk.models.weighted.programme import LINEAR, replace_asset, solve, value_of
@@ -78,6 +78,7 @@ class ScaledObjective:
             gather(quadratic[slot], self.risk, self.sigma[selected[slot]], selected)
         return value_of(quadratic, linear, weights, np.empty(k))
 
+    @out_of_line
     def swap(self, programme: np.ndarray, selected: np.ndarray, slot: int, new: int) -> float:
         """Put asset `new` in a slot of the programme, solve that, and return its objective."""
         replace_asset(programme, slot, selected, new, self.risk, self.sigma[new])
