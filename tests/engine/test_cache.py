@@ -54,6 +54,32 @@ def process(folder, value, script=SCRIPT, **settings):
     return int(done.stdout), "Compiling" in done.stderr
 
 
+PLANS = """
+import contextlib
+import numpy as np
+import temperwalk as tw
+from temperwalk.engine.native import entry
+from temperwalk.study.methods import Request, get_method, method_ids
+
+def show(plan, may_compile):
+    print(plan.root.digest, plan.checked)
+    raise InterruptedError
+
+entry.compile_entry = show
+model = tw.ExactKPortfolioModel(np.arange(40.0), np.eye(40), 1.0, 5)
+for method in map(get_method, method_ids()):
+    if method.compiled:
+        with contextlib.suppress(InterruptedError):
+            method.run(model, Request(max_sweeps=50, engine="compiled"))
+"""
+
+
+def test_built_in_searches_have_one_key_in_every_process_and_count_as_our_code():
+    first, second = (subprocess.check_output([sys.executable, "-c", PLANS], text=True).split() for _ in range(2))
+    assert first == second
+    assert first[1::2] == ["False"] * 8
+
+
 def test_a_second_process_compiles_only_after_an_edit_to_code(tmp_path):
     assert process(tmp_path, 1, NUMBA_BOUNDSCHECK="0") == (1, True)
     assert process(tmp_path, 1, SCRIPT.replace("\n\n", "\n\n# A comment\n\n")) == (1, False)

@@ -30,6 +30,8 @@ _LONGEST_TUPLE = 16  # Longer ones are laid out as lists, which compile faster.
 _MOST_NAMED_VALUES = 64
 _NUMBERS = layouts.FLOATS + layouts.INTS
 _MISSING = object()
+# Error messages name this. One that attrs wrote would count as a user's code, with another digest in each process.
+_NEVER_COMPILED = {"__repr__"}
 _COMPILED: dict[tuple[type, str], collections.deque[Plan]] = collections.defaultdict(
     lambda: collections.deque(maxlen=32)
 )
@@ -236,6 +238,6 @@ class _Planner:
             source, table is layout.methods and not isinstance(member, staticmethod), is_property, member
         )
         for reached in source.reachable:
-            self.read |= reached.names.read
+            self.read |= reached.names.read - _NEVER_COMPILED
             self.stored |= reached.names.stored
             self.replaced |= reached.names.replaced

@@ -109,7 +109,8 @@ def _describe(value: Any, order: list[Source]) -> Any:
         return value.__name__
     if isinstance(value, list | dict | set):  # Numba doesn't take these as globals, whatever they hold.
         return type(value).__name__
-    return (value.__module__, value.__qualname__) if inspect.isfunction(value) else repr(value)
+    is_function = inspect.isfunction(value) or isinstance(value, functools._lru_cache_wrapper)
+    return (value.__module__, value.__qualname__) if is_function else repr(value)  # A function's repr has its address.
 
 
 def _is_ours(function: FunctionType) -> bool:
@@ -167,7 +168,8 @@ class _Snapshot:
                 value = cells[name].cell_contents if name in cells else function.__globals__[name]
                 if _is_global_random(value, paths):
                     source.obstacle = names.lines[name], "the global random stream can't be shared; draw from `rng`"
-                source.bindings[name] = self.value(value, paths)
+                # Only our Python-only code calls attrs, whose functions would count as a user's and never digest alike.
+                source.bindings[name] = value if value is attrs and _is_ours(function) else self.value(value, paths)
         for name in sorted(names.inherited):
             source.bindings[SUPER_PREFIX + name] = self.value(self.inherited(function, name), frozenset())
         return source
