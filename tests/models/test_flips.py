@@ -2,6 +2,7 @@
 
 import math
 
+import attrs
 import numpy as np
 import pytest
 
@@ -73,6 +74,34 @@ def test_engines_estimate_alike():
         solver.solve(max_sweeps=15)
         outcomes.append((solver.walkers[0].state().x.tolist(), solver.walkers[0].model.calls))
     assert outcomes[0] == outcomes[1]
+
+
+@attrs.define(eq=False)
+class Bare:
+    values: np.ndarray
+    field: np.ndarray
+
+
+class ChargedOnBareStates(tw.QuboModel):
+    def random_state(self, rng):
+        bits = super().random_state(rng)
+        return Bare(bits.values, bits.field)
+
+    def make_state(self, start):
+        return Bare(start.values.copy(), start.field.copy())
+
+    def cost(self, state):
+        return super().cost(state) + (FEES * state.values).sum()
+
+    def cost_difference(self, state, site):
+        return super().cost_difference(state, site) + FEES[site] * (1 - 2 * state.values[site])
+
+
+@pytest.mark.parametrize("engine", ["python", "compiled"])
+def test_a_state_need_not_extend_bits(engine):
+    result = tw.ParallelTempering(ChargedOnBareStates(Q), seed=0, engine=engine).solve(max_sweeps=200)
+    folded = tw.ParallelTempering(tw.QuboModel(Q + np.diag(FEES)), seed=0, engine="python").solve(max_sweeps=200)
+    assert result.cost == pytest.approx(folded.cost)
 
 
 class NanAtSite5(tw.QuboModel):

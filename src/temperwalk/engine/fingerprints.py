@@ -28,7 +28,7 @@ _SCALARS = (numbers.Number, str, bytes, bytearray, range, enum.Enum, datetime.da
 _DATA = (np.ndarray, numbers.Number, Mapping, set, frozenset, *_SEQUENCES)
 _HEAP_TYPE = 1 << 9
 _ALSO_STATED = ("linear", "labels")  # A model derives these, but the caller may change the one and sees the other.
-_SET_BY_BASES = {"vectorised_rows"}
+_SET_BY_BASES = {"vectorised_rows", "_has_bits"}
 
 
 def is_ours(cls: type) -> bool:

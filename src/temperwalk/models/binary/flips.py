@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -77,6 +77,13 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
     low = 0
     row_hook = "local_fields"
     scan_climb_rate = 0.1
+    # None if a subclass's own states may lack `key` and `term`. The compiler then drops the branches that use them.
+    _has_bits: ClassVar[bool | None] = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        own_states = overridden(cls, "random_state", "make_state", since=FlipModel)
+        cls._has_bits = None if own_states and not cls.vectorised_rows else True
 
     @property
     @abc.abstractmethod
@@ -130,10 +137,12 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
 
     def scan(self, state: Bits, walker: Walker, position: int, stop: int) -> tuple[int, int]:
         """Run along the variables to the next flip that is under its threshold."""
-        if position == 0:
-            state.key = walker.rng.random() * TABLE_SIZE * TABLE_SIZE
-        table, key = walker.threshold_table(), int(state.key)
-        if self.vectorised_rows and len(table):
+        table, key, by_table = walker.threshold_table(), 0, False
+        if self._has_bits is not None:
+            if position == 0:
+                state.key = walker.rng.random() * TABLE_SIZE * TABLE_SIZE
+            key, by_table = int(state.key), len(table) > 0
+        if self.vectorised_rows and by_table:
             while position < stop:
                 end = min(stop, position + _SCAN_ROW)
                 values, fields = state.values[position:end], self.local_fields(state, position, end)
@@ -144,7 +153,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
         # Where flips are priced, or thresholds drawn, one at a time, none past the first to pass is needed.
         for site in range(position, stop):
             difference = checked_difference(self, state, max(site, 0))
-            if len(table):
+            if by_table:
                 if difference < walker.temperature * np.float64(table[_table_index(key, site)]):
                     return site, site
             elif difference < walker.draw_threshold() and not self._skips_tie(difference, walker.rng):
@@ -166,17 +175,19 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
         if self.vectorised_rows:  # One call for both arrays would make compiled code count references to the view.
             site = cheapest_flip(values, self.local_fields(state, first, stop), span, free, now, aspiration)
             return self._priced(state, first, site)
-        if state.term is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
-            if breadth < stop - first and state.term.is_trusted(now):
-                estimates = state.term.added_to(self.local_fields(state, first, stop), first)
-                site = cheapest_flip(values, estimates, span, free, now, aspiration)
-                difference, flip = self._priced(state, first, site)
-                if site >= 0 and abs(difference - estimates[site] * (self.low + 1 - 2 * values[site])) <= self._tie:
-                    return difference, flip
+        if self._has_bits is not None:  # noqa: SIM102
+            if state.term is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
+                if breadth < stop - first and state.term.is_trusted(now):
+                    estimates = state.term.added_to(self.local_fields(state, first, stop), first)
+                    site = cheapest_flip(values, estimates, span, free, now, aspiration)
+                    difference, flip = self._priced(state, first, site)
+                    if site >= 0 and abs(difference - estimates[site] * (self.low + 1 - 2 * values[site])) <= self._tie:
+                        return difference, flip
         fields = _looped_fields(self, state, first, stop)
-        if state.term is not None:  # noqa: SIM102
-            if breadth < stop - first:
-                state.term.fit(fields, self.local_fields(state, first, stop), first)
+        if self._has_bits is not None:  # noqa: SIM102
+            if state.term is not None:  # noqa: SIM102
+                if breadth < stop - first:
+                    state.term.fit(fields, self.local_fields(state, first, stop), first)
         return self._priced(state, first, cheapest_flip(values, fields, span, free, now, aspiration))
 
     def _priced(self, state: Bits, first: int, site: int) -> tuple[float, int]:
