@@ -78,3 +78,21 @@ def test_constraints_count_in_an_id():
     assert len(set(ids)) == 3
     assert ids[0] == problem_id(stored.MODELS["portfolio"]())
     assert ids[1] == problem_id(stored.constrained(1.0))
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_the_code_of_a_constraint_counts_in_an_id(nested):
+    class Outer(tw.Constraint):
+        def __init__(self, inner):
+            self.inner = [inner]
+
+        def violation(self, members):
+            return self.inner[0].violation(members)
+
+    def id_with(violation):
+        constraint = type("Inner", (tw.Constraint,), {"violation": violation})()
+        return problem_id(portfolio(5, 2, constraints=[Outer(constraint) if nested else constraint]))
+
+    first = id_with(lambda self, members: members[0] - 1.0)
+    assert first == id_with(lambda self, members: members[0] - 1.0)
+    assert first != id_with(lambda self, members: members[0] - 2.0)

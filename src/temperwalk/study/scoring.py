@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from temperwalk.engine.fingerprints import digest, digests, method_digests, stated
-from temperwalk.engine.graph import attributes, rebuilt
+from temperwalk.engine.graph import attributes, rebuilt, walk
 from temperwalk.exact.enumeration import has_own_cost
+from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.dense_kernels import subset_cost
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 
@@ -26,8 +27,8 @@ def check_exact_k(model: object) -> None:
 def problem_id(model: ExactKQuadraticModel) -> str:
     """Return a SHA-256 of the problem, which is the same in every process.
 
-    It covers K and the coefficients, but not the labels. Of a subclass, it also covers the attributes, the code of
-    the methods, and the outer data that they read.
+    It covers K and the coefficients, but not the labels. Of a subclass and of each constraint, it also covers the
+    attributes, the code of the methods, and the outer data that they read.
     """
     check_exact_k(model)
     lam = getattr(model, "lam", None)
@@ -47,7 +48,8 @@ def _own_parts(model: ExactKQuadraticModel) -> dict[str, str]:
     parts = digests(model, "model", lambda value: added if value is model else stated(value))
     del parts["model"]  # A class's name says nothing of its problem.
     for index, constraint in enumerate(model.constraints):
-        parts[f"constraints.{index}"] = digest([digests(constraint, ""), method_digests(type(constraint))])
+        code = (method_digests(type(each)) for _, each in walk(constraint) if isinstance(each, Constraint))
+        parts[f"constraints.{index}"] = digest([digests(constraint, ""), *code])
     return parts | method_digests(type(model))
 
 
