@@ -35,6 +35,13 @@ class WithFees(tw.ExactKPortfolioModel):
         return super().cost_difference(state, transition) + self.fees[new] - self.fees[old]
 
 
+class SingleSteps(tw.Metropolis):
+    """Makes one proposal at a time, as the fused loops do. A step of a scan prices a whole row."""
+
+    def may_scan(self):
+        return False
+
+
 def fused_loops(draw_index):
     @numba.njit(error_model="numpy")
     def tours(d, tour, temperature, rng):
@@ -73,9 +80,10 @@ def fused_loops(draw_index):
 
 def compare(name, model, fused):
     """Both run at the temperatures in the middle and at the hot end of a self-tuned ladder."""
-    ladder = tw.ParallelTempering(model, engine="compiled").solve(max_sweeps=500).diagnostics["temperatures"]
+    settings = {"walker": SingleSteps, "polish": False, "engine": "compiled"}
+    ladder = tw.ParallelTempering(model, **settings).solve(max_sweeps=500).diagnostics["temperatures"]
     for place, temperature in ("middle", ladder[len(ladder) // 2]), ("hot", ladder[-1]):
-        solver, own, peer = tw.ParallelTempering(model, temperatures=[temperature], engine="compiled"), [], []
+        solver, own, peer = tw.ParallelTempering(model, temperatures=[temperature], **settings), [], []
         size = solver.solve(max_sweeps=1).proposals
         for _ in range(REPEATS):
             seconds, result = timed(solver.solve, max_sweeps=PROPOSALS // size)
