@@ -17,6 +17,7 @@ from temperwalk.markov.sweeps import ScanningModel
 from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
 from temperwalk.models.binary.quadratic import IsingModel, QuboModel
+from temperwalk.models.continuous.model import ContinuousModel
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKPortfolioModel, ExactKQuadraticModel, Selection
 from temperwalk.models.subset.factor import FactorPortfolioModel
@@ -26,7 +27,7 @@ from temperwalk.portfolio.frontiers.frontier import Frontier, frontier
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices, read_returns
 from temperwalk.runtime.checkpoints import CheckpointError
-from temperwalk.runtime.results import Improvement, Result
+from temperwalk.runtime.results import ConvergenceWarning, Improvement, Result
 from temperwalk.runtime.run import Stage
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
@@ -43,6 +44,8 @@ __all__ = [
     "ClassicalResult",
     "CompileError",
     "Constraint",
+    "ContinuousModel",
+    "ConvergenceWarning",
     "ExactKPortfolioModel",
     "ExactKQuadraticModel",
     "ExchangeScheduler",

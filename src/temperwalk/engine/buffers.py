@@ -56,6 +56,18 @@ class StateBuffer(Record):
         scalars = size, sum(isinstance(leaf, _NUMBERS) for leaf in values)
         return cls(clone(record), arrays, np.zeros(scalars), np.zeros(scalars, np.int64))
 
+    @classmethod
+    def joined(cls, buffers: list["StateBuffer"]) -> "StateBuffer":
+        """Return one buffer with the records of all, which were made like the same record."""
+        if len(buffers) == 1:
+            return buffers[0]
+        if any(buffer.irregular for buffer in buffers):
+            records = [buffer.fetch(place) for buffer in buffers for place in range(len(buffer))]
+            return cls(None, (), np.zeros((len(records), 0)), np.zeros((len(records), 0), np.int64), records)
+        columns = zip(*((*each.arrays, each.floats, each.integers) for each in buffers), strict=True)
+        *arrays, floats, integers = map(np.concatenate, columns)
+        return cls(buffers[0].template, tuple(arrays), floats, integers)
+
     def __len__(self) -> int:
         return len(self.floats)
 

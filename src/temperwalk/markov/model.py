@@ -36,6 +36,9 @@ class Model(abc.ABC):
         The steps in one sweep. It defaults to the length of the state. Zero says that there is only one state.
     """
 
+    usual_temperature: ClassVar[float | None] = None  # where tempering samples, unless it is told otherwise
+    resolution: ClassVar[float] = 0.0  # Costs closer than this share of a search's least temperature count as equal.
+
     @abc.abstractmethod
     def random_state(self, rng: np.random.Generator) -> Any:
         """Draw a state. This always runs in Python."""
@@ -63,6 +66,14 @@ class Model(abc.ABC):
     def log_proposal_ratio(self, state: Any, transition: Any) -> float:
         """Return the Hastings term, log q(reverse move) − log q(move), which is 0 for symmetric proposals."""
         return 0.0
+
+    def log_prior_ratio(self, state: Any, transition: Any) -> float:
+        """Return the change in the log of the part of a state's weight that isn't tempered."""
+        return 0.0
+
+    def tuned_sweep(self, walker: Any, searching: bool) -> Any:
+        """Return a `TunedSweep` to make the steps of a walker that joins a solver, if moves have a size to tune."""
+        return None
 
     def breaks_constraints(self, state: Any, transition: Any) -> bool:
         """Whether a move is forbidden although `cost_difference` doesn't say so."""
@@ -194,7 +205,7 @@ def checked_log_ratio(model: Model, state: Any, transition: Any) -> float:
     ratio = model.log_proposal_ratio(state, transition)
     if math.isnan(number_or_nan(ratio)):
         raise_showing(ModelError, _BAD_RATIO, (ratio, transition, state))
-    return number_or_nan(ratio)
+    return number_or_nan(ratio) + model.log_prior_ratio(state, transition)
 
 
 def sweep_size_of(model: Model, state: Any) -> int:

@@ -83,6 +83,20 @@ class Scan:
         walker.sweep_position = position
 
 
+@attrs.define(eq=False, kw_only=True)
+class TunedSweep(abc.ABC):
+    """Steps whose size adapts to one walker for as long as `tuning` is true. A sweep has `size` of them."""
+
+    size: int
+    tuning: bool = True
+
+    @abc.abstractmethod
+    def go_on(self, walker: Any, stop: int) -> None: ...
+
+    @abc.abstractmethod
+    def shortcuts(self) -> list[str]: ...
+
+
 @attrs.frozen
 class Whole:
     """For a walker with a `make_sweep` of its own, which can't be paused."""

@@ -24,7 +24,7 @@ from temperwalk.markov.model import (
     sweep_size_of,
 )
 from temperwalk.markov.overrides import defined_beside, overridden
-from temperwalk.markov.sweeps import Scan, StepByStep, Whole, can_scan
+from temperwalk.markov.sweeps import Scan, StepByStep, TunedSweep, Whole, can_scan
 
 TABLE_SIZE = 2048
 _NO_TABLE = np.zeros(0, np.float32)
@@ -156,13 +156,28 @@ class Walker(abc.ABC):
         self._searching, self._takes_detours = searching, searching or self._takes_detours
         if searching and self.may_scan():
             self._sweep, sweep_size = Scan(), self.model.scan_size()  # type: ignore[attr-defined]
+        elif (tuned := self._tuned_sweep(searching)) is not None:
+            self._sweep, sweep_size = tuned, sweep_size or (0 if hasattr(self.model, "sweep_size") else tuned.size)
         if sweep_size and self._steps_per_sweep:
             self._steps_per_sweep = sweep_size
         self.report()
 
+    def _tuned_sweep(self, searching: bool) -> TunedSweep | None:
+        own_steps = overridden(self, "make_step", "make_sweep", since=Walker)
+        return None if own_steps else self.model.tuned_sweep(self, searching)
+
+    def tunes(self) -> bool:
+        """Whether the size of its steps has been fitted to its temperature."""
+        return isinstance(self._sweep, TunedSweep)
+
+    def freeze(self) -> None:
+        """Keep the size of its steps from now on, as exact sampling requires."""
+        if self.tunes():
+            self._sweep.tuning = False
+
     def may_scan(self) -> bool:
         """Whether the model's scan, against this walker's thresholds, may stand in for its steps."""
-        own_steps = overridden(self, "make_step", "make_sweep", since=Walker)
+        own_steps = overridden(self, "make_step", "attempt", "make_sweep", since=Walker)
         own_rule = not defined_beside(self, "accept", "draw_threshold")  # Later thresholds needn't be its whole rule.
         return not (own_steps or own_rule) and can_scan(self.model, self.is_metropolis())
 
@@ -172,6 +187,8 @@ class Walker(abc.ABC):
 
     def shortcuts(self) -> list[str]:
         """Name what it uses in place of single random proposals, now that it has joined a solver."""
+        if self.tunes():
+            return self._sweep.shortcuts()
         if self.scans():
             by_rows = isinstance(self.model, RowModel) and self.model.scans_rows(self)
             return ["scan", "vectorised rows"] if by_rows else ["scan"]
@@ -201,6 +218,10 @@ class Walker(abc.ABC):
             transition = self.model.random_transition(self.replica.state, self.rng)
         else:
             return
+        self.attempt(transition)
+
+    def attempt(self, transition: Any) -> None:
+        """Make a transition if `accept` lets it through."""
         cost_diff = checked_difference(self.model, self.replica.state, transition)
         if cost_diff == math.inf:
             return
@@ -217,6 +238,10 @@ class Walker(abc.ABC):
         self.replica.cost = self.next_cost(cost_diff)
         if not abs(self.replica.cost) < math.inf:
             raise_showing(ModelError, _BAD_COST, (self.replica.cost, self.replica.state, transition))
+        self.note_move(cost_diff)
+
+    def note_move(self, cost_diff: float) -> None:
+        """Count a move that has been made, and offer a good state to the archive."""
         acceptance = self.acceptance
         acceptance.accepts += 1
         acceptance.climbs += 1 if cost_diff > 1e-7 * self.temperature else 0

@@ -43,6 +43,11 @@ _LEAST_PROPOSALS, _PATIENCE_PROPOSALS, _MOST_PROPOSALS = 2_000, 200_000, 150_000
 _TARGET_PATIENCE = 16
 
 
+def tolerance(cost: float, resolution: float) -> float:
+    """Return by how much a cost may differ from this one, and still count as the same."""
+    return max(1e-12 * abs(cost), resolution)
+
+
 @attrs.define
 class StoppingRule:
     """Ends a search that has no limit. It counts work and never seconds, so a seed fixes the result.
@@ -55,10 +60,12 @@ class StoppingRule:
     improved_at: int = 0
     agreed: bool = False
 
-    def judge(self, costs: list[float], sweeps: int, proposals: float, has_target: bool) -> str | None:
+    def judge(
+        self, costs: list[float], sweeps: int, proposals: float, has_target: bool, resolution: float = 0.0
+    ) -> str | None:
         """Return the reason to stop after a round, given each run's best cost and the least work of any run."""
         best = min(costs)
-        rounding = 1e-12 * abs(best)
+        rounding = tolerance(best, resolution)
         improved = best < self.best - rounding
         if improved:
             self.best, self.improved_at = best, sweeps

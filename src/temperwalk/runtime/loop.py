@@ -11,7 +11,7 @@ import numpy as np
 
 from temperwalk.engine import Engine, clone
 from temperwalk.runtime.checkpoints import Checkpoint
-from temperwalk.runtime.limits import Limits, StoppingRule
+from temperwalk.runtime.limits import Limits, StoppingRule, tolerance
 from temperwalk.runtime.ranking import best_distinct
 from temperwalk.runtime.results import Improvement, Solution, Trace
 from temperwalk.runtime.run import UNLIMITED, Run
@@ -63,6 +63,18 @@ class Search:
     @property
     def proposals(self) -> int:
         return sum(run.proposals for run in self.runs)
+
+    @property
+    def resolution(self) -> float:
+        """The difference of costs that is too small to matter, which is 0 unless states are continuous."""
+        share = self.runs[0].model.resolution
+        return share and share * min(run.stage.active_walkers()[0].temperature for run in self.runs)
+
+    def disagreeing_runs(self) -> int:
+        """Count the runs that have searched, and ended above the best cost."""
+        costs = [run.archive.best_cost for run in self.runs if run.proposals] or [0.0]
+        rounding = self.resolution or 1e-9 * abs(min(costs))  # These are running costs.
+        return sum(cost > min(costs) + tolerance(min(costs), rounding) for cost in costs)
 
     def history(self) -> dict[str, Any]:
         """Return the fields that let another search with these runs carry on from here."""
@@ -150,7 +162,7 @@ class Search:
         costs = [run.archive.best_cost for run in self.runs]
         going = [run for run in self.runs if not run.finished]
         work = min(run.stage.sweeps for run in going), min(run.work for run in going)
-        self.verdict = self.rule.judge(costs, *work, target is not None), target
+        self.verdict = self.rule.judge(costs, *work, target is not None, self.resolution), target
         self.reason = self.reason or self.verdict[0]
 
     def _next(self, runners: list[ChunkedRunner], *busy: ChunkedRunner) -> ChunkedRunner | None:

@@ -6,6 +6,10 @@ import attrs
 import numpy as np
 
 
+class ConvergenceWarning(UserWarning):
+    """Independent runs disagree, or chains have mixed too little to be trusted. The message says what to raise."""
+
+
 @attrs.frozen(eq=False)
 class Improvement:
     """A new incumbent, as a callback receives it. `state` is the callback's own copy."""

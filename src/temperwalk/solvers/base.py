@@ -5,6 +5,7 @@ import copy
 import math
 import os
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from temperwalk.dispatch import check_executor, dispatcher_for, uses_threads
 from temperwalk.engine import Engine, check_engine, for_another_thread, private_copy
+from temperwalk.engine.binding import callers_level
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.listing import can_list
@@ -25,7 +27,7 @@ from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.options import checked_seed, checked_starts, warn_of_no_effect
 from temperwalk.runtime.remote import workers_for
-from temperwalk.runtime.results import Improvement, Result
+from temperwalk.runtime.results import ConvergenceWarning, Improvement, Result
 from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps
 
 MAX_TOP = 10_000
@@ -106,7 +108,8 @@ class Solver(abc.ABC):
         Parameters
         ----------
         time_limit : float, optional
-            Seconds to search for, tuning included and compiling not.
+            Seconds to search for, tuning included and compiling not. It is a budget that gets used up: the search no
+            longer stops by itself.
         target_cost : float, optional
             Stop at a state this good.
         max_sweeps : int, optional
@@ -153,7 +156,9 @@ class Solver(abc.ABC):
         if (self.workers or 1) > 1 and (len(search.runs) if checkpoint else self._run_count(limits)) == 1:
             warn_of_no_effect("workers", "this search is a single run: raise `runs` too")
         reason = search.complete()
-        best = search.top(top)
+        best, behind = search.top(top), search.disagreeing_runs()
+        if behind and reason not in ("target_cost", "interrupted", "converged"):
+            _warn_of_disagreement(search, behind, reason)
         return Result(
             cost=best[0].cost,
             state=best[0].state,
@@ -161,7 +166,7 @@ class Solver(abc.ABC):
             proposals=search.proposals,
             top=best,
             trace=search.trace(best[0].cost),
-            diagnostics=self._diagnostics(),
+            diagnostics=self._diagnostics() | {"runs_agree": not behind if len(search.runs) > 1 else None},
             **self._circumstances(search),
         )
 
@@ -241,12 +246,11 @@ class Solver(abc.ABC):
         options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
         return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
 
-    def complete_sampling(self, run: Run, limits: Limits, started: float, progress: bool) -> tuple[str, dict[str, Any]]:
-        """Take one run to its end. Return why it stopped, and the fields that every kind of result has."""
-        for name in ("runs", "workers", "executor"):
-            if getattr(self, name) not in (None, 1):
-                warn_of_no_effect(name, "sample() makes one run, in the calling thread")
-        search = self.make_search([run], limits, started, progress=progress)
+    def complete_sampling(
+        self, runs: list[Run], limits: Limits, started: float, progress: bool
+    ) -> tuple[str, dict[str, Any]]:
+        """Take runs to their end. Return why they stopped, and the fields that every kind of result has."""
+        search = self.make_search(runs, limits, started, progress=progress)
         search.reason = None  # Even a lone state is sampled.
         return search.complete(), self._circumstances(search)
 
@@ -268,7 +272,7 @@ class Solver(abc.ABC):
     def _saved_search(
         self, checkpoint: Checkpoint, starts: list[Replica], top: int, limits: Limits, options: dict[str, Any]
     ) -> Search:
-        runs, history = checkpoint.resume(self._next_model)
+        runs, history = checkpoint.resume(self.next_model)
         if runs and self.runs not in (None, len(runs)):
             warn_of_no_effect("runs", f"the checkpoint holds {len(runs)}")
         if not runs:
@@ -287,7 +291,7 @@ class Solver(abc.ABC):
             return self.workers or (1 if self.executor is None else dispatcher_for(self.executor).capacity)
         return _RUNS_TO_AGREE if limits == Limits() else 1
 
-    def _next_model(self, runs: list[Run]) -> Model:
+    def next_model(self, runs: list[Run]) -> Model:
         if runs and self.executor is not None:  # A worker process has its own copy anyway.
             return private_copy(self.model) if uses_threads(self.executor) else self.model
         shared = not runs or (self.workers or 1) == 1
@@ -300,7 +304,7 @@ class Solver(abc.ABC):
                 break
             first = index % max(len(starts), 1)  # Each run begins with another of the starts.
             states = [start.state for start in starts[first:] + starts[:first]]
-            runs.append(self.make_run(self._next_model(runs), self.make_rng(index), states, top))
+            runs.append(self.make_run(self.next_model(runs), self.make_rng(index), states, top))
         for start in starts:
             if start.cost < runs[0].archive.threshold:
                 runs[0].archive.offer(start)
@@ -312,3 +316,15 @@ class Solver(abc.ABC):
         shortcuts = sorted({name for run in self._runs if run.proposals for name in run.shortcuts()})
         figures = {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, "shortcuts": shortcuts}
         return figures | best.diagnostics()
+
+
+def _warn_of_disagreement(search: Search, behind: int, reason: str) -> None:
+    costs = [run.archive.best_cost for run in search.runs if run.proposals]
+    remedy = f"raise `{reason}`" if reason in ("time_limit", "max_sweeps") else "search for longer"
+    warnings.warn(
+        f"the runs disagree: {behind} of {len(costs)} independent runs ended above the best cost, {min(costs):.10g}, "
+        f"by up to {max(costs) - min(costs):.3g}. A better state may exist, so {remedy}"
+        + (" with `time_limit`" if reason == "stalled" else ""),
+        ConvergenceWarning,
+        stacklevel=callers_level(),
+    )

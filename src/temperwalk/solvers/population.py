@@ -197,7 +197,10 @@ class PopulationAnnealing(Solver):
         dwell, share = self.sweeps or _SAMPLING_SWEEPS, self.effective_share or _SAMPLING_SHARE
         run = PopulationRun.at(stage, searching=False, dwell=dwell, share=share)
         run.begin(self, temperature)
-        reason, circumstances = self.complete_sampling(run, Limits(finite=True), started, progress)
+        for name in ("runs", "workers", "executor"):
+            if getattr(self, name) not in (None, 1):
+                warn_of_no_effect(name, "sample() anneals one population, in the calling thread")
+        reason, circumstances = self.complete_sampling([run], Limits(finite=True), started, progress)
         if reason == "interrupted":
             raise KeyboardInterrupt  # The population isn't at the temperature that was asked for.
         members = run.generation.members

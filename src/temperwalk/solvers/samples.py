@@ -80,6 +80,7 @@ class Samples:
     acceptance_rates: np.ndarray
     exchange_rates: np.ndarray
     round_trips: int
+    chains: int
     stop_reason: str
     engine: str
     seed: int

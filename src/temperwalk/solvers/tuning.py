@@ -9,10 +9,11 @@ from temperwalk.markov.model import checked_difference
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import Stage
 
-COLDEST, _HOTTEST = 1e-290, 1e290
+COLDEST, HOTTEST = 1e-290, 1e290
 _FROZEN_CLIMB_RATE, _HOT_CLIMB_RATE, _FREE_CLIMB_RATE = 1e-4, 0.02, 0.25
 _NARROW_ROUNDS, _WIDENING = 6, 1.15
 _ENOUGH_MOVES, _MOST_TRIES = 32, 1024
+_MEDIANS_A_MEAN, _SHRINKAGE = 3, 8
 _PLUNGE, _COOLING = 0.6, 0.85
 _QUENCH, _QUENCH_SWEEPS = 1e-9, 24
 _LEAST_BLOCK_STEPS, _QUIET_BLOCKS, _MOST_BLOCKS = 128, 3, 200
@@ -25,11 +26,13 @@ def climb_rates(walker: Walker, searching: bool, rounds: int = 0) -> tuple[float
     A search that has gone on for many rounds is a hard one, or one that these rates don't suit, so its range widens.
     """
     size, widening = max(walker.steps_per_sweep(), 1), _WIDENING ** max(rounds - _NARROW_ROUNDS, 0)
-    if walker.scans():  # A scan sees every move in each sweep, and should climb in about every other.
+    if walker.tunes():  # Climbs count by their length, so these are steps of a 50th and a half of the states' spread.
+        cold, hot = 0.004, 0.1
+    elif walker.scans():  # A scan sees every move in each sweep, and should climb in about every other.
         cold, hot = 0.5 / size, walker.model.scan_climb_rate  # type: ignore[attr-defined]
     else:  # Random steps may take `size` sweeps to undo a climb, if moves are pairs of sites.
         cold, hot = max(4 / size**2, 0.02 / size), max(_HOT_CLIMB_RATE, min(1 / size, _FREE_CLIMB_RATE))
-    hot = max(hot, min(hot * widening, _FREE_CLIMB_RATE / 2)) if searching else _FREE_CLIMB_RATE
+    hot = max(hot, min(hot * widening, _FREE_CLIMB_RATE / 2)) if searching or walker.tunes() else _FREE_CLIMB_RATE
     return min(cold / widening, hot / 6), hot
 
 
@@ -48,7 +51,7 @@ def moved_ends(
     cold, hot = (_crossing(logs, rates, math.log(rate)) for rate in wanted)
     # Beyond the largest change of cost, more heat does nothing, even if few moves climb. Where every move is level
     # or forbidden, there is no such change.
-    hot = min(hot, math.log(2) + math.log(largest_change or _HOTTEST))
+    hot = min(hot, math.log(2) + math.log(largest_change or HOTTEST))
     cold = max(min(cold, hot - _LEAST_SPAN), math.log(COLDEST))
     return math.exp(cold), math.exp(max(hot, cold + _LEAST_SPAN))
 
@@ -65,6 +68,8 @@ class PilotRun(Stage):
     """A quick anneal that starts at the mean size of a move, and cools block by block until the walker has frozen.
 
     A search first quenches, which is all that an easy problem needs, and gives any other a good answer at once.
+    Where costs have a heavy tail, the mean says little: a few medians stand in for it, and the quench is repeated
+    for as long as it leaves the moves far smaller.
     `hot` and `cold` are where the share of steps that climb fell through `hot_rate` and `cold_rate`. The blocks are
     bounded in number, and don't count towards a limit on sweeps.
     """
@@ -80,6 +85,7 @@ class PilotRun(Stage):
     _blocks: int = 0
     _quiet_blocks: int = 0
     _last_cost: float = math.inf
+    sizes: np.ndarray = attrs.field(factory=lambda: np.zeros(_ENOUGH_MOVES))  # of the moves tried
 
     @classmethod
     def start(cls, walker: Walker, searching: bool = True) -> "PilotRun":
@@ -97,6 +103,9 @@ class PilotRun(Stage):
             made += 1
         return made + super().advance(steps - made)
 
+    def may_go_on(self) -> bool:
+        return self.hot > 0 and super().may_go_on()
+
     def count_sweep(self) -> None:
         """Leave it out of the count."""
 
@@ -110,13 +119,34 @@ class PilotRun(Stage):
         model, state = self.walker.model, self.walker.state()
         difference = checked_difference(model, state, model.random_transition(state, self.walker.rng))
         self._tries += 1
-        if 0 < abs(difference) < math.inf:
+        if 1e-13 * abs(self.walker.cost()) < abs(difference) < math.inf:
+            self.sizes[self._moves] = abs(difference)
             self._moves += 1
             self._mean_move += (abs(difference) - self._mean_move) / self._moves
         if self._moves == _ENOUGH_MOVES or self._tries == _MOST_TRIES:
-            # Where the cost is flat, any temperature will do as a start.
-            self.hot = self.cold = max(self._mean_move, COLDEST) if self._moves else 1.0
-            self.walker.set_temperature(max(self.hot * _QUENCH, COLDEST) if self.quench_sweeps else self.hot)
+            self._start_at(self._typical_move())
+
+    def _typical_move(self) -> float:
+        typical, sizes = self._mean_move, self.sizes[: self._moves]
+        for size in sizes:
+            smaller = 0
+            for other in sizes:
+                smaller += other <= size
+            if 2 * smaller > len(sizes) and size > 0:  # It is at least the median.
+                typical = min(typical, _MEDIANS_A_MEAN * size)
+        return typical
+
+    def _start_at(self, move: float) -> None:
+        before = self.cold  # the size before a quench, if there was one
+        if before == 0:
+            self.hot = max(move, COLDEST) if move else 1.0  # Where the cost is flat, any temperature will do.
+        elif 0 < _SHRINKAGE * move < before and self._blocks < _MOST_BLOCKS // 8:
+            self.hot, self.quench_sweeps, self._last_cost = max(move, COLDEST), _QUENCH_SWEEPS, math.inf
+            self._blocks += 1
+        else:
+            self.hot = before
+        self.cold = self.hot
+        self.walker.set_temperature(max(self.hot * _QUENCH, COLDEST) if self.quench_sweeps else self.hot)
 
     def _end_quench_sweep(self) -> None:
         walker = self.walker
@@ -124,7 +154,7 @@ class PilotRun(Stage):
         self._last_cost = walker.cost()
         if not self.quench_sweeps:
             walker.acceptance.clear()
-            walker.set_temperature(self.hot)
+            self.hot, self._tries, self._moves, self._mean_move = 0.0, 0, 0, 0.0
 
     def _end_block(self) -> None:
         walker = self.walker

@@ -1,16 +1,26 @@
 """Tempering that keeps what it visits."""
 
 import math
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 import numpy as np
 
 from temperwalk.engine import StateBuffer, size_of
+from temperwalk.markov.model import Model, random_start
 from temperwalk.markov.walker import Walker
-from temperwalk.runtime.run import UNLIMITED
-from temperwalk.solvers.samples import check_room
-from temperwalk.solvers.tempering.rounds import Ladder, TemperingRun
+from temperwalk.runtime.run import UNLIMITED, Run
+from temperwalk.solvers.samples import Samples, States, check_room
+from temperwalk.solvers.tempering.rounds import FIRST_SLOTS, Ladder, TemperingRun
+from temperwalk.solvers.tuning import HOTTEST, PilotRun, geometric
+
+if TYPE_CHECKING:
+    from temperwalk.solvers.tempering.solver import ParallelTempering
+
+_RANDOM_STATES, _FEWEST_RANDOM_STATES, _RANDOM_BYTES = 128, 16, 1 << 26
+_FIRST_ROUND_SWEEPS, _MOST_FIRST_SLOTS = 16, 32
+_LEVELS = 0.05, 0.25, 0.75
+_LEAST_SPAN, _HEATING, _LEAST_REACH = 2.0, 4.0, 0.25
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -21,11 +31,14 @@ class RecordingLadder(Ladder):
     replicas: np.ndarray
     buffer: StateBuffer
     thin: int
+    random_cost: float  # Three quarters of random states cost at least this.
+    reached: int = 0  # the sweeps of this round after which the hottest slot did too
     next_sample: int = UNLIMITED
     taken: int = 0
 
     def after_sweep(self) -> None:
         super().after_sweep()
+        self.reached += self.walkers[len(self.walkers) - 1].cost() >= self.random_cost
         if self.sweeps == self.next_sample:
             for slot, walker in enumerate(self.walkers):
                 self.costs[self.taken, slot] = walker.cost()
@@ -35,22 +48,53 @@ class RecordingLadder(Ladder):
             self.taken += 1
             self.next_sample += self.thin
 
+    def clear_counts(self) -> None:
+        super().clear_counts()
+        self.reached = 0
+
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class SamplingRun(TemperingRun):
-    """Tunes the ladder in the first half of the burn-in, lets it settle in the second, and then records."""
+    """One chain. It tunes the ladder in the first half of the burn-in, lets it settle in the second, and then records.
+
+    The hot end of a tuned ladder has to reach the costs of random states: only there is every barrier between modes
+    crossed freely.
+    """
 
     n_samples: int
     burn_in: int
     thin: int
     keep_states: bool
+    temperature: float | None = None  # of slot 0, or None to choose it
+    random_cost: float = -math.inf
+    hottest: float = 0.0
+
+    def leave_pilot(self, solver: "ParallelTempering", pilot: PilotRun) -> None:
+        low, lower_quartile, high = np.quantile(_random_costs(self.model, self.rng, self.archive.copy_bytes), _LEVELS)
+        # That is about 3.5 standard deviations, by quantiles that no heavy upper tail moves.
+        self.random_cost, self.hottest = float(lower_quartile - 1e-9 * abs(lower_quartile)), 1.5 * float(high - low)
+        cold = self.temperature or pilot.cold
+        hot = min(max(pilot.hot, self.hottest, _LEAST_SPAN * cold), HOTTEST)
+        slots = min(max(FIRST_SLOTS, math.ceil(math.log(hot) - math.log(cold))), _MOST_FIRST_SLOTS)
+        temperatures = [cold, *geometric(cold, hot, slots)[1:]]
+        self.begin(solver, self._new_walker(solver, cold, self.starts[0] if self.starts else None), temperatures)
+
+    def wanted_ends(self, ladder: Ladder) -> tuple[float, float]:
+        cold, hot = super().wanted_ends(ladder)
+        sweeps = ladder.walker.acceptance.proposals // ladder.walker.steps_per_sweep()
+        if cast(RecordingLadder, ladder).reached < _LEAST_REACH * sweeps:
+            self.hottest = _HEATING * ladder.walkers[-1].temperature
+        cold = self.temperature or cold
+        return cold, min(max(hot, self.hottest, _LEAST_SPAN * cold), HOTTEST)
+
+    def first_round(self) -> int:
+        return _FIRST_ROUND_SWEEPS
 
     def new_ladder(self, walkers: list[Walker], **fields: Any) -> Ladder:
         essence = self.model.essence(walkers[0].state())
         self._check_room(essence, len(fields["exchanges"].replica_at))
-        buffer = StateBuffer.like(essence, 0)
-        costs, replicas = np.zeros((0, 0)), np.zeros((0, 0), np.int32)
-        return RecordingLadder(walkers, costs=costs, replicas=replicas, buffer=buffer, thin=self.thin, **fields)
+        fields |= {"costs": np.zeros((0, 0)), "replicas": np.zeros((0, 0), np.int32), "thin": self.thin}
+        return RecordingLadder(walkers, buffer=StateBuffer.like(essence, 0), random_cost=self.random_cost, **fields)
 
     def _check_room(self, essence: Any, slots: int) -> int:
         size = self.n_samples * slots if self.keep_states else 0
@@ -66,5 +110,36 @@ class SamplingRun(TemperingRun):
             ladder.costs, ladder.next_sample = np.full((self.n_samples, slots), math.nan), self.burn_in + self.thin
             ladder.replicas = np.zeros((self.n_samples, slots), np.int32)
             ladder.clear_counts()
+            self.last_round = {}
+            for walker in ladder.walkers:
+                walker.freeze()
         self.finished = ladder.sweeps == last
         ladder.until = min(sweeps, self.burn_in if ladder.sweeps < self.burn_in else last)
+
+
+def _random_costs(model: Model, rng: np.random.Generator, state_bytes: int) -> list[float]:
+    count = min(max(_RANDOM_BYTES // max(state_bytes, 1), _FEWEST_RANDOM_STATES), _RANDOM_STATES)
+    return [random_start(model, rng)[1] for _ in range(count)]
+
+
+def collected(model: Model, runs: list[Run], **fields: Any) -> Samples:
+    """Return the samples of all chains, one chain after another. Ctrl-C cuts them to the length of the shortest."""
+    ladders = [run.stage for run in runs if isinstance(run.stage, RecordingLadder) and run.stage.taken]
+    if not ladders:
+        raise KeyboardInterrupt
+    taken, figures = min(ladder.taken for ladder in ladders), [r.diagnostics() for r in runs if r.stage in ladders]
+    costs = np.concatenate([ladder.costs[:taken] for ladder in ladders])
+    buffer, slots = StateBuffer.joined([ladder.buffer for ladder in ladders]), costs.shape[1]
+    starts = len(ladders[0].buffer) * np.arange(len(ladders))
+    places = (starts[:, None] + np.arange(taken * slots)).reshape(costs.shape)
+    return Samples(
+        temperatures=np.array(figures[0]["temperatures"]),
+        acceptance_rates=np.array([each["acceptance_rates"] for each in figures], float).mean(0),
+        exchange_rates=np.array([each["exchange_rates"] for each in figures], float).mean(0),
+        costs=costs,
+        states=States(model, buffer, places) if len(buffer) else None,
+        replicas=np.concatenate([ladder.replicas[:taken] for ladder in ladders]),
+        round_trips=sum(each["round_trips"] for each in figures),
+        chains=len(ladders),
+        **fields,
+    )

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from temperwalk.solvers.tempering.solver import ParallelTempering
 
 FIRST_SLOTS, _MOST_SLOTS, _MOST_LADDER_BYTES = 6, 64, 1 << 27
-_MOST_REJECTION = 0.7
+_MOST_REJECTION, _MOST_SAMPLING_SLOTS = 0.7, 256
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -71,6 +71,7 @@ class TemperingRun(Run):
 
     adaptive: bool
     unfilled: list[float] = attrs.field(factory=list)
+    last_round: dict[str, Any] = attrs.field(factory=dict)  # its diagnostics, from before the ladder was retuned
 
     @property
     def ladder(self) -> Ladder | None:
@@ -90,24 +91,36 @@ class TemperingRun(Run):
     def next_round(self, solver: "ParallelTempering") -> None:
         stage = self.stage
         if isinstance(stage, PilotRun):
-            self.starts += [stage.walker.state()] * FIRST_SLOTS
-            temperatures = geometric(stage.cold, stage.hot, FIRST_SLOTS)
-            self.begin(solver, self._new_walker(solver, temperatures[0], self.starts[0]), temperatures)
+            self.leave_pilot(solver, stage)
         else:
             if self.adaptive:
                 self.retune(solver, cast(Ladder, stage))
             self.open_round(2 * stage.until)
 
-    def retune(self, solver: "ParallelTempering", ladder: Ladder) -> None:
-        """Move the ends towards the wanted climb rates, and respace the rest. A new slot copies a neighbour's state."""
-        walkers, slots = ladder.walkers, len(ladder.walkers)
+    def leave_pilot(self, solver: "ParallelTempering", pilot: PilotRun) -> None:
+        self.starts += [pilot.walker.state()] * FIRST_SLOTS
+        temperatures = geometric(pilot.cold, pilot.hot, FIRST_SLOTS)
+        self.begin(solver, self._new_walker(solver, temperatures[0], self.starts[0]), temperatures)
+
+    def wanted_ends(self, ladder: Ladder) -> tuple[float, float]:
+        """Return the least and the greatest temperature of the next round, by the climb rates of this one."""
+        walkers = ladder.walkers
         temperatures = np.array([walker.temperature for walker in walkers])
         climbed = np.array([walker.acceptance.climbs + 0.5 for walker in walkers]) / walkers[0].acceptance.proposals
         largest_change = max(walker.acceptance.largest_change for walker in walkers)
-        ends = moved_ends(temperatures, climbed, climb_rates(walkers[0], self.searching, self.rounds), largest_change)
+        return moved_ends(temperatures, climbed, climb_rates(walkers[0], self.searching, self.rounds), largest_change)
 
+    def retune(self, solver: "ParallelTempering", ladder: Ladder) -> None:
+        """Move the ends, and respace the rest. A new slot copies a neighbour's state."""
+        walkers, slots, self.last_round = ladder.walkers, len(ladder.walkers), self._figures(ladder)
+        temperatures = np.array([walker.temperature for walker in walkers])
         rejection = ladder.exchanges.rejection / np.maximum(ladder.exchanges.attempts, 1)
-        temperatures = respaced(temperatures, rejection, ends, self.archive.copy_bytes)
+        limit = _MOST_LADDER_BYTES // max(self.archive.copy_bytes, 1)
+        if self.searching:
+            most_rejection, most_slots = _MOST_REJECTION, min(slots * 3 // 2, _MOST_SLOTS, limit)
+        else:  # Round trips are most frequent for their cost where half of the exchanges fail.
+            most_rejection, most_slots = 0.5, min(2 * slots, _MOST_SAMPLING_SLOTS, limit)
+        temperatures = respaced(temperatures, rejection, self.wanted_ends(ladder), most_rejection, most_slots)
 
         added = len(temperatures) - slots
         for slot in ((slots - 1) * share // (added + 1) for share in range(added, 0, -1)):
@@ -139,12 +152,21 @@ class TemperingRun(Run):
     def _open_if_filled(self) -> None:
         if not self.unfilled:
             self.starts = []
-            self.open_round(first_round_sweeps(self.stage.walker))
+            self.open_round(self.first_round())
+
+    def first_round(self) -> int:
+        """Return the sweeps of the first round."""
+        return first_round_sweeps(self.stage.walker)
 
     def diagnostics(self) -> dict[str, Any]:
-        unpolished = {"polish_moves": 0}
-        if (ladder := self.ladder) is None:
-            return {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0} | unpolished
+        figures: dict[str, Any] = {"temperatures": [], "acceptance_rates": [], "exchange_rates": [], "round_trips": 0}
+        if self.ladder is not None:
+            figures = self._figures(self.ladder)
+            if self.last_round and None in (*figures["acceptance_rates"], *figures["exchange_rates"]):
+                figures = self.last_round
+        return figures | {"polish_moves": 0}
+
+    def _figures(self, ladder: Ladder) -> dict[str, Any]:
         walkers, exchanges = ladder.walkers, ladder.exchanges
         accepts, proposals = [w.acceptance.accepts for w in walkers], [w.acceptance.proposals for w in walkers]
         return {
@@ -152,23 +174,22 @@ class TemperingRun(Run):
             "acceptance_rates": rates(accepts, proposals) + [None] * len(self.unfilled),
             "exchange_rates": rates(exchanges.accepts.tolist(), exchanges.attempts.tolist()),
             "round_trips": exchanges.round_trips,
-        } | unpolished
+        }
 
 
 def respaced(
-    temperatures: np.ndarray, rejection: np.ndarray, ends: tuple[float, float], state_bytes: int
+    temperatures: np.ndarray, rejection: np.ndarray, ends: tuple[float, float], most_rejection: float, most_slots: int
 ) -> np.ndarray:
-    """Return a ladder between `ends`, given each edge's rejection rate on the present one."""
+    """Return a ladder between `ends`, given each edge's rejection rate on the present one. It never gets shorter."""
     # The communication barrier Λ is the rejection summed from the cold end. Each edge gets an equal share of it.
     logs, barrier = np.log(temperatures), np.concatenate([[0], np.cumsum(_distance(rejection))])
     slopes = np.diff(barrier) / np.diff(logs)
-    reach = 1 + max(0, logs[0] - math.log(ends[0]))
-    logs = np.concatenate([[logs[0] - reach], logs, [logs[-1] + 1]])
-    barrier = np.concatenate([[-slopes[0] * reach], barrier, [barrier[-1] + slopes[-1]]])
+    below, above = 1 + max(0, logs[0] - math.log(ends[0])), 1 + max(0, math.log(ends[1]) - logs[-1])
+    logs = np.concatenate([[logs[0] - below], logs, [logs[-1] + above]])
+    barrier = np.concatenate([[-slopes[0] * below], barrier, [barrier[-1] + slopes[-1] * above]])
     low, high = np.interp(np.log(ends), logs, barrier)
-    needed = math.ceil((high - low) / _distance(_MOST_REJECTION)) + 1
-    slots = min(needed, len(temperatures) * 3 // 2, _MOST_SLOTS, _MOST_LADDER_BYTES // max(state_bytes, 1))
-    return np.exp(np.interp(np.linspace(low, high, max(slots, len(temperatures))), barrier, logs))
+    slots = max(min(math.ceil((high - low) / _distance(most_rejection)) + 1, most_slots), len(temperatures))
+    return np.array([ends[0], *np.exp(np.interp(np.linspace(low, high, slots)[1:], barrier, logs))])
 
 
 def _distance(rejection: np.ndarray | float) -> np.ndarray:

@@ -7,22 +7,22 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
-from temperwalk.inputs.scalars import whole_number
+from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.options import checked_ladder, checked_starts, warn_of_no_effect
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.base import Solver
-from temperwalk.solvers.samples import Samples, States
+from temperwalk.solvers.samples import Samples
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
 from temperwalk.solvers.tempering.polish import PolishedRun, can_polish, first_moves, is_plain_metropolis
-from temperwalk.solvers.tempering.recording import RecordingLadder, SamplingRun
+from temperwalk.solvers.tempering.recording import SamplingRun, collected
 from temperwalk.solvers.tempering.rounds import FIRST_SLOTS, TemperingRun
-from temperwalk.solvers.tuning import PilotRun
+from temperwalk.solvers.tuning import COLDEST, HOTTEST, PilotRun
 
 MAX_SAMPLES = 100_000_000
-_LEAST_BURN_IN, _PYTHON_TABU_MOVE = 256, 8e-5
+_LEAST_BURN_IN, _PYTHON_TABU_MOVE = 512, 8e-5
 
 
 @attrs.define(eq=False, slots=False)
@@ -56,8 +56,7 @@ class ParallelTempering(Solver):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self._polish_asked, self.polish = self.polish is True, self.polish is not False
-        if self._polish_asked and (obstacle := self._obstacle_to_polishing()):
+        if self.polish and (obstacle := self._obstacle_to_polishing()):
             warn_of_no_effect("polish", obstacle)
         is_default = type(self.scheduler) is ExchangeScheduler and self.scheduler.interval == 1
         if self.temperatures is not None and len(self.temperatures) == 1 and not is_default:
@@ -79,21 +78,24 @@ class ParallelTempering(Solver):
         self,
         n_samples: int,
         *,
+        temperature: float | None = None,
         burn_in: int | None = None,
         thin: int = 1,
         starts: Sequence[Any] | None = None,
         keep_states: bool = True,
         progress: bool = False,
     ) -> Samples:
-        """Draw from the Boltzmann distribution at every temperature, in one run.
+        """Draw from the Boltzmann distribution at every temperature. Each of the `runs` is an independent chain.
 
         Parameters
         ----------
         n_samples : int
-            Samples at each temperature.
+            Samples at each temperature, in each chain.
+        temperature : float, optional
+            That of slot 0. By default it is 1 for a `ContinuousModel`, and otherwise where the walker nearly freezes.
         burn_in : int, optional
             Sweeps to leave out first, in which the ladder is also tuned. The default is a quarter as many as are
-            sampled, and at least 256.
+            sampled, and at least 512.
         thin : int
             Sweeps from one sample to the next.
         starts : list, optional
@@ -109,28 +111,50 @@ class ParallelTempering(Solver):
         n_samples, thin = whole_number("n_samples", n_samples, 1, MAX_SAMPLES), whole_number("thin", thin, 1)
         sweeps = n_samples * thin
         burn_in = max(_LEAST_BURN_IN, sweeps // 4) if burn_in is None else whole_number("burn_in", burn_in, 0)
-        if self._polish_asked:
+        if self.polish:
             warn_of_no_effect("polish", "sampling takes no shortcuts")
         options = {"n_samples": n_samples, "burn_in": burn_in, "thin": thin, "keep_states": keep_states}
+        options |= {"temperature": self._coldest(temperature), "searching": False}
         states = [start.state for start in checked_starts(self.model, starts)]
-        run = self._open(SamplingRun, self.model, self.make_rng(0), states, 1, searching=False, **options)
-        limits = Limits(max_sweeps=burn_in + sweeps, finite=True)
-        reason, circumstances = self.complete_sampling(run, limits, started, progress)
-        if not isinstance(ladder := run.stage, RecordingLadder) or not ladder.taken:
-            raise KeyboardInterrupt
-        figures, costs = run.diagnostics(), ladder.costs[: ladder.taken]
-        places = np.arange(costs.size).reshape(costs.shape)
-        return Samples(
-            temperatures=np.array(figures["temperatures"]),
-            acceptance_rates=np.array(figures["acceptance_rates"], float),
-            exchange_rates=np.array(figures["exchange_rates"], float),
-            costs=costs,
-            states=States(self.model, ladder.buffer, places) if keep_states else None,
-            replicas=ladder.replicas[: ladder.taken],
-            round_trips=figures["round_trips"],
-            stop_reason=reason,
-            **circumstances,
-        )
+        runs, reason, circumstances = self._run_chains(states, options, started, progress)
+        return collected(self.model, runs, stop_reason=reason, **circumstances)
+
+    def _coldest(self, temperature: float | None) -> float | None:
+        if temperature is None:
+            return self.model.usual_temperature
+        temperature = real_number("temperature", temperature, COLDEST)
+        if temperature > HOTTEST / 4:
+            raise ValueError(f"temperature must be at most {HOTTEST / 4:g}, not {temperature}")
+        if self.temperatures is not None and temperature != self.temperatures[0]:
+            raise ValueError(
+                f"temperature is {temperature}, but the given temperatures start at {self.temperatures[0]}: pass only one"
+                " of the two"
+            )
+        return temperature
+
+    def _run_chains(
+        self, starts: list[Any], options: dict[str, Any], started: float, progress: bool
+    ) -> tuple[list[Run], str, dict[str, Any]]:
+        """The first chain tunes the ladder, and the others take it over, from states of their own."""
+        if self.executor is not None:
+            warn_of_no_effect("executor", "sample() runs its chains in this process")
+        if (self.workers or 1) > 1 and (self.runs or 1) == 1:
+            warn_of_no_effect("workers", "there is a single chain: raise `runs` too")
+        first = self._open(SamplingRun, self.model, self.make_rng(0), list(starts), 1, self.temperatures, **options)
+        runs: list[Run] = [first]
+        compiling, burn_in = 0.0, options["burn_in"]
+        if (self.runs or 1) > 1 and self.temperatures is None:
+            reason, tuning = self.complete_sampling(runs, Limits(max_sweeps=burn_in // 2 + 1), started, False)
+            if reason == "interrupted":
+                raise KeyboardInterrupt
+            compiling = tuning["compile_seconds"]
+        ladder = self.temperatures if self.temperatures is not None else np.array(first.diagnostics()["temperatures"])
+        for index in range(1, self.runs or 1):
+            own = starts[index % len(starts) :] + starts[: index % len(starts)] if starts else []
+            runs.append(self._open(SamplingRun, self.next_model(runs), self.make_rng(index), own, 1, ladder, **options))
+        limits = Limits(max_sweeps=burn_in + options["n_samples"] * options["thin"], finite=True)
+        reason, circumstances = self.complete_sampling(runs, limits, started + compiling, progress)
+        return runs, reason, circumstances | {"compile_seconds": circumstances["compile_seconds"] + compiling}
 
     def first_stage(self, walker: Walker) -> Stage:
         return PilotRun.start(walker)
@@ -142,9 +166,9 @@ class ParallelTempering(Solver):
         return 2 * _PYTHON_TABU_MOVE * first_moves(run.model) if isinstance(run, PolishedRun) else 0.0
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        if self.polish and not self._obstacle_to_polishing():
+        if self.polish is not False and not self._obstacle_to_polishing():
             return PolishedRun.start(model, rng, starts, top)
-        return self._open(TemperingRun, model, rng, starts, top, searching=True)
+        return self._open(TemperingRun, model, rng, starts, top, self.temperatures, searching=True)
 
     def _obstacle_to_polishing(self) -> str | None:
         if self.temperatures is not None:
@@ -160,9 +184,10 @@ class ParallelTempering(Solver):
         rng: np.random.Generator,
         starts: list[Any],
         top: int,
+        temperatures: np.ndarray | None,
         **fields: Any,
     ) -> TemperingRun:
-        given = [] if self.temperatures is None else self.temperatures.tolist()
+        given = [] if temperatures is None else temperatures.tolist()
         walker = self.first_walker(model, rng, starts, top, fields["searching"], *given[:1])
         run = kind.at(PilotRun.start(walker, fields["searching"]), starts=starts, adaptive=not given, **fields)
         if given:

@@ -1,0 +1,79 @@
+"""A cost over arrays of real numbers, with a prior."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from temperwalk.engine.raising import shown
+from temperwalk.markov.model import Model, ModelError, number_or_nan
+from temperwalk.markov.overrides import overridden
+from temperwalk.markov.walker import Walker
+from temperwalk.models.continuous.density import checked_log_prior
+from temperwalk.models.continuous.random_walk import RandomWalk
+
+_DRAWS = 64
+_MOVE_METHODS = ("cost_difference", "apply_transition", "log_proposal_ratio", "log_prior_ratio", "breaks_constraints")
+
+
+class ContinuousModel(Model):
+    """A model whose state is a float array of any shape. Write `random_state`, `cost` and, if there is one, `log_prior`.
+
+    At temperature T a state has the density prior(x) · exp(−cost(x) / T), so the posterior is at T = 1. A search
+    looks for the least cost where the prior isn't zero. Solvers supply the moves and tune their size.
+
+    A transition is ``(index, step)``, which adds `step` to ``x.flat[index]``.
+    """
+
+    usual_temperature = 1.0
+    resolution = 1e-4
+
+    def log_prior(self, x: np.ndarray) -> float:
+        """Return the log density of `random_state` up to a constant, or -inf outside its support. It isn't tempered."""
+        return 0.0
+
+    def random_transition(self, state: np.ndarray, rng: np.random.Generator) -> Any:
+        """Propose a step of any order of magnitude. This serves where no solver tunes the size."""
+        return rng.integers(0, state.size), rng.standard_normal() * 10.0 ** (7 * rng.random() - 5)
+
+    def apply_transition(self, state: np.ndarray, transition: Any) -> None:
+        index, step = transition
+        state.flat[index] += step
+
+    def cost_difference(self, state: np.ndarray, transition: Any) -> float:
+        moved = self._moved(state, transition)
+        if checked_log_prior(self, moved) == -math.inf:  # The cost needn't be defined there.
+            return math.inf
+        return number_or_nan(self.cost(moved)) - number_or_nan(self.cost(state))
+
+    def breaks_constraints(self, state: np.ndarray, transition: Any) -> bool:
+        return checked_log_prior(self, self._moved(state, transition)) == -math.inf
+
+    def log_prior_ratio(self, state: np.ndarray, transition: Any) -> float:
+        return checked_log_prior(self, self._moved(state, transition)) - checked_log_prior(self, state)
+
+    def _moved(self, state: np.ndarray, transition: Any) -> np.ndarray:
+        moved = state.copy()
+        self.apply_transition(moved, transition)
+        return moved
+
+    def state_breaks_constraints(self, state: Any) -> bool:
+        name = type(self).__name__
+        if not (isinstance(state, np.ndarray) and state.dtype.kind == "f" and state.ndim and state.size):
+            raise ModelError(
+                f"{name}.random_state must return a NumPy array of floats, such as rng.normal(size=1), not {shown(state)}"
+            )
+        prior = self.log_prior(state)
+        if np.ndim(prior):
+            raise ModelError(f"{name}.log_prior must return one number, not {shown(prior)}: sum it over the state")
+        return checked_log_prior(self, state) == -math.inf
+
+    def tuned_sweep(self, walker: Walker, searching: bool) -> RandomWalk | None:
+        if overridden(self, "random_transition", "ordered_transition", since=ContinuousModel):
+            return None
+        rng = np.random.default_rng(0)  # Every walker gets the same picture of the prior.
+        draws = np.array([self.random_state(rng) for _ in range(_DRAWS)])
+        own_moves = overridden(self, *_MOVE_METHODS, since=ContinuousModel)
+        direct = not (own_moves or overridden(walker, "move", "next_cost", "attempt", since=Walker))
+        tethered = searching and not overridden(self, "log_prior", since=ContinuousModel)
+        return RandomWalk.of(walker, draws, direct, tethered, descends=searching and direct and walker.is_metropolis())

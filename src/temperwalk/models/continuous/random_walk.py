@@ -1,0 +1,165 @@
+"""Random-walk Metropolis whose steps adapt to one walker's temperature, until they are frozen.
+
+Every other step moves one coordinate, by a size that the Robbins–Monro rule tunes. The rest move along the difference
+of two past states (ter Braak and Vrugt, 2008), which follows correlations and, at full length, jumps between modes.
+"""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import copy_record
+from temperwalk.markov.archive import Replica
+from temperwalk.markov.sweeps import TunedSweep
+from temperwalk.models.continuous.density import checked_log_prior, trial_cost
+from temperwalk.models.continuous.descent import Descent
+from temperwalk.runtime.checkpoints.schema import stored_as
+
+_AXIS_ACCEPTANCE, _DIFFERENCE_ACCEPTANCE = 0.44, 0.25
+_JUMP_SHARE, _DESCENT_SHARE = 0.1, 0.6
+_MOST_HISTORY, _LEAST_HISTORY, _HISTORY_NUMBERS = 256, 4, 1 << 16
+_SHORTEST, _LONGEST = 1e-14, 1e8  # steps, over the spread of random states
+_NORMAL_QUARTILES = 1.349
+
+
+@attrs.define(eq=False, kw_only=True)
+class RandomWalk(TunedSweep):
+    """The steps of one walker.
+
+    Attributes
+    ----------
+    centre, spread
+        Those of random states, for each coordinate.
+    direct
+        Whether it may price and make moves itself. If not, it moves one coordinate at a time by the model's methods.
+    tethered
+        A search with no prior takes a normal one from `centre` and `spread`, or its hot states would drift away. Its
+        pull fades with the temperature, and the descent ignores it.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    sizes: np.ndarray
+    history: np.ndarray
+    trial: Replica
+    descent: Descent
+    direct: bool
+    tethered: bool
+    descends: bool
+    temperature: float
+    stride: float  # the share of a difference of past states that a step covers
+    axis: int = 0
+    age: int = 0  # sweeps at about this temperature
+    log_prior: float = 0.0
+    travel: float = 0.0
+
+    @classmethod
+    def of(cls, walker: Any, draws: np.ndarray, direct: bool, tethered: bool, descends: bool) -> "RandomWalk":
+        state = walker.state()
+        low, centre, high = np.quantile(draws.reshape(len(draws), -1).astype(float), [0.25, 0.5, 0.75], axis=0)
+        spread = np.where(high > low, (high - low) / _NORMAL_QUARTILES, np.maximum(np.abs(centre), 1))
+        length = min(max(_HISTORY_NUMBERS // state.size, _LEAST_HISTORY), _MOST_HISTORY)
+        return cls(
+            size=2 * state.size,
+            centre=centre,
+            spread=spread,
+            sizes=spread.copy(),
+            history=np.resize(draws, (length, *state.shape)),
+            trial=walker.replica.copy(),
+            descent=Descent.like(walker.replica),
+            direct=direct,
+            tethered=tethered,
+            descends=descends,
+            temperature=walker.temperature,
+            stride=min(1.7 / math.sqrt(state.size), 1.0),
+        )
+
+    def shortcuts(self) -> list[str]:
+        return ["tuned steps", "descent"] if self.descends else ["tuned steps"]
+
+    def go_on(self, walker: Any, stop: int) -> None:
+        if self.tuning and walker.sweep_position == 0:
+            self._open_sweep(walker)
+        self.log_prior = self._log_prior(walker.model, walker.replica.state)
+        while walker.sweep_position < stop and not walker.archive.pause:
+            if walker.sweep_position % 2 == 0 or not self.direct:
+                self._step_along_axis(walker)
+            elif self.descends and walker.rng.random() < _DESCENT_SHARE:
+                self.descent.step(walker, self.trial, self.sizes)
+            else:
+                self._step_along_difference(walker)
+            walker.sweep_position += 1
+
+    def _open_sweep(self, walker: Any) -> None:
+        change = min(max(walker.temperature / self.temperature, 0.25), 4.0)
+        if abs(change - 1) > 0.05:
+            self.temperature, self.age = walker.temperature, 0
+            for axis in range(len(self.sizes)):
+                self.sizes[axis] *= math.sqrt(change)
+        self.age += 1
+        # Ever rarer entries make the history span the later part of the time at this temperature.
+        if walker.rng.random() * self.age < 4 * len(self.history):
+            past = self.history[walker.rng.integers(0, len(self.history))]
+            for axis in range(past.size):
+                past.flat[axis] = walker.replica.state.flat[axis]
+
+    def _step_along_axis(self, walker: Any) -> None:
+        axis = self.axis = (self.axis + 1) % len(self.sizes)
+        spread, jumps = self.spread[axis], walker.rng.random() < _JUMP_SHARE
+        step = (spread if jumps else self.sizes[axis]) * walker.rng.standard_normal()
+        climbs, accepts = walker.acceptance.climbs, walker.acceptance.accepts
+        if self.direct:
+            copy_record(walker.replica, self.trial)
+            self.trial.state.flat[axis] += step
+            self._attempt(walker)
+        else:
+            walker.attempt((axis, step))
+        if self.tuning and not jumps:
+            size = self.sizes[axis] * self._correction(walker.acceptance.accepts > accepts, _AXIS_ACCEPTANCE)
+            self.sizes[axis] = min(max(size, _SHORTEST * spread), _LONGEST * spread)
+        # Tuned steps climb equally often at any temperature. Solvers go by climbs, so each counts by its length.
+        if walker.acceptance.climbs > climbs:
+            self.travel += min(abs(step) / spread, 1.0) * (2 if self.direct else 1)
+        walker.acceptance.climbs = climbs + int(self.travel)
+        self.travel -= int(self.travel)
+
+    def _step_along_difference(self, walker: Any) -> None:
+        rng, length = walker.rng, len(self.history)
+        jumps, first = rng.random() < _JUMP_SHARE, rng.integers(0, length)
+        second = (first + rng.integers(1, length)) % length
+        stride = 1.0 if jumps else self.stride * (0.5 + rng.random())
+        copy_record(walker.replica, self.trial)
+        self.trial.state += stride * (self.history[first] - self.history[second])
+        climbs, accepts = walker.acceptance.climbs, walker.acceptance.accepts
+        self._attempt(walker)
+        walker.acceptance.climbs = climbs
+        if self.tuning and not jumps:
+            stride = self.stride * self._correction(walker.acceptance.accepts > accepts, _DIFFERENCE_ACCEPTANCE)
+            self.stride = min(max(stride, 1e-8), 2.0)
+
+    def _correction(self, accepted: bool, wanted: float) -> float:
+        return math.exp(min(0.7, 2 / math.sqrt(self.age)) * (accepted - wanted))
+
+    def _attempt(self, walker: Any) -> None:
+        log_prior = self._log_prior(walker.model, self.trial.state)
+        if log_prior == -math.inf:
+            return
+        self.trial.cost = trial_cost(walker.model, self.trial.state)
+        change = self.trial.cost - walker.replica.cost
+        if change < math.inf and walker.accept(change - walker.temperature * (log_prior - self.log_prior)):
+            copy_record(self.trial, walker.replica)  # The cost is taken whole, as a sum would lose it after a huge one.
+            self.log_prior = log_prior
+            walker.note_move(change)
+
+    def _log_prior(self, model: Any, state: np.ndarray) -> float:
+        if not self.tethered:
+            return checked_log_prior(model, state)
+        total = 0.0
+        for axis in range(state.size):
+            total -= ((state.flat[axis] - self.centre[axis]) / self.spread[axis]) ** 2 / 2
+        return total
+
+
+stored_as(RandomWalk, "random_walk")
