@@ -32,7 +32,9 @@ from temperwalk.runtime.run import Stage
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
 from temperwalk.solvers.population import PopulationAnnealing
-from temperwalk.solvers.samples import PopulationSamples, Samples
+from temperwalk.solvers.sampling.chains import Estimate
+from temperwalk.solvers.sampling.populations import PopulationSamples
+from temperwalk.solvers.sampling.samples import Samples
 from temperwalk.solvers.tabu import TabuSearch
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
 from temperwalk.solvers.tempering.solver import ParallelTempering
@@ -46,6 +48,7 @@ __all__ = [
     "Constraint",
     "ContinuousModel",
     "ConvergenceWarning",
+    "Estimate",
     "ExactKPortfolioModel",
     "ExactKQuadraticModel",
     "ExchangeScheduler",

@@ -90,6 +90,13 @@ class Model(abc.ABC):
         """Whether `random_state` gives every state equally often, which sampling a population relies on."""
         return True
 
+    def feasible_share(self, rng: np.random.Generator, count: int) -> float:
+        """Estimate, from `count` feasible draws, the share of Z at infinite temperature that has a finite cost.
+
+        That is 1 unless Z is taken over a prior, since otherwise it counts only feasible states.
+        """
+        return 1.0
+
     def make_state(self, start: Any) -> Any:
         """Return a new state for a start that the caller gave, leaving `start` untouched."""
         return clone(start)

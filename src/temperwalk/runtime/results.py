@@ -1,13 +1,21 @@
 """What a solver returns."""
 
+import warnings
 from typing import Any
 
 import attrs
 import numpy as np
 
+from temperwalk.engine.binding import callers_level
+
 
 class ConvergenceWarning(UserWarning):
     """Independent runs disagree, or chains have mixed too little to be trusted. The message says what to raise."""
+
+
+def warn_of_doubts(doubts: list[str]) -> None:
+    if doubts:
+        warnings.warn(". Also, ".join(doubts), ConvergenceWarning, stacklevel=callers_level())
 
 
 @attrs.frozen(eq=False)

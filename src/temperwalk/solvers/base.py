@@ -5,7 +5,6 @@ import copy
 import math
 import os
 import time
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,7 +13,6 @@ import numpy as np
 
 from temperwalk.dispatch import check_executor, dispatcher_for, uses_threads
 from temperwalk.engine import Engine, check_engine, for_another_thread, private_copy
-from temperwalk.engine.binding import callers_level
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.listing import can_list
@@ -27,7 +25,7 @@ from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.options import checked_seed, checked_starts, warn_of_no_effect
 from temperwalk.runtime.remote import workers_for
-from temperwalk.runtime.results import ConvergenceWarning, Improvement, Result
+from temperwalk.runtime.results import Improvement, Result, warn_of_doubts
 from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps
 
 MAX_TOP = 10_000
@@ -158,7 +156,7 @@ class Solver(abc.ABC):
         reason = search.complete()
         best, behind = search.top(top), search.disagreeing_runs()
         if behind and reason not in ("target_cost", "interrupted", "converged"):
-            _warn_of_disagreement(search, behind, reason)
+            warn_of_doubts([_disagreement(search, behind, reason)])
         return Result(
             cost=best[0].cost,
             state=best[0].state,
@@ -318,13 +316,11 @@ class Solver(abc.ABC):
         return figures | best.diagnostics()
 
 
-def _warn_of_disagreement(search: Search, behind: int, reason: str) -> None:
+def _disagreement(search: Search, behind: int, reason: str) -> str:
     costs = [run.archive.best_cost for run in search.runs if run.proposals]
-    remedy = f"raise `{reason}`" if reason in ("time_limit", "max_sweeps") else "search for longer"
-    warnings.warn(
+    remedies = {"stalled": "give it a time_limit to search for longer", "completed": "search for longer"}
+    remedy = remedies.get(reason, f"raise {reason}")
+    return (
         f"the runs disagree: {behind} of {len(costs)} independent runs ended above the best cost, {min(costs):.10g}, "
         f"by up to {max(costs) - min(costs):.3g}. A better state may exist, so {remedy}"
-        + (" with `time_limit`" if reason == "stalled" else ""),
-        ConvergenceWarning,
-        stacklevel=callers_level(),
     )

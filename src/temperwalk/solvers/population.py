@@ -14,15 +14,20 @@ from temperwalk.markov.model import Model, checked_cost, random_start
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.options import checked_schedule, optional_count, warn_of_no_effect
+from temperwalk.runtime.results import warn_of_doubts
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers import resampling
 from temperwalk.solvers.base import Solver
-from temperwalk.solvers.samples import PopulationSamples, States, check_room
-from temperwalk.solvers.tuning import COLDEST, PilotRun
+from temperwalk.solvers.sampling.drift import drift, rank_correlation
+from temperwalk.solvers.sampling.populations import PopulationSamples
+from temperwalk.solvers.sampling.states import States, check_room
+from temperwalk.solvers.tuning import COLDEST, HOTTEST, PilotRun
 
 MAX_POPULATION = 10_000_000
 _SEARCHING_SHARE, _SAMPLING_SHARE, _SAMPLING_SWEEPS = 0.7, 0.95, 5
 _FIRST_STEP_SHARE = 1 / 8
+_CHECKED_STATES, _CHECKED_BYTES, _MOST_CHECK_STEPS, _MOST_DRIFT = 1000, 1 << 27, 1 << 22, 5.0
+_LEAST_FAMILIES = 20
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -58,6 +63,7 @@ class PopulationRun(Run):
     families: np.ndarray = attrs.field(factory=lambda: np.zeros(0, np.int64))
     path: dict[str, list[float]] = attrs.field(factory=dict)
     anneals: int = 0
+    gains: np.ndarray = attrs.field(factory=lambda: np.zeros(0))  # each family's share of the error in log Z
 
     @property
     def generation(self) -> Generation:
@@ -73,7 +79,7 @@ class PopulationRun(Run):
         if isinstance(stage, PilotRun):
             self.audit(stage.walker.replica)
             self.rounds += 1
-            self.begin(solver, stage.cold / 2)  # A quick pilot run freezes early.
+            self.begin(solver.population, stage.cold / 2)  # A quick pilot run freezes early.
         elif self.filled < stage.size:
             self._add_member(stage)
         elif self.path["temperatures"][-1:] != [self.coldest]:
@@ -86,15 +92,16 @@ class PopulationRun(Run):
                 self.dwell *= 1 if solver.sweeps else 2
                 self.filled = 0
 
-    def begin(self, solver: "PopulationAnnealing", coldest: float) -> None:
+    def begin(self, population: int, coldest: float) -> None:
         """Make room for the population."""
         walker, self.coldest = self.stage.walker, coldest
-        size = check_room(solver.population, self.archive.copy_bytes, "lower `population`")
+        size = check_room(population, self.archive.copy_bytes, "lower `population`")
         self.stage = Generation([walker], members=StateBuffer.like(walker.replica, size), size=size, until=0)
         self._forget_descent()
 
     def _forget_descent(self) -> None:
         self.families = np.arange(self.generation.size)
+        self.gains = np.zeros(0 if self.searching else self.generation.size)
         self.path = {"temperatures": [], "log_z_ratios": [], "effective_shares": []}
 
     def _add_member(self, stage: Generation) -> None:
@@ -122,6 +129,8 @@ class PopulationRun(Run):
             step = resampling.step_for(costs, self.share, beta or _FIRST_STEP_SHARE / self.coldest)
             temperature = max(1 / (beta + step), self.coldest)
         weights, log_mean = resampling.reweighted(costs, 1 / temperature - beta)
+        if not self.searching:
+            self.gains += np.bincount(self.families, weights - 1 / stage.size, stage.size)
         parents = resampling.systematic(weights, self.rng)
         stage.members, self.families = stage.members.taken(parents), self.families[parents]
         path["temperatures"].append(temperature)
@@ -134,6 +143,32 @@ class PopulationRun(Run):
         path = {name: list(self.path.get(name, ())) for name in ("temperatures", "effective_shares")}
         figures = {"anneals": self.anneals, "sweeps_per_temperature": self.dwell}
         return path | figures | resampling.family_statistics(self.families if len(self.families) else np.zeros(1))
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class DriftCheck(PopulationRun):
+    """Steps random states at infinite temperature until they have forgotten their costs, and raises if those drift."""
+
+    drawn_costs: np.ndarray | None = None
+
+    def next_stage(self, solver: "PopulationAnnealing") -> None:
+        stage = self.generation
+        if self.filled < stage.size:
+            self._add_member(stage)
+        elif self.drawn_costs is None:
+            self.drawn_costs, stage.until = self.costs.copy(), 1
+            stage.walker.set_temperature(HOTTEST)
+        elif drift(self.drawn_costs, self.costs) > _MOST_DRIFT:
+            raise ValueError(
+                f"steps at infinite temperature change the distribution that {type(self.model).__name__}.random_state "
+                "draws from, so a population and log Z would be wrong. Draw states uniformly. Or, for real numbers "
+                "drawn from a prior, subclass temperwalk.ContinuousModel and write a log_prior that matches "
+                "random_state: its evidence is relative to that prior"
+            )
+        else:
+            forgotten = not 0.3 < rank_correlation(self.drawn_costs, self.costs) < 1
+            self.finished = forgotten or self.proposals >= _MOST_CHECK_STEPS
+            stage.until *= 2
 
 
 @attrs.define(eq=False, slots=False)
@@ -185,24 +220,46 @@ class PopulationAnnealing(Solver):
         Raises
         ------
         ValueError
-            Unless ``model.draws_uniformly()``. The first generation stands for infinite temperature.
+            Unless random states are those of infinite temperature, for which the first generation stands. They have
+            to be uniform or, in a `ContinuousModel`, follow `log_prior`.
         """
-        if not self.model.draws_uniformly():
-            raise ValueError(
-                f"this {type(self.model).__name__} doesn't draw its random states uniformly, so a population and its "
-                "log Z would be biased; ParallelTempering(model).sample needs no such draws"
-            )
-        started, temperature = time.perf_counter(), real_number("temperature", temperature, COLDEST)
-        stage = Stage([self.first_walker(self.model, self.make_rng(0), [], 1, searching=False)])
-        dwell, share = self.sweeps or _SAMPLING_SWEEPS, self.effective_share or _SAMPLING_SHARE
-        run = PopulationRun.at(stage, searching=False, dwell=dwell, share=share)
-        run.begin(self, temperature)
         for name in ("runs", "workers", "executor"):
             if getattr(self, name) not in (None, 1):
                 warn_of_no_effect(name, "sample() anneals one population, in the calling thread")
+        started, temperature = time.perf_counter(), real_number("temperature", temperature, COLDEST)
+        if not self.model.draws_uniformly():
+            raise ValueError(
+                f"this {type(self.model).__name__} doesn't draw its random states uniformly, so a population and its "
+                "log Z would be biased; the samples of ParallelTempering(model).sample need no such draws"
+            )
+        run = self._sampling_run(PopulationRun, 0)
+        run.begin(self.population, temperature)
+        check = self._sampling_run(DriftCheck, 1)
+        check.begin(min(_CHECKED_STATES, _CHECKED_BYTES // max(check.archive.copy_bytes, 1) + 1), HOTTEST)
+        compiling = self._complete(check, started, False)["compile_seconds"]
+        circumstances = self._complete(run, started + compiling, progress)
+        circumstances["compile_seconds"] += compiling
+        samples = self._samples(run, circumstances)
+        if samples.effective_families < _LEAST_FAMILIES:
+            families = f"the population descends from only about {samples.effective_families:.0f} of its first members"
+            warn_of_doubts(
+                [f"{families}, so its estimates and their errors are unreliable: raise population or sweeps"]
+            )
+        return samples
+
+    def _sampling_run(self, kind: type[PopulationRun], index: int) -> PopulationRun:
+        stage = Stage([self.first_walker(self.model, self.make_rng(index), [], 1, searching=False)])
+        dwell, share = self.sweeps or _SAMPLING_SWEEPS, self.effective_share or _SAMPLING_SHARE
+        return kind.at(stage, searching=False, dwell=dwell, share=share)
+
+    def _complete(self, run: Run, started: float, progress: bool) -> dict[str, Any]:
         reason, circumstances = self.complete_sampling([run], Limits(finite=True), started, progress)
         if reason == "interrupted":
             raise KeyboardInterrupt  # The population isn't at the temperature that was asked for.
+        return circumstances
+
+    def _samples(self, run: PopulationRun, circumstances: dict[str, Any]) -> PopulationSamples:
+        feasible = self.model.feasible_share(run.rng, self.population)
         members = run.generation.members
         essences = [self.model.essence(members.fetch(member).state) for member in range(self.population)]
         buffer = StateBuffer.like(essences[0], self.population)
@@ -212,7 +269,9 @@ class PopulationAnnealing(Solver):
             costs=run.costs.copy(),
             states=States(self.model, buffer, np.arange(self.population)),
             temperatures=np.array(run.path["temperatures"]),
-            log_z_ratios=np.array(run.path["log_z_ratios"]),
+            log_z_ratios=np.array(run.path["log_z_ratios"]) + math.log(feasible),
+            log_z_error=math.sqrt(run.gains @ run.gains + (1 - feasible) / self.population),
+            ancestors=run.families,
             effective_shares=np.array(run.path["effective_shares"]),
             **resampling.family_statistics(run.families),
             **circumstances,
@@ -228,5 +287,5 @@ class PopulationAnnealing(Solver):
         stage, share = self.first_stage(self.first_walker(model, rng, starts, top)), self.effective_share
         run = PopulationRun.at(stage, starts=starts, dwell=self.sweeps or 1, share=share or _SEARCHING_SHARE)
         if self.temperatures is not None:
-            run.begin(self, float(self.temperatures[-1]))
+            run.begin(self.population, float(self.temperatures[-1]))
         return run

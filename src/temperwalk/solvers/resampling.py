@@ -8,7 +8,7 @@ import numpy as np
 
 def reweighted(costs: np.ndarray, step: float) -> tuple[np.ndarray, float]:
     """Return each member's share of the weight after β rises by `step`, and the log of the mean weight."""
-    least = costs.min()
+    least = costs.min() if step >= 0 else costs.max()
     with np.errstate(over="ignore"):
         weights = np.exp(-step * (costs - least))
     return weights / weights.sum(), math.log(weights.mean()) - step * least

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from temperwalk.engine.raising import shown
-from temperwalk.markov.model import Model, ModelError, number_or_nan
+from temperwalk.markov.model import Model, ModelError, cost_or_inf
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
-from temperwalk.models.continuous.density import checked_log_prior
+from temperwalk.models.continuous.density import checked_log_prior, trial_cost
 from temperwalk.models.continuous.random_walk import RandomWalk
 
 _DRAWS = 64
@@ -17,7 +17,7 @@ _MOVE_METHODS = ("cost_difference", "apply_transition", "log_proposal_ratio", "l
 
 
 class ContinuousModel(Model):
-    """A model whose state is a float array of any shape. Write `random_state`, `cost` and, if there is one, `log_prior`.
+    """A model whose state is a float array of any shape. Write `random_state`, `cost` and perhaps `log_prior`.
 
     At temperature T a state has the density prior(x) · exp(−cost(x) / T), so the posterior is at T = 1. A search
     looks for the least cost where the prior isn't zero. Solvers supply the moves and tune their size.
@@ -44,7 +44,7 @@ class ContinuousModel(Model):
         moved = self._moved(state, transition)
         if checked_log_prior(self, moved) == -math.inf:  # The cost needn't be defined there.
             return math.inf
-        return number_or_nan(self.cost(moved)) - number_or_nan(self.cost(state))
+        return trial_cost(self, moved) - trial_cost(self, state)
 
     def breaks_constraints(self, state: np.ndarray, transition: Any) -> bool:
         return checked_log_prior(self, self._moved(state, transition)) == -math.inf
@@ -61,12 +61,19 @@ class ContinuousModel(Model):
         name = type(self).__name__
         if not (isinstance(state, np.ndarray) and state.dtype.kind == "f" and state.ndim and state.size):
             raise ModelError(
-                f"{name}.random_state must return a NumPy array of floats, such as rng.normal(size=1), not {shown(state)}"
+                f"{name}.random_state must return an array of floats, such as rng.normal(size=1), not {shown(state)}"
             )
         prior = self.log_prior(state)
         if np.ndim(prior):
             raise ModelError(f"{name}.log_prior must return one number, not {shown(prior)}: sum it over the state")
         return checked_log_prior(self, state) == -math.inf
+
+    def feasible_share(self, rng: np.random.Generator, count: int) -> float:
+        feasible = drawn = 0
+        while feasible < count:
+            if not self.state_breaks_constraints(state := self.random_state(rng)):
+                feasible, drawn = feasible + (cost_or_inf(self, state) < math.inf), drawn + 1
+        return feasible / drawn
 
     def tuned_sweep(self, walker: Walker, searching: bool) -> RandomWalk | None:
         if overridden(self, "random_transition", "ordered_transition", since=ContinuousModel):

@@ -1,6 +1,7 @@
 """Tempering that keeps what it visits."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 import attrs
@@ -8,9 +9,12 @@ import numpy as np
 
 from temperwalk.engine import StateBuffer, size_of
 from temperwalk.markov.model import Model, random_start
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import UNLIMITED, Run
-from temperwalk.solvers.samples import Samples, States, check_room
+from temperwalk.solvers.sampling.observables import Observer, observers
+from temperwalk.solvers.sampling.samples import Samples
+from temperwalk.solvers.sampling.states import States, check_room
 from temperwalk.solvers.tempering.rounds import FIRST_SLOTS, Ladder, TemperingRun
 from temperwalk.solvers.tuning import HOTTEST, PilotRun, geometric
 
@@ -18,7 +22,7 @@ if TYPE_CHECKING:
     from temperwalk.solvers.tempering.solver import ParallelTempering
 
 _RANDOM_STATES, _FEWEST_RANDOM_STATES, _RANDOM_BYTES = 128, 16, 1 << 26
-_FIRST_ROUND_SWEEPS, _MOST_FIRST_SLOTS = 16, 32
+_FIRST_ROUND_SWEEPS, _MOST_FIRST_SLOTS, _LEAST_SWEEP_STEPS = 16, 32, 20
 _LEVELS = 0.05, 0.25, 0.75
 _LEAST_SPAN, _HEATING, _LEAST_REACH = 2.0, 4.0, 0.25
 
@@ -30,6 +34,7 @@ class RecordingLadder(Ladder):
     costs: np.ndarray
     replicas: np.ndarray
     buffer: StateBuffer
+    observer: Observer
     thin: int
     random_cost: float  # Three quarters of random states cost at least this.
     reached: int = 0  # the sweeps of this round after which the hottest slot did too
@@ -43,6 +48,7 @@ class RecordingLadder(Ladder):
             for slot, walker in enumerate(self.walkers):
                 self.costs[self.taken, slot] = walker.cost()
                 self.replicas[self.taken, slot] = self.exchanges.replica_at[slot]
+                self.observer.note(self.taken, slot, walker.state())
                 if len(self.buffer.floats):
                     self.buffer.put(self.taken * len(self.walkers) + slot, walker.model.essence(walker.state()))
             self.taken += 1
@@ -65,14 +71,16 @@ class SamplingRun(TemperingRun):
     burn_in: int
     thin: int
     keep_states: bool
+    observables: dict[str, Callable[[Any], Any]]
+    lengthens_sweeps: bool
     temperature: float | None = None  # of slot 0, or None to choose it
     random_cost: float = -math.inf
     hottest: float = 0.0
 
     def leave_pilot(self, solver: "ParallelTempering", pilot: PilotRun) -> None:
         low, lower_quartile, high = np.quantile(_random_costs(self.model, self.rng, self.archive.copy_bytes), _LEVELS)
-        # That is about 3.5 standard deviations, by quantiles that no heavy upper tail moves.
-        self.random_cost, self.hottest = float(lower_quartile - 1e-9 * abs(lower_quartile)), 1.5 * float(high - low)
+        # That is about 6 standard deviations, by quantiles that no heavy upper tail moves.
+        self.random_cost, self.hottest = float(lower_quartile - 1e-9 * abs(lower_quartile)), 2.5 * float(high - low)
         cold = self.temperature or pilot.cold
         hot = min(max(pilot.hot, self.hottest, _LEAST_SPAN * cold), HOTTEST)
         slots = min(max(FIRST_SLOTS, math.ceil(math.log(hot) - math.log(cold))), _MOST_FIRST_SLOTS)
@@ -87,6 +95,14 @@ class SamplingRun(TemperingRun):
         cold = self.temperature or cold
         return cold, min(max(hot, self.hottest, _LEAST_SPAN * cold), HOTTEST)
 
+    def enlisted(self, walker: Walker) -> Walker:
+        """Repeat a sweep of a few steps, which would take thousands of samples to cross between modes."""
+        size, own_sweep = walker.steps_per_sweep(), overridden(walker, "make_step", "make_sweep", since=Walker)
+        if self.lengthens_sweeps and not (hasattr(self.model, "sweep_size") or own_sweep):
+            repeats = _LEAST_SWEEP_STEPS // size | 1  # An even number of flips could never change their parity.
+            walker.join(self.archive, sweep_size=size * repeats)
+        return walker
+
     def first_round(self) -> int:
         return _FIRST_ROUND_SWEEPS
 
@@ -94,6 +110,7 @@ class SamplingRun(TemperingRun):
         essence = self.model.essence(walkers[0].state())
         self._check_room(essence, len(fields["exchanges"].replica_at))
         fields |= {"costs": np.zeros((0, 0)), "replicas": np.zeros((0, 0), np.int32), "thin": self.thin}
+        fields["observer"] = observers(self.observables, walkers[0].state(), (0, 0))
         return RecordingLadder(walkers, buffer=StateBuffer.like(essence, 0), random_cost=self.random_cost, **fields)
 
     def _check_room(self, essence: Any, slots: int) -> int:
@@ -109,6 +126,7 @@ class SamplingRun(TemperingRun):
             ladder.buffer = StateBuffer.like(essence, self._check_room(essence, slots))
             ladder.costs, ladder.next_sample = np.full((self.n_samples, slots), math.nan), self.burn_in + self.thin
             ladder.replicas = np.zeros((self.n_samples, slots), np.int32)
+            ladder.observer = observers(self.observables, ladder.walker.state(), ladder.costs.shape)
             ladder.clear_counts()
             self.last_round = {}
             for walker in ladder.walkers:
@@ -130,6 +148,7 @@ def collected(model: Model, runs: list[Run], **fields: Any) -> Samples:
     taken, figures = min(ladder.taken for ladder in ladders), [r.diagnostics() for r in runs if r.stage in ladders]
     costs = np.concatenate([ladder.costs[:taken] for ladder in ladders])
     buffer, slots = StateBuffer.joined([ladder.buffer for ladder in ladders]), costs.shape[1]
+    observed = [ladder.observer.recorded() for ladder in ladders]
     starts = len(ladders[0].buffer) * np.arange(len(ladders))
     places = (starts[:, None] + np.arange(taken * slots)).reshape(costs.shape)
     return Samples(
@@ -138,6 +157,7 @@ def collected(model: Model, runs: list[Run], **fields: Any) -> Samples:
         exchange_rates=np.array([each["exchange_rates"] for each in figures], float).mean(0),
         costs=costs,
         states=States(model, buffer, places) if len(buffer) else None,
+        observables={name: np.concatenate([each[name][:taken] for each in observed]) for name in observed[0]},
         replicas=np.concatenate([ladder.replicas[:taken] for ladder in ladders]),
         round_trips=sum(each["round_trips"] for each in figures),
         chains=len(ladders),

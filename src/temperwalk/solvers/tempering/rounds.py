@@ -147,6 +147,10 @@ class TemperingRun(Run):
         walker = solver.new_walker(self.model, self.rng, temperature, state)
         walker.join(self.archive, self.searching)
         self.scale = max(self.scale, abs(walker.cost()))
+        return self.enlisted(walker)
+
+    def enlisted(self, walker: Walker) -> Walker:
+        """Return a walker that has joined the run, ready for the ladder."""
         return walker
 
     def _open_if_filled(self) -> None:

@@ -1,7 +1,7 @@
 """Parallel tempering."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
 
 import attrs
@@ -12,9 +12,12 @@ from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.options import checked_ladder, checked_starts, warn_of_no_effect
+from temperwalk.runtime.results import warn_of_doubts
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.base import Solver
-from temperwalk.solvers.samples import Samples
+from temperwalk.solvers.population import PopulationAnnealing
+from temperwalk.solvers.sampling.observables import checked_observables
+from temperwalk.solvers.sampling.samples import Samples
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
 from temperwalk.solvers.tempering.polish import PolishedRun, can_polish, first_moves, is_plain_metropolis
 from temperwalk.solvers.tempering.recording import SamplingRun, collected
@@ -83,6 +86,7 @@ class ParallelTempering(Solver):
         thin: int = 1,
         starts: Sequence[Any] | None = None,
         keep_states: bool = True,
+        observables: Mapping[str, Callable[[Any], Any]] | None = None,
         progress: bool = False,
     ) -> Samples:
         """Draw from the Boltzmann distribution at every temperature. Each of the `runs` is an independent chain.
@@ -100,12 +104,19 @@ class ParallelTempering(Solver):
             Sweeps from one sample to the next.
         starts : list, optional
         keep_states : bool
-            False keeps only the costs.
+            False keeps only the costs and the observables.
+        observables : dict of callable, optional
+            Functions of a state that return a number or an array. They are compiled, and recorded with each sample.
         progress : bool
 
         Returns
         -------
         Samples
+
+        Warns
+        -----
+        ConvergenceWarning
+            If replicas made few round trips, or the chains disagree.
         """
         started = time.perf_counter()
         n_samples, thin = whole_number("n_samples", n_samples, 1, MAX_SAMPLES), whole_number("thin", thin, 1)
@@ -113,11 +124,17 @@ class ParallelTempering(Solver):
         burn_in = max(_LEAST_BURN_IN, sweeps // 4) if burn_in is None else whole_number("burn_in", burn_in, 0)
         if self.polish:
             warn_of_no_effect("polish", "sampling takes no shortcuts")
-        options = {"n_samples": n_samples, "burn_in": burn_in, "thin": thin, "keep_states": keep_states}
-        options |= {"temperature": self._coldest(temperature), "searching": False}
+        options: dict[str, Any] = {"n_samples": n_samples, "burn_in": burn_in, "thin": thin, "keep_states": keep_states}
+        options |= {"temperature": self._coldest(temperature), "observables": checked_observables(observables)}
+        options |= {"searching": False, "lengthens_sweeps": self.temperatures is None}
         states = [start.state for start in checked_starts(self.model, starts)]
         runs, reason, circumstances = self._run_chains(states, options, started, progress)
-        return collected(self.model, runs, stop_reason=reason, **circumstances)
+        # Its stream is apart from every chain's, so that the two errors are independent.
+        options = {"seed": self.make_rng(len(runs)), "walker": self.walker, "engine": self.engine}
+        population = PopulationAnnealing(self.model, min(max(n_samples * len(runs), 1000), 10_000), **options)
+        samples = collected(self.model, runs, stop_reason=reason, anneal_to=population.sample, **circumstances)
+        warn_of_doubts(samples.doubts())
+        return samples
 
     def _coldest(self, temperature: float | None) -> float | None:
         if temperature is None:
@@ -127,8 +144,8 @@ class ParallelTempering(Solver):
             raise ValueError(f"temperature must be at most {HOTTEST / 4:g}, not {temperature}")
         if self.temperatures is not None and temperature != self.temperatures[0]:
             raise ValueError(
-                f"temperature is {temperature}, but the given temperatures start at {self.temperatures[0]}: pass only one"
-                " of the two"
+                f"temperature is {temperature}, but the given temperatures start at {self.temperatures[0]}: "
+                "pass only one of the two"
             )
         return temperature
 
@@ -191,5 +208,7 @@ class ParallelTempering(Solver):
         walker = self.first_walker(model, rng, starts, top, fields["searching"], *given[:1])
         run = kind.at(PilotRun.start(walker, fields["searching"]), starts=starts, adaptive=not given, **fields)
         if given:
-            run.begin(self, walker, given)
+            run.begin(self, run.enlisted(walker), given)
+        elif fields.get("temperature"):  # A pilot run would only find a cold end.
+            run.stage.until = 0
         return run

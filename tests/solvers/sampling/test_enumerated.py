@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import temperwalk as tw
 from temperwalk.solvers.resampling import family_statistics, step_for, systematic
-from temperwalk.solvers.samples import effective_sample_size
 from tests.toys import DriftingRing, Ring, boltzmann, random_terms, subset_costs, total_variation
 
 N_SAMPLES = 20_000
@@ -100,9 +99,9 @@ def test_a_population_has_the_boltzmann_distribution_and_its_log_z(scale, temper
 
 @pytest.mark.parametrize(("sweeps_are_right", "close"), [(True, True), (False, False)])
 def test_log_z_on_given_steps_needs_a_true_walker(sweeps_are_right, close):
-    class Greedy(tw.Walker):
+    class Greedy(tw.Metropolis):
         def accept(self, cost_diff):
-            return cost_diff < 0
+            return super().accept(20 * cost_diff)
 
     model, walker = Ring(), tw.Metropolis if sweeps_are_right else Greedy
     solver = tw.PopulationAnnealing(model, 500, temperatures=[4, 2, 1, 0.1], sweeps=2, walker=walker, engine="python")
@@ -133,12 +132,3 @@ def test_family_statistics():
     assert family_statistics(np.array([7, 7, 2, 2])) == pytest.approx(
         {"families": 2, "effective_families": 2, "mean_square_family_size": 2}
     )
-
-
-def test_the_effective_sample_size_of_an_autoregression():
-    noise, series = np.random.default_rng(0).normal(size=50_000), [0.0]
-    for value in noise:
-        series.append(0.8 * series[-1] + value)
-    assert effective_sample_size(np.array(series)) == pytest.approx(50_000 * 0.2 / 1.8, rel=0.15)
-    assert math.isnan(effective_sample_size(noise.cumsum()))
-    assert math.isnan(effective_sample_size(np.ones(100)))

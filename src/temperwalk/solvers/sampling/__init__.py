@@ -1,0 +1,1 @@
+"""What sampling returns, and the statistics that are drawn from it."""

@@ -1,0 +1,62 @@
+"""The samples of population annealing."""
+
+import attrs
+import numpy as np
+
+from temperwalk.solvers.sampling.chains import Estimate
+from temperwalk.solvers.sampling.quantities import Quantity, values_of
+from temperwalk.solvers.sampling.states import States
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class PopulationSamples:
+    """A population at one temperature, and the way there.
+
+    Attributes
+    ----------
+    costs : ndarray, shape (population,)
+    states : States
+    temperatures, log_z_ratios, effective_shares : ndarray
+        For each step: its temperature, log Z there less log Z at infinite temperature, and the effective sample
+        size of its weights over the population.
+    log_z_error : float
+        The standard error of `log_z_ratio`, from how much the families differ.
+    families : int
+        The members of the first generation that still have descendants.
+    effective_families : float
+        The exponential of the entropy of the families' shares. With under about a hundred, distrust the estimates.
+    mean_square_family_size : float
+        The size of the family of a typical member, which bounds the factor by which descent raises variances.
+    engine, seed, seconds, compile_seconds
+        As in a `Result`.
+    """
+
+    costs: np.ndarray = attrs.field(repr=False)
+    states: States = attrs.field(repr=False)
+    temperatures: np.ndarray = attrs.field(repr=False)
+    log_z_ratios: np.ndarray = attrs.field(repr=False)
+    effective_shares: np.ndarray = attrs.field(repr=False)
+    log_z_error: float
+    families: int
+    effective_families: float
+    mean_square_family_size: float
+    engine: str
+    seed: int
+    seconds: float
+    compile_seconds: float
+    _ancestors: np.ndarray = attrs.field(repr=False)
+
+    @property
+    def log_z_ratio(self) -> float:
+        """log Z at the end, less log Z at infinite temperature. For a `ContinuousModel`, the log evidence."""
+        return float(self.log_z_ratios[-1])
+
+    def mean(self, quantity: Quantity = "cost") -> Estimate:
+        """Estimate the mean of "cost", "state", a function of a state or an array indexed like `costs`.
+
+        Its standard error takes the families as independent, and not their members.
+        """
+        values = values_of(quantity, slice(None), self.costs, self.states, {})
+        mean, sums = values.mean(0), np.zeros(values.shape)
+        np.add.at(sums, self._ancestors, values - mean)
+        return Estimate(mean, np.sqrt((sums**2).sum(0)) / len(values))

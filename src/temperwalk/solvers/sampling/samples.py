@@ -1,0 +1,188 @@
+"""The samples of parallel tempering, and what is estimated from them."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.extras import require
+from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.solvers import resampling
+from temperwalk.solvers.sampling import chains
+from temperwalk.solvers.sampling.chains import Estimate
+from temperwalk.solvers.sampling.populations import PopulationSamples
+from temperwalk.solvers.sampling.quantities import Quantity, values_of
+from temperwalk.solvers.sampling.states import States
+
+_LEAST_EFFECTIVE = 50
+_LEAST_ROUND_TRIPS, _MOST_R_HAT, _MOST_EXPLAINED, _TRIPS_A_REPLICA = 25, 1.05, 0.5, 8
+_MOST_COMPARED_NUMBERS, _LEAST_COMPARED_DRAWS, _COMPARED_PIECES = 1 << 20, 1024, 8
+
+
+@attrs.frozen(eq=False, kw_only=True, slots=False)
+class Samples:
+    """Draws from the Boltzmann distribution at every temperature of a ladder.
+
+    Attributes
+    ----------
+    temperatures : ndarray
+        Coldest first.
+    chains : int
+        The independent chains. Their draws follow one another along the first axis of each array.
+    costs : ndarray, shape (chains × n_samples, n_temperatures)
+    states : States or None
+        ``states[i, slot]`` is the state that costs ``costs[i, slot]``.
+    observables : dict of ndarray
+        What each of the functions given to `sample` returned, indexed like `costs`.
+    replicas : ndarray, shaped like `costs`
+        Which replica was in each slot. A replica's number is the slot that it held when the burn-in ended.
+    acceptance_rates, exchange_rates : ndarray
+        For each slot and each edge, while samples were taken.
+    round_trips : int
+        Journeys of a replica from the hottest slot to the coldest and back, in all chains.
+    stop_reason : str
+        "completed", or "interrupted" if Ctrl-C left fewer samples than were asked for.
+    engine, seed, seconds, compile_seconds
+        As in a `Result`.
+    """
+
+    temperatures: np.ndarray
+    chains: int
+    costs: np.ndarray = attrs.field(repr=False)
+    states: States | None = attrs.field(repr=False)
+    observables: dict[str, np.ndarray] = attrs.field(repr=False)
+    replicas: np.ndarray = attrs.field(repr=False)
+    acceptance_rates: np.ndarray
+    exchange_rates: np.ndarray
+    round_trips: int
+    stop_reason: str
+    engine: str
+    seed: int
+    seconds: float
+    compile_seconds: float
+    _anneal_to: Callable[[float], PopulationSamples] = attrs.field(repr=False)
+
+    def mean(self, quantity: Quantity = "cost", *, slot: int = 0, temperature: float | None = None) -> Estimate:
+        """Estimate a mean, with a standard error that allows for autocorrelation.
+
+        Parameters
+        ----------
+        quantity : str, callable or ndarray
+            "cost", "state", the name of an observable, a function of a state, or an array indexed like `costs`.
+        slot : int
+        temperature : float, optional
+            Any within the ladder, in place of `slot`. The slots on either side are reweighted to it.
+        """
+        if temperature is not None and slot != 0:
+            raise ValueError("pass `slot` or `temperature`, not both")
+        parts = [(self._slot(slot), 1.0, 1 / len(self.costs))] if temperature is None else self._reweighted(temperature)
+        value, influence = 0.0, np.zeros(1)
+        for each, share, weights in parts:
+            values = self._values(quantity, each).T
+            part = (values * weights).sum(-1)
+            value, influence = value + share * part, influence + share * weights * (values - part[..., None])
+        return Estimate(np.transpose(value)[()], chains.standard_error(self._by_chain(influence.T * len(self.costs))))
+
+    @property
+    def effective_sample_size(self) -> np.ndarray:
+        """For each slot, the independent draws that would fix the mean cost as well. NaN if there is no telling."""
+        sizes = np.array([len(costs) / chains.autocorrelation_time(self._by_chain(costs)) for costs in self.costs.T])
+        return np.where(sizes >= _LEAST_EFFECTIVE, sizes, math.nan)
+
+    @functools.cached_property
+    def r_hat(self) -> np.ndarray:
+        """For each slot, the largest split R-hat of the cost, the observables and the coordinates of array states."""
+        slots = range(len(self.temperatures))
+        return np.array([max(chains.r_hat(series).max() for _, series, _ in self._compared(slot)) for slot in slots])
+
+    @property
+    def log_z_ratio(self) -> float:
+        """log Z at slot 0, less log Z at infinite temperature. For a `ContinuousModel` it is the log evidence.
+
+        The first use anneals a population as far as the hottest slot, and raises ValueError where that does.
+        """
+        return float(self._evidence.value)
+
+    @property
+    def log_z_error(self) -> float:
+        """The standard error of `log_z_ratio`."""
+        return float(self._evidence.error)
+
+    def to_arviz(self, slot: int = 0) -> Any:
+        """Return one slot as an ``arviz.InferenceData``, with `state`, the observables and `cost` in its posterior."""
+        names, slot = self._names(), self._slot(slot)
+        posterior = {name: self._by_chain(self._values(name, slot)) for name in names}
+        return require("arviz", "arviz").from_dict(posterior=posterior)
+
+    def doubts(self) -> list[str]:
+        """Return the signs that slot 0 isn't in equilibrium, each with its remedy."""
+        slots, found = len(self.temperatures), []
+        if slots > 1 and self.round_trips < _LEAST_ROUND_TRIPS:
+            closed = bool(self.exchange_rates.min() < 0.05)
+            found.append(
+                f"replicas made only {self.round_trips} round trips of the ladder, so the weights of modes may be "
+                "wrong: raise n_samples or thin" + ", and raise burn_in or space given temperatures closer" * closed
+            )
+        compared = list(self._compared(0))
+        pieces = max(_COMPARED_PIECES // self.chains, 2)  # Two halves too often agree by chance.
+        worst, name = max((float(chains.r_hat(series, pieces).max()), name) for name, series, _ in compared)
+        if worst > _MOST_R_HAT:
+            who = "the chains" if self.chains > 1 else "the parts of the chain"
+            found.append(f"{who} disagree on {name!r} (R-hat {worst:.3g}): raise n_samples, thin and burn_in")
+        elif slots > 1 and self.round_trips >= _TRIPS_A_REPLICA * slots * self.chains:
+            shares = (chains.explained_share(series[0], replicas[0]).max() for _, series, replicas in compared)
+            if max(shares) > _MOST_EXPLAINED and compared[0][1].shape[1] >= _TRIPS_A_REPLICA * slots:
+                found.append(
+                    "each replica keeps to its own mode even when hot, so modes are weighted as the starts were: "
+                    "raise the hottest of `temperatures`, or propose moves that cross between modes"
+                )
+        return found
+
+    def _slot(self, slot: int) -> int:
+        return whole_number("slot", slot, -len(self.temperatures), len(self.temperatures) - 1)
+
+    def _names(self) -> list[str]:
+        return [*(["state"] if self.states is not None and self.states.stackable else []), *self.observables, "cost"]
+
+    def _values(self, quantity: Quantity, slot: int, rows: Any = slice(None)) -> np.ndarray:
+        return values_of(quantity, (rows, slot), self.costs, self.states, self.observables)
+
+    def _by_chain(self, values: np.ndarray) -> np.ndarray:
+        return values.reshape(self.chains, -1, *values.shape[1:])
+
+    def _compared(self, slot: int) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Yield the name, the series and the replicas of each quantity, thinned where it has very many numbers."""
+        for name in self._names():
+            most = max(_MOST_COMPARED_NUMBERS // max(self._values(name, slot, [0]).size, 1), _LEAST_COMPARED_DRAWS)
+            rows = self._by_chain(np.arange(len(self.costs)))[:, :: len(self.costs) // (most * self.chains) + 1].ravel()
+            yield name, self._by_chain(self._values(name, slot, rows)), self._by_chain(self.replicas[rows, slot])
+
+    def _reweighted(self, temperature: float) -> list[Any]:
+        """Return a slot, its share of the estimate and its samples' weights, for each neighbour of `temperature`."""
+        ladder, temperature = self.temperatures, real_number("temperature", temperature)
+        if not ladder[0] <= temperature <= ladder[-1]:
+            raise ValueError(
+                f"temperature must be within the ladder, {ladder[0]:g} to {ladder[-1]:g}, not {temperature}"
+            )
+        above = int(ladder.searchsorted(temperature))
+        slots = [above] if ladder[above] == temperature else [above - 1, above]
+        weights = [resampling.reweighted(self.costs[:, slot], 1 / temperature - 1 / ladder[slot])[0] for slot in slots]
+        effective = np.array([resampling.effective_share(each) for each in weights])
+        if effective.max() < min(0.1, _LEAST_EFFECTIVE / len(self.costs)):
+            raise ValueError(f"no slot is near enough to {temperature:g} to be reweighted: sample at that temperature")
+        closeness = 1 / np.maximum(1 / effective - 1, 1e-12)  # the inverse of the weights' variance
+        return list(zip(slots, closeness / closeness.sum(), weights, strict=True))
+
+    @functools.cached_property
+    def _evidence(self) -> Estimate:
+        """Join each pair of slots by a bridge at the β between them (Meng and Wong's geometric bridge, 1996)."""
+        top = self._anneal_to(float(self.temperatures[-1]))
+        value, influence = top.log_z_ratio, np.zeros(len(self.costs))
+        for edge, step in enumerate(-np.diff(1 / self.temperatures) / 2):
+            for slot, sign in (edge, -1), (edge + 1, 1):
+                weights, log_mean = resampling.reweighted(self.costs[:, slot], sign * step)
+                value, influence = value + sign * log_mean, influence + sign * weights * len(weights)
+        return Estimate(value, math.hypot(top.log_z_error, chains.standard_error(self._by_chain(influence))))
