@@ -37,7 +37,7 @@ class Model(abc.ABC):
     """
 
     usual_temperature: ClassVar[float | None] = None  # where tempering samples, unless it is told otherwise
-    resolution: ClassVar[float] = 0.0  # Costs closer than this share of a search's least temperature count as equal.
+    equal_cost_share: ClassVar[float] = 0.0  # of a search's least temperature, within which costs count as equal
 
     @abc.abstractmethod
     def random_state(self, rng: np.random.Generator) -> Any:

@@ -166,18 +166,18 @@ class Walker(abc.ABC):
         own_steps = overridden(self, "make_step", "make_sweep", since=Walker)
         return None if own_steps else self.model.tuned_sweep(self, searching)
 
-    def tunes(self) -> bool:
+    def tunes_step_sizes(self) -> bool:
         """Whether the size of its steps has been fitted to its temperature."""
         return isinstance(self._sweep, TunedSweep)
 
-    def freeze(self) -> None:
+    def freeze_step_sizes(self) -> None:
         """Keep the size of its steps from now on, as exact sampling requires."""
-        if self.tunes():
+        if self.tunes_step_sizes():
             self._sweep.tuning = False
 
     def may_scan(self) -> bool:
         """Whether the model's scan, against this walker's thresholds, may stand in for its steps."""
-        own_steps = overridden(self, "make_step", "attempt", "make_sweep", since=Walker)
+        own_steps = overridden(self, "make_step", "attempt_transition", "make_sweep", since=Walker)
         own_rule = not defined_beside(self, "accept", "draw_threshold")  # Later thresholds needn't be its whole rule.
         return not (own_steps or own_rule) and can_scan(self.model, self.is_metropolis())
 
@@ -187,7 +187,7 @@ class Walker(abc.ABC):
 
     def shortcuts(self) -> list[str]:
         """Name what it uses in place of single random proposals, now that it has joined a solver."""
-        if self.tunes():
+        if self.tunes_step_sizes():
             return self._sweep.shortcuts()
         if self.scans():
             by_rows = isinstance(self.model, RowModel) and self.model.scans_rows(self)
@@ -218,9 +218,9 @@ class Walker(abc.ABC):
             transition = self.model.random_transition(self.replica.state, self.rng)
         else:
             return
-        self.attempt(transition)
+        self.attempt_transition(transition)
 
-    def attempt(self, transition: Any) -> None:
+    def attempt_transition(self, transition: Any) -> None:
         """Make a transition if `accept` lets it through."""
         cost_diff = checked_difference(self.model, self.replica.state, transition)
         if cost_diff == math.inf:
@@ -238,9 +238,9 @@ class Walker(abc.ABC):
         self.replica.cost = self.next_cost(cost_diff)
         if not abs(self.replica.cost) < math.inf:
             raise_showing(ModelError, _BAD_COST, (self.replica.cost, self.replica.state, transition))
-        self.note_move(cost_diff)
+        self.count_accepted_move(cost_diff)
 
-    def note_move(self, cost_diff: float) -> None:
+    def count_accepted_move(self, cost_diff: float) -> None:
         """Count a move that has been made, and offer a good state to the archive."""
         acceptance = self.acceptance
         acceptance.accepts += 1

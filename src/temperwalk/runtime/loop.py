@@ -67,7 +67,7 @@ class Search:
     @property
     def resolution(self) -> float:
         """The difference of costs that is too small to matter, which is 0 unless states are continuous."""
-        share = self.runs[0].model.resolution
+        share = self.runs[0].model.equal_cost_share
         return share and share * min(run.stage.active_walkers()[0].temperature for run in self.runs)
 
     def disagreeing_runs(self) -> int:

@@ -26,13 +26,19 @@ def climb_rates(walker: Walker, searching: bool, rounds: int = 0) -> tuple[float
     A search that has gone on for many rounds is a hard one, or one that these rates don't suit, so its range widens.
     """
     size, widening = max(walker.steps_per_sweep(), 1), _WIDENING ** max(rounds - _NARROW_ROUNDS, 0)
-    if walker.tunes():  # Climbs count by their length, so these are steps of a 50th and a half of the states' spread.
+    if (
+        walker.tunes_step_sizes()
+    ):  # Climbs count by their length, so these are steps of a 50th and a half of the states' spread.
         cold, hot = 0.004, 0.1
     elif walker.scans():  # A scan sees every move in each sweep, and should climb in about every other.
         cold, hot = 0.5 / size, walker.model.scan_climb_rate  # type: ignore[attr-defined]
     else:  # Random steps may take `size` sweeps to undo a climb, if moves are pairs of sites.
         cold, hot = max(4 / size**2, 0.02 / size), max(_HOT_CLIMB_RATE, min(1 / size, _FREE_CLIMB_RATE))
-    hot = max(hot, min(hot * widening, _FREE_CLIMB_RATE / 2)) if searching or walker.tunes() else _FREE_CLIMB_RATE
+    hot = (
+        max(hot, min(hot * widening, _FREE_CLIMB_RATE / 2))
+        if searching or walker.tunes_step_sizes()
+        else _FREE_CLIMB_RATE
+    )
     return min(cold / widening, hot / 6), hot
 
 

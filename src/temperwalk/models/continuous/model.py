@@ -26,7 +26,7 @@ class ContinuousModel(Model):
     """
 
     usual_temperature = 1.0
-    resolution = 1e-4
+    equal_cost_share = 1e-4
 
     def log_prior(self, x: np.ndarray) -> float:
         """Return the log density of `random_state` up to a constant, or -inf outside its support. It isn't tempered."""
@@ -81,6 +81,6 @@ class ContinuousModel(Model):
         rng = np.random.default_rng(0)  # Every walker gets the same picture of the prior.
         draws = np.array([self.random_state(rng) for _ in range(_DRAWS)])
         own_moves = overridden(self, *_MOVE_METHODS, since=ContinuousModel)
-        direct = not (own_moves or overridden(walker, "move", "next_cost", "attempt", since=Walker))
+        direct = not (own_moves or overridden(walker, "move", "next_cost", "attempt_transition", since=Walker))
         tethered = searching and not overridden(self, "log_prior", since=ContinuousModel)
         return RandomWalk.of(walker, draws, direct, tethered, descends=searching and direct and walker.is_metropolis())

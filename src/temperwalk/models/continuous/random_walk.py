@@ -115,7 +115,7 @@ class RandomWalk(TunedSweep):
             self.trial.state.flat[axis] += step
             self._attempt(walker)
         else:
-            walker.attempt((axis, step))
+            walker.attempt_transition((axis, step))
         if self.tuning and not jumps:
             size = self.sizes[axis] * self._correction(walker.acceptance.accepts > accepts, _AXIS_ACCEPTANCE)
             self.sizes[axis] = min(max(size, _SHORTEST * spread), _LONGEST * spread)
@@ -151,7 +151,7 @@ class RandomWalk(TunedSweep):
         if change < math.inf and walker.accept(change - walker.temperature * (log_prior - self.log_prior)):
             copy_record(self.trial, walker.replica)  # The cost is taken whole, as a sum would lose it after a huge one.
             self.log_prior = log_prior
-            walker.note_move(change)
+            walker.count_accepted_move(change)
 
     def _log_prior(self, model: Any, state: np.ndarray) -> float:
         if not self.tethered:

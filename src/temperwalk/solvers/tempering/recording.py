@@ -130,7 +130,7 @@ class SamplingRun(TemperingRun):
             ladder.clear_counts()
             self.last_round = {}
             for walker in ladder.walkers:
-                walker.freeze()
+                walker.freeze_step_sizes()
         self.finished = ladder.sweeps == last
         ladder.until = min(sweeps, self.burn_in if ladder.sweeps < self.burn_in else last)
 
