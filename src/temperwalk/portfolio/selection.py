@@ -96,7 +96,7 @@ def select_portfolio(
     repair : bool
         Replace an indefinite `sigma` with a valid one. Otherwise it gives a warning, or with weight bounds an error.
     time_limit : float, optional
-        Seconds to search for at most, compiling aside.
+        Seconds that a search uses up, compiling aside.
     callback : callable, optional
         Called with each improvement, which has ``cost``, ``state``, ``seconds`` and ``proposals``.
     seed, target_cost, max_sweeps, progress, engine, runs, workers, executor
