@@ -18,19 +18,24 @@ from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
 from temperwalk.models.binary.quadratic import IsingModel, QuboModel
 from temperwalk.models.continuous.model import ContinuousModel
+from temperwalk.models.fund.covariance import FactorCovariance
+from temperwalk.models.fund.limits import Exposure, GroupCount, GroupWeight
+from temperwalk.models.fund.model import FundModel
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKPortfolioModel, ExactKQuadraticModel, Selection
 from temperwalk.models.subset.factor import FactorPortfolioModel
 from temperwalk.models.weighted.model import WeightedPortfolioModel
 from temperwalk.portfolio.estimation.moments import sample_moments
 from temperwalk.portfolio.frontiers.frontier import Frontier, frontier
+from temperwalk.portfolio.posing import fund_problem
 from temperwalk.portfolio.selection import Portfolio, select_portfolio
 from temperwalk.readers.prices import read_prices, read_returns
 from temperwalk.runtime.checkpoints import CheckpointError
-from temperwalk.runtime.results import ConvergenceWarning, Improvement, Result
+from temperwalk.runtime.results import ConvergenceWarning, Improvement, NoFeasibleStateError, Result
 from temperwalk.runtime.run import Stage
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
+from temperwalk.solvers.oscillation import StrategicOscillation
 from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.sampling.chains import Estimate
 from temperwalk.solvers.sampling.populations import PopulationSamples
@@ -52,15 +57,21 @@ __all__ = [
     "ExactKPortfolioModel",
     "ExactKQuadraticModel",
     "ExchangeScheduler",
+    "Exposure",
+    "FactorCovariance",
     "FactorPortfolioModel",
     "FallbackWarning",
     "Frontier",
+    "FundModel",
+    "GroupCount",
+    "GroupWeight",
     "Improvement",
     "IsingModel",
     "ListingModel",
     "Metropolis",
     "Model",
     "ModelError",
+    "NoFeasibleStateError",
     "ParallelTempering",
     "PopulationAnnealing",
     "PopulationSamples",
@@ -74,11 +85,13 @@ __all__ = [
     "SimulatedAnnealing",
     "Solver",
     "Stage",
+    "StrategicOscillation",
     "Tabu",
     "TabuSearch",
     "Walker",
     "WeightedPortfolioModel",
     "frontier",
+    "fund_problem",
     "parallel_tempering_binary_baseline",
     "read_prices",
     "read_returns",

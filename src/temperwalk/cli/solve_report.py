@@ -10,8 +10,8 @@ import numpy as np
 from temperwalk.cli.problem import Problem
 from temperwalk.cli.terminal import printable, wait_for_code
 from temperwalk.inputs.coefficients import labelled_pair
+from temperwalk.inputs.groups import group_members
 from temperwalk.inputs.items import Universe
-from temperwalk.portfolio.mandates.groups import group_members
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.study.scoring import plain
 from temperwalk.tables import Row, aligned, table_bytes

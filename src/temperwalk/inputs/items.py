@@ -1,6 +1,7 @@
 """The one reader of "which items": labels, indices, a mask, or a number for each item."""
 
 import functools
+import itertools
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -111,10 +112,16 @@ class Universe:
 
     def assets(self, option: str, given: Any, remedy: str = "") -> tuple[list[int], list[Any]]:
         """Read names, indices, a mask, or weights. Return the assets' indices, and the names of dropped ones."""
+        found, gone = self.weighted_assets(option, given, remedy)
+        return sorted(found), list(gone)
+
+    def weighted_assets(self, option: str, given: Any, remedy: str = "") -> tuple[dict[int, float], dict[Any, float]]:
+        """Do as `assets`, and give each its weight. A bare name has a weight of 1."""
+        found: dict[int, float] = {}
+        gone: dict[Any, float] = {}
         if given is None:
-            return [], []
+            return found, gone
         names, weights = self.split(option, given, self._is_mask_or_weights)
-        found, gone = set(), {}
         for name, weight in zip(names, [1] * len(names) if weights is None else as_list(weights), strict=True):
             if is_blank(weight):
                 continue
@@ -125,10 +132,12 @@ class Universe:
             if option == "holdings" and weight < 0:
                 raise ValueError(f"holdings has a short position in {name!r}, and portfolios here are long only")
             if self.find(name) is None and self.was_dropped(name):
-                gone[folded(name)] = self._gone[folded(name)]
+                name = self._gone[folded(name)]
+                gone[name] = gone.get(name, 0.0) + float(weight)
             else:
-                found.add(self.index(option, name, remedy))
-        return sorted(found), list(gone.values())
+                index = self.index(option, name, remedy)
+                found[index] = found.get(index, 0.0) + float(weight)
+        return found, gone
 
     def numbers(self, option: str, given: Any) -> tuple[np.ndarray, dict[Any, float]]:
         """Read one number for all, numbers by name, or numbers in order. Return one for each item, and other names'."""
@@ -146,6 +155,34 @@ class Universe:
             raise ValueError(f"{option} names {next(key for key in keys if keys.count(key) > 1)!r} more than once")
         rest = {key: real_number(f"{option}[{key!r}]", each) for key, each in zip(keys, as_list(values), strict=True)}
         return np.array([rest.pop(label, 0.0) for label in self.labels]), rest
+
+    def by_asset(self, option: str, given: Any, low: float = -math.inf) -> tuple[np.ndarray, dict[Any, Any]]:
+        """Read one number for all, or numbers by name or in order, with NaN for a gap. Return other names' too."""
+        n = len(self.labels)
+        if not np.iterable(given) or isinstance(given, str):
+            return np.full(n, real_number(option, np.asarray(given).item(), low)), {}
+        if isinstance(given, Set) or (is_frame(given) and np.shape(given)[1] != 1):  # type: ignore[arg-type]
+            raise ValueError(f"{option} must give one number for each asset, not be a {type(given).__name__}")
+        values, keys = split_vector(given)
+        if not (isinstance(values, np.ndarray) and values.dtype.kind in "biuf"):
+            entries = zip(keys or itertools.count(), as_list(values), strict=False)
+            values = [_number_or_gap(f"{option}[{key!r}]", value) for key, value in entries]
+        values, others = np.array(values, float), {}
+        if keys is None or (keys == tuple(range(n)) and not self._numbered and not isinstance(given, Mapping)):
+            if values.shape != (n,):
+                raise ValueError(f"{option} must have an entry for each of the {n} assets, not shape {values.shape}")
+        elif keys != self.labels:
+            named, values = zip(as_list(keys), values.tolist(), strict=True), np.full(n, math.nan)
+            for name, value in named:
+                if (index := self.find(name)) is None:
+                    others[name] = value
+                elif not math.isnan(values[index]):
+                    raise ValueError(f"{option} names {name!r} more than once")
+                else:
+                    values[index] = value
+        for index in np.flatnonzero(np.isinf(values) | (values < low))[:1]:
+            real_number(f"{option}[{self.labels[index]!r}]", float(values[index]), low)
+        return values, others
 
     def _unlabelled_beside(self, names: Sequence[Any]) -> bool:
         return isinstance(self.labels, range) and isinstance(names[0], str)
@@ -167,15 +204,21 @@ class Universe:
         return len(values) == len(self.labels) > len(set(values)) and set(values) <= {0, 1}
 
 
+def _number_or_gap(name: str, value: Any) -> float:
+    return math.nan if is_blank(value) else float(value) if isinstance(value, bool) else real_number(name, value)
+
+
 def start_mask(start: Any, n: int, labels: Labels | None, k: int | None = None, low: int = 0) -> np.ndarray:
     """Return a mask of the items that a start holds, or of the variables that it sets to 1.
 
-    With `k`, it has to hold that many. Without, numbers in a list are always values, each variable needs one, and
-    `low` may stand for 0.
+    With `k`, it has to hold that many, or any number if `k` is −1. Without, numbers in a list are always values,
+    each variable needs one, and `low` may stand for 0.
     """
 
     def is_vector(values: Any) -> bool:
         array = np.asarray(values)
+        if k == -1 and array.dtype != bool:
+            return len(array) == n > len(set(array.tolist()))
         return k is None or array.dtype == bool or (len(array) == n and (k < n or bool((array == 1).all())))
 
     if not np.iterable(start) or isinstance(start, str):
@@ -200,7 +243,7 @@ def start_mask(start: Any, n: int, labels: Labels | None, k: int | None = None, 
         if counts.max(initial=0) > 1 and (k is not None or values is not None):
             raise ValueError("the start names an item twice")
         mask = np.bincount(indices[ones], minlength=n) > 0
-    if k is not None and mask.sum() != k:
+    if k not in (None, -1) and mask.sum() != k:
         raise ValueError(f"the start has {mask.sum()} members, but k is {k}")
     return mask
 

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.extras import require
+from temperwalk.inputs.groups import group_members
 from temperwalk.inputs.history.nonassets import non_assets
 from temperwalk.inputs.history.series import as_fractions
 from temperwalk.inputs.items import Universe, as_list
@@ -15,7 +16,6 @@ from temperwalk.models.subset.constraints import Constraint, aligned_constraints
 from temperwalk.portfolio.estimation.gaps import dead_assets
 from temperwalk.portfolio.estimation.notices import left_out
 from temperwalk.portfolio.estimation.sample import Sample
-from temperwalk.portfolio.mandates.groups import group_members
 
 _DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
 

@@ -50,7 +50,12 @@ def weight_bounds(k: int, min_weight: Any, max_weight: Any) -> tuple[float, floa
     return floor or DEFAULT_FLOOR / max(1, k), cap
 
 
-def _check_lengths(constraints: tuple[Any, ...], n: int) -> None:
+def warn_of_indefinite() -> None:
+    fault = "sigma is indefinite (not positive semidefinite)"
+    warnings.warn(f"{fault}, so some portfolios' risk is understated or negative", stacklevel=callers_level())
+
+
+def check_lengths(constraints: tuple[Any, ...], n: int) -> None:
     """Screening and pipelines drop assets, and an array that was made for all of them would then be read askew."""
     for constraint in constraints:
         for name, value in attributes(constraint).items():
@@ -96,15 +101,14 @@ class Objective:
             self.sigma, self.repaired = repair_covariance(self.sigma, self.labels), True
         model = self._model(mandate, constraints, min_variance)  # It checks symmetry, and for weights definiteness.
         if not (repair or self.bounds) and is_indefinite(self.sigma):
-            fault = "sigma is indefinite (not positive semidefinite)"
-            warnings.warn(f"{fault}, so some portfolios' risk is understated or negative", stacklevel=3)
+            warn_of_indefinite()
         return model
 
     def _model(self, mandate: Mandate, constraints: Any, min_variance: bool) -> Any:
         mu: Any = np.zeros_like(self.mu) if min_variance else self.mu
         mu, k = dict(zip(self.labels, mu, strict=True)) if self.labels else mu, mandate.limits.k
         constraints = mandate.limits, *as_list(constraints)
-        _check_lengths(constraints, len(self.mu))
+        check_lengths(constraints, len(self.mu))
         if self.bounds:
             return WeightedPortfolioModel(mu, self.sigma, self.risk_aversion, k, *self.bounds, constraints=constraints)
         return ExactKPortfolioModel(mu, self.sigma, self.lam / self.scale, k, constraints=constraints)
@@ -118,13 +122,11 @@ class Objective:
         variance = float(weights[part] @ (sigma @ weights[part]))
         if -1e-12 * (weights[part] @ sigma.diagonal()) <= variance < 0:
             variance = 0.0  # a perfect hedge, less rounding
-        bought, sold = (None, None) if mandate.held is None else mandate.trades(members.tolist())
         return {
             "selected": [mandate.labels[i] for i in members.tolist()],
             "objective": float(model.cost(state)),
             "weights": weights,
             "expected_return": float(self.mu @ weights),
             "variance": variance / self.scale,
-            "bought": bought,
-            "sold": sold,
+            **mandate.changes(weights),
         }

@@ -9,7 +9,7 @@ import numpy as np
 
 @attrs.frozen(eq=False, kw_only=True)
 class Choice:
-    """Exactly K assets and their weights.
+    """Some assets and their weights.
 
     Attributes
     ----------
@@ -17,12 +17,19 @@ class Choice:
         Labels if the input had them, else indices from 0; in the order of `mu`.
     objective : float
         ``lam x'Σx − μ'x`` for the 0/1 vector x; with weight bounds, ``risk_aversion w'Σw − μ'w``.
+        A benchmark, costs or another goal change it, as `select_portfolio` says.
     weights : ndarray
         w, with an entry for every asset, in the order of `mu`. Without weight bounds it is ``x / K``.
     expected_return, variance : float
         ``μ'w`` and ``w'Σw``, in the input's units.
     bought, sold : list or None
         The names that enter and leave, if holdings were given.
+    trades, turnover : ndarray or None, float or None
+        ``w − h`` and half the sum of its sizes, if the holdings h were given as weights. Turnover also counts the sale
+        of holdings that were dropped.
+    trading_cost : float
+    tracking_error : float or None
+        The volatility of ``w − b``, if there is a benchmark.
     """
 
     selected: list[Any]
@@ -32,6 +39,10 @@ class Choice:
     variance: float
     bought: list[Any] | None = attrs.field(default=None, repr=False)
     sold: list[Any] | None = attrs.field(default=None, repr=False)
+    trades: np.ndarray | None = attrs.field(default=None, repr=False)
+    turnover: float | None = attrs.field(default=None, repr=False)
+    trading_cost: float = attrs.field(default=0.0, repr=False)
+    tracking_error: float | None = attrs.field(default=None, repr=False)
 
     @property
     def volatility(self) -> float:
@@ -54,8 +65,8 @@ class Portfolio(Choice):
         The next best, in order: at most ``top − 1``, all distinct and feasible.
     lam, risk_aversion : float
         The weight of risk in both forms: ``risk_aversion = lam * K``.
-    min_weight, max_weight : float or None
-        The bounds that were applied; None for equal weights.
+    min_weight, max_weight : float, ndarray or None
+        The bounds that were applied, for all assets or for each; None for equal weights.
     min_variance : bool
         Whether the objective leaves μ out.
     repaired : bool
@@ -63,7 +74,7 @@ class Portfolio(Choice):
     stop_reason : str
         "optimal", or why the search ended.
     method : str
-        "enumeration" or "tempering".
+        "enumeration", "tempering" or "oscillation".
     engine : str
         "python" or "compiled". Enumeration runs in NumPy, and reports "python".
     seed
@@ -74,8 +85,8 @@ class Portfolio(Choice):
     runners_up: list[Choice] = attrs.field(factory=list, repr=False)
     lam: float
     risk_aversion: float
-    min_weight: float | None = attrs.field(default=None, repr=False)
-    max_weight: float | None = attrs.field(default=None, repr=False)
+    min_weight: float | np.ndarray | None = attrs.field(default=None, repr=False)
+    max_weight: float | np.ndarray | None = attrs.field(default=None, repr=False)
     min_variance: bool = attrs.field(default=False, repr=False)
     repaired: bool = attrs.field(default=False, repr=False)
     stop_reason: str

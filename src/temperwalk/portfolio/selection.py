@@ -1,17 +1,24 @@
-"""Choose exactly K assets: by enumeration where that takes a moment, and otherwise by parallel tempering."""
+"""Choose K assets: by enumeration where that takes a moment, and otherwise by a search."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from temperwalk.exact.enumeration import Enumeration
 from temperwalk.exact.neighbours import best_neighbours
+from temperwalk.inputs.items import as_list
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.model import random_start
+from temperwalk.models.fund.covariance import FactorCovariance
+from temperwalk.models.fund.limits import LinearLimit
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.portfolio.funds import best_weights, described, posed_fields
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import Objective, risk_weights, weight_bounds
+from temperwalk.portfolio.posing import pose
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.options import checked_starts, warn_if_given
@@ -23,19 +30,27 @@ from temperwalk.solvers.tempering.solver import ParallelTempering
 def select_portfolio(
     mu: Any,
     sigma: Any,
-    k: int,
+    k: int | tuple[int, int],
     lam: float | None = None,
     *,
     risk_aversion: float | None = None,
     min_variance: bool = False,
-    min_weight: float | None = None,
-    max_weight: float | None = None,
+    min_return: float | None = None,
+    max_volatility: float | None = None,
+    max_tracking_error: float | None = None,
+    max_sharpe: bool = False,
+    risk_free_rate: float | None = None,
+    min_weight: Any = None,
+    max_weight: Any = None,
+    benchmark: Any = None,
     include: Any = None,
     exclude: Any = None,
     groups: Any = None,
     max_per_group: Any = None,
     min_per_group: Any = None,
     holdings: Any = None,
+    costs: Any = None,
+    max_turnover: float | None = None,
     max_replacements: int | None = None,
     dropped: Any = None,
     constraints: Iterable[Constraint] | Constraint | None = None,
@@ -55,26 +70,35 @@ def select_portfolio(
 ) -> Portfolio:
     """Minimise ``lam x'Σx − μ'x`` over 0/1 vectors x with exactly `k` ones.
 
-    With `min_weight` or `max_weight`, minimise ``risk_aversion w'Σw − μ'w`` instead, over weights w that sum to 1, of
-    which exactly `k` are nonzero. Ctrl-C ends the search and returns the best portfolio so far.
+    With `min_weight`, `max_weight` or a range of `k`, minimise ``risk_aversion w'Σw − μ'w`` instead, over
+    weights w that sum to 1, of which `k` are nonzero.
+    Ctrl-C ends the search and returns the best portfolio so far.
 
     Parameters
     ----------
     mu : array_like, Series or mapping
         Expected returns.
-    sigma : array_like, DataFrame or mapping of mappings
+    sigma : array_like, DataFrame, mapping of mappings or FactorCovariance
         Their covariance, aligned with `mu` by label. It may be singular. For an indefinite one, see `repair`.
-    k : int
-        How many assets to hold.
+    k : int or (int, int)
+        How many assets to hold, or the least and the most.
     lam : float, optional
         The weight of risk; 4 by default.
     risk_aversion : float, optional
         In place of `lam`: the a in ``a w'Σw − μ'w``, so that ``lam = a / k``.
     min_variance : bool
         Leave μ out, and minimise ``x'Σx`` or ``w'Σw``.
-    min_weight, max_weight : float, optional
-        Bounds on the weight of each held asset. Given only one, the cap is 1 or the floor ``0.01 / k``. That floor
-        also stands in for 0.
+    min_return, max_volatility, max_tracking_error : float, optional
+        Limits on ``μ'w`` and on risk. With no weight of risk, the first minimises the variance, and the others
+        maximise the return.
+    max_sharpe : bool
+        Maximise the return above `risk_free_rate`, after costs, over the volatility. The objective is minus that.
+    risk_free_rate : float, optional
+    min_weight, max_weight : float, array_like, Series or mapping, optional
+        Bounds on the weight of a held asset, for all or for each. Where one is missing, the cap is 1 or the floor
+        ``0.01 / k``. That floor also stands in for 0.
+    benchmark : array_like, Series or mapping, optional
+        Weights b. The objective's risk is then ``(w − b)'Σ(w − b)``.
     include, exclude : optional
         Assets that must, or mustn't, be held: one name, or names, indices, a mask, or weights by name.
     groups : mapping, Series or sequence, optional
@@ -82,13 +106,18 @@ def select_portfolio(
     max_per_group, min_per_group : int or mapping, optional
         How many assets every group, or each named group, may or must have.
     holdings : optional
-        The assets held now, in any form that `include` takes.
+        The assets held now, in any form that `include` takes. `costs` and `max_turnover` need their weights h.
+    costs : float, array_like, Series or mapping, optional
+        What trading a unit of weight costs. ``Σ costs |w − h|`` is added to the objective in weights.
+    max_turnover : float, optional
+        The most for ``Σ |w − h| / 2``.
     max_replacements : int, optional
         The most pairs of a sale and a purchase that may lead from `holdings` to the result.
     dropped : iterable, optional
         Names that aren't in `mu` but are no mistake. Holdings among them count as sold.
     constraints : Constraint or list of Constraint, optional
-        Further limits on the set of assets. Their members are positions in `mu`, and labelled vectors follow its order.
+        `Exposure`, `GroupWeight`, `GroupCount`, or limits of your own on the set of assets. Their members are positions
+        in `mu`, and labelled vectors follow its order.
     top : int
         How many of the best portfolios to return. All but the first go to ``runners_up``.
     starts : list, optional
@@ -121,42 +150,54 @@ def select_portfolio(
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be callable, not {callback!r}")
     Limits(time_limit, target_cost, max_sweeps)  # checked here, so that enumeration refuses the same options
-    k, top = whole_number("k", k, 0), whole_number("top", top, 1, MAX_TOP)
-    bounds = weight_bounds(k, min_weight, max_weight)
-    objective = Objective.of(mu, sigma, *risk_weights(k, lam, risk_aversion, min_variance, bool(bounds)), bounds)
-    mandate = Mandate.of(
-        objective.labels or range(len(objective.mu)),
-        k,
-        include=include,
-        exclude=exclude,
-        groups=groups,
-        max_per_group=max_per_group,
-        min_per_group=min_per_group,
-        holdings=holdings,
-        max_replacements=max_replacements,
-        dropped=dropped,
-    )
-    if max_per_group is None and min_per_group is None:
-        warn_if_given({"groups": groups}, "neither max_per_group nor min_per_group is given")
-    model = objective.model(mandate, constraints, min_variance, repair)
-    solver = ParallelTempering(model, seed=seed, engine=engine, runs=runs, workers=workers, executor=executor)
-    limits = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
-    states, search = _search(solver, top, starts, callback=callback, progress=progress, **limits)
+    top, constraints = whole_number("top", top, 1, MAX_TOP), as_list(constraints)
+    names: dict[str, Any] = {
+        "include": include,
+        "exclude": exclude,
+        "holdings": holdings,
+        "dropped": dropped,
+        "groups": groups,
+    }
+    names |= {"max_per_group": max_per_group, "min_per_group": min_per_group, "max_replacements": max_replacements}
+    fund: dict[str, Any] = {
+        "min_return": min_return,
+        "max_volatility": max_volatility,
+        "max_tracking_error": max_tracking_error,
+    }
+    fund |= {"max_sharpe": max_sharpe or None, "risk_free_rate": risk_free_rate, "benchmark": benchmark}
+    fund |= {"costs": costs, "max_turnover": max_turnover}
+    solving: dict[str, Any] = {"seed": seed, "engine": engine, "runs": runs, "workers": workers, "executor": executor}
+    options: dict[str, Any] = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
+    options |= {"callback": callback, "progress": progress}
+    if (
+        any(value is not None for value in fund.values())
+        or any(np.iterable(value) and not isinstance(value, str) for value in (k, min_weight, max_weight))
+        or any(isinstance(each, LinearLimit) for each in constraints)
+        or isinstance(sigma, FactorCovariance)
+    ):
+        fund |= {"risk_aversion": risk_aversion, "min_variance": min_variance, "constraints": constraints}
+        fund |= {"min_weight": min_weight, "max_weight": max_weight, "repair": repair}
+        problem, mandate = pose(mu, sigma, k, lam, **fund, **names)
+        found, search = best_weights(problem, top, starts, solving, **options)
+        best, *others = (described(problem, weights) | mandate.changes(weights) for weights in found)
+        search |= posed_fields(problem)
+    else:
+        k = whole_number("k", k, 0)
+        bounds = weight_bounds(k, min_weight, max_weight)
+        objective = Objective.of(mu, sigma, *risk_weights(k, lam, risk_aversion, min_variance, bool(bounds)), bounds)
+        mandate = Mandate.of(objective.labels or range(len(objective.mu)), k, **names)
+        if max_per_group is None and min_per_group is None:
+            warn_if_given({"groups": groups}, "neither max_per_group nor min_per_group is given")
+        model = objective.model(mandate, constraints, min_variance, repair)
+        states, search = _search(ParallelTempering(model, **solving), top, starts, **options)
+        best, *others = (objective.describe(model, state, mandate) for state in states)
+        search |= {"lam": objective.lam, "risk_aversion": objective.risk_aversion, "repaired": objective.repaired}
+        search |= {"min_weight": bounds and bounds[0], "max_weight": bounds and bounds[1]}
+        search["min_variance"] = bool(min_variance)
     if search["method"] == "enumeration":
         idle = {"target_cost": target_cost, "max_sweeps": max_sweeps, "runs": runs, "workers": workers}
         warn_if_given(idle | {"executor": executor}, "the problem is small enough to enumerate")
-    best, *others = (objective.describe(model, state, mandate) for state in states)
-    return Portfolio(
-        **best,
-        runners_up=[Choice(**fields) for fields in others],
-        lam=objective.lam,
-        risk_aversion=objective.risk_aversion,
-        min_weight=bounds[0] if bounds else None,
-        max_weight=bounds[1] if bounds else None,
-        min_variance=bool(min_variance),
-        repaired=objective.repaired,
-        **search,
-    )
+    return Portfolio(**best, runners_up=[Choice(**fields) for fields in others], **search)
 
 
 def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) -> tuple[list[Any], dict[str, Any]]:

@@ -45,7 +45,7 @@ _TARGET_PATIENCE = 16
 
 def tolerance(cost: float, resolution: float) -> float:
     """Return by how much a cost may differ from this one, and still count as the same."""
-    return max(1e-12 * abs(cost), resolution)
+    return max(1e-12 * abs(cost), resolution) if cost < math.inf else 0.0
 
 
 @attrs.define
@@ -69,7 +69,7 @@ class StoppingRule:
         improved = best < self.best - rounding
         if improved:
             self.best, self.improved_at = best, sweeps
-        held, self.agreed = self.agreed and not improved, len(costs) > 1 and max(costs) <= best + rounding
+        held, self.agreed = self.agreed and not improved, len(costs) > 1 and max(costs) <= best + rounding < math.inf
         if held and self.agreed and not has_target and sweeps >= _LEAST_SWEEPS and proposals >= _LEAST_PROPOSALS:
             return "converged"
         patience = _TARGET_PATIENCE if has_target else 1

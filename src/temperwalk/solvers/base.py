@@ -25,7 +25,7 @@ from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.options import checked_seed, checked_starts, warn_of_no_effect
 from temperwalk.runtime.remote import workers_for
-from temperwalk.runtime.results import Improvement, Result, warn_of_doubts
+from temperwalk.runtime.results import Improvement, NoFeasibleStateError, Result, warn_of_doubts
 from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps
 
 MAX_TOP = 10_000
@@ -154,6 +154,10 @@ class Solver(abc.ABC):
         if (self.workers or 1) > 1 and (len(search.runs) if checkpoint else self._run_count(limits)) == 1:
             warn_of_no_effect("workers", "this search is a single run: raise `runs` too")
         reason = search.complete()
+        if search.best.state is None:
+            if reason == "interrupted":
+                raise KeyboardInterrupt
+            raise NoFeasibleStateError(f"no feasible state was found in {search.proposals:,} steps. One may exist")
         best, behind = search.top(top), search.disagreeing_runs()
         if behind and reason not in ("target_cost", "interrupted", "converged"):
             warn_of_doubts([_disagreement(search, behind, reason)])

@@ -3,6 +3,7 @@
 from temperwalk.runtime.checkpoints.schema import stored_as
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.annealing import Anneal, AnnealingRun
+from temperwalk.solvers.oscillation import OscillatingRun
 from temperwalk.solvers.population import Generation, PopulationRun
 from temperwalk.solvers.tabu import TabuWalk
 from temperwalk.solvers.tempering.exchange import ExchangeStatistics
@@ -27,3 +28,4 @@ stored_as(AnnealingRun, "annealing_run")
 stored_as(Anneal, "anneal")
 stored_as(PopulationRun, "population_run")
 stored_as(Generation, "generation")
+stored_as(OscillatingRun, "oscillating_run")

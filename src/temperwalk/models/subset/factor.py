@@ -72,7 +72,7 @@ class FactorPortfolioModel(SubsetModel, ListingModel):
     _alone: np.ndarray = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        mu, loadings, specific, labels = _checked_factors(self.mu, self.loadings, self.specific)
+        mu, loadings, specific, labels = checked_factors(self.mu, self.loadings, self.specific)
         lam, k = real_number("lam", self.lam, 0), whole_number("k", self.k, 0, len(mu))
         for name, value in {"mu": mu, "loadings": loadings, "specific": specific, "lam": lam, "k": k}.items():
             object.__setattr__(self, name, value)
@@ -126,7 +126,7 @@ class FactorPortfolioModel(SubsetModel, ListingModel):
         return 1.0 if self._swaps.looped else 3.0 * blocks + self._swaps.rows / 32
 
 
-def _checked_factors(mu: Any, loadings: Any, specific: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, Labels | None]:
+def checked_factors(mu: Any, loadings: Any, specific: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, Labels | None]:
     """Return read-only float64 copies, in one order, and their labels."""
     rows = tuple(loadings.index) if is_frame(loadings) else None
     (mu, items), (specific, owners) = split_vector(mu), split_vector(specific)

@@ -55,6 +55,19 @@ def blend(out: np.ndarray, keep: float, factor: float, other: np.ndarray, shift:
     out[:] = keep * out + factor * other + shift
 
 
+def _scaled_loop(out: np.ndarray, factor: float, other: np.ndarray) -> None:
+    if len(out) != len(other):
+        raise IndexError("the vectors differ in length")
+    for place in range(len(out)):
+        out[place] += factor * other[place]
+
+
+@compiled_as(_scaled_loop)
+def add_scaled(out: np.ndarray, factor: float, other: np.ndarray) -> None:
+    """Add `factor` times `other`."""
+    out += factor * other
+
+
 def _squares_loop(out: np.ndarray, factor: float, row: np.ndarray) -> None:
     if len(out) > len(row):
         raise IndexError("the row is too short")

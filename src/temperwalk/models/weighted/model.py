@@ -21,6 +21,10 @@ from temperwalk.models.weighted.screening import Screen
 
 Swap = tuple[Any, Any, bool | None]
 
+INDEFINITE = (
+    "sigma is indefinite (not positive semidefinite), so weights need a repair: repair=True, --repair or "
+    "temperwalk.portfolio.repair_covariance"
+)
 _MOST_TRIES = 8
 
 
@@ -93,13 +97,13 @@ class WeightedPortfolioModel(SubsetModel):
         mu.flags.writeable = sigma.flags.writeable = False
         self.scaled_objective = ScaledObjective.of(mu, sigma, aversion, k, floor, cap)
         if is_indefinite(sigma):
-            raise ValueError(
-                "sigma is indefinite (not positive semidefinite), so weights need a repair: repair=True, --repair or "
-                "temperwalk.portfolio.repair_covariance"
-            )
+            raise ValueError(INDEFINITE)
         for name, value in ("mu", mu), ("sigma", sigma), ("risk_aversion", aversion), ("k", k):
             object.__setattr__(self, name, value)
         self._set_up(len(mu), k, labels, *aligned_constraints(self.rules, labels, len(mu)))
+        for each in self.checked_constraints:
+            if getattr(each, "on_names", True) is False:
+                raise ValueError(f"{type(each).__name__} limits weights, so pass it to select_portfolio or a FundModel")
 
     def _may_pivot_on_outsiders(self) -> bool:
         return False  # The bounds are those of one member's swaps.

@@ -6,12 +6,13 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.inputs.groups import group_bounds
 from temperwalk.inputs.items import Universe
 from temperwalk.inputs.messages import listed
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.models.subset.limits import CountLimits
-from temperwalk.portfolio.mandates.groups import group_bounds
 
+_FULLY_INVESTED = 1.01  # A file's weights are rounded.
 _IF_GONE = ". If it has left the universe, name it in dropped too, and it counts as sold"
 
 
@@ -28,12 +29,19 @@ class Mandate:
         The present holdings that are in the universe, if holdings were given.
     gone : list
         The names of the other holdings.
+    weights, gone_weight
+        The weight of each asset and of all those others, if the holdings were given as weights that sum to 1 or less.
+    least : int
+        The least names. ``limits.k`` is the most.
     """
 
     limits: CountLimits
     labels: Sequence[Any]
     held: list[int] | None
     gone: list[Any]
+    weights: np.ndarray | None
+    gone_weight: float
+    least: int
 
     @classmethod
     def of(
@@ -41,6 +49,7 @@ class Mandate:
         labels: Sequence[Any],
         k: int,
         *,
+        least: int | None = None,
         include: Any = None,
         exclude: Any = None,
         groups: Any = None,
@@ -57,14 +66,20 @@ class Mandate:
         if lost:
             raise ValueError(f"include names {listed(lost)}, which was dropped from the data")
         excluded, _ = universe.assets("exclude", exclude)
-        held, gone = universe.assets("holdings", holdings, _IF_GONE)
-        names, group, least, most = group_bounds(groups, min_per_group, max_per_group, universe, excluded)
+        shares, gone_shares = universe.weighted_assets("holdings", holdings, _IF_GONE)
+        held, gone, weights, fewest = sorted(shares), list(gone_shares), None, k if least is None else least
+        if holdings is not None and sum(shares.values()) + sum(gone_shares.values()) <= _FULLY_INVESTED:
+            weights = np.bincount(np.array(list(shares), int), list(shares.values()), n)
+        names, group, floors, most = group_bounds(groups, min_per_group, max_per_group, universe, excluded)
         required, banned, kept = (np.bincount(np.array(each, int), minlength=n) for each in (included, excluded, held))
         mandate = cls(
-            CountLimits(k, required, banned, group, least, most, 1 - kept, k),
+            CountLimits(k, required, banned, group, floors, most, 1 - kept, k),
             labels,
             None if holdings is None else held,
             gone,
+            weights,
+            0.0 if weights is None else sum(gone_shares.values()),
+            fewest,
         )
         mandate._check_names()
         if names:
@@ -74,9 +89,22 @@ class Mandate:
         if holdings is None:
             raise ValueError("max_replacements needs holdings, the assets that are held now")
         limit = whole_number("max_replacements", max_replacements, 0)
-        mandate._check_replacements(limit)
+        if fewest == k:
+            mandate._check_replacements(limit)
         growth = max(k - len(held) - len(gone), 0)  # Names that only fill the portfolio up replace nothing.
         return attrs.evolve(mandate, limits=attrs.evolve(mandate.limits, most_fresh=min(limit + growth, k)))
+
+    def changes(self, weights: np.ndarray) -> dict[str, Any]:
+        """Return the fields of a `Choice` that say how it differs from the holdings."""
+        if self.held is None:
+            return {}
+        changes: dict[str, Any] = dict(
+            zip(("bought", "sold"), self.trades(np.flatnonzero(weights).tolist()), strict=True)
+        )
+        if self.weights is not None:
+            trades = weights - self.weights
+            changes |= {"trades": trades, "turnover": (float(np.abs(trades).sum()) + self.gone_weight) / 2}
+        return changes
 
     def trades(self, members: Sequence[int]) -> tuple[list[Any], list[Any]]:
         """Return the names to buy and to sell. Each pair of a purchase and a sale is one replacement."""
@@ -93,8 +121,8 @@ class Mandate:
             raise ValueError(f"include and exclude both name {self._named(both)}")
         if (count := limits.required.sum()) > limits.k:
             raise ValueError(f"include names {count} assets ({self._named(limits.required)}), but k is {limits.k}")
-        if (count := len(self.labels) - limits.banned.sum()) < limits.k:
-            raise ValueError(f"exclude leaves {count} of the {len(self.labels)} assets, but k is {limits.k}")
+        if (count := len(self.labels) - limits.banned.sum()) < self.least:
+            raise ValueError(f"exclude leaves {count} of the {len(self.labels)} assets, but k is {self.least}")
 
     def _check_groups(self, names: list[Any]) -> None:
         limits, k = self.limits, self.limits.k
@@ -114,7 +142,7 @@ class Mandate:
         if (count := np.maximum(limits.least, taken).sum()) > k:
             cause = "min_per_group and include together need" if count > limits.least.sum() else "min_per_group needs"
             raise ValueError(f"{cause} {count} assets, but k is {k}")
-        if (count := np.minimum(limits.most, offered).sum()) < k:
+        if (count := np.minimum(limits.most, offered).sum()) < (k := self.least):
             after = " after exclude" if limits.banned.any() else ""
             groups = np.count_nonzero(offered[:-1])
             raise ValueError(f"max_per_group allows only {count} assets{after}, with {groups} groups, but k is {k}")

@@ -1,6 +1,6 @@
 """Turns groups, and the bounds on them, into arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -43,16 +43,24 @@ def group_members(groups: Any, universe: Universe) -> tuple[dict[int, Any], dict
     return inside, outside
 
 
+def checked_count(option: str, bound: Any) -> int:
+    return min(whole_number(option, bound, 0), 1 << 31)
+
+
 def group_bounds(
-    groups: Any, min_per_group: Any, max_per_group: Any, universe: Universe, excluded: list[int]
+    groups: Any,
+    min_per_group: Any,
+    max_per_group: Any,
+    universe: Universe,
+    excluded: list[int],
+    options: tuple[str, str] = ("min_per_group", "max_per_group"),
+    checked: Callable[[str, Any], float] = checked_count,
 ) -> tuple[list[Any], np.ndarray, np.ndarray, np.ndarray]:
-    """Return the groups' names, each asset's group, and each group's least and most members.
+    """Return the groups' names, each asset's group, and each group's least and most, which `checked` reads.
 
     The arrays have one more group than there are names. It has no bounds, and holds the assets that have no group.
     """
-    bounded = [
-        name for name, v in (("min_per_group", min_per_group), ("max_per_group", max_per_group)) if v is not None
-    ]
+    bounded = [name for name, bound in zip(options, (min_per_group, max_per_group), strict=True) if bound is not None]
     if groups is None and bounded:
         raise ValueError(f"{bounded[0]} needs groups, which maps each asset to its group")
     inside, outside = group_members({} if groups is None else groups, universe)
@@ -72,8 +80,8 @@ def group_bounds(
     group = np.full(len(universe.labels), len(place))
     for index, name in inside.items():
         group[index] = len(place) if name is None else place[folded(name)]
-    least, most = np.zeros(len(place) + 1, np.int64), np.full(len(place) + 1, len(group))
-    for option, given, bounds in ("min_per_group", min_per_group, least), ("max_per_group", max_per_group, most):
+    least, most = np.zeros(len(place) + 1), np.full(len(place) + 1, float(len(group)))
+    for option, given, bounds in zip(options, (min_per_group, max_per_group), (least, most), strict=True):
         if hasattr(given, "items"):
             named = [folded(name) for name, _ in given.items()]
             for name, bound in given.items():
@@ -82,9 +90,9 @@ def group_bounds(
                 if folded(name) not in place:
                     guess = nearest(name, spellings.values())
                     raise ValueError(f"{option} names {name!r}, which isn't a group; the nearest is {guess!r}")
-                bounds[place[folded(name)]] = min(whole_number(f"{option}[{name!r}]", bound, 0), 1 << 31)
+                bounds[place[folded(name)]] = checked(f"{option}[{name!r}]", bound)
         elif given is not None:
-            bounds[:present] = min(whole_number(option, given, 0), 1 << 31)
+            bounds[:present] = checked(option, given)
     return list(spellings.values()), group, least, most
 
 

@@ -1,0 +1,1 @@
+"""Choosing names and weights under the limits of a real fund."""

@@ -1,0 +1,83 @@
+"""A covariance, whole or as a factor model, behind the few operations that a fund needs."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.inputs.coefficients import labelled_pair, symmetrised
+from temperwalk.inputs.definiteness import is_indefinite
+from temperwalk.inputs.labels import Labels, is_frame
+from temperwalk.models.subset.factor import checked_factors
+
+
+@attrs.frozen(eq=False)
+class FactorCovariance:
+    """Σ = BFB' + diag(D), which is never formed. Pass it wherever `sigma` goes.
+
+    Parameters
+    ----------
+    loadings : array_like or DataFrame, shape (n, factors)
+        B.
+    specific : array_like, Series or mapping, shape (n,)
+        D: variances, not volatilities.
+    factor_covariance : array_like or DataFrame, shape (factors, factors), optional
+        F, by default the identity. Labelled inputs are aligned by label, the factors too.
+    """
+
+    loadings: Any = attrs.field(repr=False)
+    specific: Any = attrs.field(repr=False)
+    factor_covariance: Any = attrs.field(default=None, repr=False)
+
+
+@attrs.frozen(eq=False)
+class DenseRisk:
+    matrix: np.ndarray
+
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        held = np.flatnonzero(weights)
+        return weights[held] @ self.matrix[held] if 2 * len(held) < len(weights) else weights @ self.matrix
+
+    def block(self, items: np.ndarray) -> np.ndarray:
+        """Return the covariance of these ascending items."""
+        return self.matrix if len(items) == len(self.matrix) else self.matrix[np.ix_(items, items)]
+
+
+@attrs.frozen(eq=False)
+class FactorRisk:
+    """Σ = BB' + diag(D), for uncorrelated factors of variance 1."""
+
+    loadings: np.ndarray
+    specific: np.ndarray
+
+    def times(self, weights: np.ndarray) -> np.ndarray:
+        return self.loadings @ (weights @ self.loadings) + self.specific * weights
+
+    def block(self, items: np.ndarray) -> np.ndarray:
+        loadings = self.loadings[items]
+        matrix = loadings @ loadings.T
+        matrix[np.diag_indices(len(items))] += self.specific[items]
+        return matrix
+
+
+Risk = DenseRisk | FactorRisk
+
+
+def checked_moments(mu: Any, sigma: Any) -> tuple[np.ndarray, Risk, Labels | None]:
+    """Check μ and a covariance of either kind, and bring them into one order."""
+    if not isinstance(sigma, FactorCovariance):
+        mu, matrix, labels = labelled_pair(mu, sigma, "mu", "sigma")
+        return mu, DenseRisk(symmetrised(matrix, name="sigma", labels=labels, must_be_symmetric=True)), labels
+    mu, loadings, specific, labels = checked_factors(mu, sigma.loadings, sigma.specific)
+    if sigma.factor_covariance is not None:
+        zeros: Any = sigma.loadings.iloc[0] * 0.0 if is_frame(sigma.loadings) else np.zeros(loadings.shape[1])
+        _, matrix, factors = labelled_pair(zeros, sigma.factor_covariance, "a row of loadings", "factor_covariance")
+        matrix = symmetrised(matrix, name="factor_covariance", labels=factors, must_be_symmetric=True)
+        if is_indefinite(matrix):
+            raise ValueError(
+                "factor_covariance is indefinite (not positive semidefinite): mend it with "
+                "temperwalk.portfolio.repair_covariance"
+            )
+        variances, axes = np.linalg.eigh(matrix)
+        loadings = loadings @ (axes * np.sqrt(np.maximum(variances, 0)))
+    return mu, FactorRisk(loadings, specific), labels

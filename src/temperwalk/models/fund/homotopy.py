@@ -1,0 +1,156 @@
+"""Solves a small convex quadratic programme with elastic limits, from any start, by a homotopy.
+
+The unknowns are the limits' multipliers and then the weights. Each lies between a `LOW` and a `HIGH`, has a slope that
+is linear in all of them, and pays one charge `BELOW` a `KINK` and another `ABOVE` it:
+
+    unknown      range            kink            slope                charges
+    weight       floor to cap     the holding     the Lagrangian's     −cost, +cost
+    multiplier   −price to price  0               −(the row's level)   the row's lower and upper bound
+
+At the solution no unknown can move so as to lower its slope plus its charge. The start is the solution for slopes
+that are shifted, and as the shift goes to 0 the solution follows a path of straight pieces. It turns wherever an
+unknown leaves or reaches an end or a kink, so a start that is nearly right takes a few pieces.
+
+The multiplier of turnover, the *toll*, adds to every weight's cost of trading.
+"""
+
+import math
+
+import numpy as np
+
+from temperwalk.engine import out_of_line
+from temperwalk.models.weighted.kernels import add_scaled, combine_rows
+
+LOW, KINK, HIGH, BELOW, ABOVE, OFFSET, _SIDE, _SLOPE, _SHIFT, _MOVE, _RATE, TABLE_ROWS = range(12)
+
+# A proximal term makes every system regular, whatever is singular or redundant. The next pass removes its effect.
+_PROXIMAL, _PRECISION, _PASSES, _PIECES_AN_UNKNOWN = 1e-11, 2e-13, 6, 12
+
+
+@out_of_line
+def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weight: int, toll: int) -> None:
+    """Move `values` to the solution. Row b of `system` is what a unit of unknown b adds to each slope."""
+    for a in range(len(values)):
+        value = values[a] = min(max(values[a], table[LOW, a]), table[HIGH, a])
+        resting = value == table[LOW, a] or value == table[HIGH, a] or value == table[KINK, a]
+        table[_SIDE, a] = 0.0 if resting else 1.0 if value > table[KINK, a] else -1.0
+    free, block = np.empty(len(values), np.int64), np.empty((len(values), len(values) + 1))
+    for _ in range(_PASSES):
+        if not _shift_slopes(system, table, values, first_weight, toll):
+            return
+        left = 1.0
+        for _ in range(_PIECES_AN_UNKNOWN * len(values)):
+            _aim(system, table, first_weight, toll, free, block)
+            left = _advance(table, values, first_weight, toll, left)
+            if left == 0:
+                break
+
+
+def _charge(table: np.ndarray, a: int, side: float, toll: float) -> float:
+    return (table[ABOVE, a] if side > 0 else table[BELOW, a]) + side * toll
+
+
+def _shift_slopes(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weight: int, toll: int) -> bool:
+    """Shift the slopes so that `values` are the solution, and return whether that took more than rounding."""
+    slopes, worst, largest = table[_SLOPE], 0.0, 1.0
+    combine_rows(slopes, values, system, None)
+    if toll >= 0:
+        for a in range(first_weight, len(values)):
+            slopes[toll] -= abs(values[a] - table[KINK, a]) - table[KINK, a]
+    for a in range(len(values)):
+        value, paid = values[a], values[toll] if toll >= 0 and a >= first_weight else 0.0
+        slope, shift = slopes[a] + table[OFFSET, a], 0.0
+        if table[_SIDE, a]:
+            shift = slope + _charge(table, a, table[_SIDE, a], paid)
+            worst = max(worst, abs(shift))
+        else:
+            rise, fall = math.inf, math.inf  # what a step up, or down, would cost
+            if value < table[HIGH, a]:
+                rise = slope + _charge(table, a, 1.0 if value >= table[KINK, a] else -1.0, paid)
+            if value > table[LOW, a]:
+                fall = -slope - _charge(table, a, 1.0 if value > table[KINK, a] else -1.0, paid)
+            if min(rise, fall) < 0:  # Shifting it well inside keeps the path from turning many times at its start.
+                gain = -min(rise, fall)
+                shift = (gain + min(gain, (rise + fall) / 2)) * (-1.0 if rise < 0 else 1.0)
+                worst = max(worst, gain)
+        slopes[a], table[_SHIFT, a] = slope - shift, shift
+        largest = max(largest, abs(value), abs(table[OFFSET, a]))
+    return worst > _PRECISION * largest
+
+
+def _aim(
+    system: np.ndarray, table: np.ndarray, first_weight: int, toll: int, free: np.ndarray, block: np.ndarray
+) -> None:
+    """Find how fast the free unknowns move along this piece, and how fast the slopes of the others change."""
+    sides, moves, rates, count, toll_place = table[_SIDE], table[_MOVE], table[_RATE], 0, -1
+    for a in range(len(sides)):
+        moves[a] = 0.0
+        if sides[a]:
+            toll_place = count if a == toll else toll_place
+            free[count] = a
+            count += 1
+    for i in range(count):
+        for j in range(count):
+            block[i, j] = system[free[j], free[i]]
+        block[i, i] += _PROXIMAL
+        block[i, count] = -table[_SHIFT, free[i]]
+        if toll_place >= 0 and free[i] >= first_weight:
+            block[i, toll_place], block[toll_place, i] = sides[free[i]], -sides[free[i]]
+    _eliminate(block, count)
+    for i in range(count):
+        moves[free[i]] = block[i, count]
+    combine_rows(rates, moves, system, None)
+    for a in range(len(sides)):
+        rates[a] += table[_SHIFT, a] + _PROXIMAL * moves[a]
+        if toll >= 0 and a >= first_weight:
+            rates[toll] -= sides[a] * moves[a]
+
+
+def _eliminate(block: np.ndarray, count: int) -> None:
+    """Solve the equations in the top left corner for the column beside them, by Gauss with partial pivoting."""
+    for i in range(count):
+        pivot = i
+        for j in range(i + 1, count):
+            pivot = j if abs(block[j, i]) > abs(block[pivot, i]) else pivot
+        for j in range(i, count + 1 if pivot != i else i):
+            block[i, j], block[pivot, j] = block[pivot, j], block[i, j]
+        block[i, i] = block[i, i] or _PROXIMAL
+        row, inverse = block[i, i + 1 : count + 1], -1 / block[i, i]
+        for j in range(i + 1, count):
+            if block[j, i]:
+                add_scaled(block[j, i + 1 : count + 1], block[j, i] * inverse, row)
+    for i in range(count - 1, -1, -1):
+        total = block[i, count]
+        for j in range(i + 1, count):
+            total -= block[i, j] * block[j, count]
+        block[i, count] = total / block[i, i]
+
+
+def _advance(table: np.ndarray, values: np.ndarray, first_weight: int, toll: int, left: float) -> float:
+    """Go to where the path next turns, or ends, and return the share of the shift that is left."""
+    length, turning, end, new_side = left, -1, 0.0, 0.0
+    for a in range(len(values)):
+        value, move, side, kink = values[a], table[_MOVE, a], table[_SIDE, a], table[KINK, a]
+        if side and move:
+            if move > 0:
+                stop = table[HIGH, a] if side > 0 else min(table[HIGH, a], kink)
+            else:
+                stop = max(table[LOW, a], kink) if side > 0 else table[LOW, a]
+            if abs(stop - value) < length * abs(move):
+                length, turning, end, new_side = abs((stop - value) / move), a, stop, 0.0
+        elif not side:
+            tolled = toll >= 0 and a >= first_weight
+            paid, rising = (values[toll], table[_MOVE, toll]) if tolled else (0.0, 0.0)
+            for way in 1.0, -1.0:
+                if value < table[HIGH, a] if way > 0 else value > table[LOW, a]:
+                    side = way if value == kink else 1.0 if value > kink else -1.0
+                    gap = max(way * (table[_SLOPE, a] + _charge(table, a, side, paid)), 0.0)
+                    closing = -way * (table[_RATE, a] + side * rising)
+                    if closing > 1e-14 and gap < length * closing:
+                        length, turning, end, new_side = gap / closing, a, value, side
+    add_scaled(values, length, table[_MOVE])
+    add_scaled(table[_SLOPE], length, table[_RATE])
+    if turning < 0:
+        return 0.0
+    values[turning], table[_SIDE, turning] = end, new_side
+    return left - length

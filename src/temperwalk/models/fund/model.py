@@ -1,0 +1,327 @@
+"""The model behind a portfolio with limits on its weights, a benchmark, costs or a range of K."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import clone, same_content
+from temperwalk.inputs.items import start_mask
+from temperwalk.markov.elastic import ElasticModel, Shortlist
+from temperwalk.markov.model import checked_difference, fixed
+from temperwalk.markov.overrides import overridden
+from temperwalk.models.fund.problem import Problem
+from temperwalk.models.fund.programme import Programme
+from temperwalk.models.fund.screening import screen
+
+MAX_NAMES, MAX_CELLS, MAX_ROWS = 1_000, 5_000_000, 1_000
+"""The most names, names times candidates, and linear limits."""
+
+_FIRST_PRICE, _LEAST_PRICE, _MOST_PRICE, _RISE, _FALL = 1.0, 0.2, 1e5, 1.3, 1.1
+_MOVES_BETWEEN_FITS = 8
+
+Trade = tuple[Any, Any]
+
+
+@attrs.define(eq=False)
+class Fund:
+    """A set of names with their best weights, which ``model.weights(state)`` returns.
+
+    Attributes
+    ----------
+    x, members : ndarray
+        The 0/1 vector, and the chosen indices in ascending order.
+    slots, size, values, prices, breaches, value
+        The set and its solution, as a `Programme` has them. The first `size` slots are in use.
+    elastic : bool
+        Whether a breach is charged at its price. If not, it makes the cost infinite.
+    solved : bool
+        False until the search has found the weights of its start.
+    probing : bool
+        Whether `FundModel.cost_difference` returns 0 for now, which lays bare a subclass's own term.
+    """
+
+    x: np.ndarray = attrs.field(repr=False)
+    slots: np.ndarray = attrs.field(repr=False)
+    size: int
+    values: np.ndarray = attrs.field(repr=False)
+    prices: np.ndarray = attrs.field(repr=False)
+    breaches: np.ndarray = attrs.field(repr=False)
+    value: float = attrs.field(repr=False)
+    elastic: bool = attrs.field(repr=False)
+    solved: bool = attrs.field(default=False, repr=False)
+    probing: bool = attrs.field(default=False, repr=False)
+
+    @property
+    def members(self) -> np.ndarray:
+        return np.flatnonzero(self.x)
+
+
+@attrs.define(eq=False, slots=False)
+class FundModel(ElasticModel):
+    """The sets of names that a `Problem` allows, each at its best weights.
+
+    A transition is ``(sold, bought)``: two indices of assets, either of which may be −1 for none.
+
+    Parameters
+    ----------
+    problem : Problem
+        From `temperwalk.fund_problem`.
+    candidates : array_like of int, optional
+        The only assets to choose among. By default they are all that aren't excluded.
+    """
+
+    problem: Problem = attrs.field(repr=False, on_setattr=fixed)
+    candidates: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
+    programme: Programme = attrs.field(init=False, repr=False)
+    least: int = attrs.field(init=False)
+    most: int = attrs.field(init=False)
+    _places: np.ndarray = attrs.field(init=False, repr=False)  # among the candidates; the last is that of asset −1
+    _own_cost: bool | None = attrs.field(init=False, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        problem = self.problem
+        if not isinstance(problem, Problem):
+            raise TypeError(f"a FundModel takes what temperwalk.fund_problem returns, not a {type(problem).__name__}")
+        allowed = ~problem.banned
+        if self.candidates is not None:
+            allowed &= np.isin(np.arange(problem.n), self.candidates) | problem.required
+        candidates = np.flatnonzero(allowed)
+        if len(candidates) < problem.least:
+            raise ValueError(f"there are {len(candidates)} candidates, but k is at least {problem.least}")
+        self.least, self.most = problem.least, min(problem.most, len(candidates))
+        if self.most > (most := min(MAX_NAMES, MAX_CELLS // len(candidates))):
+            raise ValueError(
+                f"k is up to {self.most:,}, over the size limit of {most:,} among {len(candidates):,} assets"
+            )
+        if len(problem.rows) > MAX_ROWS:
+            raise ValueError(f"there are {len(problem.rows):,} limits, over the size limit of {MAX_ROWS:,}")
+        self.programme, self._places = Programme.of(problem, candidates), np.full(problem.n + 1, -1)
+        self._places[candidates] = np.arange(len(candidates))
+        self._places.flags.writeable = False
+        self._own_cost = bool(overridden(self, "cost", "cost_difference", since=FundModel)) or None
+
+    @property
+    def n(self) -> int:
+        """The number of assets."""
+        return len(self._places) - 1
+
+    def sweep_size(self) -> int:
+        required, count = self.problem.required.sum(), len(self.programme.candidates)
+        return 0 if required == self.most or self.least == count else count
+
+    # States
+
+    def weights(self, state: Fund) -> np.ndarray:
+        """Return a weight for every asset, in the order of μ."""
+        return self._spread(state.slots[: state.size], state.values)
+
+    def weights_after(self, state: Fund, transition: Trade) -> np.ndarray:
+        """Return the weights that a transition would lead to."""
+        slots, values = state.slots.copy(), state.values.copy()
+        size = self._trade(slots, state.size, values, state.prices, transition)
+        return self._spread(slots[:size], values)
+
+    def _spread(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
+        weights = np.zeros(self.n)
+        for place in range(len(slots)):
+            weights[self.programme.candidates[slots[place]]] = values[len(self.programme.on_weights) + place]
+        return weights
+
+    def selection(self, indices: np.ndarray, elastic: bool = False) -> Fund:
+        """Return the state that holds these assets. An `elastic` one leaves its weights for the search to find."""
+        programme, size, x = self.programme, len(indices), np.zeros(self.n, np.int8)
+        rows, limits = len(programme.on_weights), len(programme.lower) + 2
+        slots, values = np.zeros(self.most + 1, np.int64), np.zeros(rows + self.most + 2)
+        x[indices], slots[:size], values[rows : rows + size], values[-1] = 1, self._places[indices], 1 / size, 0.1
+        prices = np.full(limits, _FIRST_PRICE if elastic else _MOST_PRICE)
+        state = Fund(x, slots, size, values, prices, np.zeros(limits), 0.0, elastic)
+        if not elastic:
+            programme.optimise(slots[:size], values, prices)
+            self._note_solution(state)
+        return state
+
+    def _note_solution(self, state: Fund) -> None:
+        state.value = self.programme.evaluate(state.slots[: state.size], state.values, state.prices, state.breaches)
+        state.solved = True
+
+    def random_state(self, rng: np.random.Generator) -> Fund:
+        return self.selection(self._draw(rng, int(rng.integers(self.least, self.most + 1))))
+
+    def _draw(self, rng: np.random.Generator, size: int, preference: np.ndarray | None = None) -> np.ndarray:
+        items, required = rng.permutation(self.programme.candidates), self.problem.required
+        if preference is not None:
+            items = items[np.argsort(-preference[items], kind="stable")]
+        return items[np.argsort(~required[items], kind="stable")[: max(size, required.sum())]]
+
+    def make_state(self, start: Any) -> Fund:
+        """Return the state for labels or indices, a boolean mask, a 0/1 vector or the state of any subset model."""
+        if isinstance(start, Fund) and start.elastic and not start.solved:
+            return clone(start)
+        return self.selection(self.members_of(start))
+
+    def members_of(self, start: Any) -> np.ndarray:
+        """Return the indices of the assets in a start."""
+        start = getattr(start, "x", start) if hasattr(start, "members") else start
+        is_mask = isinstance(start, np.ndarray) and start.shape == (self.n,) and start.dtype in (bool, np.int8)
+        members = np.flatnonzero(start if is_mask else start_mask(start, self.n, self.problem.labels, -1))
+        names = self.problem.labels or range(self.n)
+        if not self.least <= len(members) <= self.most:
+            sizes = f"{self.least}" if self.least == self.most else f"from {self.least} to {self.most}"
+            raise ValueError(f"the start has {len(members)} members, but k is {sizes}")
+        for index in members[self._places[members] < 0][:1]:
+            raise ValueError(f"the start holds {names[index]!r}, which is excluded")
+        for index in np.setdiff1d(np.flatnonzero(self.problem.required), members)[:1]:
+            raise ValueError(f"the start leaves out {names[index]!r}, which has to be held")
+        return members
+
+    def essence(self, state: Fund) -> np.ndarray:
+        return state.x
+
+    def same_state(self, first: Fund, second: Fund) -> bool:
+        return same_content(first.x, second.x)
+
+    def draws_uniformly(self) -> bool:
+        return self.least == self.most
+
+    # Costs and moves
+
+    def cost(self, state: Fund) -> float:
+        breaches = np.empty(len(state.breaches))
+        value = self.programme.evaluate(state.slots[: state.size], state.values, state.prices, breaches)
+        return self.programme.scale * value if state.elastic or _are_none(breaches) else math.inf
+
+    def random_transition(self, state: Fund, rng: np.random.Generator) -> Trade:
+        """Swap a member for any candidate or, in a range of K, buy or sell one. Both are symmetric."""
+        candidates = self.programme.candidates
+        asset = candidates[rng.integers(0, len(candidates))]
+        if self.least < self.most and rng.random() < 0.5:
+            return (asset, -1) if state.x[asset] else (-1, asset)
+        return candidates[state.slots[rng.integers(0, state.size)]], asset
+
+    def breaks_constraints(self, state: Fund, transition: Trade) -> bool:
+        sold, bought = transition
+        if not self.least <= state.size + (bought >= 0) - (sold >= 0) <= self.most:
+            return True
+        if bought >= 0 and (state.x[bought] or self._places[bought] < 0):
+            return True
+        return bool(sold >= 0 and (not state.x[sold] or self.programme.required[self._places[sold]]))
+
+    def cost_difference(self, state: Fund, transition: Trade) -> float:
+        if state.probing:
+            return 0.0
+        if self.breaks_constraints(state, transition):
+            return math.inf
+        slots, values, breaches = state.slots.copy(), state.values.copy(), np.empty(len(state.breaches))
+        size = self._trade(slots, state.size, values, state.prices, transition)
+        value = self.programme.evaluate(slots[:size], values, state.prices, breaches)
+        return self.programme.scale * (value - state.value) if state.elastic or _are_none(breaches) else math.inf
+
+    def apply_transition(self, state: Fund, transition: Trade) -> None:
+        state.size = self._trade(state.slots, state.size, state.values, state.prices, transition)
+        if transition[0] >= 0:
+            state.x[transition[0]] = 0
+        if transition[1] >= 0:
+            state.x[transition[1]] = 1
+        self._note_solution(state)
+
+    def _trade(self, slots: np.ndarray, size: int, values: np.ndarray, prices: np.ndarray, transition: Trade) -> int:
+        """Change the set, find its weights, and return its size. An entrant starts with the leaver's weight."""
+        leaving, entering = self._places[transition[0]], self._places[transition[1]]
+        rows, place = len(self.programme.on_weights), 0
+        while place < size and slots[place] != leaving:
+            place += 1
+        if entering < 0:
+            size -= 1
+            slots[place], values[rows + place] = slots[size], values[rows + size]
+        elif place < size:
+            slots[place] = entering
+        else:
+            slots[size], values[rows + size], size = entering, 0.0, size + 1
+        self.programme.optimise(slots[:size], values, prices)
+        return size
+
+    # Crossing infeasible sets
+
+    def elastic_state(self, rng: np.random.Generator, start: Any = None) -> Fund:
+        if start is not None:
+            return self.selection(self.members_of(start), elastic=True)
+        problem = self.problem
+        size = problem.held_count or int(1 / problem.floor.mean())
+        sticky = problem.max_turnover is not None or problem.max_replacements is not None or problem.costs.any()
+        preference = problem.holdings + problem.held if sticky else None
+        return self.selection(self._draw(rng, min(max(size, self.least), self.most), preference), elastic=True)
+
+    def item_count(self) -> int:
+        return len(self.programme.candidates)
+
+    def is_feasible(self, state: Fund) -> bool:
+        return state.solved and _are_none(state.breaches)
+
+    def adapt_prices(self, state: Fund) -> None:
+        prices, values, rows = state.prices, state.values, len(self.programme.on_weights)
+        was_feasible = self.is_feasible(state)
+        for limit in range(len(prices)):
+            place = limit if limit < rows else -1  # of its multiplier
+            multiplier = abs(values[place]) if limit < rows or limit == len(prices) - 2 else 0.0
+            if state.breaches[limit]:
+                price = min(prices[limit] * _RISE, _MOST_PRICE)
+                values[place] *= price / prices[limit] if multiplier == prices[limit] else 1.0
+            else:  # A price that fell under its multiplier would only break the limit again.
+                price = max(prices[limit] / _FALL, _LEAST_PRICE, min(prices[limit], 1.5 * multiplier))
+            prices[limit] = price
+        if not was_feasible:
+            self.programme.optimise(state.slots[: state.size], values, prices)
+            self._note_solution(state)
+
+    def fill_shortlist(self, state: Fund, shortlist: Shortlist) -> None:
+        if self._own_cost is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
+            if shortlist.now % _MOVES_BETWEEN_FITS == 1:
+                self._fit_terms(state, shortlist.terms)
+        resizes, shortlist.unit = not shortlist.swaps_only, self.programme.scale
+        screen(
+            self.programme, state, shortlist, resizes and state.size < self.most, resizes and state.size > self.least
+        )
+
+    def transition_of(self, leaving: int, entering: int) -> Trade:
+        candidates = self.programme.candidates
+        return candidates[leaving] if leaving >= 0 else -1, candidates[entering] if entering >= 0 else -1
+
+    def keeps_size(self, transition: Trade) -> bool:
+        return transition[0] >= 0 and transition[1] >= 0
+
+    def _fit_terms(self, state: Fund, terms: np.ndarray) -> None:
+        """Work out what a subclass's cost adds for each name, from the swaps of one member and of one outsider."""
+        candidates, member, outsider = self.programme.candidates, state.slots[0], -1
+        for place in range(len(candidates)):
+            if not state.x[candidates[place]]:
+                outsider = place
+            elif not self.programme.required[place]:
+                member = place
+        state.probing = True
+        level = (
+            -self._own_term(state, member, -1) if state.size > self.least else -self._own_term(state, member, outsider)
+        )
+        if state.size == self.least < self.most:
+            level += self._own_term(state, -1, outsider)
+        across = self._own_term(state, member, outsider)
+        for place in range(len(candidates)):
+            held = state.x[candidates[place]]
+            term = self._own_term(state, place if held else member, outsider if held else place)
+            terms[place] = level + (across - term if held else term)
+        state.probing = False
+
+    def _own_term(self, state: Fund, leaving: int, entering: int) -> float:
+        transition = self.transition_of(leaving, entering)
+        if self.breaks_constraints(state, transition):
+            return 0.0
+        term = checked_difference(self, state, transition)
+        return term / self.programme.scale if term < math.inf else 0.0
+
+
+def _are_none(breaches: np.ndarray) -> bool:
+    for breach in breaches:  # noqa: SIM110  A loop compiles sooner.
+        if breach:
+            return False
+    return True

@@ -1,0 +1,144 @@
+"""A fund's problem in the caller's units, and the check of any weights against it, which owes nothing to the search."""
+
+import math
+
+import attrs
+import numpy as np
+
+from temperwalk.inputs.labels import Labels
+from temperwalk.models.fund.covariance import Risk
+from temperwalk.models.fund.rows import Reading, Row
+from temperwalk.models.subset.constraints import Constraint
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Problem:
+    """Minimise ``risk_aversion (w − b)'Σ(w − b) + linear'w + Σ costs |w − holdings|``, times `multiple`.
+
+    With `max_sharpe` the first term is left out, and the rest is divided by the volatility. The weights sum to 1, and
+    from `least` to `most` of them lie between their floor and cap. The others are 0.
+
+    Attributes
+    ----------
+    linear : ndarray
+        The risk-free rate less μ, or zeros where only risk counts.
+    equal : bool
+        Whether all names get the same weight. The floor and the cap are then 1 / `most` and 1 / `least`.
+    required, banned, held : ndarray
+        Masks.
+    held_count, outside_weight, outside_cost
+        How many names are held, and the weight and the cost of selling those that aren't in the universe.
+    rows : tuple of Row
+        The limits that are linear in the weights or the names.
+    max_risk : float or None
+        The limit on volatility, or on tracking error if `limits_tracking_error`.
+    constraints : tuple of Constraint
+        The user's own, on names.
+    """
+
+    mu: np.ndarray
+    risk: Risk
+    labels: Labels | None
+    repaired: bool
+    linear: np.ndarray
+    risk_aversion: float
+    multiple: float
+    min_variance: bool
+    max_sharpe: bool
+    benchmark: np.ndarray | None
+    least: int
+    most: int
+    equal: bool
+    floor: np.ndarray
+    cap: np.ndarray
+    required: np.ndarray
+    banned: np.ndarray
+    holdings: np.ndarray
+    held: np.ndarray
+    held_count: int
+    outside_weight: float
+    outside_cost: float
+    costs: np.ndarray
+    rows: tuple[Row, ...]
+    max_turnover: float | None
+    max_replacements: int | None
+    max_risk: float | None
+    limits_tracking_error: bool
+    constraints: tuple[Constraint, ...]
+
+    @property
+    def n(self) -> int:
+        return len(self.mu)
+
+    @property
+    def liquidation_cost(self) -> float:
+        """What selling every holding would cost."""
+        return float(self.costs @ self.holdings) + self.outside_cost
+
+    def search_rows(self) -> list[Row]:
+        """Return the budget and the other rows on weights, and then those on names.
+
+        The row of turnover has no values: its level is Σ (|w − holdings| − holdings), over the members. That of
+        replacements counts purchases, and its bound rises by the names that only fill the portfolio up.
+        """
+        rows = [Row("the budget", np.ones(self.n), 1.0, 1.0), *self.rows]
+        if self.max_turnover is not None:
+            room = 2 * self.max_turnover - self.holdings.sum() - self.outside_weight
+            rows.append(Row("max_turnover", np.zeros(self.n), upper=room))
+        if self.max_replacements is not None:
+            rows.append(Row("max_replacements", 1.0 - self.held, upper=self.max_replacements, on_names=True))
+        if not self.equal and self.most * self.floor.max() > 1 and np.ptp(self.floor):
+            rows.append(Row("min_weight", self.floor, upper=1.0, on_names=True))
+        if not self.equal and self.least * self.cap.min() < 1 and np.ptp(self.cap):
+            rows.append(Row("max_weight", self.cap, lower=1.0, on_names=True))
+        return sorted(rows, key=lambda row: row.on_names)
+
+    def variance(self, weights: np.ndarray) -> float:
+        return float(weights @ self.risk.times(weights))
+
+    def volatility(self, weights: np.ndarray) -> float:
+        return math.sqrt(max(self.variance(weights), 0.0))
+
+    def tracking_error(self, weights: np.ndarray) -> float | None:
+        return None if self.benchmark is None else self.volatility(weights - self.benchmark)
+
+    def turnover(self, weights: np.ndarray) -> float:
+        return (float(np.abs(weights - self.holdings).sum()) + self.outside_weight) / 2
+
+    def trading_cost(self, weights: np.ndarray) -> float:
+        return float(self.costs @ np.abs(weights - self.holdings)) + self.outside_cost
+
+    def objective(self, weights: np.ndarray) -> float:
+        rest = float(self.linear @ weights) + self.trading_cost(weights)
+        if self.max_sharpe:
+            return rest / (self.volatility(weights) or 1e-300)
+        active = weights if self.benchmark is None else weights - self.benchmark
+        return self.multiple * (self.risk_aversion * self.variance(active) + rest)
+
+    def readings(self, weights: np.ndarray) -> list[Reading]:
+        """Return how these weights stand against each limit. They needn't be a solution, or even sum to 1."""
+        chosen = weights > 0
+        members, size = np.flatnonzero(chosen), int(chosen.sum())
+        readings = [Reading.of("k", size, self.least, self.most)]
+        if size and not self.equal:
+            low = members[(weights - self.floor)[members].argmin()]
+            high = members[(weights - self.cap)[members].argmax()]
+            readings.append(Reading.of("min_weight", weights[low], self.floor[low], math.inf))
+            readings.append(Reading.of("max_weight", weights[high], -math.inf, self.cap[high]))
+        if self.required.any():
+            readings.append(Reading.of("include", chosen[self.required].sum(), self.required.sum(), math.inf))
+        if self.banned.any():
+            readings.append(Reading.of("exclude", chosen[self.banned].sum(), -math.inf, 0))
+        readings += [row.reading(weights) for row in self.rows]
+        if self.max_turnover is not None:
+            readings.append(Reading.of("max_turnover", self.turnover(weights), -math.inf, self.max_turnover))
+        if self.max_replacements is not None:
+            replaced = min(size, self.held_count) - chosen[self.held].sum()
+            readings.append(Reading.of("max_replacements", replaced, -math.inf, self.max_replacements))
+        if self.max_risk is not None:
+            active = self.limits_tracking_error
+            name, risk = ("max_tracking_error", self.tracking_error) if active else ("max_volatility", self.volatility)
+            readings.append(Reading.of(name, risk(weights) or 0.0, -math.inf, self.max_risk, self.max_risk))
+        for each in self.constraints:
+            readings.append(Reading.of(type(each).__name__, max(each.violation(members), 0), -math.inf, 0, 0))
+        return readings

@@ -1,0 +1,275 @@
+"""The best weights of one set of names, and what they cost, in units near 1.
+
+Limits are elastic: a breach is charged at its limit's price. Prices and breaches are in one order: the rows on
+weights, of which the budget is the first, the rows on names, the limit on risk, and the user's constraints.
+
+A set is given as `slots`, its places among the candidates. Its `values` are the multipliers of the rows on weights,
+then a weight for each slot, and in the last place the multiplier of risk.
+"""
+
+import math
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import out_of_line
+from temperwalk.models.fund import homotopy
+from temperwalk.models.fund.homotopy import ABOVE, BELOW, HIGH, KINK, LOW, OFFSET, TABLE_ROWS
+from temperwalk.models.fund.problem import Problem
+from temperwalk.models.fund.rows import TOLERANCE
+from temperwalk.models.subset.constraints import AllOf
+from temperwalk.models.weighted.kernels import dot, gather
+
+_LEAST_MULTIPLIER, _MOST_MULTIPLIER, _ROOT_PRECISION, _ROOT_STEPS = 1e-9, 1e6, 1e-11, 80
+_PROBED_SETS = 8
+
+
+@attrs.frozen(eq=False)
+class Programme:
+    """A `Problem` on its candidates. The objective is `scale` times the value here.
+
+    Attributes
+    ----------
+    candidates : ndarray
+        The assets that may be chosen, ascending.
+    pull, benchmark_variance
+        Σb and b'Σb.
+    on_weights : ndarray, shape (rows, candidates)
+    on_names : ndarray, shape (candidates + 1, rows)
+        Its last line is zeros, so that the place −1 stands for no name.
+    toll, replacements : int
+        The row of turnover and of purchases, or −1.
+    risk_unit : float
+        The limit on variance, if `limits_risk`, and otherwise a typical variance.
+    centred : float
+        1 if that variance is of the weights less the benchmark's, and otherwise 0.
+    """
+
+    candidates: np.ndarray
+    required: np.ndarray
+    sigma: np.ndarray
+    variances: np.ndarray
+    linear: np.ndarray
+    pull: np.ndarray
+    floor: np.ndarray
+    cap: np.ndarray
+    held: np.ndarray
+    costs: np.ndarray
+    on_weights: np.ndarray
+    on_names: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    toll: int
+    replacements: int
+    held_count: int
+    aversion: float
+    benchmark_variance: float
+    constant: float
+    scale: float
+    risk_unit: float
+    centred: float
+    limits_risk: bool
+    sharpe: bool
+    equal: bool
+    checked: AllOf | None
+    violation_unit: float
+
+    @classmethod
+    def of(cls, problem: Problem, candidates: np.ndarray) -> "Programme":
+        sigma, benchmark = problem.risk.block(candidates), problem.benchmark
+        pull = np.zeros(problem.n) if benchmark is None else problem.risk.times(benchmark)
+        variances, linear = sigma.diagonal().copy(), problem.linear[candidates]
+        variance, costs = float(variances.mean()) or 1.0, problem.costs[candidates]
+        scale = 2 * problem.risk_aversion * variance + float(linear.std() + costs.mean()) or 1.0
+        level = 0.0 if problem.max_sharpe else float(linear.mean())  # Weights sum to 1, so a level is a constant.
+        rows = [row.scaled(candidates, problem.most) for row in problem.search_rows()]
+        names = [row.name for row in rows]
+        on_weights, on_names = ([row.values for row in rows if row.on_names == kind] for kind in (False, True))
+        checked = AllOf.of(problem.constraints, problem.most)
+        arrays = {
+            "candidates": candidates,
+            "required": problem.required[candidates],
+            "sigma": sigma,
+            "variances": variances,
+            "linear": (linear - level) / scale,
+            "pull": pull[candidates],
+            "floor": problem.floor[candidates],
+            "cap": problem.cap[candidates],
+            "held": problem.holdings[candidates],
+            "costs": costs / scale,
+            "on_weights": np.array(on_weights),
+            "on_names": np.vstack([np.reshape(on_names, (-1, len(candidates))).T, np.zeros(len(on_names))]).copy(),
+            "lower": np.array([row.lower for row in rows]),
+            "upper": np.array([row.upper for row in rows]),
+        }
+        for array in arrays.values():
+            array.flags.writeable = False
+        return cls(
+            **arrays,
+            toll=names.index("max_turnover") if problem.max_turnover is not None else -1,
+            replacements=names.index("max_replacements") if problem.max_replacements is not None else -1,
+            held_count=problem.held_count,
+            aversion=problem.risk_aversion / scale,
+            benchmark_variance=0.0 if benchmark is None else float(benchmark @ pull),
+            constant=(level + problem.liquidation_cost) / scale,
+            scale=scale * problem.multiple,
+            risk_unit=variance / problem.most if problem.max_risk is None else problem.max_risk**2,
+            centred=float(problem.limits_tracking_error),
+            limits_risk=problem.max_risk is not None,
+            sharpe=problem.max_sharpe,
+            equal=problem.equal,
+            checked=checked,
+            violation_unit=_typical_violation(checked, candidates, problem.most) if checked else 1.0,
+        )
+
+    @out_of_line
+    def optimise(self, slots: np.ndarray, values: np.ndarray, prices: np.ndarray) -> None:
+        """Move `values` to the best for this set.
+
+        A limit on risk and the Sharpe ratio both come down to one more multiplier of variance. Its logarithm is
+        bracketed by growing steps, and then found by the Illinois method.
+        """
+        rows = len(self.on_weights)
+        if self.equal:
+            for place in range(len(slots)):
+                values[rows + place] = 1 / len(slots)
+            return
+        most = _MOST_MULTIPLIER if self.sharpe else prices[-2]
+        values[-1] = min(max(values[-1], _LEAST_MULTIPLIER), most) if self.sharpe or self.limits_risk else 0.0
+        step, bracketed, last, last_excess, far, far_excess = 0.05, False, 0.0, 0.0, 0.0, 0.0
+        for _ in range(_ROOT_STEPS):
+            self._solve(slots, values, prices)
+            excess = self._excess_risk(slots, values, prices) if values[-1] else 0.0
+            at_an_end = values[-1] >= most if excess > 0 else values[-1] <= _LEAST_MULTIPLIER
+            if abs(excess) <= _ROOT_PRECISION or at_an_end:
+                return
+            point = math.log(values[-1])
+            if excess * last_excess < 0:
+                bracketed, far, far_excess = True, last, last_excess
+            elif bracketed:
+                far_excess /= 2
+            last, last_excess = point, excess
+            if bracketed:
+                point += (far - point) * excess / (excess - far_excess)
+                if point == last:
+                    return
+            else:
+                point, step = point + (step if excess > 0 else -step), 4 * step
+            values[-1] = min(max(math.exp(point), _LEAST_MULTIPLIER), most)
+
+    def curvature(self, values: np.ndarray) -> float:
+        """Return what Σ is multiplied by in the Lagrangian's Hessian."""
+        return 2 * (self.aversion + values[-1] / self.risk_unit)
+
+    def attraction(self, values: np.ndarray) -> float:
+        """Return what `pull` is multiplied by in the Lagrangian's gradient."""
+        return -2 * (self.aversion + self.centred * values[-1] / self.risk_unit)
+
+    def _solve(self, slots: np.ndarray, values: np.ndarray, prices: np.ndarray) -> None:
+        rows, curvature, attraction = len(self.on_weights), self.curvature(values), self.attraction(values)
+        size = rows + len(slots)
+        system, table = np.zeros((size, size)), np.zeros((TABLE_ROWS, size))
+        for row in range(rows):
+            lower, upper = self.lower[row], self.upper[row]
+            table[LOW, row] = -prices[row] if lower > -math.inf else 0.0
+            table[HIGH, row] = prices[row] if upper < math.inf else 0.0
+            table[KINK, row], table[BELOW, row], table[ABOVE, row] = -math.inf if lower == upper else 0.0, lower, upper
+        for a in range(rows, size):
+            slot = slots[a - rows]
+            table[LOW, a], table[KINK, a], table[HIGH, a] = self.floor[slot], self.held[slot], self.cap[slot]
+            table[BELOW, a], table[ABOVE, a] = -self.costs[slot], self.costs[slot]
+            table[OFFSET, a] = self.linear[slot] + attraction * self.pull[slot]
+            gather(system[a, rows:], curvature, self.sigma[slot], slots)
+            for row in range(rows):
+                system[row, a], system[a, row] = self.on_weights[row, slot], -self.on_weights[row, slot]
+        homotopy.solve(system, table, values[:size], rows, self.toll)
+
+    def _excess_risk(self, slots: np.ndarray, values: np.ndarray, prices: np.ndarray) -> float:
+        """Return a number that is positive if the multiplier of variance has to rise, and 0 if it is right."""
+        variance, overlap, rest = self.totals(slots, values, prices, np.empty(len(prices)))
+        excess = self.risk_breach(variance, overlap) if values[-1] < prices[-2] else -1.0
+        if self.sharpe:  # At the best ratio, the return is twice the multiplier times the variance.
+            charged = 2 * values[-1] * variance / self.risk_unit
+            return max(excess, (-rest - charged) / (abs(rest) + abs(charged) + 1e-300))
+        return self.risk_breach(variance, overlap)
+
+    @out_of_line
+    def totals(
+        self, slots: np.ndarray, values: np.ndarray, prices: np.ndarray, breaches: np.ndarray
+    ) -> tuple[float, float, float]:
+        """Return w'Σw, w'Σb, and the rest of the value. Fill in the breaches of the rows."""
+        rows = len(self.on_weights)
+        weights, scratch = values[rows : rows + len(slots)], np.empty(len(slots))
+        variance, overlap, rest, traded = 0.0, 0.0, self.constant, 0.0
+        for place in range(len(slots)):
+            slot, weight = slots[place], weights[place]
+            gather(scratch, weight, self.sigma[slot], slots)
+            trade = abs(weight - self.held[slot]) - self.held[slot]
+            variance, overlap = variance + dot(scratch, weights), overlap + weight * self.pull[slot]
+            rest, traded = rest + weight * self.linear[slot] + trade * self.costs[slot], traded + trade
+        for row in range(len(self.lower)):
+            if row < rows:
+                gather(scratch, 1.0, self.on_weights[row], slots)
+                level = traded if row == self.toll else dot(scratch, weights)
+            else:
+                level = self.name_level(slots, row)
+            breaches[row] = self.breach(row, level, len(slots))
+            rest += prices[row] * breaches[row]
+        return variance, overlap, rest
+
+    def name_level(self, slots: np.ndarray, row: int) -> float:
+        level, column = 0.0, row - len(self.on_weights)
+        for slot in slots:
+            level += self.on_names[slot, column]
+        return level
+
+    def breach(self, row: int, level: float, size: int) -> float:
+        """Return by how much a row's level is out of its bounds, in a set of this size."""
+        if row == self.replacements:  # Names that only fill the portfolio up replace nothing.
+            level -= max(size - self.held_count, 0)
+        excess = max(self.lower[row] - level, level - self.upper[row])
+        return excess if excess > TOLERANCE else 0.0
+
+    def risk_breach(self, variance: float, overlap: float) -> float:
+        """Return the share by which the variance is over its limit, which is negative if it is under."""
+        if not self.limits_risk:
+            return -1.0
+        return (variance + self.centred * (self.benchmark_variance - 2 * overlap)) / self.risk_unit - 1
+
+    def value(self, variance: float, overlap: float, rest: float, risk_price: float) -> float:
+        """Return the value that `totals` come to."""
+        breach = self.risk_breach(variance, overlap)
+        if breach > TOLERANCE:
+            rest += risk_price * breach
+        if self.sharpe:  # More risk mustn't make a loss look better.
+            return rest / math.sqrt(max(variance, 1e-16 * self.risk_unit) if rest < 0 else self.risk_unit)
+        return rest + self.aversion * (variance - 2 * overlap + self.benchmark_variance)
+
+    @out_of_line
+    def evaluate(self, slots: np.ndarray, values: np.ndarray, prices: np.ndarray, breaches: np.ndarray) -> float:
+        """Return the value of a set at these weights, charges included, and fill in all `breaches`."""
+        variance, overlap, rest = self.totals(slots, values, prices, breaches)
+        breach = self.risk_breach(variance, overlap)
+        breaches[-2], breaches[-1] = breach if breach > TOLERANCE else 0.0, self.violation(slots, -1, -1)
+        return self.value(variance, overlap, rest + prices[-1] * breaches[-1], prices[-2])
+
+    def violation(self, slots: np.ndarray, leaving: int, entering: int) -> float:
+        """Return that of the user's constraints, once one candidate has left and another entered. −1 is none."""
+        if self.checked is not None:
+            members, count = np.empty(len(slots) + 1, np.int64), 0
+            for place in range(len(slots) + 1):
+                slot = slots[place] if place < len(slots) else entering
+                if slot >= 0 and slot != leaving:
+                    spot = count
+                    while spot and members[spot - 1] > self.candidates[slot]:
+                        members[spot], spot = members[spot - 1], spot - 1
+                    members[spot], count = self.candidates[slot], count + 1
+            return self.checked.violation(members[:count]) / self.violation_unit
+        return 0.0
+
+
+def _typical_violation(checked: AllOf, candidates: np.ndarray, size: int) -> float:
+    """A constraint may use any units. This makes a random set's breach about that of a row."""
+    rng = np.random.default_rng(0)
+    found = [checked.violation(np.sort(rng.permutation(candidates)[:size])) for _ in range(_PROBED_SETS)]
+    return 4 * max(found) or 1.0

@@ -1,0 +1,103 @@
+"""Solves a fund's `Problem`: by enumeration where that takes a moment, and otherwise by strategic oscillation."""
+
+import itertools
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from temperwalk.models.fund.model import FundModel
+from temperwalk.models.fund.problem import Problem
+from temperwalk.portfolio.mandates.clashes import infeasibility
+from temperwalk.runtime.ranking import TopK
+from temperwalk.runtime.results import Improvement, NoFeasibleStateError
+from temperwalk.solvers.oscillation import StrategicOscillation
+
+_MOST_SETS = {True: 3_000, False: 300}  # with equal weights, and with chosen ones
+
+
+def best_weights(
+    problem: Problem, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
+) -> tuple[list[np.ndarray], dict[str, Any]]:
+    """Return the weights of the `top` best portfolios, and the fields of `Portfolio` that describe the search."""
+    started, model = time.perf_counter(), FundModel(problem)
+    solver = StrategicOscillation(model, **solver_options)
+    if _is_enumerable(model):
+        for start in starts or ():
+            model.members_of(start)
+        states, reason = _enumerated(model, top, options["time_limit"], options["callback"])
+        search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
+        search |= {"stop_reason": reason, "seconds": time.perf_counter() - started}
+        if not states:
+            raise infeasibility(problem, certain=True)
+    else:
+        try:
+            result = solver.solve(starts=starts, top=top, **options)
+        except NoFeasibleStateError:
+            raise infeasibility(problem, certain=False) from None
+        states = [solution.state for solution in result.top]
+        search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "compile_seconds")}
+        search |= {"method": "oscillation", "seconds": time.perf_counter() - started - result.compile_seconds}
+    found = [_checked(problem, model.weights(state)) for state in states]
+    if problem.max_sharpe and not (found := [weights for weights in found if problem.objective(weights) < 0]):
+        raise ValueError("max_sharpe found no portfolio whose expected return, after costs, is above risk_free_rate")
+    return found, search
+
+
+def described(problem: Problem, weights: np.ndarray) -> dict[str, Any]:
+    """Return the fields of the `Choice` with these weights, but for its changes to the holdings."""
+    labels, variance = problem.labels or range(problem.n), problem.variance(weights)
+    return {
+        "selected": [labels[index] for index in np.flatnonzero(weights).tolist()],
+        "objective": problem.objective(weights),
+        "weights": weights,
+        "expected_return": float(problem.mu @ weights),
+        "variance": variance if problem.equal else max(variance, 0.0),
+        "trading_cost": problem.trading_cost(weights),
+        "tracking_error": problem.tracking_error(weights),
+    }
+
+
+def posed_fields(problem: Problem) -> dict[str, Any]:
+    """Return the fields of `Portfolio` that describe the problem."""
+    aversion = problem.risk_aversion * (problem.most if problem.min_variance and problem.multiple > 1 else 1)
+    floor, cap = (None if problem.equal else x if np.ptp(x) else float(x[0]) for x in (problem.floor, problem.cap))
+    fields = {"lam": aversion / problem.most, "risk_aversion": aversion, "min_weight": floor, "max_weight": cap}
+    return fields | {"min_variance": problem.min_variance, "repaired": problem.repaired}
+
+
+def _checked(problem: Problem, weights: np.ndarray) -> np.ndarray:
+    broken = [reading.name for reading in problem.readings(weights) if not reading.kept]
+    if broken or not abs(weights.sum() - 1) <= 1e-9:
+        raise RuntimeError(f"the search returned weights that break {broken or 'the budget'}; please report this")
+    return weights
+
+
+def _is_enumerable(model: FundModel) -> bool:
+    required = int(model.problem.required.sum())
+    free, sizes = model.item_count() - required, range(max(model.least, required), model.most + 1)
+    counts = itertools.accumulate(math.comb(free, size - required) for size in sizes)
+    return all(count <= max(_MOST_SETS[model.problem.equal] * min(1, 10 / model.most), 1) for count in counts)
+
+
+def _enumerated(model: FundModel, top: int, time_limit: float | None, callback: Any) -> tuple[list[Any], str]:
+    """Score every set. The time limit and Ctrl-C end that once a feasible one has been found."""
+    required, best, started = np.flatnonzero(model.problem.required).tolist(), TopK(top), time.perf_counter()
+    free = sorted(set(model.programme.candidates.tolist()) - set(required))
+    sizes, reason = range(max(model.least - len(required), 0), model.most - len(required) + 1), "optimal"
+    try:
+        for count, members in enumerate(each for size in sizes for each in itertools.combinations(free, size)):
+            if best.entries and time.perf_counter() - started > (time_limit or math.inf):
+                reason = "time_limit"
+                break
+            state = model.selection(np.array([*required, *members]))
+            cost, leader = model.cost(state), best.entries[0].cost if best.entries else math.inf
+            best.offer(cost, state)
+            if callback is not None and cost < leader:
+                callback(Improvement(cost, state, time.perf_counter() - started, count + 1))
+    except KeyboardInterrupt:
+        if not best.entries:
+            raise
+        reason = "interrupted"
+    return [entry.state for entry in best.entries], reason

@@ -1,0 +1,253 @@
+"""From the keywords of `select_portfolio` to a checked `Problem`."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from temperwalk.engine.binding import callers_level
+from temperwalk.inputs.definiteness import is_indefinite
+from temperwalk.inputs.items import Universe, as_list
+from temperwalk.inputs.messages import listed, nearest
+from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.markov.overrides import overridden
+from temperwalk.models.fund.covariance import DenseRisk, checked_moments
+from temperwalk.models.fund.limits import GroupCount, LinearLimit
+from temperwalk.models.fund.problem import Problem
+from temperwalk.models.fund.rows import Row
+from temperwalk.models.subset.constraints import aligned_constraints
+from temperwalk.models.weighted.model import INDEFINITE
+from temperwalk.models.weighted.objective import checked_bounds
+from temperwalk.portfolio.mandates.mandate import Mandate
+from temperwalk.portfolio.objective import DEFAULT_FLOOR, check_lengths, risk_weights, warn_of_indefinite
+from temperwalk.portfolio.repair import repair_covariance
+from temperwalk.runtime.options import warn_if_given
+
+_ROUNDING, _BENCHMARK_ROUNDING = 1e-12, 0.02
+
+
+def fund_problem(mu: Any, sigma: Any, k: int | tuple[int, int], lam: float | None = None, **options: Any) -> Problem:
+    """Check and align a portfolio problem, without solving it.
+
+    It takes the arguments of `select_portfolio` that pose the problem, from `mu` to `constraints`, and `repair`.
+
+    Returns
+    -------
+    Problem
+        For a `FundModel`. Its ``readings(weights)`` and ``objective(weights)`` judge any portfolio.
+    """
+    return pose(mu, sigma, k, lam, **options)[0]
+
+
+def pose(
+    mu: Any,
+    sigma: Any,
+    k: int | tuple[int, int],
+    lam: float | None,
+    *,
+    risk_aversion: float | None = None,
+    min_variance: bool = False,
+    min_return: float | None = None,
+    max_volatility: float | None = None,
+    max_tracking_error: float | None = None,
+    max_sharpe: bool = False,
+    risk_free_rate: float | None = None,
+    min_weight: Any = None,
+    max_weight: Any = None,
+    benchmark: Any = None,
+    costs: Any = None,
+    max_turnover: float | None = None,
+    constraints: Any = None,
+    repair: bool = False,
+    **names: Any,
+) -> tuple[Problem, Mandate]:
+    """Return the problem, and its mandate on names, whose keywords are `names`."""
+    mu, risk, labels = checked_moments(mu, sigma)
+    n, equal = len(mu), min_weight is None and max_weight is None
+    least, most = size_range(k, n)
+    mandate = Mandate.of(labels or range(n), most, least=least, **names)
+    universe = Universe(labels or range(n), names.get("dropped"))
+    required, banned = mandate.limits.required > 0, mandate.limits.banned > 0
+    if equal:
+        floor, cap = np.full(n, 1 / most), np.full(n, 1 / least)
+    else:
+        floor, cap, banned = _weight_bounds(universe, min_weight, max_weight, least, most, required, banned)
+        most = int((np.sort(floor[~banned])[:most].cumsum() <= 1 + _ROUNDING).sum())
+        least = max(least, int((np.sort(cap[~banned])[::-1].cumsum() < 1 - _ROUNDING).sum()) + 1, int(required.sum()))
+        if least > most:
+            raise ValueError("no number of names within k has weights between min_weight and max_weight that sum to 1")
+
+    repaired = isinstance(risk, DenseRisk) and is_indefinite(risk.matrix)
+    if repaired and repair:
+        risk = DenseRisk(repair_covariance(risk.matrix, labels))  # type: ignore[union-attr]
+    elif repaired and equal:
+        warn_of_indefinite()
+    elif repaired:
+        raise ValueError(INDEFINITE)
+
+    max_risk = _risk_limit(max_volatility, max_tracking_error, benchmark, max_sharpe)
+    if lam is not None and np.ndim(k) and k[0] != k[1]:  # type: ignore[index]
+        raise ValueError("lam depends on K, so with a range of K give risk_aversion: lam = risk_aversion / k")
+    if unweighted := lam is None and risk_aversion is None and not min_variance:
+        min_variance = min_return is not None and max_risk is None and not max_sharpe
+    elif max_sharpe:
+        raise ValueError("max_sharpe is an objective of its own, so it takes no lam, risk_aversion or min_variance")
+    aversion = risk_weights(most, lam, risk_aversion, min_variance, True)[1]
+    if not max_sharpe:
+        warn_if_given({"risk_free_rate": risk_free_rate}, "only max_sharpe uses it")
+    rate = real_number("risk_free_rate", risk_free_rate) if max_sharpe and risk_free_rate is not None else 0.0
+
+    rows, own = _rows(universe, constraints, names, np.flatnonzero(banned).tolist())
+    if min_return is not None:
+        rows.append(Row("min_return", mu, real_number("min_return", min_return)))
+    replacements = names.get("max_replacements")
+    problem = Problem(
+        mu=mu,
+        risk=risk,
+        labels=labels,
+        repaired=bool(repaired and repair),
+        linear=np.zeros(n) if min_variance else rate - mu,
+        risk_aversion=0.0 if unweighted and (max_sharpe or max_risk is not None) else aversion,
+        multiple=float(most ** (1 + bool(min_variance))) if equal and least == most and not max_sharpe else 1.0,
+        min_variance=bool(min_variance),
+        max_sharpe=bool(max_sharpe),
+        benchmark=None if benchmark is None else _benchmark(universe, benchmark),
+        least=least,
+        most=most,
+        equal=equal,
+        floor=floor,
+        cap=cap,
+        required=required,
+        banned=banned,
+        rows=tuple(rows),
+        max_replacements=None if replacements is None else int(replacements),
+        max_risk=max_risk,
+        limits_tracking_error=max_tracking_error is not None,
+        constraints=aligned_constraints(own, labels, n),
+        **_trading(universe, mandate, costs, max_turnover),
+    )
+    return problem, mandate
+
+
+def size_range(k: Any, n: int) -> tuple[int, int]:
+    """Return the least and the most names. A range may reach past the number of assets."""
+    if not np.ndim(k):
+        return whole_number("k", k, 1, n), int(k)
+    if len(k) != 2:
+        raise ValueError(f"k must be one number, or the least and the most names, not {k!r}")
+    least = max(whole_number("the least of k", k[0], 0, n), 1)
+    return least, min(whole_number("the most of k", k[1], least), n)
+
+
+def _by_asset(universe: Universe, option: str, given: Any, default: float) -> np.ndarray:
+    """Assets that are left out get the default, so a name that is no asset might be a slip for one of them."""
+    values, others = universe.by_asset(option, default if given is None else given, 0)
+    gaps, strangers = np.isnan(values), [name for name in others if not universe.was_dropped(name)]
+    if gaps.any() and strangers:
+        guess = nearest(strangers[0], [universe.labels[index] for index in np.flatnonzero(gaps).tolist()])
+        raise ValueError(f"{option} names {strangers[0]!r}, which isn't an asset, and leaves out {guess!r}")
+    if np.any(values > 1):
+        raise ValueError(f"{option} is a share, so it is at most 1, not {np.nanmax(values):g}: 0.05 means 5%")
+    return np.where(gaps, default, values)
+
+
+def _weight_bounds(
+    universe: Universe,
+    min_weight: Any,
+    max_weight: Any,
+    least: int,
+    most: int,
+    required: np.ndarray,
+    banned: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the floors and the caps, and `banned` with the assets that those leave no room for."""
+    floor, cap = _by_asset(universe, "min_weight", min_weight, 0.0), _by_asset(universe, "max_weight", max_weight, 1.0)
+    floor = np.where(floor > 0, floor, np.minimum(DEFAULT_FLOOR / most, cap))
+    if not np.ptp(floor) and not np.ptp(cap) and (floor[0] > cap[0] or least * floor[0] > 1 or most * cap[0] < 1):
+        checked_bounds(most if most * cap[0] < 1 else least, floor[0], cap[0])
+    closed = (cap == 0) | (cap < floor)
+    for index in np.flatnonzero(closed & required)[:1]:
+        raise ValueError(f"include names {universe.labels[index]!r}, but its max_weight is 0 or under its min_weight")
+    banned = banned | closed
+    if (count := int((~banned).sum())) < least:
+        raise ValueError(f"min_weight and max_weight leave {count} assets that can be held, but k is at least {least}")
+    lightest = np.concatenate([floor[required], np.sort(floor[~banned & ~required])])[: max(least, required.sum())]
+    if lightest.sum() > 1 + _ROUNDING:
+        raise ValueError(f"min_weight and k clash: {len(lightest)} names take at least {lightest.sum():.6g}, not 1")
+    heaviest = np.concatenate([cap[required], np.sort(cap[~banned & ~required])[::-1]])[:most]
+    if heaviest.sum() < 1 - _ROUNDING:
+        raise ValueError(f"max_weight and k clash: {len(heaviest)} names take at most {heaviest.sum():.6g}, not 1")
+    return floor, cap, banned
+
+
+def _risk_limit(max_volatility: Any, max_tracking_error: Any, benchmark: Any, max_sharpe: bool) -> float | None:
+    if max_tracking_error is None:
+        return None if max_volatility is None else real_number("max_volatility", max_volatility, 0, strict=True)
+    if benchmark is None:
+        raise ValueError("max_tracking_error needs a benchmark")
+    if max_volatility is not None or max_sharpe:
+        raise ValueError("max_tracking_error can't be combined with max_volatility or max_sharpe")
+    return real_number("max_tracking_error", max_tracking_error, 0, strict=True)
+
+
+def _rows(
+    universe: Universe, constraints: Any, names: dict[str, Any], banned: list[int]
+) -> tuple[list[Row], list[Any]]:
+    """Return the rows of the built-in limits, and the constraints that are the user's own."""
+    rows, own, bounds = [], [], (names.get("min_per_group"), names.get("max_per_group"))
+    if bounds[0] is not None or bounds[1] is not None:
+        rows += GroupCount(names.get("groups"), *bounds, name="names per group").rows(universe, banned)
+    else:
+        warn_if_given({"groups": names.get("groups")}, "neither max_per_group nor min_per_group is given")
+    for each in as_list(constraints):
+        if isinstance(each, LinearLimit) and not overridden(each, "violation", since=LinearLimit):
+            rows += each.rows(universe, banned)
+        else:
+            own.append(each)
+    check_lengths(tuple(own), len(universe.labels))
+    return rows, own
+
+
+def _benchmark(universe: Universe, benchmark: Any) -> np.ndarray:
+    if not np.iterable(benchmark) or isinstance(benchmark, str):
+        raise ValueError(f"benchmark must give a weight for each of its assets, not be {benchmark!r}")
+    weights, others = universe.by_asset("benchmark", benchmark)
+    weights, others = np.nan_to_num(weights), {name: each for name, each in others.items() if abs(each) > 0}
+    for name in others:
+        if not universe.was_dropped(name):
+            universe.index("benchmark", name, ". If it has no data, name it in dropped")
+    if abs((total := weights.sum() + sum(others.values())) - 1) > _BENCHMARK_ROUNDING or not weights.sum() > 0:
+        raise ValueError(f"benchmark must be weights that sum to 1, not {total:g}: divide them by their sum")
+    if others:
+        warnings.warn(
+            f"the benchmark's {sum(others.values()):.2%} in {listed(others)} has no data, and is spread over the rest",
+            stacklevel=callers_level(),
+        )
+    return weights * total / weights.sum() if others else weights
+
+
+def _trading(universe: Universe, mandate: Mandate, costs: Any, max_turnover: Any) -> dict[str, Any]:
+    """Return the fields of a `Problem` that describe the holdings and what changing them takes."""
+    n = len(universe.labels)
+    if mandate.held is None and max_turnover is not None:
+        raise ValueError("max_turnover needs holdings, the weights that are held now")
+    if mandate.held and mandate.weights is None and (costs is not None or max_turnover is not None):
+        option = "costs" if max_turnover is None else "max_turnover"
+        raise ValueError(f"{option} needs holdings as weights that sum to 1 or less, not names, amounts or per cents")
+    rates, held = _by_asset(universe, "costs", costs, 0.0), np.zeros(n, bool)
+    held[mandate.held or []] = True
+    return {
+        "holdings": np.zeros(n) if mandate.weights is None else mandate.weights,
+        "held": held,
+        "outside_weight": mandate.gone_weight,
+        "outside_cost": 0.0 if np.iterable(costs) else mandate.gone_weight * float(rates[0]),
+        "costs": rates,
+        "max_turnover": None if max_turnover is None else _turnover(max_turnover),
+        "held_count": int(held.sum()) + len(mandate.gone),
+    }
+
+
+def _turnover(given: Any) -> float:
+    if (turnover := real_number("max_turnover", given, 0)) > 1:
+        raise ValueError(f"max_turnover is half the sum of all changes, so at most 1, not {turnover:g}: 0.25 means 25%")
+    return turnover
