@@ -1,4 +1,4 @@
-"""The trade-off between risk and return among portfolios of exactly K assets."""
+"""The trade-off between risk and return among portfolios of K assets."""
 
 import contextlib
 import functools
@@ -12,12 +12,13 @@ import attrs
 import numpy as np
 
 from temperwalk.extras import require
-from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.definiteness import is_indefinite
 from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.models.fund.covariance import FactorCovariance, FactorRisk, checked_moments
 from temperwalk.portfolio.frontiers.results import Frontier
 from temperwalk.portfolio.frontiers.spacing import spread_aversions
 from temperwalk.portfolio.frontiers.sweep import Sweep
+from temperwalk.portfolio.posing import fund_problem, size_range
 from temperwalk.portfolio.repair import repair_covariance
 from temperwalk.portfolio.results import Portfolio
 from temperwalk.portfolio.selection import select_portfolio
@@ -31,7 +32,7 @@ _FOR_ONE_PORTFOLIO = ("lam", "risk_aversion", "min_variance", "top", "starts", "
 def frontier(
     mu: Any,
     sigma: Any,
-    k: int,
+    k: int | tuple[int, int],
     points: int | None = None,
     *,
     risk_aversions: Iterable[float] | None = None,
@@ -42,7 +43,7 @@ def frontier(
     progress: bool = False,
     **options: Any,
 ) -> Frontier:
-    """Find the best portfolio of exactly `k` assets at each of many risk aversions.
+    """Find the best portfolio of `k` assets at each of many risk aversions.
 
     Each search starts from its neighbours' results, and no point is beaten at its own risk aversion by another point's
     portfolio. Ctrl-C ends the sweep and returns the points so far.
@@ -55,6 +56,7 @@ def frontier(
         How many points to spread along the frontier, from maximum return to minimum variance.
     risk_aversions : iterable of float, optional
         In place of `points`: each a in ``a w'Σw − μ'w``. Infinity stands for minimum variance.
+        With a benchmark b the risk is that of ``w − b``, and with costs the return is net of them.
     time_limit : float, optional
         Seconds to share among all the searches, compiling aside.
     callback : callable, optional
@@ -62,8 +64,9 @@ def frontier(
     progress : bool
         Draw a progress bar on standard error.
     **options
-        The weight bounds, mandates, `constraints` and search options of `select_portfolio`, such as `min_weight`.
-        Without a weight bound, the weights are equal.
+        The weight bounds, mandates, `constraints`, `benchmark`, `costs` and search options of `select_portfolio`.
+        Without a weight bound, the weights are equal. `min_return`, `max_volatility` and `max_tracking_error` are
+        limits that every point keeps.
 
     Returns
     -------
@@ -77,19 +80,36 @@ def frontier(
     count, given = _checked_points(points, risk_aversions)
     if misplaced := [name for name in _FOR_ONE_PORTFOLIO if name in options]:
         raise TypeError(f"{misplaced[0]} applies to one portfolio; a frontier takes points or risk_aversions")
+    if options.get("max_sharpe"):
+        raise TypeError("max_sharpe picks one portfolio, so a frontier can't take it: give it to select_portfolio")
     if callback is not None and not callable(callback):
         raise ValueError(f"callback must be callable, not {callback!r}")
-    k = whole_number("k", k, 1)
     time_limit = None if time_limit is None else real_number("time_limit", time_limit, 0, strict=True)
     mu, sigma, labels, repaired = _prepared(mu, sigma, repair)
+    least, most = size_range(k, len(labels))
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     select = functools.partial(select_portfolio, mu, sigma, k, seed=checked_seed(seed), **options)
-    sweep = Sweep(select, time_limit)
+    if options.get("costs") is not None:
+        trading = {name: options.get(name) for name in ("holdings", "dropped", "costs")}
+        with warnings.catch_warnings(action="ignore"):  # The first search gives the same ones.
+            trading_cost = fund_problem(mu, sigma, k, **trading).trading_cost
+        select = functools.partial(_with_costs, select, trading_cost)
+    sweep = Sweep(select, time_limit, least == most)
     aversions = given or itertools.islice(spread_aversions(sweep.points), count)
     interrupted = _run(sweep, aversions, count, callback, progress)
     found = [attrs.evolve(point, repaired=repaired) for point in sweep.finished()]
     times = {"seconds": sweep.seconds, "compile_seconds": sweep.compile_seconds}
     return Frontier(points=found, labels=labels, interrupted=interrupted, **times)
+
+
+def _with_costs(
+    select: Callable[..., Portfolio], trading_cost: Callable[[np.ndarray], float], **options: Any
+) -> Portfolio:
+    """Costs are part of the return, so at an infinite risk aversion they are paid but don't sway the choice."""
+    if not options.get("min_variance"):
+        return select(**options)
+    found = select(costs=0.0, **options)
+    return attrs.evolve(found, trading_cost=trading_cost(found.weights))
 
 
 def _checked_points(points: Any, aversions: Any) -> tuple[int, list[float] | None]:
@@ -106,13 +126,15 @@ def _checked_points(points: Any, aversions: Any) -> tuple[int, list[float] | Non
     return len(distinct), sorted(distinct)
 
 
-def _prepared(mu: Any, sigma: Any, repair: bool) -> tuple[Any, np.ndarray, list[Any], bool]:
+def _prepared(mu: Any, sigma: Any, repair: bool) -> tuple[Any, Any, list[Any], bool]:
     """Align the moments and repair Σ once. A read-only Σ is shared by every model."""
-    mu, sigma, labels = labelled_pair(mu, sigma, "mu", "sigma")
-    sigma = symmetrised(sigma, name="sigma", labels=labels, must_be_symmetric=True)
-    if repaired := bool(repair) and is_indefinite(sigma):
-        sigma = repair_covariance(sigma, labels)
-    sigma.flags.writeable = False
+    mu, risk, labels = checked_moments(mu, sigma)
+    if isinstance(risk, FactorRisk):
+        sigma, repaired = FactorCovariance(risk.loadings, risk.specific), False
+    else:
+        repaired = bool(repair) and is_indefinite(risk.matrix)
+        sigma = repair_covariance(risk.matrix, labels) if repaired else risk.matrix
+        sigma.flags.writeable = False
     return dict(zip(labels, mu, strict=True)) if labels else mu, sigma, list(labels or range(len(mu))), repaired
 
 
@@ -127,7 +149,7 @@ def _run(sweep: Sweep, aversions: Iterable[float], count: int, callback: Any, pr
                 sweep.add(aversion, count - done)
                 if not done:  # The first search has given these.
                     stack.enter_context(warnings.catch_warnings())
-                    warnings.filterwarnings("ignore", "sigma is indefinite|.* no effect|.* and no labels")
+                    warnings.filterwarnings("ignore", "sigma is indefinite|.* no effect|.* and no labels|the benchmark")
                 if callback is not None:
                     callback(sweep.points[aversion])
             sweep.revisit()

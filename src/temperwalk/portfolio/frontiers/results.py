@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from temperwalk.files import atomic_writer
+from temperwalk.portfolio.frontiers.tradeoff import net_return
 from temperwalk.portfolio.results import Portfolio
 from temperwalk.tables import Row, check_table_path, table_bytes
 
@@ -60,6 +61,21 @@ class Frontier:
         return self._column("volatility")
 
     @property
+    def net_returns(self) -> np.ndarray:
+        """Each point's μ'w less its trading cost."""
+        return np.array([net_return(point) for point in self.points])
+
+    @property
+    def tracking_errors(self) -> np.ndarray | None:
+        """Each point's volatility of w − b, or None without a benchmark."""
+        return None if self.points[0].tracking_error is None else self._column("tracking_error")
+
+    @property
+    def has_costs(self) -> bool:
+        """Whether any point pays for trading."""
+        return any(point.trading_cost for point in self.points)
+
+    @property
     def weights(self) -> np.ndarray:
         """A row for each point, and a column for each asset."""
         return self._column("weights")
@@ -68,8 +84,11 @@ class Frontier:
         """Return each point's figures, its names, and under ``weight:NAME`` every asset that any point holds."""
         held = {label for point in self.points for label in point.selected}
         columns = {f"weight:{label}": index for index, label in enumerate(self.labels) if label in held}
+        optional = [name for name in ("tracking_error", "turnover") if getattr(self.points[0], name) is not None]
+        has_costs = self.has_costs
         return [
-            {name: getattr(point, name) for name in _FIGURES}
+            {name: getattr(point, name) for name in (*_FIGURES, *optional)}
+            | ({"trading_cost": point.trading_cost, "net_return": net_return(point)} if has_costs else {})
             | {"stop_reason": point.stop_reason, "selected": "; ".join(map(str, point.selected))}
             | {column: float(point.weights[index]) for column, index in columns.items()}
             for point in self.points

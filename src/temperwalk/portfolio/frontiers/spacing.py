@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 
+from temperwalk.portfolio.frontiers.tradeoff import net_return, risk
 from temperwalk.portfolio.results import Portfolio
 
 _SHRINK = 0.6  # A split that doesn't shorten a gap still lowers its rank, since a frontier can jump.
@@ -19,12 +20,12 @@ def spread_aversions(points: Mapping[float, Portfolio]) -> Iterator[float]:
     yield 0.0
     yield math.inf
     first, last = points[0.0], points[math.inf]
-    rise, run = abs(first.expected_return - last.expected_return), abs(_risk(first) - _risk(last))
-    typical = _chord(first, last) or _ratio(abs(first.expected_return), abs(first.variance)) or 1.0
+    rise, run = abs(net_return(first) - net_return(last)), abs(_deviation(first) - _deviation(last))
+    typical = _chord(first, last) or _ratio(abs(net_return(first)), abs(risk(first))) or 1.0
 
     def length(low: float, high: float) -> float:
-        across = _ratio(abs(_risk(points[low]) - _risk(points[high])), run)
-        return math.hypot(across, _ratio(abs(points[low].expected_return - points[high].expected_return), rise))
+        across = _ratio(abs(_deviation(points[low]) - _deviation(points[high])), run)
+        return math.hypot(across, _ratio(abs(net_return(points[low]) - net_return(points[high])), rise))
 
     ranks = {(0.0, math.inf): length(0.0, math.inf)}
     while ranks:
@@ -39,8 +40,8 @@ def spread_aversions(points: Mapping[float, Portfolio]) -> Iterator[float]:
         yield typical * middle / (1 - middle)
 
 
-def _risk(point: Portfolio) -> float:
-    return math.copysign(math.sqrt(abs(point.variance)), point.variance)
+def _deviation(point: Portfolio) -> float:
+    return math.copysign(math.sqrt(abs(risk(point))), risk(point))
 
 
 def _ratio(top: float, bottom: float) -> float:
@@ -49,6 +50,6 @@ def _ratio(top: float, bottom: float) -> float:
 
 def _chord(bolder: Portfolio, safer: Portfolio) -> float:
     """Return the risk aversion at which two portfolios tie, or 0 if there is none beyond rounding."""
-    run = bolder.variance - safer.variance
-    rise = bolder.expected_return - safer.expected_return
-    return _ratio(rise, run) if run > _SAME * abs(bolder.variance) and rise > _SAME * abs(safer.expected_return) else 0
+    run = risk(bolder) - risk(safer)
+    rise = net_return(bolder) - net_return(safer)
+    return _ratio(rise, run) if run > _SAME * abs(risk(bolder)) and rise > _SAME * abs(net_return(safer)) else 0

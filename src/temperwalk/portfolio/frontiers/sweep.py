@@ -7,33 +7,22 @@ from typing import Any
 
 import attrs
 
+from temperwalk.portfolio.frontiers.tradeoff import beats, loss
 from temperwalk.portfolio.results import Choice, Portfolio
 
-_ROUNDING = 1e-12
 _LEAST_SECONDS = 1e-3
-
-
-def loss(portfolio: Choice, aversion: float) -> float:
-    """Return ``aversion * w'Σw − μ'w``, or the variance if `aversion` is infinite."""
-    return portfolio.variance if aversion == math.inf else aversion * portfolio.variance - portfolio.expected_return
-
-
-def beats(rival: Choice, holder: Choice, aversion: float) -> bool:
-    """Whether `rival` is better beyond rounding. At either end, the figure that is left out breaks a tie."""
-    risk, mean = abs(holder.variance), abs(holder.expected_return)
-    size = risk if aversion == math.inf else aversion * risk + mean
-    gain = loss(holder, aversion) - loss(rival, aversion)
-    if abs(gain) > _ROUNDING * size or 0 < aversion < math.inf:
-        return gain > _ROUNDING * size
-    return loss(rival, 0.0 if aversion else math.inf) < loss(holder, 0.0 if aversion else math.inf)
 
 
 @attrs.define(eq=False)
 class Sweep:
-    """The `points` so far, by risk aversion. `select` is `select_portfolio` with the problem filled in."""
+    """The `points` so far, by risk aversion.
+
+    `select` is `select_portfolio` with the problem filled in, and `one_size` says that k is no range.
+    """
 
     select: Callable[..., Portfolio]
     time_limit: float | None
+    one_size: bool
     points: dict[float, Portfolio] = attrs.field(factory=dict)
     tried: set[tuple[Any, ...]] = attrs.field(factory=set)  # each risk aversion with the names of each of its starts
     compile_seconds: float = 0.0
@@ -82,7 +71,7 @@ class Sweep:
         options |= {"min_variance": True} if aversion == math.inf else {"risk_aversion": aversion}
         seconds = self.time_limit and max((self.time_limit - self.seconds) / (searches_left + 1), _LEAST_SECONDS)
         found = self.select(starts=[start.weights > 0 for start in starts], time_limit=seconds, **options)
-        found = attrs.evolve(found, lam=aversion / len(found.selected), risk_aversion=aversion)
+        found = attrs.evolve(found, lam=found.lam if aversion < math.inf else aversion, risk_aversion=aversion)
         self.compile_seconds += found.compile_seconds
         self.tried.update((aversion, *each.selected) for each in (*starts, found))
         if found.stop_reason == "interrupted":
@@ -101,8 +90,8 @@ class Sweep:
         point = self.points[aversion]
         if best is point:
             return point
-        # On equal weights the objective is stated for x = K·w.
-        factor = len(best.selected) ** (2 if aversion == math.inf else 1) if best.min_weight is None else 1
+        by_names = best.min_weight is None and self.one_size  # The objective is then stated for x = K·w.
+        factor = len(best.selected) ** (2 if aversion == math.inf else 1) if by_names else 1
         fields = {field.name: getattr(best, field.name) for field in attrs.fields(Choice)}
         fields["objective"] = factor * loss(best, aversion)
         return attrs.evolve(point, **fields)
