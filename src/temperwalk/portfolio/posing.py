@@ -111,7 +111,7 @@ def pose(
         multiple=float(most ** (1 + bool(min_variance))) if equal and least == most and not max_sharpe else 1.0,
         min_variance=bool(min_variance),
         max_sharpe=bool(max_sharpe),
-        benchmark=None if benchmark is None else _benchmark(universe, benchmark),
+        benchmark=None if benchmark is None else benchmark_weights(universe, benchmark),
         least=least,
         most=most,
         equal=equal,
@@ -208,7 +208,8 @@ def _rows(
     return rows, own
 
 
-def _benchmark(universe: Universe, benchmark: Any) -> np.ndarray:
+def benchmark_weights(universe: Universe, benchmark: Any) -> np.ndarray:
+    """Return a weight for each asset. That of dropped names is spread over the rest."""
     if not np.iterable(benchmark) or isinstance(benchmark, str):
         raise ValueError(f"benchmark must give a weight for each of its assets, not be {benchmark!r}")
     weights, others = universe.by_asset("benchmark", benchmark)
@@ -239,7 +240,7 @@ def _trading(universe: Universe, mandate: Mandate, costs: Any, max_turnover: Any
     return {
         "holdings": np.zeros(n) if mandate.weights is None else mandate.weights,
         "held": held,
-        "outside_weight": mandate.gone_weight,
+        "outside": mandate.gone_weights,
         "outside_cost": 0.0 if np.iterable(costs) else mandate.gone_weight * float(rates[0]),
         "costs": rates,
         "max_turnover": None if max_turnover is None else _turnover(max_turnover),

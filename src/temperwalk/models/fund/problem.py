@@ -1,6 +1,7 @@
 """A fund's problem in the caller's units, and the check of any weights against it, which owes nothing to the search."""
 
 import math
+from typing import Any
 
 import attrs
 import numpy as np
@@ -26,8 +27,8 @@ class Problem:
         Whether all names get the same weight. The floor and the cap are then 1 / `most` and 1 / `least`.
     required, banned, held : ndarray
         Masks.
-    held_count, outside_weight, outside_cost
-        How many names are held, and the weight and the cost of selling those that aren't in the universe.
+    held_count, outside, outside_cost
+        How many names are held, the weight of each that isn't in the universe, and the cost of selling those.
     rows : tuple of Row
         The limits that are linear in the weights or the names.
     max_risk : float or None
@@ -56,7 +57,7 @@ class Problem:
     holdings: np.ndarray
     held: np.ndarray
     held_count: int
-    outside_weight: float
+    outside: dict[Any, float]
     outside_cost: float
     costs: np.ndarray
     rows: tuple[Row, ...]
@@ -69,6 +70,10 @@ class Problem:
     @property
     def n(self) -> int:
         return len(self.mu)
+
+    @property
+    def outside_weight(self) -> float:
+        return float(sum(self.outside.values()))
 
     @property
     def liquidation_cost(self) -> float:

@@ -29,8 +29,8 @@ class Mandate:
         The present holdings that are in the universe, if holdings were given.
     gone : list
         The names of the other holdings.
-    weights, gone_weight
-        The weight of each asset and of all those others, if the holdings were given as weights that sum to 1 or less.
+    weights, gone_weights
+        The weight of each asset and of each of those others, if the holdings are weights that sum to 1 or less.
     least : int
         The least names. ``limits.k`` is the most.
     """
@@ -40,8 +40,12 @@ class Mandate:
     held: list[int] | None
     gone: list[Any]
     weights: np.ndarray | None
-    gone_weight: float
+    gone_weights: dict[Any, float]
     least: int
+
+    @property
+    def gone_weight(self) -> float:
+        return float(sum(self.gone_weights.values()))
 
     @classmethod
     def of(
@@ -78,7 +82,7 @@ class Mandate:
             None if holdings is None else held,
             gone,
             weights,
-            0.0 if weights is None else sum(gone_shares.values()),
+            {} if weights is None else gone_shares,
             fewest,
         )
         mandate._check_names()
