@@ -11,6 +11,7 @@ from temperwalk.extras import require
 
 BESIDE = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "borderaxespad": 0}
 _FORMATS = (".png", ".pdf", ".svg")
+_JOINERS = "\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"  # Persian and Indic spelling needs them.
 
 
 def check_plot_path(name: str, path: str | os.PathLike[str]) -> None:
@@ -27,12 +28,23 @@ def spread(size: int, most: int) -> list[int]:
 
 def labelled_axes(ax: Any, x_label: str, y_label: str) -> Any:
     if ax is None:
-        _, ax = require("matplotlib.pyplot", "plot").subplots(figsize=(6.4, 3.6), layout="constrained")
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(axis="y", color="0.92")
-        ax.set_axisbelow(True)
+        ax = require("matplotlib.pyplot", "plot").subplots(figsize=(6.4, 3.6), layout="constrained")[1]
+        with_light_frame(ax)
     ax.set(xlabel=x_label, ylabel=y_label)
     return ax
+
+
+def with_light_frame(ax: Any) -> Any:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis="y", color="0.92")
+    ax.set_axisbelow(True)
+    return ax
+
+
+def printable(text: object) -> str:
+    """Return one line, with a mark for each character that would spoil a file or reorder the text around it."""
+    line = " ".join(str(text).split())
+    return "".join(each if each.isprintable() or each in _JOINERS else "\N{REPLACEMENT CHARACTER}" for each in line)
 
 
 def add_legend(ax: Any, handles: list[Any], labels: Sequence[Any], **options: Any) -> None:

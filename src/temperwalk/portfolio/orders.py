@@ -14,7 +14,10 @@ from temperwalk.inputs.scalars import real_number
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.rows import Reading
 
-_SAME_WEIGHT, _ROUNDING, _MOST_SHARES = 1e-9, 1e-13, 1e12
+SAME_WEIGHT = 1e-9
+"""The change in a weight that is no trade."""
+NO_SHARES = "rounds to no shares"
+_ROUNDING, _MOST_SHARES = 1e-13, 1e12
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -72,7 +75,7 @@ def order_list(problem: Problem, weights: Any, prices: Any, capital: float) -> O
     rates = np.append(
         problem.costs, np.full(len(problem.outside), problem.outside_cost / (problem.outside_weight or 1))
     )
-    rising, falling = target > held + _SAME_WEIGHT, (target < held - _SAME_WEIGHT) | (target == 0)
+    rising, falling = target > held + SAME_WEIGHT, (target < held - SAME_WEIGHT) | (target == 0)
     price = _prices(universe, prices, list(problem.outside))
     if (needed := ~(price > 0) & (target > 0) & (rising | falling)).any():
         raise ValueError(f"prices has no positive price for {listed(labels[i] for i in np.flatnonzero(needed))}")
@@ -106,7 +109,7 @@ def order_list(problem: Problem, weights: Any, prices: Any, capital: float) -> O
     ]
     broken = [reading for reading in problem.readings(reached[:n]) if not reading.kept]
     for i in np.flatnonzero((target > 0) & (after == 0)).tolist():
-        broken.append(Reading(f"{labels[i]} rounds to no shares", 0.0, float(problem.floor[i]), None, False))
+        broken.append(Reading(f"{labels[i]} {NO_SHARES}", 0.0, float(problem.floor[i]), None, False))
     cash = max(account.cash(after), 0.0)
     return Orders(rows=rows, capital=capital, cost=cost, cash=cash, weights=reached[:n], broken=broken)
 
