@@ -14,6 +14,7 @@ SECTIONS = (
     "exact_k",
     "frontiers",
     "large",
+    "mandates",
     "qubo",
     "reading",
     "skfolio_scip",

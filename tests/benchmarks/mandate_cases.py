@@ -40,3 +40,15 @@ def keywords(data, case):
 
 def cases(data):
     return json.loads((data.parent / "reference" / "mandates.json").read_text())
+
+
+def buy_in(data, name):
+    """Return one of Frangioni and Gentile's instances, which allow any number of names."""
+    mu, rho, bounds, matrix = (
+        np.array((data / "buyin" / f"{name}.{kind}").read_text().split("//")[0].split(), float)
+        for kind in ("txt", "rho", "bds", "mat")
+    )
+    n = int(mu[0])
+    floor, cap = bounds.reshape(n, 2).T
+    moments = {"mu": mu[1::2], "sigma": matrix[1:].reshape(n, n)}
+    return moments | {"k": (1, n), "min_return": rho[0], "min_weight": floor, "max_weight": cap}

@@ -28,9 +28,12 @@ def group_members(groups: Any, universe: Universe) -> tuple[dict[int, Any], dict
         raise ValueError(
             f"groups as a list needs an entry for each of {len(universe.labels)} assets, not {len(values)}"
         )
-    names = as_list(groups.keys() if hasattr(groups, "keys") else universe.labels)
     inside: dict[int, Any] = {}
-    outside = {}
+    outside: dict[Any, Any] = {}
+    if not hasattr(groups, "keys") and set(map(type, values)) <= {int, str}:  # No name needs looking up.
+        blanks = set(filter(is_blank, set(values)))
+        return {index: group for index, group in enumerate(values) if group not in blanks}, {}
+    names = as_list(groups.keys() if hasattr(groups, "keys") else universe.labels)
     for name, group in zip(names, values, strict=True):
         if isinstance(group, list | set | dict | np.ndarray):
             raise ValueError(f"groups must map each asset to one group, but groups[{name!r}] is {group!r}")
@@ -38,7 +41,7 @@ def group_members(groups: Any, universe: Universe) -> tuple[dict[int, Any], dict
             continue
         if (index := universe.find(name)) is None:
             outside[name] = group
-        elif folded(inside.setdefault(index, group)) != folded(group):
+        elif inside.setdefault(index, group) is not group and folded(inside[index]) != folded(group):
             raise ValueError(f"groups puts {name!r} in both {inside[index]!r} and {group!r}")
     return inside, outside
 
@@ -70,7 +73,8 @@ def group_bounds(
         strangers = [name for name in outside if not universe.was_dropped(name)] if missing else []
         _check_cover([universe.labels[i] for i in missing], strangers, caps_all or not inside)
     spellings: dict[str, Any] = {}
-    for name in inside.values():
+    distinct = {name: folded(name) for name in dict.fromkeys(inside.values())}
+    for name in distinct:
         if name is not None:
             spellings.setdefault(folded(name), name)
     present = len(spellings)
@@ -78,8 +82,7 @@ def group_bounds(
         spellings.setdefault(folded(name), name)
     place = {spelling: i for i, spelling in enumerate(spellings)}
     group = np.full(len(universe.labels), len(place))
-    for index, name in inside.items():
-        group[index] = len(place) if name is None else place[folded(name)]
+    group[list(inside)] = [len(place) if name is None else place[distinct[name]] for name in inside.values()]
     least, most = np.zeros(len(place) + 1), np.full(len(place) + 1, float(len(group)))
     for option, given, bounds in zip(options, (min_per_group, max_per_group), (least, most), strict=True):
         if hasattr(given, "items"):

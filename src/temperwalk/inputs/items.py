@@ -20,6 +20,8 @@ def as_list(given: Any) -> list[Any]:
     """Return plain Python items. Nothing is no item, and a bare string or number is one."""
     if given is None:
         return []
+    if type(given) is np.ndarray and given.ndim == 1 and given.dtype.kind in "biufU":
+        return given.tolist()
     items = given if np.iterable(given) and not isinstance(given, str | bytes) else [given]
     return [item.item() if isinstance(item, np.generic) else item for item in items]
 
@@ -122,6 +124,8 @@ class Universe:
         if given is None:
             return found, gone
         names, weights = self.split(option, given, self._is_mask_or_weights)
+        if isinstance(weights, np.ndarray):
+            names, weights = [names[index] for index in np.flatnonzero(weights).tolist()], weights[weights != 0]
         for name, weight in zip(names, [1] * len(names) if weights is None else as_list(weights), strict=True):
             if is_blank(weight):
                 continue
@@ -199,7 +203,7 @@ class Universe:
         )
 
     def _is_mask_or_weights(self, values: Any) -> bool:
-        if not all(type(value) is int for value in as_list(values)):
+        if getattr(values, "dtype", None) == np.float64 or not all(type(value) is int for value in as_list(values)):
             return True
         return len(values) == len(self.labels) > len(set(values)) and set(values) <= {0, 1}
 

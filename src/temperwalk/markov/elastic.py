@@ -13,6 +13,7 @@ from temperwalk.markov.model import Model, checked_difference, number_or_nan
 from temperwalk.markov.walker import Walker
 
 _NARROW, _WIDE, _PATIENCE, _MOVES_A_SWEEP = 4, 32, 50, 4
+_ESTIMATES_A_STEP = 200
 _KICK_SHARE, _FRESH_SHARE, _FIXED_SIZE_SHARE = 0.3, 0.3, 0.5
 
 
@@ -96,6 +97,18 @@ class ElasticModel(Model):
         """Whether a transition is a swap."""
 
 
+@attrs.frozen
+class MoveByMove:
+    """Counts a move as many `steps`, as it estimates many others. Limits are then heeded as promptly as ever."""
+
+    steps: int
+
+    def go_on(self, walker: Any, stop: int) -> None:
+        while walker.sweep_position < stop and not walker.archive.pause:
+            walker.make_step()
+            walker.sweep_position += self.steps
+
+
 @attrs.define(eq=False, slots=False)
 class ElasticTabu(Walker):
     """Makes the best of a few moves that aren't tabu, whether it is feasible or not. It reports only feasible states.
@@ -111,7 +124,8 @@ class ElasticTabu(Walker):
         self.shortlist, self.best = Shortlist(np.zeros(_WIDE), moves, free_at, np.zeros(items)), self.replica.copy()
         self.best.cost = self.record = math.inf
         self.improved_at = 0
-        self._steps_per_sweep = _MOVES_A_SWEEP if self._steps_per_sweep else 0
+        self._sweep = MoveByMove(1 + items * self.replica.state.size // _ESTIMATES_A_STEP)
+        self._steps_per_sweep = _MOVES_A_SWEEP * self._sweep.steps if self._steps_per_sweep else 0
 
     def join(self, archive: Archive, searching: bool = False, sweep_size: int | None = None) -> None:
         self.archive = archive

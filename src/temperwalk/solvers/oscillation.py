@@ -14,14 +14,14 @@ from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.base import Solver
 
-_FIRST_ROUND_SWEEPS, _STEPS_A_MOVE = 64, 32
+_FIRST_ROUND_SWEEPS, _WORK_A_STEP = 64, 200
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class OscillatingRun(Run):
     @property
     def work(self) -> float:
-        return _STEPS_A_MOVE * self.proposals
+        return _WORK_A_STEP * self.proposals
 
     def audit(self, *replicas: Any) -> None:
         """Leave out the walker, which recomputes its cost at every step."""

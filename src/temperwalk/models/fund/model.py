@@ -37,7 +37,7 @@ class Fund:
     elastic : bool
         Whether a breach is charged at its price. If not, it makes the cost infinite.
     solved : bool
-        False until the search has found the weights of its start.
+        False until the search has found the weights of its start, which has no cost before that.
     probing : bool
         Whether `FundModel.cost_difference` returns 0 for now, which lays bare a subclass's own term.
     """
@@ -188,6 +188,8 @@ class FundModel(ElasticModel):
     # Costs and moves
 
     def cost(self, state: Fund) -> float:
+        if not state.solved:
+            return 0.0
         breaches = np.empty(len(state.breaches))
         value = self.programme.evaluate(state.slots[: state.size], state.values, state.prices, breaches)
         return self.programme.scale * value if state.elastic or _are_none(breaches) else math.inf

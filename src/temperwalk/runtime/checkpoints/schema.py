@@ -5,7 +5,7 @@ A tag and the names of its fields belong to the format, whatever the class and i
 
 from temperwalk.engine import StateBuffer
 from temperwalk.markov.archive import Archive, Replica
-from temperwalk.markov.elastic import ElasticTabu, Shortlist
+from temperwalk.markov.elastic import ElasticTabu, MoveByMove, Shortlist
 from temperwalk.markov.metropolis import Metropolis, RescoringMetropolis
 from temperwalk.markov.neighbourhoods import Listed, Sampled
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole
@@ -41,6 +41,7 @@ stored_as(Metropolis, "metropolis")
 stored_as(RescoringMetropolis, "rescoring_metropolis")
 stored_as(Tabu, "tabu")
 stored_as(ElasticTabu, "elastic_tabu")
+stored_as(MoveByMove, "elastic_sweep")
 stored_as(Shortlist, "shortlist")
 stored_as(Listed, "listed_moves")
 stored_as(Sampled, "sampled_moves")

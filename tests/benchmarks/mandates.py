@@ -1,0 +1,121 @@
+"""Mandates in weights, against CPLEX.
+
+Both stop within 1e-5 of the best known value. Our set-up counts, and building CPLEX's model doesn't.
+"""
+
+import importlib.util
+import re
+import time
+import warnings
+from statistics import geometric_mean, median
+
+import numpy as np
+
+import temperwalk as tw
+from tests.benchmarks.mandate_cases import buy_in, cases, keywords
+from tests.benchmarks.measure import duration, header, row
+
+TOLERANCE, MOST_SECONDS, DEFAULT_SEEDS = 1e-5, 10.0, 10
+EMPHASES = 0, 5  # balanced, and on heuristics
+BUY_IN = {"200_a": 185.999197, "200_b": 207.088097, "200_c": 203.799928, "200_d": 201.799460, "200_e": 194.482044}
+BUY_IN |= {"300_a": 266.396926, "400_a": 358.818631}
+
+
+def as_cplex(problem):
+    """Return the usual formulation, whose variables are the weights, their indicators and the sizes of the trades."""
+    import cplex
+
+    n, model = problem.n, cplex.Cplex()
+    for stream in model.set_log_stream, model.set_results_stream, model.set_warning_stream:
+        stream(None)
+    sigma, benchmark = problem.risk.matrix, np.zeros(n) if problem.benchmark is None else problem.benchmark
+    trades = problem.max_turnover is not None or problem.costs.any()
+    model.variables.add(obj=problem.linear - 2 * problem.risk_aversion * sigma @ benchmark, ub=problem.cap)
+    model.variables.add(types="B" * n)
+    model.variables.add(obj=problem.costs[: n * trades])
+    model.objective.set_offset(problem.risk_aversion * benchmark @ sigma @ benchmark)
+    items = list(range(n))
+    columns = [[items, line] for line in (2 * problem.risk_aversion * sigma).tolist()]
+    model.objective.set_quadratic(columns + [[[], []]] * (n + n * trades))
+
+    def limit(variables, values, lower=-np.inf, upper=np.inf):
+        for sense, side in ("G", lower), ("L", upper):
+            if np.isfinite(side):
+                model.linear_constraints.add([[list(variables), list(map(float, values))]], sense, [float(side)])
+
+    limit(items, np.ones(n), 1, 1)
+    limit(range(n, 2 * n), np.ones(n), problem.least, problem.most)
+    for each in problem.rows:
+        limit(range(n * each.on_names, n + n * each.on_names), each.values, each.lower, each.upper)
+    for i in items:
+        limit([i, n + i], [1, -problem.floor[i]], lower=0)
+        limit([i, n + i], [1, -problem.cap[i]], upper=0)
+        for sign in (1, -1)[: 2 * trades]:
+            limit([i, 2 * n + i], [sign, -1], upper=sign * problem.holdings[i])
+    if problem.max_turnover is not None:
+        limit(range(2 * n, 3 * n), np.ones(n), upper=2 * problem.max_turnover)
+    return model
+
+
+def cplex_seconds(problem, target, emphasis, most_seconds):
+    model = as_cplex(problem)
+    settings = model.parameters
+    for setting, value in (
+        (settings.threads, 1),
+        (settings.preprocessing.qtolin, 0),
+        (settings.emphasis.mip, emphasis),
+        (settings.mip.tolerances.mipgap, 0),
+        (settings.mip.tolerances.absmipgap, 0),
+        (settings.mip.limits.lowerobjstop, target),
+        (settings.clocktype, 1),
+        (settings.timelimit, most_seconds),
+    ):
+        setting.set(value)
+    started = time.process_time()
+    model.solve()
+    seconds = time.process_time() - started
+    return seconds if model.solution.is_primal_feasible() and model.solution.get_objective_value() <= target else np.inf
+
+
+def our_seconds(options, target, seed, most_seconds=MOST_SECONDS):
+    started = time.process_time()
+    found = tw.select_portfolio(**options, seed=seed, engine="compiled", target_cost=target, time_limit=most_seconds)
+    return time.process_time() - started if found.objective <= target else np.inf
+
+
+def race(data, case, seeds, has_cplex):
+    """Print a case's row, and return by how much we are sooner, if there was a race."""
+    options, peer = keywords(data, case), None
+    problem = tw.fund_problem(**options)
+    target = problem.multiple * (case["best_known"] + TOLERANCE * abs(case["best_known"]))
+    our_seconds(options, target, 0)
+    ours = median(our_seconds(options, target, seed) for seed in range(seeds))
+    defaults = [tw.select_portfolio(**options, seed=seed, engine="compiled") for seed in range(DEFAULT_SEEDS)]
+    if has_cplex and not problem.equal:
+        peer = np.inf
+        for emphasis in EMPHASES:
+            peer = min(peer, cplex_seconds(problem, target, emphasis, min(peer, MOST_SECONDS)))
+    ratio = peer and min(peer, MOST_SECONDS) / ours
+    against = (duration(peer), f"{ratio:.0f}") if peer else ("", "")
+    hits = f"{sum(each.objective <= target for each in defaults)} of {DEFAULT_SEEDS}"
+    row(case["name"], duration(ours), *against, hits, duration(median(each.seconds for each in defaults)))
+    return ratio
+
+
+def run(options):
+    warnings.simplefilter("ignore", tw.ConvergenceWarning)
+    if not (has_cplex := importlib.util.find_spec("cplex") is not None):
+        print("CPLEX is skipped: `pip install cplex`, if its licence suits you.\n")
+    header("Case", "temperwalk", "CPLEX", "Times sooner", "Default runs that reach it", "They stop after")
+    chosen = [case for case in cases(options.data) if re.search(options.only, case["name"])]
+    if ratios := [ratio for case in chosen if (ratio := race(options.data, case, options.seeds, has_cplex))]:
+        print(f"\n{geometric_mean(ratios):.0f} times sooner in the geometric mean, and {min(ratios):.0f} at least.")
+    print()
+    header("Buy-in instance", "Time to within 0.001%", "Median gap after 1 s", "Largest")
+    for name, best in BUY_IN.items():
+        if re.search(options.only, f"pard{name}"):
+            posed = buy_in(options.data, f"pard{name}") | {"target_cost": best * (1 + TOLERANCE), "time_limit": 1}
+            found = [tw.select_portfolio(**posed, seed=seed, engine="compiled") for seed in range(DEFAULT_SEEDS)]
+            seconds = median(each.seconds if each.stop_reason == "target_cost" else np.inf for each in found)
+            gaps = [max(each.objective / best - 1, 0) for each in found]
+            row(f"pard{name}", duration(seconds), f"{median(gaps):.4%}", f"{max(gaps):.4%}")
