@@ -165,7 +165,7 @@ class Universe:
         n = len(self.labels)
         if not np.iterable(given) or isinstance(given, str):
             return np.full(n, real_number(option, np.asarray(given).item(), low)), {}
-        if isinstance(given, Set) or (is_frame(given) and np.shape(given)[1] != 1):  # type: ignore[arg-type]
+        if isinstance(given, Set) or len(getattr(given, "columns", [0])) != 1:
             raise ValueError(f"{option} must give one number for each asset, not be a {type(given).__name__}")
         values, keys = split_vector(given)
         if not (isinstance(values, np.ndarray) and values.dtype.kind in "biuf"):

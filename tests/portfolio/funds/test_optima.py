@@ -25,7 +25,7 @@ def searched(options, engine="compiled", sweeps=100):
 def test_the_search_finds_the_optimum(seed):
     options = mandate(seed)
     if (best := optimum(options)) == math.inf:
-        with pytest.raises(ValueError):  # noqa: B017
+        with pytest.raises(ValueError):
             searched(options)
     else:
         assert searched(options) == pytest.approx(best, rel=1e-6, abs=1e-7)
