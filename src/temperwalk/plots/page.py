@@ -33,7 +33,7 @@ th, td { padding: .25em .55em; text-align: right; border-bottom: 1px solid #e1e5
 th { color: #556070; border-bottom-color: #8894a3; vertical-align: bottom; }
 td { white-space: nowrap; }
 .text { text-align: left; }
-td.text { white-space: normal; min-width: 7em; }
+td.text { white-space: normal; width: 26%; min-width: 7em; }
 tr, figure { break-inside: avoid; }
 .binding { background: #fdf3dc; font-weight: 600; }
 .broken { background: #fbeceb; color: #8f1d17; font-weight: 600; }

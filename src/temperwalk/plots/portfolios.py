@@ -131,14 +131,14 @@ def classifications(problem: Problem) -> dict[str, list[Row]]:
 def _prices(history: Any, labels: list[Any]) -> Any:
     """Return a column for each label, in date order, with the last price standing through a gap."""
     columns = Universe(list(history.columns))
-    found = {str(i): place for i, label in enumerate(labels) if (place := columns.find(label)) is not None}
+    found = {i: place for i, label in enumerate(labels) if (place := columns.find(label)) is not None}
     if not found:
         raise ValueError(f"history has no prices for {listed(labels)}")
     table = history.iloc[:, list(found.values())]
     sample = make_sample("prices", table, None, None, None, None, list(table.columns))
     screen_jumps(sample, "rescale", False)
     prices = type(history)(sample.values, sample.dates, sample.assets).reindex(columns=table.columns)
-    return prices.set_axis(list(map(int, found)), axis=1).reindex(columns=range(len(labels))).ffill()
+    return prices.set_axis(list(found), axis=1).reindex(columns=range(len(labels))).ffill()
 
 
 def _bars(ax: Any, rows: list[Row], chosen: np.ndarray, problem: Problem) -> Any:
@@ -158,7 +158,7 @@ def _bars(ax: Any, rows: list[Row], chosen: np.ndarray, problem: Problem) -> Any
     ax.set_yticks(places, names, parse_math=False, usetex=False)
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
     ax.tick_params(axis="y", length=0)
-    ax.xaxis.set_major_formatter(require("matplotlib.ticker", "plot").PercentFormatter(1))
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.grid(False, axis="y")
     ax.grid(axis="x", color="0.92")
     add_legend(ax, list(drawn.values()), list(drawn), **_ABOVE)

@@ -11,7 +11,7 @@ import numpy as np
 from temperwalk.files import atomic_writer
 from temperwalk.inputs.history.dates import date_text
 from temperwalk.models.fund.problem import Problem
-from temperwalk.models.fund.rows import Reading
+from temperwalk.models.fund.rows import Reading, Row
 from temperwalk.plots import portfolios
 from temperwalk.plots.page import document, element, figures, picture, table
 from temperwalk.plots.portfolios import MOST_BARS
@@ -90,7 +90,7 @@ def _summary(portfolio: Choice, problem: Problem, orders: Orders | None) -> Iter
     optional = {"Tracking error": portfolio.tracking_error, "Turnover": portfolio.turnover}
     optional["Trading cost"] = portfolio.trading_cost or None
     shown = {name: _percent(value) for name, value in (shares | optional).items() if value is not None}
-    yield figures({"Names": f"{len(portfolio.selected):,} of {problem.n:,}"} | shown)
+    yield figures({"Names": f"{len(portfolio.selected):,}"} | shown)
     yield element("p", f"The aim was {_aim(problem)}. {_proof(portfolio)}")
     if broken := sum(not reading.kept for reading in problem.readings(portfolio.weights)):
         yield element("p", f"These weights break {broken} of the limits below.", "alert")
@@ -139,18 +139,28 @@ def _limits(portfolio: Choice, problem: Problem, orders: Orders | None) -> Itera
 
 def _reading_columns(readings: list[Reading], problem: Problem) -> dict[str, list[str]]:
     forms = [_form(each, problem) for each in readings]
-    columns = {"Limit": [(_SHARES | _COUNTS).get(each.name, each.name) for each in readings]}
+    columns = {"Limit": [_title(each, problem) for each in readings]}
     for field in ("lower", "value", "upper", "slack"):
         columns[field.title()] = [form(getattr(each, field)) for form, each in zip(forms, readings, strict=True)]
     return columns
 
 
+def _row(reading: Reading, problem: Problem) -> Row | None:
+    """Find a limit by its bounds too, since those on a group's weight and on its names can share a name."""
+    bounds = -math.inf if reading.lower is None else reading.lower, math.inf if reading.upper is None else reading.upper
+    return next((row for row in problem.rows if row.name == reading.name and (row.lower, row.upper) == bounds), None)
+
+
+def _title(reading: Reading, problem: Problem) -> str:
+    row = _row(reading, problem)
+    return f"{reading.name} (names)" if row and row.on_names else (_SHARES | _COUNTS).get(reading.name, reading.name)
+
+
 def _form(reading: Reading, problem: Problem) -> Callable[[float | None], str]:
     """Return how a limit's figures are written: as shares of the fund, or as plain numbers."""
-    if rows := [row for row in problem.rows if row.name == reading.name and row.name not in _SHARES]:
-        rows = [row for row in rows if row.upper == reading.upper or row.lower == reading.lower] or rows
-        return _percent if portfolios.is_group(rows[0]) and not rows[0].on_names else _number
-    return _percent if reading.name in _SHARES or reading.name.endswith(NO_SHARES) else _number
+    row = _row(reading, problem)
+    of_group = row is not None and portfolios.is_group(row) and not row.on_names
+    return _percent if of_group or reading.name in _SHARES or reading.name.endswith(NO_SHARES) else _number
 
 
 def _state(reading: Reading, problem: Problem) -> str:

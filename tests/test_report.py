@@ -1,0 +1,118 @@
+"""The committee's page, read back as a browser would parse it."""
+
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import temperwalk as tw
+from temperwalk import plots
+from temperwalk.portfolio import order_list, out_of_sample, sample_moments
+
+NAMES = ["<script>x</script>", "$x^$ & co", "トヨタ\x01", '"><img src=x>']
+MU = dict(zip(NAMES, [0.3, 0.2, 0.1, 0.0], strict=True))
+STEPS = np.random.default_rng(0).normal(0, 0.01, (60, 4))
+PRICES = pd.DataFrame(70 * (1 + STEPS).cumprod(axis=0), pd.bdate_range("2024", periods=60), NAMES)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.rows, self.pictures, self.text = set(), [], [], ""
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        if tag == "tr":
+            self.rows.append([])
+        if tag == "img":
+            kind, data = dict(attributes)["src"].split(",")
+            assert kind == "data:image/svg+xml;base64"
+            self.pictures.append({text.strip() for text in ElementTree.fromstring(base64.b64decode(data)).itertext()})
+
+    def handle_data(self, data):
+        self.text += data
+        if self.lasttag == "td" and data.strip():
+            self.rows[-1].append(data)
+
+
+def solved(k=2, **options):
+    return tuple(pose(MU, 0.01 * np.eye(4), k, **options) for pose in (tw.select_portfolio, tw.fund_problem))
+
+
+@pytest.fixture
+def report(tmp_path):
+    def write(*arguments, **options):
+        plots.write_report(tmp_path / "report.html", *arguments, **options)
+        return Page(tmp_path / "report.html")
+
+    return write
+
+
+def test_a_full_page_has_the_figures_and_keeps_text_as_text(report):
+    groups = ["<b>", "<b>", "$y^$", "$y^$"]
+    limits = [tw.GroupWeight(groups, None, 0.7, name='"<i>'), tw.GroupCount(groups, None, 2, name='"<i>')]
+    holdings = {NAMES[3]: 0.9, "<u>": 0.1}
+    options = {"holdings": holdings, "dropped": ["<u>"], "benchmark": [0.25] * 4, "constraints": limits}
+    portfolio, problem = solved(min_weight=0.1, **options)
+    orders = order_list(problem, portfolio.weights, [44, 10, 10, 10], 1000)
+    holdout = out_of_sample(portfolio, sample_moments(PRICES[30:]), NAMES, problem.benchmark)
+    page = report(portfolio, problem, orders=orders, holdout=holdout, history=PRICES, title="</title><a>")
+
+    assert not page.tags & {"script", "a", "b", "i", "u", "link"}
+    assert "</title><a>" in page.text and "is proven optimal" in page.text
+    assert ['"<i>: <b>', "\N{EN DASH}", "70.00%", "70.00%", "0.00%", "Binding", "broken: 70.40%"] in page.rows
+    assert ['"<i>: $y^$', "\N{EN DASH}", "30.00%", "70.00%", "40.00%", "Kept", "29.00%"] in page.rows
+    assert ['"<i>: <b> (names)', "\N{EN DASH}", "1", "2", "1", "Kept", "1"] in page.rows
+    assert [NAMES[0], "Buy", "16", "44.00", "704.00", "0", "16", "70.40%"] in page.rows
+    assert any(row[:2] == ["<u>", "Sell"] for row in page.rows)
+    assert any(row[:1] == ["Volatility"] and row[2] == f"{holdout.volatility:.2%}" for row in page.rows)
+    growth, by_group, by_name = page.pictures
+    assert {"Benchmark", "Holdout"} <= growth and {"<b>", "$y^$", "Limit"} <= by_group
+    assert {NAMES[0], NAMES[3], "トヨタ\N{REPLACEMENT CHARACTER}"} <= by_name
+
+
+def test_names_alone_and_an_unfinished_search(report):
+    portfolio, problem = solved(holdings=[NAMES[0], NAMES[3]], groups=list("aabb"), max_per_group=2)
+    page = report(attrs.evolve(portfolio, stop_reason="interrupted"), problem)
+    assert "not proven optimal" in page.text and "interrupted" in page.text
+    assert [NAMES[3], "Sell"] in page.rows and [NAMES[1], "Buy"] in page.rows and [NAMES[1], "50.00%"] in page.rows
+
+
+def test_weights_that_break_a_limit_are_shown_to(report):
+    page = report(solved()[0], solved(exclude=NAMES[0], holdings={NAMES[0]: 0.5, NAMES[2]: 0.5})[1])
+    assert "break 1 of the limits" in page.text
+    assert ["Excluded names held", "\N{EN DASH}", "1", "0", "-1", "Broken"] in page.rows
+
+
+def test_500_names_are_all_listed_and_25_are_drawn(report):
+    arguments = np.linspace(0, 0.1, 500), np.eye(500), 500
+    page = report(tw.select_portfolio(*arguments), tw.fund_problem(*arguments))
+    assert [row[0] for row in page.rows if row[1:] == ["0.20%"]] == [str(i) for i in range(500)]
+    assert sum(text.isdigit() for text in page.pictures[0]) == 25
+
+
+def test_growth_compounds_the_mix_from_when_every_name_has_a_price():
+    portfolio, problem = solved(benchmark={NAMES[2]: 0.5, NAMES[3]: 0.5}, risk_aversion=0.01)
+    history = PRICES.drop(columns=NAMES[3])
+    history.iloc[:5, 0] = np.nan
+    own, index = plots.growth(portfolio, problem, history.iloc[::-1, ::-1], Figure().subplots()).lines
+    assert own.get_ydata() == pytest.approx([1, *(1 + STEPS[6:, :2].mean(axis=1)).cumprod()])
+    assert index.get_ydata() == pytest.approx([1, *(1 + STEPS[6:, 2]).cumprod()])
+
+
+def test_a_failure_leaves_the_old_page(tmp_path):
+    (path := tmp_path / "report.html").write_text("old")
+    portfolio, problem = solved()
+    with pytest.raises(ValueError, match="history has no prices for '<script>"):
+        plots.write_report(path, portfolio, problem, history=PRICES[NAMES[1:]])
+    with pytest.raises(ValueError, match="different assets"):
+        plots.write_report(path, portfolio, tw.fund_problem(np.ones(4), np.eye(4), 2))
+    with pytest.raises(ValueError, match="no limit on groups"):
+        plots.group_weights(portfolio, problem)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
