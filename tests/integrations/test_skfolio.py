@@ -171,7 +171,6 @@ def test_a_failed_fit_falls_back():
         ({"previous_weights": pd.Series(0.5, ["GE", "GE"])}, "'GE' more than once"),
         ({"previous_weights": dict.fromkeys("ABCDE", 0.2), "max_replacements": 1}, "'E' left the universe"),
         ({"transaction_costs": -1e-4}, "at least 0"),
-        ({"transaction_costs": 1e-4, "min_weight": 0.1}, "portfolio_params"),
     ],
 )
 def test_bad_options_are_named(options, message):

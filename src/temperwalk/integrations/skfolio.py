@@ -8,8 +8,11 @@ import numpy as np
 
 from temperwalk.extras import require
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.integrations.skfolio_inputs import by_asset, checked_returns, mandate, read_by_asset
+from temperwalk.integrations.skfolio_goals import Goal, index_returns
+from temperwalk.integrations.skfolio_inputs import Columns, by_asset, checked_returns, mandate
+from temperwalk.integrations.skfolio_limits import limits, weight_bounds
 from temperwalk.portfolio import select_portfolio
+from temperwalk.portfolio.posing import size_range
 from temperwalk.runtime.options import warn_if_given
 
 optimization = require("skfolio.optimization", "skfolio")
@@ -18,40 +21,75 @@ tools = require("skfolio.utils.tools", "skfolio")
 routing = require("sklearn.utils.metadata_routing", "skfolio")
 validation = require("sklearn.utils.validation", "skfolio")
 
-_OBJECTIVE = ("lam", "risk_aversion", "min_variance", "min_weight", "max_weight", "repair")
-_SEARCH = ("seed", "time_limit", "max_sweeps", "engine", "runs", "workers")
-_BOUNDS = ("min_per_group", "max_per_group", "max_replacements")
+_PASSED_ON = ("repair", "seed", "time_limit", "max_sweeps", "engine", "runs", "workers")
+_BOUNDS = ("min_weight", "max_weight", "min_weights", "max_weights", "threshold_long")
+_NAMING_ASSETS = (
+    "include",
+    "exclude",
+    "groups",
+    "linear_constraints",
+    "group_cardinalities",
+    "target_weights",
+    *_BOUNDS,
+)
 _BY_ASSET = ("previous_weights", "transaction_costs", "management_fees")
 
 
 class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-defined]
-    """Holds exactly `k` assets, chosen by `select_portfolio` to minimise ``risk_aversion w'Σw − μ'w``.
+    """Holds exactly `k` assets, or at most `cardinality`, chosen by `select_portfolio`.
 
-    μ and Σ are the prior's, for one period of the returns. Annualising both would change no weight.
+    μ and Σ are the prior's, for one period of the returns. Every parameter that skfolio's ``MeanRisk`` also has
+    means what it does there. Portfolios are long only and fully invested, and risk is variance.
 
     Parameters
     ----------
-    k : int
-        How many assets to hold.
+    k : int or (int, int), optional
+        How many assets to hold, or the least and the most.
+    cardinality : int, optional
+        In place of `k`: the most assets to hold, in weights that are chosen too.
+    objective_function : ObjectiveFunction, optional
+        By default the utility ``μ'w − risk_aversion w'Σw`` is maximised. With no weight of risk, `cardinality`
+        or any of the next five parameters makes the default ``MINIMIZE_RISK``, as in ``MeanRisk``.
+    min_return, max_standard_deviation : float, optional
+        For one period. The return is net of fees and costs. With costs, that needs equal weights and one k.
+    target_weights : float, dict, Series or array_like, optional
+        Weights b that sum to 1. Risk is then that of ``w − b``, in `max_standard_deviation` too.
+    max_tracking_error : float, optional
+        The most for the root mean square of the returns less ``y``. It needs ``MAXIMIZE_RETURN``.
+    track : bool
+        Fit the prior to X less the index returns ``y``, as skfolio's ``BenchmarkTracker`` does.
     risk_aversion : float, optional
-        The same number as in skfolio's ``MeanRisk`` when that maximises utility, but with `select_portfolio`'s default.
+        The same number as in skfolio's ``MeanRisk`` when that maximises utility. The default is 1 with
+        ``MAXIMIZE_UTILITY``, and otherwise `select_portfolio`'s.
     lam, min_variance, min_weight, max_weight, repair
         As for `select_portfolio`. Without weight bounds, the weights are equal.
-    include, exclude, groups, max_per_group, min_per_group
+    min_weights, max_weights, threshold_long : float, dict, Series or array_like, optional
+        Bounds on every asset, so that one with `min_weights` above 0 is held, and a floor for those that are held.
+    include, exclude, max_per_group, min_per_group
         As for `select_portfolio`. Assets are named by X's columns, or by position if it has none.
+    groups : dict, Series or array_like, optional
+        Each asset's group, or its group at each level: ``{"SAP": ["EU", "tech"]}``, or a row for each level.
+    group_cardinalities : dict, optional
+        The most assets in each named group.
+    linear_constraints : list of str, optional
+        Such as ``"tech <= 0.3"``, on assets, groups and the factors of the prior.
+    max_turnover : float, optional
+        The most that any one asset's weight may change from `previous_weights`.
+    max_total_turnover : float, optional
+        The most for the sum of those changes, which is the predicted portfolio's ``turnover``. With nothing held, the
+        choice is free.
     max_replacements : int, optional
         How many of the assets in `previous_weights` may be replaced. With nothing held, the choice is free.
     constraints : Constraint or list of Constraint, optional
         As for `select_portfolio`. Their members are positions among X's columns, which labelled vectors follow.
     universe : iterable, optional
-        Every name that `exclude` may use, where a pipeline passes on only some of the columns.
+        Every name that the other parameters may use, where a pipeline passes on only some of the columns.
     prior_estimator : BasePrior, optional
         Estimates μ and Σ; ``EmpiricalPrior()`` by default. An asset whose moments are NaN gets no weight.
     transaction_costs, management_fees : float, dict, Series or array_like, default=0.0
         As for ``MeanRisk``: rates for one period, which enter the objective and are charged to the returns.
-        Transaction costs can enter it only with equal weights.
     risk_free_rate : float, default=0.0
-        For the predicted portfolio's ratios.
+        For one period. ``MAXIMIZE_RATIO`` and the predicted portfolio's ratios use it.
     seed, time_limit, max_sweeps, engine, runs, workers
         As for `select_portfolio`, in each fit.
     previous_weights : float, dict, Series or array_like, optional
@@ -65,6 +103,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         An entry for each column of X.
     selection_ : temperwalk.Portfolio or None
         What `select_portfolio` returned for the assets that have moments; None if the fit failed or fell back.
+        Its returns are net of fees. With `track` or `max_tracking_error`, its volatility is the tracking error.
     prior_estimator_ : BasePrior
     """
 
@@ -72,19 +111,33 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
 
     def __init__(
         self,
-        k: int,
+        k: int | tuple[int, int] | None = None,
         *,
+        cardinality: int | None = None,
+        objective_function: Any = None,
+        min_return: float | None = None,
+        max_standard_deviation: float | None = None,
+        target_weights: Any = None,
+        max_tracking_error: float | None = None,
+        track: bool = False,
         risk_aversion: float | None = None,
         lam: float | None = None,
         min_variance: bool = False,
-        min_weight: float | None = None,
-        max_weight: float | None = None,
+        min_weight: Any = None,
+        max_weight: Any = None,
+        min_weights: Any = None,
+        max_weights: Any = None,
+        threshold_long: Any = None,
         repair: bool = False,
         include: Any = None,
         exclude: Any = None,
         groups: Any = None,
         max_per_group: Any = None,
         min_per_group: Any = None,
+        group_cardinalities: dict[str, int] | None = None,
+        linear_constraints: Any = None,
+        max_turnover: float | None = None,
+        max_total_turnover: float | None = None,
         max_replacements: int | None = None,
         constraints: Any = None,
         universe: Any = None,
@@ -112,6 +165,12 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         )
         self.k, self.risk_aversion, self.lam, self.min_variance = k, risk_aversion, lam, min_variance
         self.min_weight, self.max_weight, self.repair = min_weight, max_weight, repair
+        self.min_weights, self.max_weights, self.threshold_long = min_weights, max_weights, threshold_long
+        self.cardinality, self.objective_function = cardinality, objective_function
+        self.min_return, self.max_standard_deviation = min_return, max_standard_deviation
+        self.target_weights, self.max_tracking_error, self.track = target_weights, max_tracking_error, track
+        self.group_cardinalities, self.linear_constraints = group_cardinalities, linear_constraints
+        self.max_turnover, self.max_total_turnover = max_turnover, max_total_turnover
         self.include, self.exclude, self.universe = include, exclude, universe
         self.groups, self.max_per_group, self.min_per_group = groups, max_per_group, min_per_group
         self.max_replacements, self.constraints, self.prior_estimator = max_replacements, constraints, prior_estimator
@@ -123,7 +182,8 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
     @property
     def needs_previous_weights(self) -> bool:
         """Whether skfolio has to fit the folds in order, and hand each one the weights of the last."""
-        return self.max_replacements is not None or super().needs_previous_weights
+        limited = self.max_replacements is not None or self.max_total_turnover is not None
+        return limited or super().needs_previous_weights
 
     def get_metadata_routing(self) -> Any:
         """Send the metadata of `fit`, such as a factor model's ``factors``, to the prior."""
@@ -132,29 +192,41 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         return router.add(prior_estimator=self.prior_estimator, method_mapping=fit_to_fit)
 
     def fit(self, X: Any, y: Any = None, **fit_params: Any) -> "ExactKOptimization":
-        """Choose the assets from their returns `X`, which has a column for each. The prior gets `y` and the rest."""
+        """Choose the assets from their returns `X`, which has a column for each.
+
+        `y` holds an index's returns, for `track` or `max_tracking_error`. The prior gets the rest, and `y` too unless
+        it is tracked.
+        """
         self.selection_ = None
         routed = routing.process_routing(self, "fit", **fit_params)
         validation.validate_data(self, X, skip_check_array=True)
-        sample = checked_returns(X)
+        sample, goal = checked_returns(X), Goal.of(self)
+        if self.track:
+            X, y = X - index_returns("track", X, y)[:, None], None
         self.prior_estimator_ = tools.check_estimator(self.prior_estimator, priors.EmpiricalPrior(), priors.BasePrior)
         self.prior_estimator_.fit(X, y, **routed.prior_estimator.fit)
         moments = self._prepare_investable_distribution(self.prior_estimator_.return_distribution_, slim=True)
 
-        if self.exclude is None and self.include is None and self.groups is None:
+        if all(getattr(self, name) is None for name in _NAMING_ASSETS):
             warn_if_given({"universe": self.universe}, "nothing is excluded")
-        labels = _labels(X)
-        offered = np.arange(len(labels)) if self.investable_mask_ is None else np.flatnonzero(self.investable_mask_)
-        if whole_number("k", self.k, 1) > len(offered):
-            raise ValueError(f"k is {self.k}, but X has only {len(offered)} assets that the prior gives moments for")
-        previous, elsewhere = read_by_asset("previous_weights", self.previous_weights, labels)
-        mu = moments.mu - self._charges(labels, previous)[offered]
+        columns = Columns.of(self, _labels(X))
+        least, most = self._sizes(len(columns.offered))
+        options = mandate(self, sample, columns, (least, most))
+        options |= weight_bounds(self, columns, options, (least, most))
+        options |= limits(self, columns, options["exclude"], moments.factor_model)
+        options |= goal.keywords(columns)
+        equal = options["min_weight"] is None and options["max_weight"] is None
+        charges, costs = goal.charges(columns, most if equal and least == most else None)
+        k = most if least == most else (least, most)
+        # Tempering, which serves one k with no limit but on names, needs Σ whole.
+        by_factors = least < most or any(options.get(name) for name in ("benchmark", "max_turnover", "max_sharpe"))
         self.selection_ = select_portfolio(
-            {labels[i]: mean for i, mean in zip(offered.tolist(), mu, strict=True)},
-            moments.covariance,
-            self.k,
-            **mandate(self, sample, labels, offered, {**dict(zip(labels, previous, strict=True)), **elsewhere}),
-            **{name: getattr(self, name) for name in _OBJECTIVE + _BOUNDS + _SEARCH},
+            columns.named(moments.mu - charges),
+            goal.covariance(moments, X, y, by_factors or self.linear_constraints is not None),
+            k,
+            costs=costs,
+            **options,
+            **{name: getattr(self, name) for name in _PASSED_ON},
         )
         self.weights_ = self._expand_weights_to_full_universe(np.array(self.selection_.weights))
         return self
@@ -163,6 +235,15 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         """Return skfolio's ``Portfolio`` for the fitted weights on the returns `X`."""
         validation.check_is_fitted(self, "weights_")
         return super(ExactKOptimization, self._aligned(X)).predict(X)
+
+    def _sizes(self, n: int) -> tuple[int, int]:
+        """Return the least and the most names, among `n` assets."""
+        if (self.k is None) == (self.cardinality is None):
+            raise ValueError("give either k, for exactly that many assets or a range, or cardinality, for at most that")
+        k: Any = self.k if self.cardinality is None else (1, whole_number("cardinality", self.cardinality, 1))
+        if not np.ndim(k) and whole_number("k", k, 1) > n:
+            raise ValueError(f"k is {k}, but X has only {n} assets that the prior gives moments for")
+        return size_range(k, n)
 
     def _run_fallback_chain(self, X: Any, y: Any, primary_error: Exception, **fit_params: Any) -> None:
         """Hand the fallbacks previous weights that they will read as `fit` did."""
@@ -182,20 +263,6 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         for name in _BY_ASSET:
             setattr(aligned, name, by_asset(name, getattr(self, name), labels))
         return aligned
-
-    def _charges(self, labels: Sequence[Any], previous: np.ndarray) -> np.ndarray:
-        """Return what fees and trading take from each asset's expected return, if it is chosen."""
-        fees, _ = read_by_asset("management_fees", self.management_fees, labels)
-        costs, _ = read_by_asset("transaction_costs", self.transaction_costs, labels)
-        if (costs < 0).any():
-            raise ValueError(f"transaction_costs must be at least 0, not {costs.min():g}")
-        if costs.any() and not self.min_variance and (self.min_weight is not None or self.max_weight is not None):
-            raise ValueError(
-                "transaction_costs can enter the objective only with equal weights. With min_weight or max_weight, "
-                "charge them by portfolio_params={'transaction_costs': ...}, and limit trading by max_replacements"
-            )
-        # A weight is 0 or 1/k, and on those two points c|w − p| equals c|p| + w·c(|1 − kp| − |kp|).
-        return fees + costs * (abs(1 - self.k * previous) - abs(self.k * previous))
 
 
 def _labels(X: Any) -> Sequence[Any]:

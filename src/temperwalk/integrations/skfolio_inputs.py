@@ -8,16 +8,16 @@ import attrs
 import numpy as np
 
 from temperwalk.extras import require
-from temperwalk.inputs.groups import group_members
 from temperwalk.inputs.history.nonassets import non_assets
 from temperwalk.inputs.history.series import as_fractions
 from temperwalk.inputs.items import Universe, as_list
-from temperwalk.models.subset.constraints import Constraint, aligned_constraints
+from temperwalk.inputs.scalars import real_number
 from temperwalk.portfolio.estimation.gaps import dead_assets
 from temperwalk.portfolio.estimation.notices import left_out
 from temperwalk.portfolio.estimation.sample import Sample
 
-_DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
+DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
+_FULLY_INVESTED = 1.01
 
 
 def read_by_asset(option: str, given: Any, labels: Sequence[Any]) -> tuple[np.ndarray, dict[Any, float]]:
@@ -54,58 +54,100 @@ def checked_returns(X: Any) -> Sample:
 
 
 @attrs.frozen(eq=False)
-class ConstraintOnColumns(Constraint):
-    """A constraint on X's columns, as it applies to a choice among the ascending `offered` ones."""
+class Columns:
+    """X's columns, to which an estimator's positions and masks refer, and what is held of them.
 
-    whole: Constraint
-    offered: np.ndarray
-
-    def aligned(self, labels: Any, n: int) -> "ConstraintOnColumns":
-        return self  # `whole` is aligned with all the columns.
-
-    def violation(self, members: np.ndarray) -> float:
-        return self.whole.violation(self.offered[members])
-
-    def totals(self, members: np.ndarray) -> np.ndarray:
-        return self.whole.totals(self.offered[members])
-
-    def violation_after_swap(self, members: np.ndarray, totals: np.ndarray, old: int, new: int) -> float:
-        return self.whole.violation_after_swap(self.offered[members], totals, self.offered[old], self.offered[new])
-
-
-def mandate(
-    estimator: Any, sample: Sample, labels: Sequence[Any], offered: np.ndarray, previous: dict[Any, float]
-) -> dict[str, Any]:
-    """Return the keywords that name assets, for a choice among the `offered` positions of `labels`.
-
-    Positions and masks refer to all of X's columns, so they become names here, before some columns are left out.
+    Attributes
+    ----------
+    universe : Universe
+        All the columns. Its dropped names are those that the estimator knows of but can't buy.
+    offered : ndarray
+        The positions of the columns that have moments.
+    previous, elsewhere
+        The previous weight of each column, and by name those of assets that have left X.
     """
-    held = {name: weight for name, weight in previous.items() if weight > _DUST}
-    on_offer = {labels[i] for i in offered}
-    known = dict.fromkeys([*labels, *as_list(estimator.universe), *previous])
-    universe = Universe(labels, [name for name in known if name not in on_offer])
+
+    universe: Universe
+    offered: np.ndarray
+    previous: np.ndarray
+    elsewhere: dict[Any, float]
+
+    @classmethod
+    def of(cls, estimator: Any, labels: Sequence[Any]) -> "Columns":
+        mask = estimator.investable_mask_
+        offered = np.arange(len(labels)) if mask is None else np.flatnonzero(mask)
+        previous, elsewhere = read_by_asset("previous_weights", estimator.previous_weights, labels)
+        known, on_offer = (
+            dict.fromkeys([*labels, *as_list(estimator.universe), *elsewhere]),
+            {labels[i] for i in offered.tolist()},
+        )
+        return cls(Universe(labels, [name for name in known if name not in on_offer]), offered, previous, elsewhere)
+
+    @property
+    def labels(self) -> Sequence[Any]:
+        return self.universe.labels
+
+    @property
+    def held(self) -> dict[Any, float]:
+        weights = dict(zip(self.labels, self.previous.tolist(), strict=True)) | self.elsewhere
+        return {name: weight for name, weight in weights.items() if weight > DUST}
+
+    def named(self, values: np.ndarray) -> dict[Any, Any]:
+        """Return by name the values of the offered columns, given in their order."""
+        return {self.labels[i]: value for i, value in zip(self.offered.tolist(), values.tolist(), strict=True)}
+
+    def shares(self, option: str, given: Any, default: float) -> tuple[np.ndarray, dict[Any, float]]:
+        """Return a share of the portfolio for each column, and by name those of assets that a pipeline dropped."""
+        values, others = self.universe.by_asset(option, default if given is None else given)
+        for name in others:
+            if not self.universe.was_dropped(name):
+                self.universe.index(option, name, ". If a pipeline drops it, name it in universe")
+        values = np.where(np.isnan(values), default, values)
+        if values.min() < 0:
+            raise ValueError(f"{option} can't be {values.min():g}: portfolios here are long only")
+        if values.max() > 1:
+            raise ValueError(f"{option} is a share, so it is at most 1, not {values.max():g}: 0.05 means 5%")
+        return values, others
+
+    def check_long_only(self, option: str) -> None:
+        weights = np.array([*self.previous, *self.elsewhere.values()])
+        if weights.min() < -DUST or weights.sum() > _FULLY_INVESTED:
+            raise ValueError(f"{option} needs previous_weights that are at least 0, and sum to 1 or less")
+
+
+def mandate(estimator: Any, sample: Sample, columns: Columns, sizes: tuple[int, int]) -> dict[str, Any]:
+    """Return the keywords that list assets. Positions and masks become names, since some columns are left out."""
+    labels, universe, (least, most) = columns.labels, columns.universe, sizes
     keywords: dict[str, Any] = {"dropped": universe.dropped}
     for option in "include", "exclude":
         found, gone = universe.assets(option, getattr(estimator, option))
         keywords[option] = [labels[i] for i in found] + gone
+    floors = columns.named(columns.shares("min_weights", estimator.min_weights, 0.0)[0][columns.offered])
+    for name in (name for name, floor in floors.items() if floor > 0 and name not in keywords["include"]):
+        if name in keywords["exclude"]:
+            raise ValueError(f"exclude names {name!r}, but min_weights is above 0 for it, so it has to be held")
+        keywords["include"].append(name)
+    if len(keywords["include"]) > most and any(floors.values()):
+        raise ValueError(
+            f"min_weights and include make {len(keywords['include'])} assets compulsory, but at most {most} can be "
+            "held. For a floor on those that are held, use threshold_long"
+        )
     # skfolio's prices_to_returns fills prices forward, which makes a dead stock look riskless.
-    undecided = on_offer - {*keywords["include"], *keywords["exclude"]}
-    counts, k = sample.known.sum(axis=0), estimator.k
-    why = f"with no more returns than k = {k}, a portfolio's risk can be fitted away"
-    if (counts[offered] > k).sum() < k:
+    undecided = floors.keys() - {*keywords["include"], *keywords["exclude"]}
+    counts = sample.known.sum(axis=0)
+    why = f"with no more returns than k = {most}, a portfolio's risk can be fitted away"
+    if (counts[columns.offered] > most).sum() < least:
         raise ValueError(f"X has too few returns up to {sample.date(-1)}: {why}; use more rows, or a smaller k")
-    reasons = {i: f"it has {counts[i]} returns, and {why}" for i in np.flatnonzero(counts <= k).tolist()}
+    reasons = {i: f"it has {counts[i]} returns, and {why}" for i in np.flatnonzero(counts <= most).tolist()}
     reasons |= non_assets("returns", sample.values, sample.dates, labels) | dead_assets(sample)
     if unfit := {labels[i]: reason for i, reason in reasons.items() if labels[i] in undecided}:
         warnings.warn(left_out(unfit), stacklevel=3)
     keywords["exclude"] += unfit
-    if estimator.groups is not None:
-        inside, outside = group_members(estimator.groups, universe)
-        keywords["groups"] = {labels[i]: group for i, group in inside.items()} | outside
-    keywords["constraints"] = estimator.constraints
-    if len(offered) < len(labels):
-        whole = aligned_constraints(estimator.constraints, tuple(labels), len(labels))
-        keywords["constraints"] = [ConstraintOnColumns(each, offered) for each in whole]
-    if held or estimator.max_replacements is not None:
-        keywords["holdings"] = held
+    if (held := columns.held) or estimator.max_replacements is not None:
+        keywords |= {"holdings": held, "max_replacements": estimator.max_replacements}
+    if estimator.max_total_turnover is not None:
+        if (total := real_number("max_total_turnover", estimator.max_total_turnover, 0)) > 2:
+            raise ValueError(f"max_total_turnover sums sales and purchases, so it is at most 2, not {total:g}")
+        columns.check_long_only("max_total_turnover")
+        keywords["max_turnover"] = total / 2 if held else None
     return keywords
