@@ -9,7 +9,15 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from examples import custom_acceptance, quadratic_assignment, travelling_salesman, uncompiled_model
+from examples import (
+    custom_acceptance,
+    cvar,
+    index_tracker,
+    quadratic_assignment,
+    quarterly_rebalance,
+    travelling_salesman,
+    uncompiled_model,
+)
 from examples.quadratic_assignment import QuadraticAssignment, read_qaplib
 from examples.travelling_salesman import TravellingSalesman, distances_between, read_tsplib
 
@@ -83,3 +91,41 @@ def test_the_timetable_runs_without_compiling():
     with pytest.raises(tw.CompileError):
         model = uncompiled_model.Timetable(uncompiled_model.CLASHES, "ABC")
         tw.ParallelTempering(model, engine="compiled").solve(max_sweeps=1)
+
+
+def test_the_tracker_keeps_its_mandate_and_reports_its_true_error(capsys):
+    weights = index_tracker.main().weights
+    prices = tw.read_prices(index_tracker.PRICES).iloc[:105]
+    stocks, held = weights[:80], weights[weights > 0]
+    assert weights[80] == 0
+    assert 10 <= len(held) <= 15
+    assert 0.03 - 1e-9 < held.min() < held.max() < 0.12 + 1e-9
+    assert abs(stocks.reshape(10, 8).sum(axis=0) - 0.12).max() < 0.04 + 1e-9
+    error = (prices.pct_change() @ stocks - prices.mean(axis=1).pct_change()).std() * 52**0.5
+    assert f"Tracking error: {error:.2%} on the fitted" in capsys.readouterr().out
+
+
+def test_each_rebalance_trades_from_the_drifted_weights_within_its_limit():
+    portfolios, prices = quarterly_rebalance.main(), tw.read_prices(quarterly_rebalance.PRICES).to_numpy()
+    assert len(portfolios) == 4
+    for week, (before, after) in zip((104, 117, 130), itertools.pairwise(portfolios), strict=True):
+        grown = before.weights * prices[week + 13] / prices[week]
+        traded = abs(after.weights - grown / grown.sum()).sum()
+        assert 0 < traded < 0.3 + 1e-9
+        assert after.trading_cost == pytest.approx(0.004 * traded)
+
+
+def test_the_cvar_model_finds_the_best_of_all_sets(capsys):
+    returns = np.random.default_rng(2).standard_t(3, (50, 9)) * 0.02
+
+    def objective(members):
+        """By Rockafellar and Uryasev's formula, whose minimum lies at one of the losses."""
+        losses = -returns[:, members].mean(axis=1)
+        return losses.mean() + 0.5 * min(z + np.maximum(losses - z, 0).mean() / 0.05 for z in losses)
+
+    best = min(itertools.combinations(range(9), 3), key=objective)
+    result = tw.ParallelTempering(cvar.MeanCVaR(returns, 3, 0.5), engine="python").solve(max_sweeps=20)
+    assert (tuple(result.state.members), result.cost) == (best, pytest.approx(objective(best)))
+    assert set(best) != set(returns.mean(axis=0).argsort()[-3:])
+    cvar.main(engine="python", seconds=0.05)
+    assert capsys.readouterr().out.count("SYN") == 8
