@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import temperwalk as tw
 from temperwalk.portfolio.frontiers import frontier as frontiers
+from temperwalk.runtime.results import NoFeasibleStateError
 
 RNG = np.random.default_rng(4)
 MU, LOADINGS, SPECIFIC = RNG.uniform(0.02, 0.12, 7), RNG.normal(0, 0.15, (7, 2)), RNG.uniform(0.01, 0.04, 7)
@@ -107,6 +108,18 @@ def test_a_factor_model_is_never_multiplied_out():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < n * n  # an eighth of Σ
+
+
+def test_the_first_point_may_take_more_than_its_share_to_become_feasible(monkeypatch):
+    def slow(*problem, starts, time_limit, **options):
+        if not starts and time_limit < 50:
+            raise NoFeasibleStateError("none was found")
+        return tw.select_portfolio(*problem, **options)
+
+    monkeypatch.setattr(frontiers, "select_portfolio", slow)
+    assert len(tw.frontier(MU, SIGMA, 2, 5, time_limit=60, **FUND)) == 5
+    with pytest.raises(NoFeasibleStateError):
+        tw.frontier(MU, SIGMA, 2, 5, time_limit=40, **FUND)
 
 
 def test_max_sharpe_is_refused():

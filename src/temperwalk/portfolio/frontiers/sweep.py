@@ -9,6 +9,7 @@ import attrs
 
 from temperwalk.portfolio.frontiers.tradeoff import beats, loss
 from temperwalk.portfolio.results import Choice, Portfolio
+from temperwalk.runtime.results import NoFeasibleStateError
 
 _LEAST_SECONDS = 1e-3
 
@@ -33,8 +34,17 @@ class Sweep:
         return time.perf_counter() - self.started - self.compile_seconds
 
     def add(self, aversion: float, searches_left: int) -> None:
-        """Search at a new risk aversion, from the nearest point on each side."""
-        self.points[aversion] = self._search(aversion, self._neighbours(aversion), searches_left)
+        """Search at a new risk aversion, from the nearest point on each side.
+
+        The first search has no feasible start, so it gets larger shares of the time limit until it finds one.
+        """
+        try:
+            self.points[aversion] = self._search(aversion, self._neighbours(aversion), searches_left)
+        except NoFeasibleStateError:
+            if self.time_limit is None or not searches_left:
+                raise
+            self.started = time.perf_counter()  # A failed search doesn't say how long it spent compiling.
+            self.add(aversion, searches_left // 4)
 
     def revisit(self) -> None:
         """Offer each point the portfolios that were found after it, until none gains or time is up."""
