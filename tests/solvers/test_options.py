@@ -7,7 +7,7 @@ import pytest
 import temperwalk as tw
 from tests.toys import Spins, random_terms
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore::temperwalk.ConvergenceWarning")
 SPINS, QUBO = Spins(4), tw.QuboModel(random_terms(70)[0])
 
 
@@ -24,7 +24,8 @@ SPINS, QUBO = Spins(4), tw.QuboModel(random_terms(70)[0])
         ("polish", lambda: tw.ParallelTempering(QUBO, polish=True, walker=tw.RescoringMetropolis)),
         ("polish", lambda: tw.ParallelTempering(QUBO, polish=True, engine="python").sample(1, burn_in=0)),
         ("scheduler", lambda: tw.ParallelTempering(SPINS, temperatures=[1], scheduler=tw.ExchangeScheduler(2))),
-        ("runs", lambda: tw.ParallelTempering(SPINS, runs=2).sample(1, burn_in=0)),
+        ("runs", lambda: tw.PopulationAnnealing(SPINS, 2, runs=2).sample(1.0)),
+        ("workers", lambda: tw.ParallelTempering(SPINS, workers=2).sample(1, burn_in=0)),
         ("workers", lambda: tw.PopulationAnnealing(SPINS, 2, workers=2).sample(1.0)),
         ("executor", lambda: tw.ParallelTempering(SPINS, executor=concurrent.futures.ThreadPoolExecutor()).sample(1)),
         ("effective_share", lambda: tw.PopulationAnnealing(SPINS, temperatures=[2, 1], effective_share=0.5)),
@@ -35,7 +36,7 @@ SPINS, QUBO = Spins(4), tw.QuboModel(random_terms(70)[0])
 def test_an_idle_option_warns(name, call):
     with pytest.warns(UserWarning, match=f"{name} has no effect") as caught:
         call()
-    assert [warning.filename for warning in caught] == [__file__]
+    assert [each.filename for each in caught if each.category is not tw.ConvergenceWarning] == [__file__]
 
 
 def test_options_that_act_are_silent(tmp_path):

@@ -67,7 +67,7 @@ class Model(abc.ABC):
         """Return the Hastings term, log q(reverse move) − log q(move), which is 0 for symmetric proposals."""
         return 0.0
 
-    def log_prior_ratio(self, state: Any, transition: Any) -> float:
+    def untempered_log_ratio(self, state: Any, transition: Any) -> float:
         """Return the change in the log of the part of a state's weight that isn't tempered."""
         return 0.0
 
@@ -212,7 +212,7 @@ def checked_log_ratio(model: Model, state: Any, transition: Any) -> float:
     ratio = model.log_proposal_ratio(state, transition)
     if math.isnan(number_or_nan(ratio)):
         raise_showing(ModelError, _BAD_RATIO, (ratio, transition, state))
-    return number_or_nan(ratio) + model.log_prior_ratio(state, transition)
+    return number_or_nan(ratio) + model.untempered_log_ratio(state, transition)
 
 
 def sweep_size_of(model: Model, state: Any) -> int:

@@ -85,10 +85,20 @@ class Scan:
 
 @attrs.define(eq=False, kw_only=True)
 class TunedSweep(abc.ABC):
-    """Steps whose size adapts to one walker for as long as `tuning` is true. A sweep has `size` of them."""
+    """Steps whose size adapts to one walker for as long as `tuning` is true. A sweep has `size` of them.
+
+    Some may follow a `history` of states: the walker's own, unless a solver has `lent` it others.
+    """
 
     size: int
+    history: np.ndarray
     tuning: bool = True
+    lent: bool = False
+
+    def remember(self, place: int, state: np.ndarray) -> None:
+        past = self.history[place]
+        for axis in range(past.size):
+            past.flat[axis] = state.flat[axis]
 
     @abc.abstractmethod
     def go_on(self, walker: Any, stop: int) -> None: ...

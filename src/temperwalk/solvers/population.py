@@ -50,6 +50,25 @@ class Generation(Stage):
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
+class SplitGeneration(Generation):
+    """Lends each half of the population the states of the other, for tuned steps to follow.
+
+    Steps that followed a member's own past, or that of its family, would pull it inwards and bias log Z. Resampling
+    keeps the order of the members, so a family lies side by side.
+    """
+
+    def prepare_sweep(self, walker: Walker) -> None:
+        half, sweep = self.size // 2, walker._sweep
+        if half and self.member in (0, half):
+            first, last = (0, half) if self.member else (half, self.size)
+            sweep.lent = True
+            for place in range(len(sweep.history)):
+                self.members.get(walker.rng.integers(first, last), walker.replica)
+                sweep.remember(place, walker.replica.state)
+        super().prepare_sweep(walker)
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
 class PopulationRun(Run):
     """Anneals a population from β = 0 to the temperature `coldest`.
 
@@ -96,7 +115,8 @@ class PopulationRun(Run):
         """Make room for the population."""
         walker, self.coldest = self.stage.walker, coldest
         size = check_room(population, self.archive.copy_bytes, "lower `population`")
-        self.stage = Generation([walker], members=StateBuffer.like(walker.replica, size), size=size, until=0)
+        kind = SplitGeneration if walker.tunes_step_sizes() and not self.searching else Generation
+        self.stage = kind([walker], members=StateBuffer.like(walker.replica, size), size=size, until=0)
         self._forget_descent()
 
     def _forget_descent(self) -> None:

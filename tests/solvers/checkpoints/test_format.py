@@ -10,6 +10,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk.runtime.checkpoints import CheckpointError, container, schema
+from tests.densities import Mixture
 from tests.solvers.checkpoints import stored
 from tests.solvers.checkpoints.stored import MANDATE, MODELS, SWEEPS, TOP, Case
 from tests.solvers.checkpoints.support import outcome, solver
@@ -102,16 +103,17 @@ def documented_fields():
 def test_what_is_written_is_the_documented_schema(path):
     documented, written = documented_fields(), set()
     assert documented.keys() == schema.CLASSES.keys()
-    for case in stored.cases(container.VERSION):
-        if case.model in ("qubo", "polished", "counting", "weighted_mandated", "wrapping") and not case.steps:
-            path.unlink(missing_ok=True)
-            for limit in {"time_limit": 1e-9}, {"max_sweeps": 1}:
-                case.solve(checkpoint=path, **limit)
-                for _, name, fields in (row for row in container.read(path)[1]["objects"] if row[0] == "object"):
-                    assert "temperwalk" not in name
-                    if name.startswith("@") and not name.startswith(schema.STATE):
-                        assert {field for field in fields if field[0] != "_"} == documented[name], name
-                        written.add(name)
+    models = "qubo", "polished", "counting", "weighted_mandated", "wrapping"
+    cases = [case for case in stored.cases(container.VERSION) if case.model in models and not case.steps]
+    for case in (*cases, solver(model=Mixture())):
+        path.unlink(missing_ok=True)
+        for limit in {"time_limit": 1e-9}, {"max_sweeps": 1}:
+            case.solve(checkpoint=path, **limit)
+            for _, name, fields in (row for row in container.read(path)[1]["objects"] if row[0] == "object"):
+                assert "temperwalk" not in name
+                if name.startswith("@") and not name.startswith(schema.STATE):
+                    assert {field for field in fields if field[0] != "_"} == documented[name], name
+                    written.add(name)
     assert documented.keys() - written == {"@stage"}
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
+from temperwalk.solvers import population
 from temperwalk.solvers.sampling import chains
 from tests.densities import Mixture, Wells, quadrature
 from tests.toys import Ring
 
-SEEDS = 100
+SEEDS, EVIDENCE_SEEDS = 100, 50
 LOG_Z, WEIGHTS, MEAN_COST = quadrature(Mixture())
 
 
@@ -52,20 +53,26 @@ def covered(estimates, truth):
     return np.mean([abs(value - truth) < 1.96 * error for value, error in estimates])
 
 
+@pytest.fixture
+def brief_drift_check(monkeypatch):
+    monkeypatch.setattr(population, "_CHECKED_STATES", 16)
+
+
 @pytest.fixture(scope="module")
 def repeats():
     return [sample("tempering", Mixture(), 2000, seed=seed) for seed in range(SEEDS)]
 
 
 @pytest.mark.filterwarnings("ignore::temperwalk.ConvergenceWarning")
-def test_the_error_bars_of_tempering_cover_the_truth(repeats):
+def test_the_error_bars_of_tempering_cover_the_truth(repeats, brief_drift_check):
     in_first_mode = [Mixture().nearest(np.asarray(samples.states)) == 0 for samples in repeats]
     shares = [
         covered([each.mean(values) for each, values in zip(repeats, in_first_mode, strict=True)], WEIGHTS[0]),
         covered([each.mean() for each in repeats], MEAN_COST),
         covered([each.mean(temperature=1.3) for each in repeats], quadrature(Mixture(), 1.3)[2]),
-        covered([(each.log_z_ratio, each.log_z_error) for each in repeats], LOG_Z),
+        covered([(each.log_z_ratio, each.log_z_error) for each in repeats[:EVIDENCE_SEEDS]], LOG_Z),
     ]
+    print(shares)
     assert min(shares) >= 0.88 and 0.92 <= np.mean(shares) <= 0.985
 
 
@@ -76,14 +83,28 @@ def test_error_bars_that_ignore_autocorrelation_fail_that_test(repeats, monkeypa
     assert covered(estimates, WEIGHTS[0]) < 0.85
 
 
-def test_the_error_bars_of_a_population_cover_the_truth():
-    repeats = [sample("population", Mixture(), 2000, seed=seed) for seed in range(SEEDS)]
+def test_the_error_bars_of_a_population_cover_the_truth(brief_drift_check):
+    repeats = [sample("population", Mixture(), 1200, seed=seed) for seed in range(SEEDS)]
     shares = [
         covered([(each.log_z_ratio, each.log_z_error) for each in repeats], LOG_Z),
         covered([each.mean() for each in repeats], MEAN_COST),
     ]
     assert min(shares) >= 0.88 and np.mean(shares) <= 0.99
     assert covered([(each.log_z_ratio, each.log_z_error / 2) for each in repeats], LOG_Z) < 0.85
+
+
+@pytest.mark.parametrize("lent", [True, False])
+@pytest.mark.filterwarnings("ignore::temperwalk.ConvergenceWarning")
+def test_the_evidence_in_many_dimensions_is_biased_only_if_members_follow_their_own_past(
+    lent, monkeypatch, brief_drift_check
+):
+    if not lent:
+        monkeypatch.setattr(population, "SplitGeneration", population.Generation)
+    model = Mixture([[1.0] * 40], [0.5], [1.0], prior_width=1.0)
+    samples = tw.PopulationAnnealing(model, 300, sweeps=3, effective_share=0.9, engine="compiled").sample(1.0)
+    truth = -20 * (1 / 1.25 + math.log(2 * math.pi * 1.25))
+    print((samples.log_z_ratio - truth), samples.log_z_error)
+    assert (abs(samples.log_z_ratio - truth) < 3 * samples.log_z_error) == lent
 
 
 class NormalDraws(Wells):

@@ -34,7 +34,9 @@ def test_errors_and_r_hat_are_those_of_arviz_in_any_units(memory, count, shift, 
     arviz = pytest.importorskip("arviz")
     series = autoregression(memory, (count, 2000)) + shift * np.arange(count)[:, None]
     assert chains.r_hat(series * 10.0**power) == pytest.approx(arviz.rhat(series, method="split"), abs=1e-3)
-    assert chains.standard_error(series * 10.0**power) / 10.0**power == pytest.approx(arviz.mcse(series), rel=0.1)
+    # ArviZ forces the correlation to keep falling, which forgives some of a disagreement between chains.
+    ratio = chains.standard_error(series * 10.0**power) / 10.0**power / arviz.mcse(series)
+    assert 0.9 < ratio < (3 if shift else 1.15)
 
 
 def both_sides(x):

@@ -13,7 +13,13 @@ from temperwalk.models.continuous.density import checked_log_prior, trial_cost
 from temperwalk.models.continuous.random_walk import RandomWalk
 
 _DRAWS = 64
-_MOVE_METHODS = ("cost_difference", "apply_transition", "log_proposal_ratio", "log_prior_ratio", "breaks_constraints")
+_MOVE_METHODS = (
+    "cost_difference",
+    "apply_transition",
+    "log_proposal_ratio",
+    "untempered_log_ratio",
+    "breaks_constraints",
+)
 
 
 class ContinuousModel(Model):
@@ -49,7 +55,7 @@ class ContinuousModel(Model):
     def breaks_constraints(self, state: np.ndarray, transition: Any) -> bool:
         return checked_log_prior(self, self._moved(state, transition)) == -math.inf
 
-    def log_prior_ratio(self, state: np.ndarray, transition: Any) -> float:
+    def untempered_log_ratio(self, state: np.ndarray, transition: Any) -> float:
         return checked_log_prior(self, self._moved(state, transition)) - checked_log_prior(self, state)
 
     def _moved(self, state: np.ndarray, transition: Any) -> np.ndarray:

@@ -42,7 +42,6 @@ class RandomWalk(TunedSweep):
     centre: np.ndarray
     spread: np.ndarray
     sizes: np.ndarray
-    history: np.ndarray
     trial: Replica
     descent: Descent
     direct: bool
@@ -100,10 +99,8 @@ class RandomWalk(TunedSweep):
                 self.sizes[axis] *= math.sqrt(change)
         self.age += 1
         # Ever rarer entries make the history span the later part of the time at this temperature.
-        if walker.rng.random() * self.age < 4 * len(self.history):
-            past = self.history[walker.rng.integers(0, len(self.history))]
-            for axis in range(past.size):
-                past.flat[axis] = walker.replica.state.flat[axis]
+        if not self.lent and walker.rng.random() * self.age < 4 * len(self.history):
+            self.remember(walker.rng.integers(0, len(self.history)), walker.replica.state)
 
     def _step_along_axis(self, walker: Any) -> None:
         axis = self.axis = (self.axis + 1) % len(self.sizes)

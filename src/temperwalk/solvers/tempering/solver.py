@@ -59,7 +59,8 @@ class ParallelTempering(Solver):
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        if self.polish and (obstacle := self._obstacle_to_polishing()):
+        self._polish_asked, self.polish = self.polish is True, self.polish is not False
+        if self._polish_asked and (obstacle := self._obstacle_to_polishing()):
             warn_of_no_effect("polish", obstacle)
         is_default = type(self.scheduler) is ExchangeScheduler and self.scheduler.interval == 1
         if self.temperatures is not None and len(self.temperatures) == 1 and not is_default:
@@ -122,7 +123,7 @@ class ParallelTempering(Solver):
         n_samples, thin = whole_number("n_samples", n_samples, 1, MAX_SAMPLES), whole_number("thin", thin, 1)
         sweeps = n_samples * thin
         burn_in = max(_LEAST_BURN_IN, sweeps // 4) if burn_in is None else whole_number("burn_in", burn_in, 0)
-        if self.polish:
+        if self._polish_asked:
             warn_of_no_effect("polish", "sampling takes no shortcuts")
         options: dict[str, Any] = {"n_samples": n_samples, "burn_in": burn_in, "thin": thin, "keep_states": keep_states}
         options |= {"temperature": self._coldest(temperature), "observables": checked_observables(observables)}
@@ -183,7 +184,7 @@ class ParallelTempering(Solver):
         return 2 * _PYTHON_TABU_MOVE * first_moves(run.model) if isinstance(run, PolishedRun) else 0.0
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        if self.polish is not False and not self._obstacle_to_polishing():
+        if self.polish and not self._obstacle_to_polishing():
             return PolishedRun.start(model, rng, starts, top)
         return self._open(TemperingRun, model, rng, starts, top, self.temperatures, searching=True)
 
