@@ -63,6 +63,8 @@ class Solver(abc.ABC):
     workers: int | None = attrs.field(default=None, kw_only=True)
     executor: Any = attrs.field(default=None, converter=check_executor, kw_only=True)
 
+    warns_of_disagreement = True
+
     def __attrs_post_init__(self) -> None:
         if not isinstance(self.model, Model):
             raise TypeError(f"model must be an instance of a temperwalk.Model subclass, not {self.model!r}")
@@ -155,7 +157,7 @@ class Solver(abc.ABC):
             warn_of_no_effect("workers", "this search is a single run: raise `runs` too")
         reason = search.complete()
         best, behind = search.top(top), search.disagreeing_runs()
-        if behind and reason not in ("target_cost", "interrupted", "converged"):
+        if behind and self.warns_of_disagreement and reason not in ("target_cost", "interrupted", "converged"):
             warn_of_doubts([_disagreement(search, behind, reason)])
         return Result(
             cost=best[0].cost,

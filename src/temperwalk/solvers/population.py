@@ -63,7 +63,7 @@ class SplitGeneration(Generation):
             first, last = (0, half) if self.member else (half, self.size)
             sweep.lent = True
             for place in range(len(sweep.history)):
-                self.members.get(walker.rng.integers(first, last), walker.replica)
+                self.members.get(int(walker.rng.integers(first, last)), walker.replica)
                 sweep.remember(place, walker.replica.state)
         super().prepare_sweep(walker)
 

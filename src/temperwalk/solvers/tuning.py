@@ -26,9 +26,8 @@ def climb_rates(walker: Walker, searching: bool, rounds: int = 0) -> tuple[float
     A search that has gone on for many rounds is a hard one, or one that these rates don't suit, so its range widens.
     """
     size, widening = max(walker.steps_per_sweep(), 1), _WIDENING ** max(rounds - _NARROW_ROUNDS, 0)
-    if (
-        walker.tunes_step_sizes()
-    ):  # Climbs count by their length, so these are steps of a 50th and a half of the states' spread.
+    if walker.tunes_step_sizes():
+        # Climbs count by their length, so these are steps of a 50th and a half of the states' spread.
         cold, hot = 0.004, 0.1
     elif walker.scans():  # A scan sees every move in each sweep, and should climb in about every other.
         cold, hot = 0.5 / size, walker.model.scan_climb_rate  # type: ignore[attr-defined]

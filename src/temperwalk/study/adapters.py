@@ -50,6 +50,7 @@ def reporter(source: str, request: Request, work: str = "proposals") -> Callable
 
 def solved(source: str, solver: Solver, request: Request) -> ClassicalResult:
     """Run a solver under the request's limits, and reshape its improvements and its result."""
+    solver.warns_of_disagreement = False  # A study sets the budget on purpose, and keeps `runs_agree`.
     result = solver.solve(request.time_limit, max_sweeps=request.max_sweeps, callback=reporter(source, request))
     if result.stop_reason == "interrupted":
         raise KeyboardInterrupt  # A trial that was cut short mustn't be saved as a finished one.

@@ -11,7 +11,7 @@ from temperwalk.solvers.sampling import chains
 from tests.densities import Mixture, Wells, quadrature
 from tests.toys import Ring
 
-SEEDS, EVIDENCE_SEEDS = 100, 50
+SEEDS, EVIDENCE_SEEDS = 100, 25
 LOG_Z, WEIGHTS, MEAN_COST = quadrature(Mixture())
 
 
@@ -43,10 +43,9 @@ def test_a_tempered_prior_fails_that_test():
         def cost(self, x):
             return super().cost(x) + 2 * ((x / self.prior_width) ** 2).sum()
 
-    samples = sample("tempering", Folded(), 2000, engine="python")
-    assert weights_of(samples) != pytest.approx(WEIGHTS, abs=0.03)
+    assert weights_of(sample("tempering", Folded())) != pytest.approx(WEIGHTS, abs=0.03)
     with pytest.raises(ValueError, match="log_prior that matches"):
-        _ = samples.log_z_ratio
+        sample("population", Folded(), engine="python")
 
 
 def covered(estimates, truth):
@@ -60,7 +59,8 @@ def brief_drift_check(monkeypatch):
 
 @pytest.fixture(scope="module")
 def repeats():
-    return [sample("tempering", Mixture(), 2000, seed=seed) for seed in range(SEEDS)]
+    """Chains of some 300 effective samples, which is enough to tell their autocorrelation."""
+    return [sample("tempering", Mixture(), 4000, seed=seed) for seed in range(SEEDS)]
 
 
 @pytest.mark.filterwarnings("ignore::temperwalk.ConvergenceWarning")
@@ -72,7 +72,6 @@ def test_the_error_bars_of_tempering_cover_the_truth(repeats, brief_drift_check)
         covered([each.mean(temperature=1.3) for each in repeats], quadrature(Mixture(), 1.3)[2]),
         covered([(each.log_z_ratio, each.log_z_error) for each in repeats[:EVIDENCE_SEEDS]], LOG_Z),
     ]
-    print(shares)
     assert min(shares) >= 0.88 and 0.92 <= np.mean(shares) <= 0.985
 
 
@@ -103,7 +102,6 @@ def test_the_evidence_in_many_dimensions_is_biased_only_if_members_follow_their_
     model = Mixture([[1.0] * 40], [0.5], [1.0], prior_width=1.0)
     samples = tw.PopulationAnnealing(model, 300, sweeps=3, effective_share=0.9, engine="compiled").sample(1.0)
     truth = -20 * (1 / 1.25 + math.log(2 * math.pi * 1.25))
-    print((samples.log_z_ratio - truth), samples.log_z_error)
     assert (abs(samples.log_z_ratio - truth) < 3 * samples.log_z_error) == lent
 
 

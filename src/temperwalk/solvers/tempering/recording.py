@@ -98,7 +98,7 @@ class SamplingRun(TemperingRun):
     def enlisted(self, walker: Walker) -> Walker:
         """Repeat a sweep of a few steps, which would take thousands of samples to cross between modes."""
         size, own_sweep = walker.steps_per_sweep(), overridden(walker, "make_step", "make_sweep", since=Walker)
-        if self.lengthens_sweeps and not (hasattr(self.model, "sweep_size") or own_sweep):
+        if size and self.lengthens_sweeps and not (hasattr(self.model, "sweep_size") or own_sweep):
             repeats = _LEAST_SWEEP_STEPS // size | 1  # An even number of flips could never change their parity.
             walker.join(self.archive, sweep_size=size * repeats)
         return walker
