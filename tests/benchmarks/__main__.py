@@ -16,6 +16,7 @@ SECTIONS = (
     "large",
     "qubo",
     "reading",
+    "sampling",
     "skfolio_scip",
     "studies",
     "subclasses",
