@@ -1,6 +1,7 @@
 """Observables, means, R-hat and ArviZ."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -102,3 +103,45 @@ def test_a_bad_request_for_a_mean_names_its_cause(ring, options, cause):
 def test_bad_observables_are_refused(observables):
     with pytest.raises((TypeError, ValueError), match="observable"):
         tw.ParallelTempering(Ring(), engine="python").sample(5, observables=observables)
+
+
+def test_samples_can_be_pickled_even_if_their_walker_cannot():
+    def sampled(**options):
+        return tw.ParallelTempering(Ring(), temperatures=[1, 2], engine="python", **options).sample(20, burn_in=0)
+
+    whole = sampled()
+    assert pickle.loads(pickle.dumps(whole)).log_z_ratio == whole.log_z_ratio
+    loaded = pickle.loads(pickle.dumps(sampled(walker=lambda: tw.Metropolis())))
+    assert np.array_equal(loaded.costs, whole.costs)
+    with pytest.raises(ValueError, match="read log_z_ratio first"):
+        _ = loaded.log_z_ratio
+
+
+def test_an_observable_that_is_nan_hides_no_disagreement():
+    solver = tw.ParallelTempering(Wells(step=0.01), temperatures=[1], runs=2, engine="python")
+    samples = solver.sample(100, burn_in=0, keep_states=False, observables={"undefined": lambda x: math.nan})
+    assert "disagree on 'cost'" in samples.doubts()[0]
+
+
+@pytest.mark.parametrize("state", [np.zeros(0), np.array(["up"]), np.array([1j])], ids=["empty", "text", "complex"])
+@pytest.mark.filterwarnings("error::numpy.exceptions.ComplexWarning")
+def test_arrays_that_cannot_be_averaged_are_still_sampled(state):
+    class Lone(tw.Model):
+        def random_state(self, rng):
+            return state.copy()
+
+        def cost(self, state):
+            return 2.0
+
+        def random_transition(self, state, rng):
+            return 0
+
+        def cost_difference(self, state, transition):
+            return 0.0
+
+        def apply_transition(self, state, transition):
+            pass
+
+    samples = tw.ParallelTempering(Lone(), engine="python").sample(20, temperature=1.0, burn_in=32)
+    assert (tuple(samples.mean()), samples.r_hat[0]) == ((pytest.approx(2), 0), 1)
+    assert np.array_equal(samples.states[3, 0], state)

@@ -27,7 +27,7 @@ class Observer:
 
 @attrs.define(eq=False)
 class FunctionObserver(Observer):
-    """Records one function, and hands the state on. Compiled code can't loop over functions of different types."""
+    """Records one function, and hands the state on. A chain keeps each function's own type in compiled code."""
 
     name: str
     function: Callable[[Any], Any]

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -13,13 +14,17 @@ from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.solvers import resampling
 from temperwalk.solvers.sampling import chains
 from temperwalk.solvers.sampling.chains import Estimate
-from temperwalk.solvers.sampling.populations import PopulationSamples
 from temperwalk.solvers.sampling.quantities import Quantity, values_of
 from temperwalk.solvers.sampling.states import States
 
 _LEAST_EFFECTIVE = 50
 _LEAST_ROUND_TRIPS, _MOST_R_HAT, _MOST_EXPLAINED, _TRIPS_A_REPLICA = 25, 1.05, 0.5, 8
 _MOST_COMPARED_NUMBERS, _LEAST_COMPARED_DRAWS, _COMPARED_PIECES = 1 << 20, 1024, 8
+
+
+def _worst_r_hat(series: np.ndarray, pieces: int) -> float:
+    """A number that is NaN mustn't hide how the others disagree."""
+    return float(np.fmax.reduce(chains.r_hat(series, pieces), axis=None, initial=1.0))
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
@@ -63,7 +68,15 @@ class Samples:
     seed: int
     seconds: float
     compile_seconds: float
-    _anneal_to: Callable[[float], PopulationSamples] = attrs.field(repr=False)
+    _population: Callable[[], Any] | None = attrs.field(repr=False)  # makes the solver that the evidence needs
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Samples can be saved even if the model or the walker can't."""
+        try:
+            pickle.dumps(self._population)
+        except (AttributeError, TypeError, pickle.PicklingError):
+            return vars(self) | {"_population": None}
+        return vars(self)
 
     def mean(self, quantity: Quantity = "cost", *, slot: int = 0, temperature: float | None = None) -> Estimate:
         """Estimate a mean, with a standard error that allows for autocorrelation.
@@ -128,7 +141,7 @@ class Samples:
             )
         compared = list(self._compared(0))
         pieces = max(_COMPARED_PIECES // self.chains, 2)  # Two halves too often agree by chance.
-        worst, name = max((float(chains.r_hat(series, pieces).max()), name) for name, series, _ in compared)
+        worst, name = max((_worst_r_hat(series, pieces), name) for name, series, _ in compared)
         if worst > _MOST_R_HAT:
             who = "the chains" if self.chains > 1 else "the parts of the chain"
             found.append(f"{who} disagree on {name!r} (R-hat {worst:.3g}): raise n_samples, thin and burn_in")
@@ -145,7 +158,8 @@ class Samples:
         return whole_number("slot", slot, -len(self.temperatures), len(self.temperatures) - 1)
 
     def _names(self) -> list[str]:
-        return [*(["state"] if self.states is not None and self.states.stackable else []), *self.observables, "cost"]
+        numeric = self.states is not None and self.states.are_real_arrays
+        return [*(["state"] if numeric else []), *self.observables, "cost"]
 
     def _values(self, quantity: Quantity, slot: int, rows: Any = slice(None)) -> np.ndarray:
         return values_of(quantity, (rows, slot), self.costs, self.states, self.observables)
@@ -179,7 +193,9 @@ class Samples:
     @functools.cached_property
     def _evidence(self) -> Estimate:
         """Join each pair of slots by a bridge at the β between them (Meng and Wong's geometric bridge, 1996)."""
-        top = self._anneal_to(float(self.temperatures[-1]))
+        if self._population is None:
+            raise ValueError("the model or the walker couldn't be pickled with these samples: read log_z_ratio first")
+        top = self._population().sample(float(self.temperatures[-1]))
         value, influence = top.log_z_ratio, np.zeros(len(self.costs))
         for edge, step in enumerate(-np.diff(1 / self.temperatures) / 2):
             for slot, sign in (edge, -1), (edge + 1, 1):

@@ -47,6 +47,11 @@ class States(Sequence[Any]):
         """Whether ``np.asarray`` can stack them."""
         return isinstance(self._buffer.template, np.ndarray) and not self._buffer.irregular
 
+    @property
+    def are_real_arrays(self) -> bool:
+        """Whether they stack, and hold numbers that can be averaged."""
+        return self.stackable and self._buffer.template.size > 0 and self._buffer.template.dtype.kind in "biuf"
+
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         if not self.stackable:
             raise TypeError("these states aren't arrays of one shape, so index them one at a time")

@@ -1,5 +1,6 @@
 """Parallel tempering."""
 
+import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, cast
@@ -132,8 +133,9 @@ class ParallelTempering(Solver):
         runs, reason, circumstances = self._run_chains(states, options, started, progress)
         # Its stream is apart from every chain's, so that the two errors are independent.
         options = {"seed": self.make_rng(len(runs)), "walker": self.walker, "engine": self.engine}
-        population = PopulationAnnealing(self.model, min(max(n_samples * len(runs), 1000), 10_000), **options)
-        samples = collected(self.model, runs, stop_reason=reason, anneal_to=population.sample, **circumstances)
+        size = min(max(n_samples * len(runs), 1000), 10_000)
+        population = functools.partial(PopulationAnnealing, self.model, size, **options)
+        samples = collected(self.model, runs, stop_reason=reason, population=population, **circumstances)
         warn_of_doubts(samples.doubts())
         return samples
 
