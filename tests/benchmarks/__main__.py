@@ -17,6 +17,7 @@ SECTIONS = (
     "mandates",
     "qubo",
     "reading",
+    "sampling",
     "skfolio_scip",
     "studies",
     "subclasses",
