@@ -1,0 +1,263 @@
+"""The Lagrangian relaxation of a fund's `Problem`: a lower bound, a worth for each name, or proof that none is feasible.
+
+Once the factor exposures, the limits and the count have prices, each name is held or not on its own account, at its
+own best weight. Any prices give a valid bound, so the proofs here don't depend on how well they were chosen. Good ones
+come from Newton's method on the dual, whose kinks are smoothed over a width that shrinks.
+
+A user's constraints are left out, and equal weights in a range of K may differ. Both only loosen the bound.
+"""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from temperwalk.models.fund.covariance import FactorRisk, Risk
+from temperwalk.models.fund.problem import Problem
+from temperwalk.models.fund.rows import TOLERANCE, Row
+
+_COOLING, _NEWTON_STEPS, _HALVINGS, _SETTLED, _NEGLIGIBLE = 4.0, 25, 40, 0.05, 1e-9
+_PROOF_LEVELS, _MOST_FACTORS, _MOST_DECOMPOSED = 12, 250, 2_000
+
+
+@attrs.frozen(eq=False)
+class Relaxation:
+    """What the relaxation says of a problem.
+
+    Attributes
+    ----------
+    bound : float
+        No feasible portfolio has a lower objective. It is −inf for `max_sharpe`, and where `lower_factors` gives None.
+    order : ndarray
+        The assets that may be held: the required ones, and then the others from the most worth holding to the least.
+    size : int
+        How many of them the relaxation holds.
+    """
+
+    bound: float
+    order: np.ndarray
+    size: int
+
+
+def relax(problem: Problem, levels: int = 7, deadline: float = math.inf) -> Relaxation:
+    """Solve the relaxation, a little more exactly with each level, or until `time.perf_counter` passes the deadline."""
+    dual, bound = _Dual(problem), -math.inf
+    for point in dual.ascend(levels, deadline):
+        bound = max(bound, dual.bound(point.prices))
+    order = np.lexsort((point.worth, ~dual.required))
+    size = min(max(round(point.held.sum()), problem.least, int(dual.required.sum())), problem.most)
+    return Relaxation(bound * dual.scale * problem.multiple if dual.is_bound else -math.inf, dual.items[order], size)
+
+
+def is_refuted(problem: Problem, deadline: float = math.inf) -> bool:
+    """Whether there is a Farkas certificate that no portfolio keeps the limits. If not, there may still be none."""
+    dual = _Dual(with_objective(problem))
+    return any(dual.bound(point.prices) > 0 for point in dual.ascend(_PROOF_LEVELS, deadline))
+
+
+def with_objective(problem: Problem, **terms: object) -> Problem:
+    """Return the same limits with an objective of only these `linear`, `costs` and `risk_aversion`."""
+    zeros = np.zeros(problem.n)
+    nothing = {"linear": zeros, "costs": zeros, "outside_cost": 0.0, "risk_aversion": 0.0}
+    return attrs.evolve(problem, **nothing | terms, multiple=1.0, max_sharpe=False)  # type: ignore[arg-type]
+
+
+def lower_factors(risk: Risk) -> FactorRisk | None:
+    """Return a factor model that overstates no variance, or None for a matrix that is too large or indefinite."""
+    if isinstance(risk, FactorRisk):
+        return risk
+    if len(risk.matrix) > _MOST_DECOMPOSED:
+        return None
+    variances, axes = np.linalg.eigh(risk.matrix)
+    if variances[0] < -1e-13 * variances[-1]:
+        return None
+    least = max(variances[0], 0.0)
+    loadings = (axes * np.sqrt(np.maximum(variances - least, 0)))[:, -_MOST_FACTORS:]
+    return FactorRisk(loadings, np.full(len(axes), least))
+
+
+@attrs.frozen(eq=False)
+class _Point:
+    """The dual at some prices. `worth` is what holding a name at its best weight adds, and `held` its smoothed 0/1."""
+
+    prices: np.ndarray
+    value: float
+    weights: np.ndarray
+    worth: np.ndarray
+    held: np.ndarray
+    curvature: np.ndarray
+
+
+class _Dual:
+    """The dual function, in units near 1.
+
+    Each price belongs to a line, ``lines[j]'w ≤ sides[j]``, or the same on names. The first are those of the factors,
+    which use A|e|² ≥ y'e − |y|²/4A: a tangent plane. The lines of turnover and of risk have a nonlinear part too.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.items = problem, np.flatnonzero(~problem.banned)
+        items, self.required = self.items, problem.required[self.items]
+        self.floor, self.cap, self.holdings = problem.floor[items], problem.cap[items], problem.holdings[items]
+        weighs_risk = problem.risk_aversion > 0 or problem.max_sharpe
+        known = lower_factors(problem.risk) if weighs_risk or problem.max_risk is not None else None
+        risk = known or FactorRisk(np.zeros((problem.n, 0)), np.zeros(problem.n))
+        self.is_bound = not problem.max_sharpe and (known is not None or not weighs_risk)
+        benchmark = np.zeros(problem.n) if problem.benchmark is None else problem.benchmark
+        pull, loadings, self.specific = risk.times(benchmark), risk.loadings[items], risk.specific[items]
+        variance = float(np.einsum("ij,ij->", loadings, loadings) + self.specific.sum()) / len(items) or 1.0
+        linear, aversion = problem.linear[items], problem.risk_aversion
+        self.scale = float(linear.std() + problem.costs[items].mean()) + aversion * variance / problem.most or 1.0
+        self.aversion = 1 / variance if problem.max_sharpe else aversion / self.scale
+        self.linear, self.costs = (linear - 2 * aversion * pull[items]) / self.scale, problem.costs[items] / self.scale
+        self.constant = (aversion * float(benchmark @ pull) + problem.liquidation_cost) / self.scale
+
+        self.factors, self.risk_unit = loadings.shape[1], problem.max_risk**2 if problem.max_risk else variance
+        rows = [Row("", line, 0.0, 0.0) for line in loadings.T]
+        rows += [side for row in _linear_rows(problem) for side in _one_sided(row, items, problem.most)]
+        self.toll = self.risk = None
+        if problem.max_turnover is not None:
+            room = 2 * problem.max_turnover - problem.holdings.sum() - problem.outside_weight
+            self.toll, rows = len(rows), [*rows, Row("", np.zeros(len(items)), upper=room)]
+        if problem.max_risk is not None and known:
+            pull = pull * problem.limits_tracking_error / self.risk_unit
+            self.risk, rows = len(rows), [*rows, Row("", -2 * pull[items], upper=1 - benchmark @ pull)]
+        self.lines, self.sides = np.array([row.values for row in rows]), np.array([row.upper for row in rows])
+        self.on_names = np.array([row.on_names for row in rows])
+        self.signed = np.array([row.lower < row.upper for row in rows])
+        self.is_limit = np.arange(len(rows)) >= self.factors
+
+    def ascend(self, levels: int, deadline: float) -> Iterator[_Point]:
+        """Yield the point that each level ends at."""
+        most = self.problem.most
+        prices = self.signed / most
+        prices[: self.factors] = 2 * self._risk_weight(prices) * self.lines[: self.factors].mean(1)
+        prices[self.factors] = -np.mean(self.linear + (prices * ~self.on_names) @ self.lines)  # the budget's
+        for width in (_COOLING**-level / most for level in range(levels)):
+            point = self._at(prices, width)
+            for _ in range(_NEWTON_STEPS):
+                if time.perf_counter() > deadline:
+                    yield point
+                    return
+                if (better := self._improved(point, width)) is None:
+                    break
+                point = better
+            yield point
+            prices = point.prices
+            if self.problem.max_sharpe:
+                self._aim_at_best_ratio(point)
+
+    def bound(self, prices: np.ndarray) -> float:
+        """Return the dual without smoothing, less what rounding and the limits' tolerance could account for."""
+        worth = self._names(prices, 0.0)[1]
+        terms = np.append(np.where(self.required, worth, np.minimum(worth, 0)), self._rest(prices))
+        allowance = 40 * TOLERANCE * np.abs(prices[self.factors :]).sum() + 1e-11 * np.abs(terms).sum()
+        return float(terms.sum() - allowance)
+
+    def _risk_weight(self, prices: np.ndarray) -> float:
+        return self.aversion + (0.0 if self.risk is None else prices[self.risk] / self.risk_unit)
+
+    def _rest(self, prices: np.ndarray) -> float:
+        exposures = prices[: self.factors]
+        tangent = exposures @ exposures / (4 * self._risk_weight(prices)) if self.factors else 0.0
+        return self.constant - prices @ self.sides - tangent
+
+    def _names(self, prices: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each name's best weight, its worth there, and its curvature."""
+        slope = self.linear + (prices * ~self.on_names) @ self.lines
+        cost = self.costs + (0.0 if self.toll is None else prices[self.toll])
+        square = self._risk_weight(prices) * self.specific + width * self.problem.most / self.cap
+        reach, holdings = 0.5 / np.maximum(square, 1e-200), self.holdings
+        weights = np.clip(np.clip(holdings, (-slope - cost) * reach, (cost - slope) * reach), self.floor, self.cap)
+        worth = weights * (square * weights + slope) + cost * (np.abs(weights - holdings) - holdings)
+        return weights, worth + prices[self.on_names] @ self.lines[self.on_names], 2 * square
+
+    def _at(self, prices: np.ndarray, width: float) -> _Point:
+        """A barrier keeps prices of inequalities positive, and a penalty keeps all finite if nothing is feasible."""
+        weights, worth, curvature = self._names(prices, width)
+        odds = np.exp(-np.minimum(np.abs(worth) / width, 50))
+        held = np.where(self.required, 1.0, np.where(worth < 0, 1.0, odds) / (1 + odds))
+        names = np.where(self.required, worth, np.minimum(worth, 0) - width * np.log1p(odds)).sum()
+        guards = np.log(prices[self.signed]).sum() - (prices[self.factors :] ** 2).sum() / 2
+        return _Point(prices, names + self._rest(prices) + width * guards, weights, worth, held, curvature)
+
+    def _improved(self, point: _Point, width: float) -> _Point | None:
+        """Make a damped Newton step, or return None if there is little left to gain."""
+        prices, (gradient, hessian) = point.prices, self._derivatives(point, width)
+        signed, diagonal = self.signed, width * self.is_limit
+        diagonal[signed] += np.maximum(-gradient[signed], width / prices[signed]) / prices[signed]  # as primal-dual
+        gradient -= width * self.is_limit * prices
+        gradient[signed] += width / prices[signed]
+        with contextlib.suppress(np.linalg.LinAlgError):
+            step = np.linalg.solve(hessian + np.diag(diagonal + 1e-12 * hessian.diagonal()), gradient)
+            gain, length = gradient @ step, 1 / max(1.0, np.max(-step[signed] / prices[signed], initial=0) / 0.95)
+            for _ in range(_HALVINGS if gain > _SETTLED * width else 0):
+                trial = self._at(prices + length * step, width)
+                if trial.value >= point.value + 0.1 * length * gain:
+                    return trial
+                length /= 3
+        return None
+
+    def _derivatives(self, point: _Point, width: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return the gradient and minus the Hessian, without the barrier and the penalty."""
+        some = np.flatnonzero(point.held > _NEGLIGIBLE)
+        weights, held, holdings, lines = point.weights[some], point.held[some], self.holdings[some], self.lines[:, some]
+        inside = (self.floor[some] < weights) & (weights < self.cap[some]) & (weights != holdings)
+        # What a name adds to each line, and how that changes with its weight.
+        levels, slopes = lines * weights, lines[:, inside]
+        levels[self.on_names], slopes[self.on_names] = lines[self.on_names], 0.0
+        if self.toll is not None:
+            levels[self.toll] = np.abs(weights - holdings) - holdings
+            slopes[self.toll] = np.sign(weights - holdings)[inside]
+        if self.risk is not None:
+            specific = self.specific[some] * weights / self.risk_unit
+            levels[self.risk] += specific * weights
+            slopes[self.risk] += 2 * specific[inside]
+        gradient = levels @ held - self.sides
+        levels *= np.sqrt(held * (1 - held) / width)
+        slopes *= np.sqrt(held / point.curvature[some])[inside]
+        hessian = levels @ levels.T + slopes @ slopes.T
+        if self.factors:
+            weight, tangents = self._risk_weight(point.prices), np.eye(self.factors, len(gradient))
+            exposures = point.prices[: self.factors] / (2 * weight)
+            gradient[: self.factors] -= exposures
+            if self.risk is not None:
+                gradient[self.risk] += exposures @ exposures / self.risk_unit
+                tangents[:, self.risk] = -2 * exposures / self.risk_unit
+            hessian += tangents.T @ tangents / (2 * weight)
+        return gradient, hessian
+
+    def _aim_at_best_ratio(self, point: _Point) -> None:
+        """The best Sharpe ratio is also best for the risk aversion of half its return over its variance."""
+        weights, trades = point.held * point.weights, np.abs(point.weights - self.holdings) - self.holdings
+        exposures = self.lines[: self.factors] @ weights
+        variance = exposures @ exposures + self.specific @ (weights * point.weights)
+        gain = -(self.linear @ weights + self.costs @ (point.held * trades) + self.constant)
+        self.aversion = float(np.clip(gain / (2 * variance + 1e-300), self.aversion / 10, self.aversion * 10))
+
+
+def _linear_rows(problem: Problem) -> list[Row]:
+    """Return the budget, the count and the other linear limits."""
+    ones, least, most = np.ones(problem.n), problem.least, problem.most
+    rows = [Row("the budget", ones, 1.0, 1.0), Row("k", ones, least, most, on_names=True), *problem.rows]
+    if problem.max_replacements is not None:  # min(size, held_count) is concave, so its chord lies under it.
+        first, last = min(least, problem.held_count), min(most, problem.held_count)
+        rise = (last - first) / max(most - least, 1)
+        room = problem.max_replacements - first + rise * least
+        rows.append(Row("max_replacements", rise - problem.held, upper=room, on_names=True))
+    return rows
+
+
+def _one_sided(row: Row, items: np.ndarray, most: int) -> list[Row]:
+    """Return a row on these items as one equation, or as upper limits, in units no finer than its tolerance's."""
+    spread, values = np.ptp(row.values), row.values[items]
+    unit = (spread + 1e-5 * np.abs(row.values).max() if spread else abs(row.values[0])) or 1.0
+    shift, unit = (0.0, unit * most) if row.on_names else (values.mean() if spread else 0.0, unit)
+    values, lower, upper = (values - shift) / unit, (row.lower - shift) / unit, (row.upper - shift) / unit
+    if lower == upper:
+        return [Row(row.name, values, lower, upper, row.on_names)]
+    sides = [(values, upper), (-values, -lower)]
+    return [Row(row.name, line, upper=side, on_names=row.on_names) for line, side in sides if side < math.inf]
