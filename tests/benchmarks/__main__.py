@@ -14,6 +14,7 @@ SECTIONS = (
     "exact_k",
     "frontiers",
     "large",
+    "markets",
     "mandates",
     "qubo",
     "reading",

@@ -3,42 +3,43 @@
 import itertools
 import math
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from temperwalk.models.fund.model import FundModel
+from temperwalk.models.fund.core import needs_core
+from temperwalk.models.fund.model import Fund, FundModel
 from temperwalk.models.fund.problem import Problem
-from temperwalk.portfolio.mandates.clashes import infeasibility
+from temperwalk.models.fund.relaxation import is_refuted
+from temperwalk.portfolio.fund_search import searched
+from temperwalk.portfolio.mandates.clashes import clash
 from temperwalk.runtime.ranking import TopK
-from temperwalk.runtime.results import Improvement, NoFeasibleStateError
+from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.oscillation import StrategicOscillation
 
 _MOST_SETS = {True: 3_000, False: 300}  # with equal weights, and with chosen ones
+_SETS_BEFORE_PROOF = 50
 
 
 def best_weights(
     problem: Problem, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
     """Return the weights of the `top` best portfolios, and the fields of `Portfolio` that describe the search."""
-    started, model = time.perf_counter(), FundModel(problem)
-    solver = StrategicOscillation(model, **solver_options)
-    if _is_enumerable(model):
+    started = time.perf_counter()
+    if not _is_enumerable(problem):
+        model, states, search = searched(problem, top, starts, solver_options, **options)
+    else:
+        model = _whole_model(problem)
+        seed = StrategicOscillation(model, **solver_options).seed
         for start in starts or ():
             model.members_of(start)
         states, reason = _enumerated(model, top, options["time_limit"], options["callback"])
-        search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
-        search |= {"stop_reason": reason, "seconds": time.perf_counter() - started}
         if not states:
-            raise infeasibility(problem, certain=True)
-    else:
-        try:
-            result = solver.solve(starts=starts, top=top, **options)
-        except NoFeasibleStateError:
-            raise infeasibility(problem, certain=False) from None
-        states = [solution.state for solution in result.top]
-        search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "compile_seconds")}
-        search |= {"method": "oscillation", "seconds": time.perf_counter() - started - result.compile_seconds}
+            raise clash(problem, _has_no_set)
+        search = {"method": "enumeration", "engine": "python", "seed": seed, "compile_seconds": 0.0}
+        search["stop_reason"] = reason
+    search["seconds"] = time.perf_counter() - started - search["compile_seconds"]
     found = [_checked(problem, model.weights(state)) for state in states]
     if problem.max_sharpe and not (found := [weights for weights in found if problem.objective(weights) < 0]):
         raise ValueError("max_sharpe found no portfolio whose expected return, after costs, is above risk_free_rate")
@@ -74,24 +75,47 @@ def _checked(problem: Problem, weights: np.ndarray) -> np.ndarray:
     return weights
 
 
-def _is_enumerable(model: FundModel) -> bool:
-    required = int(model.problem.required.sum())
-    free, sizes = model.item_count() - required, range(max(model.least, required), model.most + 1)
-    counts = itertools.accumulate(math.comb(free, size - required) for size in sizes)
-    return all(count <= max(_MOST_SETS[model.problem.equal] * min(1, 10 / model.most), 1) for count in counts)
+def _is_enumerable(problem: Problem) -> bool:
+    required, allowed = int(problem.required.sum()), int((~problem.banned).sum())
+    if needs_core(problem):
+        return required == problem.most
+    most = min(problem.most, allowed)
+    sizes = range(max(problem.least, required), most + 1)
+    counts = itertools.accumulate(math.comb(allowed - required, size - required) for size in sizes)
+    return all(count <= max(_MOST_SETS[problem.equal] * min(1, 10 / most), 1) for count in counts)
+
+
+def _whole_model(problem: Problem) -> FundModel:
+    """Return a model of every set of an enumerable problem."""
+    return FundModel(problem, np.flatnonzero(problem.required) if needs_core(problem) else None)
+
+
+def _sets(model: FundModel) -> Iterator[Fund]:
+    required = np.flatnonzero(model.problem.required).tolist()
+    free = sorted(set(model.programme.candidates.tolist()) - set(required))
+    for size in range(max(model.least - len(required), 0), model.most - len(required) + 1):
+        for members in itertools.combinations(free, size):
+            yield model.selection(np.array([*required, *members]))
+
+
+def _has_no_set(problem: Problem, deadline: float) -> bool:
+    """Whether every set was checked by the deadline, and none is feasible."""
+    if not _is_enumerable(problem):
+        return False
+    model = _whole_model(problem)
+    return not any(model.is_feasible(state) or time.perf_counter() > deadline for state in _sets(model))
 
 
 def _enumerated(model: FundModel, top: int, time_limit: float | None, callback: Any) -> tuple[list[Any], str]:
     """Score every set. The time limit and Ctrl-C end that once a feasible one has been found."""
-    required, best, started = np.flatnonzero(model.problem.required).tolist(), TopK(top), time.perf_counter()
-    free = sorted(set(model.programme.candidates.tolist()) - set(required))
-    sizes, reason = range(max(model.least - len(required), 0), model.most - len(required) + 1), "optimal"
+    best, started, reason = TopK(top), time.perf_counter(), "optimal"
     try:
-        for count, members in enumerate(each for size in sizes for each in itertools.combinations(free, size)):
+        for count, state in enumerate(_sets(model)):
+            if count == _SETS_BEFORE_PROOF and not best.entries and is_refuted(model.problem):
+                break
             if best.entries and time.perf_counter() - started > (time_limit or math.inf):
                 reason = "time_limit"
                 break
-            state = model.selection(np.array([*required, *members]))
             cost, leader = model.cost(state), best.entries[0].cost if best.entries else math.inf
             best.offer(cost, state)
             if callback is not None and cost < leader:

@@ -70,10 +70,13 @@ class FundModel(ElasticModel):
         From `temperwalk.fund_problem`.
     candidates : array_like of int, optional
         The only assets to choose among. By default they are all that aren't excluded.
+    first_set : array_like of int, optional
+        The assets that a search begins with if it has no start. They may break limits, but not `k` or `include`.
     """
 
     problem: Problem = attrs.field(repr=False, on_setattr=fixed)
     candidates: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
+    first_set: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
     programme: Programme = attrs.field(init=False, repr=False)
     least: int = attrs.field(init=False)
     most: int = attrs.field(init=False)
@@ -163,10 +166,7 @@ class FundModel(ElasticModel):
 
     def members_of(self, start: Any) -> np.ndarray:
         """Return the indices of the assets in a start."""
-        start = getattr(start, "x", start) if hasattr(start, "members") else start
-        is_mask = isinstance(start, np.ndarray) and start.shape == (self.n,) and start.dtype in (bool, np.int8)
-        members = np.flatnonzero(start if is_mask else start_mask(start, self.n, self.problem.labels, -1))
-        names = self.problem.labels or range(self.n)
+        members, names = assets_in(self.problem, start), self.problem.labels or range(self.n)
         if not self.least <= len(members) <= self.most:
             sizes = f"{self.least}" if self.least == self.most else f"from {self.least} to {self.most}"
             raise ValueError(f"the start has {len(members)} members, but k is {sizes}")
@@ -247,7 +247,7 @@ class FundModel(ElasticModel):
     # Crossing infeasible sets
 
     def elastic_state(self, rng: np.random.Generator, start: Any = None) -> Fund:
-        if start is not None:
+        if (start := self.first_set if start is None else start) is not None:
             return self.selection(self.members_of(start), elastic=True)
         problem = self.problem
         size = problem.held_count or int(1 / problem.floor.mean())
@@ -320,6 +320,13 @@ class FundModel(ElasticModel):
             return 0.0
         term = checked_difference(self, state, transition)
         return term / self.programme.scale if term < math.inf else 0.0
+
+
+def assets_in(problem: Problem, start: Any) -> np.ndarray:
+    """Return the indices of the assets in a start, whatever limits it breaks."""
+    start = getattr(start, "x", start) if hasattr(start, "members") else start
+    is_mask = isinstance(start, np.ndarray) and start.shape == (problem.n,) and start.dtype in (bool, np.int8)
+    return np.flatnonzero(start if is_mask else start_mask(start, problem.n, problem.labels, -1))
 
 
 def _are_none(breaches: np.ndarray) -> bool:

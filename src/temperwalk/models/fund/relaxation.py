@@ -1,4 +1,4 @@
-"""The Lagrangian relaxation of a fund's `Problem`: a lower bound, a worth for each name, or proof that none is feasible.
+"""The Lagrangian relaxation of a fund's `Problem`: a lower bound, a worth for each name, or proof of infeasibility.
 
 Once the factor exposures, the limits and the count have prices, each name is held or not on its own account, at its
 own best weight. Any prices give a valid bound, so the proofs here don't depend on how well they were chosen. Good ones
@@ -20,7 +20,7 @@ from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.rows import TOLERANCE, Row
 
 _COOLING, _NEWTON_STEPS, _HALVINGS, _SETTLED, _NEGLIGIBLE = 4.0, 25, 40, 0.05, 1e-9
-_PROOF_LEVELS, _MOST_FACTORS, _MOST_DECOMPOSED = 12, 250, 2_000
+_PROOF_LEVELS, _MOST_FACTORS, _MOST_DECOMPOSED = 12, 250, 1_500
 
 
 @attrs.frozen(eq=False)
@@ -55,7 +55,18 @@ def relax(problem: Problem, levels: int = 7, deadline: float = math.inf) -> Rela
 def is_refuted(problem: Problem, deadline: float = math.inf) -> bool:
     """Whether there is a Farkas certificate that no portfolio keeps the limits. If not, there may still be none."""
     dual = _Dual(with_objective(problem))
-    return any(dual.bound(point.prices) > 0 for point in dual.ascend(_PROOF_LEVELS, deadline))
+    if any(dual.bound(point.prices) > 0 for point in dual.ascend(_PROOF_LEVELS, deadline)):
+        return True
+    if not problem.equal or problem.least == problem.most or time.perf_counter() > deadline:
+        return False
+    middle = (problem.least + problem.most) // 2  # Each half of a range holds the weights closer to equal.
+    halves = (middle + 1, problem.most), (problem.least, middle)
+    return all(is_refuted(_in_equal_weights(problem, *half), deadline) for half in halves)
+
+
+def _in_equal_weights(problem: Problem, least: int, most: int) -> Problem:
+    floor, cap = np.full(problem.n, 1 / most), np.full(problem.n, 1 / least)
+    return attrs.evolve(problem, least=least, most=most, floor=floor, cap=cap)
 
 
 def with_objective(problem: Problem, **terms: object) -> Problem:
@@ -113,6 +124,7 @@ class _Dual:
         self.scale = float(linear.std() + problem.costs[items].mean()) + aversion * variance / problem.most or 1.0
         self.aversion = 1 / variance if problem.max_sharpe else aversion / self.scale
         self.linear, self.costs = (linear - 2 * aversion * pull[items]) / self.scale, problem.costs[items] / self.scale
+        self.has_objective = weighs_risk or linear.any() or self.costs.any()
         self.constant = (aversion * float(benchmark @ pull) + problem.liquidation_cost) / self.scale
 
         self.factors, self.risk_unit = loadings.shape[1], problem.max_risk**2 if problem.max_risk else variance
@@ -138,6 +150,8 @@ class _Dual:
         prices[self.factors] = -np.mean(self.linear + (prices * ~self.on_names) @ self.lines)  # the budget's
         for width in (_COOLING**-level / most for level in range(levels)):
             point = self._at(prices, width)
+            if not self.has_objective:  # Where the limits have room, the prices shrink with the width.
+                point = max(point, self._at(prices / _COOLING, width), key=lambda each: each.value)
             for _ in range(_NEWTON_STEPS):
                 if time.perf_counter() > deadline:
                     yield point

@@ -1,0 +1,74 @@
+"""The few hundred names of a large factor model that are worth searching."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from temperwalk.models.fund.covariance import FactorRisk
+from temperwalk.models.fund.model import MAX_CELLS, MAX_NAMES, FundModel, assets_in
+from temperwalk.models.fund.problem import Problem
+from temperwalk.models.fund.relaxation import relax
+
+_MOST_WITHOUT_CORE, _OUTSIDERS, _GROWTH, _WIDEST = 600, 200, 3, 3_000
+
+
+def needs_core(problem: Problem) -> bool:
+    return isinstance(problem.risk, FactorRisk) and problem.n - problem.banned.sum() > _MOST_WITHOUT_CORE
+
+
+class Core:
+    """Makes models of ever more names. Each has the required names, the starts and, up to 3,000, the holdings."""
+
+    def __init__(self, problem: Problem, starts: Iterable[Any], deadline: float = math.inf) -> None:
+        if problem.most > MAX_NAMES:
+            raise ValueError(f"k is up to {problem.most:,}, over the size limit of {MAX_NAMES:,}")
+        relaxation = relax(problem, deadline=deadline)
+        self.problem, self.order, self.bound = problem, relaxation.order, relaxation.bound
+        self.first_set = self.order[: relaxation.size]
+        self.widest = min(_WIDEST, len(self.order), MAX_CELLS // problem.most)
+        self.chosen = np.zeros(problem.n, bool)
+        for start in starts:
+            self.chosen[assets_in(problem, start)] = True
+        self.chosen[self.first_set] = True
+        size = len(self.first_set) + _OUTSIDERS
+        self._add(self.order, size)
+        self._add(self.order[problem.held[self.order]], self.widest)
+        self._add(self._remedies(self.first_set), size)
+
+    def model(self) -> FundModel:
+        first_set = np.zeros(self.problem.n, bool)
+        first_set[self.first_set] = True
+        return FundModel(self.problem, np.flatnonzero(self.chosen), first_set)
+
+    @property
+    def can_widen(self) -> bool:
+        return bool(self.chosen.sum() < self.widest)
+
+    def widen(self, members: np.ndarray) -> None:
+        """Add names after a search that found nothing feasible, and ended at `members`.
+
+        Some are drawn at random, since worth has proved a poor guide.
+        """
+        size = int(self.chosen.sum())
+        self._add(self._remedies(self.order[np.isin(self.order, members)]), size // 2)
+        self._add(self.order, size // 2)
+        self._add(np.random.default_rng(0).permutation(self.order), _GROWTH * size - int(self.chosen.sum()))
+
+    def _add(self, names: np.ndarray, most: int) -> None:
+        room = max(self.widest - int(self.chosen.sum()), 0)
+        self.chosen[names[~self.chosen[names]][: min(most, room)]] = True
+
+    def _remedies(self, members: np.ndarray) -> np.ndarray:
+        """Return the names that do most for each of the user's constraints that `members` break, taking turns.
+
+        The relaxation knows nothing of those, so each outsider is tried in place of the last member.
+        """
+        outsiders = self.order[~np.isin(self.order, members)]
+        ranks = []
+        for each in self.problem.constraints:
+            if each.violation(np.sort(members)) > 0:
+                left = [each.violation(np.sort(np.append(members[:-1], name))) for name in outsiders]
+                ranks.append(np.argsort(left, kind="stable").argsort())
+        return outsiders[np.argsort(np.min(ranks, 0), kind="stable")] if ranks else outsiders[:0]
