@@ -68,4 +68,7 @@ def test_links_lead_to_files(page):
 
 def test_the_bundled_prices_come_from_their_script():
     script = runpy.run_path(str(ROOT / "examples" / "make_synthetic_prices.py"))
-    assert script["synthetic_prices"]() == (ROOT / "examples" / "synthetic_prices.csv").read_text(encoding="utf-8")
+    files = script["synthetic_files"]()
+    assert files == {
+        path.name: path.read_text(encoding="utf-8") for path in (ROOT / "examples").glob("synthetic_*.csv")
+    }

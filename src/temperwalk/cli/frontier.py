@@ -1,32 +1,42 @@
-"""``temperwalk frontier``: the best portfolio of exactly K assets at each of many risk aversions."""
+"""``temperwalk frontier``: the best portfolio of K assets at each of many risk aversions."""
 
 import argparse
 import json
+import math
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from temperwalk import plots
-from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
+from temperwalk.cli.fund_options import Request, add_fund_arguments, load_request
+from temperwalk.cli.fund_report import holdout_fields
+from temperwalk.cli.outcome import at_stand_in_floor, holdout, stand_in_advice
 from temperwalk.cli.overwriting import refuse_overwriting
 from temperwalk.cli.problem import Problem, add_problem_arguments, add_search_arguments, load_problem
 from temperwalk.cli.reading import real_numbers, warn_idle_flags
+from temperwalk.cli.solve_report import bound_fields, bounds_text
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
+from temperwalk.inputs.history.dates import date_text
 from temperwalk.plots.canvas import check_plot_path
 from temperwalk.portfolio.frontiers.frontier import DEFAULT_POINTS, Frontier, frontier
+from temperwalk.portfolio.holdout import Holdout
 from temperwalk.study.scoring import plain
-from temperwalk.tables import aligned, check_table_path
+from temperwalk.tables import aligned, check_table_path, table_bytes
 
 _NAMES_SHOWN = 5
+_FIELDS = (
+    *("risk_aversion", "expected_return", "volatility", "variance", "objective", "min_variance", "stop_reason"),
+    *("selected", "tracking_error", "turnover", "trading_cost"),
+)
 
 
 def add_parser(commands: Any) -> None:
-    summary = "Trace portfolios of exactly K assets from maximum return to minimum variance."
+    summary = "Trace portfolios of K assets from maximum return to minimum variance."
     parser = commands.add_parser("frontier", help=summary, description=summary, allow_abbrev=False)
-    add_problem_arguments(parser, risk=False)
-    add_mandate_arguments(parser)
+    add_problem_arguments(parser, risk=False, ranged=True)
+    add_fund_arguments(parser)
     sweep = parser.add_argument_group("sweep")
     where = sweep.add_mutually_exclusive_group()
     where.add_argument("--points", type=int, metavar="N", help=f"how many to spread out (default: {DEFAULT_POINTS})")
@@ -45,8 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
     paths = _checked_paths(arguments)
     problem = load_problem(arguments)
     options = {name: getattr(arguments, name) for name in ("points", "risk_aversions", "seed", "time_limit", "engine")}
-    options |= load_mandate(arguments, problem)
-    if arguments.max_replacements is None:
+    request = load_request(arguments, problem)
+    options |= request.options
+    if arguments.max_replacements is None and request.holdings.weights is None:
         warn_idle_flags(arguments, ["holdings"], "--max-replacements isn't given")
     with ExitStack() as picture:  # The files are opened first, so that a path that can't be written costs no search.
         canvas = picture.enter_context(atomic_writer(paths["plot"], "wb")) if "plot" in paths else None
@@ -54,13 +65,15 @@ def run(arguments: argparse.Namespace) -> int:
             output = atomic_writer(paths["output"], "wb", keep_draft=True) if "output" in paths else None
             stream = table.enter_context(output) if output else None
             result = frontier(problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **options)
+            later = [holdout(problem, request, point) for point in result.points]
             if stream is not None:
-                stream.write(result.as_file(paths["output"]))
+                stream.write(_as_file(paths["output"], result, later))
         if canvas is not None:
             figure = plots.frontier(result, percent=bool(problem.periods_per_year)).figure
             figure.savefig(canvas, format=Path(paths["plot"]).suffix[1:], dpi=150)
             require("matplotlib.pyplot", "plot").close(figure)
-    print(_as_json(problem, result) if arguments.json else _as_text(problem, result, paths))
+    shown = problem, request, result, later
+    print(_as_json(arguments.k, *shown) if arguments.json else _as_text(arguments.k, *shown, paths))
     return INTERRUPTED if result.interrupted else 0
 
 
@@ -74,36 +87,78 @@ def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:
     return paths
 
 
-def _as_json(problem: Problem, result: Frontier) -> str:
-    names = "risk_aversion", "expected_return", "volatility", "variance", "objective", "min_variance", "stop_reason"
+def _as_file(path: str, result: Frontier, later: list[Holdout | None]) -> bytes:
+    names = ["expected_return", "volatility", *(["tracking_error"] * (result.tracking_errors is not None))]
+    rows = [
+        row | {f"holdout_{name}": getattr(each, name, None) for name in names if any(later)}
+        for row, each in zip(result.rows(), later, strict=True)
+    ]
+    return table_bytes(path, rows, sorted(rows[0], key=lambda column: column.startswith("weight:")))
+
+
+def _as_json(k: Any, problem: Problem, request: Request, result: Frontier, later: list[Holdout | None]) -> str:
+    assets = [i for i, label in enumerate(result.labels) if label != problem.index]
     # JSON has no infinity for the risk aversion of minimum variance, and no NaN.
     points = [
-        {name: plain(getattr(point, name)) for name in (*names, "selected", "weights")} for point in result.points
+        {name: plain(getattr(point, name)) for name in _FIELDS}
+        | {"weights": plain(point.weights[assets]), "holdout": holdout_fields(each)}
+        | {"at_stand_in_floor": at_stand_in_floor(request, point)}
+        for point, each in zip(result.points, later, strict=True)
     ]
-    report = {name: getattr(result, name) for name in ("labels", "interrupted", "seconds", "compile_seconds")}
-    report |= {name: getattr(result[0], name) for name in ("min_weight", "max_weight", "repaired", "seed")}
-    report |= {"k": len(result[0].selected), "periods_per_year": problem.periods_per_year, "data": problem.data}
+    report = {"labels": [result.labels[i] for i in assets]} | bound_fields(result[0], problem)
+    report |= {name: getattr(result, name) for name in ("interrupted", "seconds", "compile_seconds")}
+    report |= {name: getattr(result[0], name) for name in ("repaired", "seed")}
+    report |= {"k": k, "periods_per_year": problem.periods_per_year, "data": problem.data}
     return json.dumps({"points": points} | report)
 
 
-def _as_text(problem: Problem, result: Frontier, paths: dict[str, str]) -> str:
-    first, style = result[0], ".2%" if problem.periods_per_year else ".5g"  # Only a history tells us the unit.
-    rows, names = [("Risk aversion", "Return", "Volatility")], ["Largest holdings"]
-    for point in result.points:
-        volatility = format(point.volatility, style) if point.variance >= 0 else "n/a"
-        rows.append((f"{point.risk_aversion:.4g}", format(point.expected_return, style), volatility))
+def _table(k: Any, problem: Problem, result: Frontier, later: list[Holdout | None]) -> list[str]:
+    def rates(sources: list[Any], name: str) -> list[str]:
+        style = ".2%" if problem.periods_per_year or name == "turnover" else ".5g"  # Only a history tells us the unit.
+        values = [getattr(each, name, math.nan) for each in sources]
+        return ["n/a" if math.isnan(value) else format(value, style) for value in values]
+
+    points = result.points
+    figures = {"Return": "expected_return", "Volatility": "volatility", "Tracking error": "tracking_error"}
+    figures = {title: name for title, name in figures.items() if getattr(points[0], name) is not None}
+    columns = {"Risk aversion": [f"{point.risk_aversion:.4g}" for point in points]}
+    columns |= {title: rates(points, name) for title, name in figures.items()}
+    if any(later):
+        columns |= {f"Holdout {title.lower()}": rates(later, name) for title, name in figures.items()}
+    if points[0].turnover is not None:
+        columns["Turnover"] = rates(points, "turnover")
+    if isinstance(k, tuple):
+        columns["Names"] = [str(len(point.selected)) for point in points]
+    names = ["Largest holdings"]
+    for point in points:
         largest = (-point.weights).argsort(kind="stable")[: min(_NAMES_SHOWN, len(point.selected))]
         names.append(", ".join(f"{result.labels[index]} {point.weights[index]:.0%}" for index in largest))
-    weights = f"weights from {first.min_weight:g} to {first.max_weight:g}" if first.max_weight else "equal weights"
+    rows = aligned([list(columns), *zip(*columns.values(), strict=True)], labels=0)
+    return [f"{row}  {held}" for row, held in zip(rows, names, strict=True)]
+
+
+def _as_text(
+    k: Any, problem: Problem, request: Request, result: Frontier, later: list[Holdout | None], paths: dict[str, str]
+) -> str:
+    first, remarks = result[0], []
+    if span := next(filter(None, later), None):
+        remarks.append(f"Holdout  {span.n_returns} returns from {date_text(span.start)} to {date_text(span.end)}")
+    if stuck := [count for point in result.points if (count := len(at_stand_in_floor(request, point)))]:
+        where = f"at {len(stuck)} of the points, up to {max(stuck)} of the names sit at the stand-in floor"
+        remarks.append(f"Floor    {where}: {stand_in_advice(k)}")
+    size = f"{k[0]} to {k[1]}" if isinstance(k, tuple) else k
+    weights = "equal weights" if first.max_weight is None else f"weights {bounds_text(first)}"
     proof = "each proven optimal" if all(point.optimal for point in result.points) else "the best found, with no proof"
     compiling = wait_for_code(result.compile_seconds, [point.engine for point in result.points])
     lines = [
-        f"{len(first.selected)} of {len(result.labels)} assets in {weights}; {problem.description}",
+        f"{size} of {problem.n_assets} assets in {weights}; {problem.description}",
         *problem.notes,
+        *request.notes,
         *(["Sigma was indefinite, and the figures are those of its repair."] if first.repaired else []),
         "",
-        *(f"{figures}  {held}" for figures, held in zip(aligned(rows, labels=0), names, strict=True)),
+        *_table(k, problem, result, later),
         "",
+        *remarks,
         f"Points   {len(result)}{' before the interruption' if result.interrupted else ''} ({proof})",
         f"Search   seed {first.seed}, {result.seconds:.2f} s{compiling}",
         *(f"{'Table' if flag == 'output' else 'Plot':8} {path}" for flag, path in paths.items()),

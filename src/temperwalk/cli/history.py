@@ -1,16 +1,24 @@
 """``--prices`` and ``--returns``: their flags, and the account of what was used and dropped."""
 
 import argparse
+import re
+import warnings
 from typing import Any
 
+import attrs
+
 from temperwalk.cli.reading import add_reading_arguments, read_list, read_table
+from temperwalk.cli.values import PerCent, parsed_share
 from temperwalk.inputs.history.dates import date_text
 from temperwalk.inputs.items import Universe
 from temperwalk.inputs.messages import listed
 from temperwalk.inputs.options import OptionError
+from temperwalk.portfolio.estimation.calendar import within
+from temperwalk.portfolio.estimation.gaps import LONGEST_BREAK
 from temperwalk.portfolio.estimation.jumps import UNIT_CHANGES
 from temperwalk.portfolio.estimation.moments import SHRINKAGES, Moments, sample_moments
 from temperwalk.portfolio.estimation.notices import moves_in_doubt
+from temperwalk.readers.files import naming
 
 ESTIMATING = (
     "start",
@@ -28,6 +36,27 @@ _MOST_LINES = 10
 _UNIT_NAMES = {"fraction": "fractions", "percent": "per cent", "log": "log returns"}
 
 
+@attrs.frozen(eq=False)
+class History:
+    """What ``--prices`` or ``--returns`` gave.
+
+    Attributes
+    ----------
+    moments : Moments
+    data : dict
+        An account of them that is fit for JSON.
+    later : Moments or None
+        Those of the holdout.
+    prices : pandas.DataFrame or None
+        From ``--start`` to ``--end``, as they were read.
+    """
+
+    moments: Moments
+    data: dict[str, Any]
+    later: Moments | None
+    prices: Any
+
+
 def add_history_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
     add = parser.add_argument_group("estimating from prices or returns").add_argument
@@ -42,23 +71,62 @@ def add_history_arguments(parser: argparse.ArgumentParser) -> None:
     add("--keep-spikes", action="store_true", default=None, help="believe prices that jump and come straight back")
 
 
-def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]]:
-    """Return the moments, and an account of them that is fit for JSON."""
+def load_history(arguments: argparse.Namespace) -> History:
     frame, estimating = read_table(arguments), {name: getattr(arguments, name) for name in ESTIMATING}
-    columns = Universe(list(frame.columns))
+    columns, track = Universe(list(frame.columns), noun="a column"), getattr(arguments, "track", None)
     keep, include = (read_list(arguments, flag, columns.labels) or [] for flag in ("keep", "include"))
-    estimating["keep"] = keep + [columns.labels[i] for i in map(columns.find, include) if i is not None]
-    if arguments.prices:
-        moments = sample_moments(frame, **estimating)
+    index = None if track is None else columns.labels[columns.index("--track", track)]
+    estimating["keep"] = keep + [columns.labels[i] for i in map(columns.find, [*include, index]) if i is not None]
+
+    def estimate(table: Any, **changes: Any) -> Moments:
+        given = {"prices": table} if arguments.prices else {"returns": table, "units": "fraction"}
+        return sample_moments(**given, **(estimating | changes))
+
+    used, later = frame[within(frame.index, arguments.start, arguments.end)], None
+    if (holdout := getattr(arguments, "holdout", None)) is None:
+        moments = estimate(frame)
+    else:  # The later rows are cut off before any screening, so that they can't decide which assets are on offer.
+        cut = _rows_before(holdout, used.index, bool(arguments.prices))
+        moments = estimate(frame[frame.index < used.index[cut]])
+        assets = list(moments.mu.index)
+        realised = {"start": None, "log_returns": False, "shrinkage": None, "min_history": 2, "keep": assets}
+        rows = used[assets].iloc[cut:]
+        if arguments.prices:  # The first later return starts from the last price before it.
+            rows = used[assets].iloc[:cut].ffill(limit=LONGEST_BREAK).iloc[-1:].combine_first(rows)[assets]
+        with warnings.catch_warnings(action="ignore"), naming("the holdout"):
+            later = estimate(rows, periods_per_year=moments.periods_per_year, **realised)
+    if index in moments.dropped_assets:
+        raise ValueError(f"--track {index!r} can't be used: {moments.dropped_assets[index]}")
+    _check_enough_returns(moments, arguments.k, index)
+    return History(moments, _account(arguments, frame, moments), later, used if arguments.prices else None)
+
+
+def _rows_before(holdout: str, dates: Any, are_prices: bool) -> int:
+    """Return how many of the dates are left to fit on. `holdout` is a share of the returns, or the first date."""
+    part = parsed_share(holdout)
+    if not isinstance(part, PerCent) and re.match(r"\d{4}", holdout):
+        try:
+            cut = int((~within(dates, holdout, None)).sum())
+        except ValueError:
+            raise ValueError(f"--holdout must be a date such as 2024-01-31, 2024-01 or 2024, not {holdout!r}") from None
+    elif part is not None and 0 < part < 1:
+        cut = len(dates) - round(part * (len(dates) - are_prices))
     else:
-        moments = sample_moments(returns=frame, units="fraction", **estimating)
-    _check_enough_returns(moments, arguments.k)
+        raise ValueError(f"--holdout takes a share such as 25% or 0.25, or a date such as 2024-01-31; not {holdout!r}")
+    if min(fitted := max(cut - are_prices, 0), len(dates) - cut) < 2:
+        span = f"; the dates run from {date_text(dates[0])} to {date_text(dates[-1])}" if len(dates) else ""
+        counts = f"{fitted} returns to fit on and {len(dates) - cut} to test on"
+        raise ValueError(f"--holdout {holdout} leaves {counts}, and each needs at least 2{span}")
+    return cut
+
+
+def _account(arguments: argparse.Namespace, frame: Any, moments: Moments) -> dict[str, Any]:
     read = frame.attrs
     adjustments = {name: list(changes) for name, changes in read.get("adjustments", {}).items()}
     for name, changes in moments.adjustments.items():
         adjustments.setdefault(name, []).extend(changes)
     rows = {why: read["dropped_rows"].get(why, 0) + n for why, n in moments.dropped_rows.items()}
-    return moments, {
+    return {
         "input": "prices" if arguments.prices else "returns",
         "files": read["files"],
         "columns": read["columns"],
@@ -76,9 +144,11 @@ def load_history(arguments: argparse.Namespace) -> tuple[Moments, dict[str, Any]
     }
 
 
-def _check_enough_returns(moments: Moments, k: int) -> None:
+def _check_enough_returns(moments: Moments, size: int | tuple[int, int], index: Any) -> None:
     """With T returns Σ has rank T − 1 at most, so K ≥ T assets can be combined to show no risk."""
-    counts, why = moments.asset_returns, f"with no more returns than K = {k}, a portfolio's risk can be fitted away"
+    counts = moments.asset_returns
+    k = min(size[1], len(counts) - (index is not None)) if isinstance(size, tuple) else size
+    why = f"with no more returns than K = {k}, a portfolio's risk can be fitted away"
     if k > len(counts) or counts.min() > k:  # The first has an error of its own.
         return
     if (counts > k).sum() >= k:

@@ -6,7 +6,7 @@ from typing import Any
 
 from temperwalk.cli.problem import Problem
 from temperwalk.cli.reading import names_a_file, read_file, read_list, warn_idle_flags
-from temperwalk.inputs.labels import folded, split_matrix, split_vector
+from temperwalk.cli.values import PerCent, pairs
 from temperwalk.readers import read_groups
 
 _LISTS = ("include", "exclude", "holdings", "dropped")
@@ -22,7 +22,7 @@ def add_mandate_arguments(parser: argparse.ArgumentParser) -> None:
     mandate.add_argument("--groups", metavar="FILE", help="rows of an asset's name and its group, such as a sector")
     mandate.add_argument("--max-per-group", help="the most assets from every group, or from named ones", **bounds)
     mandate.add_argument("--min-per-group", help="the fewest, likewise", **bounds)
-    mandate.add_argument("--holdings", help="the assets held now", **names)
+    mandate.add_argument("--holdings", help="the assets held now, or weights such as A=60%%,B=40%%", **names)
     mandate.add_argument("--max-replacements", type=int, metavar="N", help="the most holdings to swap for new assets")
     mandate.add_argument("--dropped", help="holdings that aren't in the data, and count as sold", **names)
     files = parser.add_argument_group("reading a mandate's files (likewise for --include, --exclude and --dropped)")
@@ -36,24 +36,28 @@ def add_mandate_arguments(parser: argparse.ArgumentParser) -> None:
     weights = parser.add_argument_group(
         "weights: with either bound, minimise A w'Sigma w - mu'w over names and weights"
     )
-    weights.add_argument("--min-weight", type=_weight, metavar="W", help="as 0.02 or 2%% (default: 0.01 / K)")
-    weights.add_argument("--max-weight", type=_weight, metavar="W", help="(default: 1)")
+    weights.add_argument(
+        "--min-weight", metavar="W|COLUMN", help="as 0.02 or 2%%, or for each asset (default: 0.01 / K)"
+    )
+    weights.add_argument("--max-weight", metavar="W|COLUMN", help="(default: 1)")
     weights.add_argument("--repair", action="store_true", help="replace an indefinite Sigma with a valid one")
 
 
 def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, Any]:
-    """Return the keywords of `select_portfolio` that the flags give."""
-    labels = split_vector(problem.mu)[1] or split_matrix(problem.sigma, "sigma")[1] or ()
-    known = [str(label) for label in labels]
+    """Return the keywords of `select_portfolio` that bound names, but for the holdings."""
+    known = problem.names
     dropped = [*problem.data.get("dropped_assets", ()), *(read_list(arguments, "dropped", []) or ())]
     for flag in ("groups", *_LISTS):
         words = getattr(arguments, flag)
         if words is None or (flag != "groups" and not any(names_a_file(word, known) for word in words)):
             warn_idle_flags(arguments, [f"{flag}_column", f"{flag}_sheet"], f"there is no --{flag} file")
-    if all(getattr(arguments, flag) is None for flag in ("groups", "include", "exclude", "holdings")):
+    if all(
+        getattr(arguments, flag) is None
+        for flag in ("groups", "include", "exclude", "holdings", "benchmark", "attributes")
+    ):
         warn_idle_flags(arguments, ["dropped"], "no other flag names assets")
-    options = {name: getattr(arguments, name) for name in ("max_replacements", "min_weight", "max_weight", "repair")}
-    options |= {flag: read_list(arguments, flag, [*known, *dropped]) for flag in ("include", "exclude", "holdings")}
+    options = {name: getattr(arguments, name) for name in ("max_replacements", "repair")}
+    options |= {flag: read_list(arguments, flag, [*known, *dropped]) for flag in ("include", "exclude")}
     options |= {"dropped": dropped, "groups": None}
     if arguments.groups is not None:
         options["groups"] = read_file(arguments, "groups", read_groups, arguments.groups, assets=known)
@@ -62,24 +66,13 @@ def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, A
     return options
 
 
-def _weight(text: str) -> float:
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} isn't a weight such as 0.05 or 5%") from None
-
-
 def _bounds(flag: str, words: list[str] | None) -> int | dict[str, int] | None:
     """Read ``2``, or ``Tech=2,Energy=1``. A group's name may hold commas."""
     if words is None:
         return None
-    text = ",".join(words)
-    if re.fullmatch(r"\s*-?\d+\s*", text):
+    if re.fullmatch(r"\s*-?\d+\s*", text := ",".join(words)):
         return int(text)
-    *pairs, rest = re.split(r"=\s*(-?\d+)\s*(?:[,;]+|$)", text)
-    if rest.strip() or not pairs or any(re.match(r"\s*\d+\s*,", name) for name in pairs[::2]):
-        raise ValueError(f"{flag} takes one whole number, or pairs such as Tech=2,Energy=1; not {' '.join(words)!r}")
-    spellings = [folded(name) for name in pairs[::2]]
-    if twice := [name.strip() for name in pairs[::2] if spellings.count(folded(name)) > 1]:
-        raise ValueError(f"{flag} names {twice[0]!r} more than once")
-    return {name.strip(): int(bound) for name, bound in zip(pairs[::2], pairs[1::2], strict=True)}
+    bounds = pairs(flag, words, example := "one whole number, or pairs such as Tech=2,Energy=1")
+    if any(isinstance(bound, PerCent) or bound % 1 for bound in bounds.values()):
+        raise ValueError(f"{flag} takes {example}; not {' '.join(words)!r}")
+    return {name: int(bound) for name, bound in bounds.items()}

@@ -14,7 +14,10 @@ from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.sources import load
 from temperwalk.readers.workbook import Workbook
 
-_INPUTS = ("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude", "holdings", "dropped")
+_INPUTS = (
+    *("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude", "holdings", "dropped"),
+    *("attributes", "benchmark", "loadings", "specific_variance", "specific_volatility", "factor_covariance"),
+)
 
 
 def refuse_overwriting(arguments: argparse.Namespace, outputs: Sequence[str], replaceable: str = "") -> None:

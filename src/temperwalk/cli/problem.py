@@ -1,18 +1,27 @@
 """The flags that state a portfolio problem, for every command that takes one."""
 
 import argparse
+import functools
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from temperwalk.cli.factors import FACTOR_FLAGS, load_factors
 from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
 from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags, whole_numbers
+from temperwalk.cli.values import as_flag, size_or_range
 from temperwalk.inputs.coefficients import labelled_pair
+from temperwalk.inputs.items import Universe
+from temperwalk.inputs.labels import split_matrix, split_vector
+from temperwalk.inputs.messages import listed
 from temperwalk.inputs.scalars import real_number
 from temperwalk.models.subset.exact_k import ExactKPortfolioModel
+from temperwalk.portfolio.estimation.gaps import LONGEST_BREAK
+from temperwalk.portfolio.estimation.moments import Moments
 from temperwalk.portfolio.objective import DEFAULT_LAM
 from temperwalk.readers import parse_matrix, parse_vector, read_json, read_matrix, read_orlib, read_vector
 
@@ -30,7 +39,8 @@ class Problem:
     """Moments as `select_portfolio` takes them.
 
     `periods_per_year` is set if they were annualised here. `notes` tells a person what was used and dropped, and `data`
-    says the same for JSON.
+    says the same for JSON. `index` is the label of ``--track``, `later` has the moments of the holdout, and `prices` is
+    the frame of ``--prices``.
     """
 
     mu: Any
@@ -39,10 +49,39 @@ class Problem:
     periods_per_year: float | None = None
     notes: list[str] = attrs.Factory(list)
     data: dict[str, Any] = attrs.Factory(dict)
+    later: Moments | None = None
+    prices: Any = None
+    index: Any = None
+
+    @functools.cached_property
+    def labels(self) -> Sequence[Any]:
+        """In the order of a portfolio's weights; ``range(n)`` if the assets have no names."""
+        values, labels = split_vector(self.mu)
+        return labels or split_matrix(self.sigma, "sigma")[1] or range(len(values))
+
+    @property
+    def names(self) -> list[str]:
+        return [] if isinstance(self.labels, range) else [str(label) for label in self.labels]
+
+    @property
+    def n_assets(self) -> int:
+        return len(self.labels) - (self.index is not None)
+
+    @property
+    def last_prices(self) -> dict[str, float]:
+        """Leaves out the assets whose prices stopped."""
+        if self.prices is None:
+            return {}
+        return self.prices.iloc[-LONGEST_BREAK - 1 :].ffill().iloc[-1].dropna().to_dict()
 
 
-def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = False, risk: bool = True) -> None:
-    """Add the input flags, ``--k``, and ``--lam`` or ``--risk-aversion``. If `generated`, the input is optional."""
+def add_problem_arguments(
+    parser: argparse.ArgumentParser, generated: bool = False, risk: bool = True, ranged: bool = False
+) -> None:
+    """Add the input flags, ``--k``, and ``--lam`` or ``--risk-aversion``.
+
+    If `generated`, the input is optional. If `ranged`, K may be a range.
+    """
     inputs = parser.add_argument_group("input (give one)")
     source = inputs.add_mutually_exclusive_group()
     if generated:
@@ -60,7 +99,8 @@ def add_problem_arguments(parser: argparse.ArgumentParser, generated: bool = Fal
     add_history_arguments(parser)
     objective = parser.add_argument_group("objective: minimise lam x'Sigma x - mu'x over 0/1 vectors x with K ones")
     held = "how many assets to hold" + (" (default: half of a generated problem's)" if generated else "")
-    objective.add_argument("--k", type=int, required=not generated, help=held)
+    held += ", or a range such as 15-25" if ranged else ""
+    objective.add_argument("--k", type=size_or_range if ranged else int, required=not generated, help=held)
     if not risk:
         return
     weight = objective.add_mutually_exclusive_group()
@@ -77,17 +117,42 @@ def add_search_arguments(search: Any, time_limit: str) -> None:
 
 def load_problem(arguments: argparse.Namespace) -> Problem:
     """Read whichever input the flags name."""
-    if (arguments.mu is None) != (arguments.sigma is None):
-        raise ValueError("--mu and --sigma go together")
+    problem = _read_input(arguments)
+    if (track := getattr(arguments, "track", None)) is None:
+        return problem
+    index = problem.labels[Universe(problem.labels).index("--track", track)]
+    return attrs.evolve(problem, index=index, data=problem.data | {"track": index})
+
+
+def _read_input(arguments: argparse.Namespace) -> Problem:
     source = next((name for name in _FLAGS_OF if getattr(arguments, name) is not None), None)
+    if factored := getattr(arguments, "loadings", None) is not None:
+        if arguments.sigma is not None or source not in (None, "mu"):
+            raise ValueError(f"--loadings and --{'sigma' if arguments.sigma else source} both give the risk; drop one")
+        source = "mu"
+    elif loose := [name for name in FACTOR_FLAGS if getattr(arguments, name, None) is not None]:
+        raise ValueError(f"{as_flag(loose[0])} goes with --loadings")
+    elif (arguments.mu is None) != (arguments.sigma is None):
+        raise ValueError("--mu and --sigma go together")
     if source is None:
         raise ValueError("give an input: --prices, --returns, --orlib, --input, or --mu with --sigma")
+    allowed = (*_FLAGS_OF[source], *(["decimal"] if _has_tables(arguments) else []))
     for name in _FLAGS_OF["returns"]:
-        if getattr(arguments, name) is not None and name not in _FLAGS_OF[source]:
-            raise ValueError(f"--{name.replace('_', '-')} doesn't apply to --{source}")
+        if getattr(arguments, name, None) is not None and name not in allowed:
+            raise ValueError(f"{as_flag(name)} doesn't apply to --{'loadings' if factored else source}")
     if source in ("prices", "returns"):
-        moments, data = load_history(arguments)
-        return Problem(moments.mu, moments.sigma, describe(data), moments.periods_per_year, notes_on(data), data)
+        history = load_history(arguments)
+        moments, data = history.moments, history.data
+        account = describe(data), moments.periods_per_year, notes_on(data), data
+        return Problem(moments.mu, moments.sigma, *account, history.later, history.prices)
+    if getattr(arguments, "holdout", None) is not None:
+        raise ValueError("--holdout needs dates, so it goes with --prices or --returns")
+    if factored:
+        mu, model, factors = load_factors(arguments)
+        notes = [f"Read loadings from {arguments.loadings}: {listed(factors)}"]
+        notes += ["There is no --mu, so every return is shown as 0"] if arguments.mu is None else []
+        data = {"input": "factors", "files": [arguments.loadings], "factors": factors}
+        return Problem(mu, model, f"a {len(factors)}-factor risk model, not annualised", None, notes, data)
     if source == "mu":
         return _given_moments(arguments)
     _check_encoding(arguments)
@@ -102,7 +167,8 @@ def _given_moments(arguments: argparse.Namespace) -> Problem:
     mu = read_vector(mu, column=arguments.column, sheet=sheets[0], **form) if mu in files else parse_vector(mu, "--mu")
     sigma = read_matrix(sigma, sheet=sheets[-1], **form) if sigma in files else parse_matrix(sigma, "--sigma")
     if arguments.mu not in files:
-        warn_idle_flags(arguments, ["column"] if files else _FLAGS_OF["mu"], "the numbers are typed in")
+        idle = ["column"] if files else ["column", "sheet"] if _has_tables(arguments) else _FLAGS_OF["mu"]
+        warn_idle_flags(arguments, idle, "the numbers are typed in")
     if not files:
         _check_encoding(arguments)
         return Problem(mu, sigma, "moments as typed")
@@ -113,9 +179,15 @@ def _given_moments(arguments: argparse.Namespace) -> Problem:
 
 def _check_encoding(arguments: argparse.Namespace) -> None:
     """Where the input takes no encoding, a mandate's files still may."""
-    lists = (getattr(arguments, flag, None) or () for flag in ("include", "exclude", "holdings", "dropped"))
-    if getattr(arguments, "groups", None) is None and not any(names_a_file(word) for words in lists for word in words):
+    if not _has_tables(arguments):
         warn_idle_flags(arguments, ["encoding"], "there is no CSV file to read")
+
+
+def _has_tables(arguments: argparse.Namespace) -> bool:
+    """Whether the mandate has files."""
+    lists = (getattr(arguments, flag, None) or () for flag in ("include", "exclude", "holdings", "dropped"))
+    given = any(getattr(arguments, flag, None) is not None for flag in ("groups", "attributes", "benchmark"))
+    return given or any(names_a_file(word) for words in lists for word in words)
 
 
 def has_input(arguments: argparse.Namespace) -> bool:

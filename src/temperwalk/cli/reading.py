@@ -47,12 +47,13 @@ def read_table(arguments: argparse.Namespace) -> Any:
 
 def read_file(arguments: argparse.Namespace, flag: str, reader: Callable[..., Any], path: str, **options: Any) -> Any:
     """Read the file of a flag, which may have a column and a sheet flag of its own."""
-    own = {keyword: getattr(arguments, f"{flag}_{keyword}", None) for keyword in ("column", "sheet")}
+    flags = {keyword: f"{flag}_{keyword}" for keyword in ("column", "sheet")}
+    own = {keyword: getattr(arguments, name) for keyword, name in flags.items() if hasattr(arguments, name)}
     try:
         return reader(path, encoding=arguments.encoding, **own, **options)
     except OptionError as error:
         cause, keyword, *values = error.args
-        raise OptionError(cause, f"{flag}_{keyword}" if keyword in own else keyword, *values) from None
+        raise OptionError(cause, f"{flag}_{keyword}" if keyword in (*flags, "units") else keyword, *values) from None
 
 
 def names_a_file(word: str, assets: Sequence[str] = ()) -> bool:

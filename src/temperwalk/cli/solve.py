@@ -1,56 +1,103 @@
-"""``temperwalk solve``: choose exactly K assets."""
+"""``temperwalk solve``: choose K assets."""
 
 import argparse
-from contextlib import nullcontext
+import math
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
-from temperwalk.cli.mandate_options import add_mandate_arguments, load_mandate
+import attrs
+
+from temperwalk.cli.fund_options import Request, add_fund_arguments, load_request
+from temperwalk.cli.fund_report import ORDER_COLUMNS
+from temperwalk.cli.outcome import Outcome, load_capital
 from temperwalk.cli.overwriting import keep_copy, needs_copy, refuse_overwriting
-from temperwalk.cli.problem import add_problem_arguments, add_search_arguments, load_problem
+from temperwalk.cli.problem import Problem, add_problem_arguments, add_search_arguments, load_problem
 from temperwalk.cli.solve_report import Report, file_columns
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress
+from temperwalk.cli.values import share
+from temperwalk.extras import require
 from temperwalk.files import atomic_writer
 from temperwalk.portfolio import select_portfolio
-from temperwalk.tables import check_table_path
+from temperwalk.readers.numbers import loose_number
+from temperwalk.tables import check_table_path, table_bytes
+
+_GOALS = ("lam", "risk_aversion", "max_volatility", "max_tracking_error", "max_sharpe")
 
 
 def add_parser(commands: Any) -> None:
-    summary = "Choose exactly K assets under a mandate, in equal weights or in weights within bounds."
+    summary = "Choose K assets under a mandate, in equal weights or in weights within bounds."
     parser = commands.add_parser("solve", help=summary, description=summary, allow_abbrev=False)
-    add_problem_arguments(parser)
-    add_mandate_arguments(parser)
+    add_problem_arguments(parser, ranged=True)
+    add_fund_arguments(parser)
     search = parser.add_argument_group("search")
     search.add_argument("--min-variance", action="store_true", help="leave returns out, and minimise risk alone")
+    search.add_argument("--max-sharpe", action="store_true", default=None, help="maximise the Sharpe ratio")
+    search.add_argument("--risk-free-rate", type=share, metavar="R", help="for --max-sharpe (default: 0)")
     search.add_argument("--top", type=int, default=1, metavar="N", help="list the N best portfolios (default: 1)")
     add_search_arguments(search, "stop by then, with the best so far")
-    parser.add_argument("--json", action="store_true", help="print one JSON object in place of the table")
-    parser.add_argument(
-        "--out", metavar="FILE.csv", help="write the portfolio too, with a row for each asset; also .xlsx"
-    )
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object in place of the table")
+    add("--out", metavar="FILE.csv", help="write the portfolio too, with a row for each asset; also .xlsx")
+    add("--capital", type=_amount, metavar="AMOUNT", help="the fund's value with cash, for orders in whole shares")
+    add("--trades", metavar="FILE.csv", help="write those orders; also .xlsx")
+    add("--report", metavar="FILE.html", help="write one page with the weights, limits, trades and plots")
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if (out := arguments.out) is not None:
-        check_table_path("--out", out)
+    paths = _checked_paths(arguments)
     problem = load_problem(arguments)
-    mandate = load_mandate(arguments, problem)
-    search = {name: getattr(arguments, name) for name in ("min_variance", "top", "seed", "time_limit", "engine")}
-    risk = {"lam": arguments.lam, "risk_aversion": arguments.risk_aversion}
-    refuse_overwriting(arguments, ["out"], replaceable="holdings")  # as when rebalancing in place
-    groups = mandate["groups"]
-    if mandate["max_per_group"] is None and mandate["min_per_group"] is None:
-        mandate["groups"] = None  # They only label the rows of the table.
-    copy = needs_copy(arguments, file_columns(bool(groups)))
-    # The file is opened first, so that a path that can't be written costs no search.
-    with nullcontext() if out is None else atomic_writer(out, "wb", keep_draft=True) as stream:
+    request = _request(arguments, problem)
+    capital = load_capital(arguments, request)
+    search = {name: getattr(arguments, name) for name in ("top", "seed", "time_limit", "engine")}
+    copy = needs_copy(arguments, file_columns(bool(request.groups)))
+    with ExitStack() as files:  # They are opened first, so that a path that can't be written costs no search.
+        streams = {flag: files.enter_context(atomic_writer(paths[flag], "wb", keep_draft=True)) for flag in paths}
         portfolio = select_portfolio(
-            problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **risk, **mandate, **search
+            problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **request.options, **search
         )
-        report = Report(problem, portfolio, groups)
-        if stream is not None:
-            stream.write(report.as_file(out))
+        outcome = Outcome.of(arguments, problem, request, portfolio, capital)
+        report = Report(arguments.k, problem, request, portfolio, outcome)
+        if "trades" in paths and outcome.orders is not None:
+            streams["trades"].write(table_bytes(paths["trades"], outcome.orders.rows, ORDER_COLUMNS))
+        if "report" in paths:
+            streams["report"].write(report.as_page())
+        if "out" in paths:
+            streams["out"].write(report.as_file(paths["out"]))
             if copy:
-                keep_copy(out)
+                keep_copy(paths["out"])
     print(report.as_json() if arguments.json else report.as_text())
     return INTERRUPTED if portfolio.stop_reason == "interrupted" else 0
+
+
+def _request(arguments: argparse.Namespace, problem: Problem) -> Request:
+    request = load_request(arguments, problem)
+    only_tracks = problem.index is not None and all(getattr(arguments, name) is None for name in _GOALS)
+    options = request.options | {"lam": arguments.lam, "risk_aversion": arguments.risk_aversion}
+    options |= {"min_variance": arguments.min_variance or only_tracks, "max_sharpe": bool(arguments.max_sharpe)}
+    if options["max_per_group"] is None and options["min_per_group"] is None:
+        options["groups"] = None  # They only label the rows of the table.
+    return attrs.evolve(request, options=options)
+
+
+def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:
+    paths = {flag: path for flag in ("out", "trades", "report") if (path := getattr(arguments, flag)) is not None}
+    for flag in paths.keys() - {"report"}:
+        check_table_path(f"--{flag}", paths[flag])
+    if "report" in paths:
+        if Path(paths["report"]).suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"--report writes a web page, so end its name in .html, not {paths['report']!r}")
+        require("matplotlib", "plot")
+    if arguments.k == 0 and (paths.keys() - {"out"} or arguments.capital):
+        raise ValueError("orders and reports need a --k of at least 1")
+    refuse_overwriting(arguments, [flag for flag in paths if flag != "out"])
+    refuse_overwriting(arguments, list(paths), replaceable="holdings")  # as when rebalancing in place
+    return paths
+
+
+def _amount(text: str) -> float:
+    """Read 1000000, 1e6 or 1,000,000."""
+    if not 0 < (amount := loose_number(text.replace("_", ""), ".")) < math.inf or set(text) & set("%:/"):
+        raise argparse.ArgumentTypeError(f"{text!r} isn't a positive amount such as 1000000")
+    return amount

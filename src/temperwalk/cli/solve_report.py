@@ -2,56 +2,106 @@
 
 import json
 import math
+import tempfile
+from pathlib import Path
 from typing import Any
 
 import attrs
 import numpy as np
 
+from temperwalk.cli import fund_report
+from temperwalk.cli.fund_options import Request
+from temperwalk.cli.outcome import Outcome, at_stand_in_floor, stand_in_advice, trades
 from temperwalk.cli.problem import Problem
 from temperwalk.cli.terminal import printable, wait_for_code
 from temperwalk.inputs.coefficients import labelled_pair
 from temperwalk.inputs.groups import group_members
 from temperwalk.inputs.items import Universe
+from temperwalk.models.fund.covariance import FactorCovariance, checked_moments
+from temperwalk.plots import write_report
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.study.scoring import plain
 from temperwalk.tables import Row, aligned, table_bytes
 
-_FIGURES = ("selected", "objective", "expected_return", "variance", "volatility", "bought", "sold", "replacements")
+_FIGURES = (
+    *("selected", "objective", "expected_return", "variance", "volatility", "bought", "sold", "replacements"),
+    *("tracking_error", "turnover", "trading_cost"),
+)
 _SETTINGS = ("lam", "risk_aversion", "min_weight", "max_weight", "min_variance", "repaired")
 _SEARCH = ("optimal", "stop_reason", "method", "engine", "seed", "seconds", "compile_seconds")
 
 
 @attrs.frozen(eq=False)
 class Report:
+    k: int | tuple[int, int]
     problem: Problem
+    request: Request
     portfolio: Portfolio
-    groups: dict[str, str] | None
+    outcome: Outcome
+
+    @property
+    def groups(self) -> dict[str, str] | None:
+        return self.request.groups
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.problem.notes, *self.request.notes]
 
     def as_json(self) -> str:
-        problem, portfolio = self.problem, self.portfolio
-        report = _figures(portfolio) | {name: getattr(portfolio, name) for name in (*_SETTINGS, *_SEARCH)}
-        report |= {"k": len(portfolio.selected), "n_assets": len(portfolio.weights)}
-        report |= {"runners_up": [_figures(each) for each in portfolio.runners_up]}
-        report |= {"periods_per_year": problem.periods_per_year, "notes": problem.notes, "data": problem.data}
+        problem, portfolio, outcome = self.problem, self.portfolio, self.outcome
+        report = self._figures(portfolio) | {name: getattr(portfolio, name) for name in (*_SETTINGS, *_SEARCH)}
+        report |= bound_fields(portfolio, problem) | {"k": len(portfolio.selected), "n_assets": problem.n_assets}
+        report |= {"runners_up": [self._figures(each) for each in portfolio.runners_up]}
+        report |= {"limits": fund_report.limit_fields(outcome.limits)}
+        report |= {"at_stand_in_floor": at_stand_in_floor(self.request, portfolio)}
+        report |= {"orders": fund_report.order_fields(outcome.orders)}
+        report |= {"holdout": fund_report.holdout_fields(outcome.holdout)}
+        report |= {"periods_per_year": problem.periods_per_year, "notes": self.notes, "data": problem.data}
         return json.dumps(report)
 
     def as_file(self, path: str) -> bytes:
         return table_bytes(path, self._holdings(), file_columns(bool(self.groups)))
 
+    def as_page(self) -> bytes:
+        outcome = self.outcome
+        assert outcome.posed is not None
+        parts = {"orders": outcome.orders, "holdout": outcome.holdout, "history": self.problem.prices}
+        with tempfile.TemporaryDirectory() as folder:
+            write_report(page := Path(folder, "report.html"), self.portfolio, outcome.posed, **parts)
+            return page.read_bytes()
+
     def as_text(self) -> str:
-        problem, portfolio = self.problem, self.portfolio
-        heading = f"{len(portfolio.selected)} of {len(portfolio.weights)} assets; {problem.description}"
-        lines = [heading, *problem.notes, "", *self._table(), "", *self._summary(), *self._runners_up()]
-        return "\n".join(map(printable, lines))
+        problem, outcome = self.problem, self.outcome
+        lines = [f"{len(self.portfolio.selected)} of {problem.n_assets} assets; {problem.description}", *self.notes]
+        lines += ["", *self._table()]
+        if outcome.posed is not None:
+            lines += fund_report.limit_lines(outcome.limits, outcome.posed, self._rate)
+        lines += fund_report.trade_lines(outcome.trades or [])
+        if outcome.posed is not None and outcome.orders is not None:
+            lines += fund_report.order_lines(outcome.orders, outcome.posed, self._rate)
+        return "\n".join(map(printable, [*lines, "", *self._summary(), *self._runners_up()]))
+
+    def _figures(self, choice: Choice) -> dict[str, Any]:
+        figures = {name: getattr(choice, name) for name in _FIGURES}
+        weights, changes = choice.weights[choice.weights != 0].tolist(), trades(self.problem, self.request, choice)
+        figures["weights"] = dict(zip(map(str, choice.selected), weights, strict=True))
+        figures["trades"] = None if changes is None else {str(row["asset"]): row["trade"] for row in changes}
+        return plain(figures)  # JSON has no NaN, which is the volatility of a negative variance.
 
     def _holdings(self) -> list[Row]:
-        mu, sigma, labels = labelled_pair(self.problem.mu, self.problem.sigma, "mu", "sigma")
-        groups, _ = group_members(self.groups or {}, Universe(labels or range(len(mu))))
-        weights = self.portfolio.weights
+        problem, weights = self.problem, self.portfolio.weights
+        members = np.flatnonzero(weights)
+        if isinstance(problem.sigma, FactorCovariance):
+            mu, risk, _ = checked_moments(problem.mu, problem.sigma)
+            variances = risk.block(members).diagonal()
+        else:
+            mu, sigma, _ = labelled_pair(problem.mu, problem.sigma, "mu", "sigma")
+            variances = sigma[members, members]
+        groups, _ = group_members(self.groups or {}, Universe(problem.labels))
         return [
             {"asset": name, "group": groups.get(i), "weight": weights[i], "expected_return": mu[i]}
-            | {"volatility": math.sqrt(sigma[i, i]) if sigma[i, i] >= 0 else math.nan}
-            for name, i in zip(self.portfolio.selected, np.flatnonzero(weights).tolist(), strict=True)
+            | {"volatility": math.sqrt(variance) if variance >= 0 else math.nan}
+            for name, i, variance in zip(self.portfolio.selected, members.tolist(), variances, strict=True)
         ]
 
     def _rate(self, value: float) -> str:
@@ -69,19 +119,55 @@ class Report:
         header, *assets, total = aligned(rows, labels)
         return [header, "-" * len(header), *assets, "-" * len(header), total]
 
-    def _summary(self) -> list[str]:
-        portfolio, weighted = self.portfolio, self.portfolio.min_weight is not None
+    def _aim(self) -> str:
+        portfolio, options = self.portfolio, self.request.options
+        if options["max_sharpe"]:
+            return f"the highest Sharpe ratio, {-portfolio.objective:.4g}"
+        if portfolio.min_variance:
+            risk = "variance" if portfolio.tracking_error is None else "variance against the benchmark"
+            return f"minimum {risk}{' plus costs' if options['costs'] is not None else ''}"
+        if not portfolio.risk_aversion and options.keys() & {"max_volatility", "max_tracking_error"}:
+            return "the highest return within the limit on risk"
         risk = f"risk aversion {portfolio.risk_aversion:g}"
-        risk = risk if weighted else f"lam {portfolio.lam:g}, {risk}"
+        in_weights = portfolio.min_weight is not None or isinstance(self.k, tuple)
+        return risk if in_weights else f"lam {portfolio.lam:g}, {risk}"
+
+    def _trading(self) -> list[str]:
+        portfolio, lines = self.portfolio, []
+        if portfolio.bought is None or portfolio.sold is None:
+            return [f"Costs      {portfolio.trading_cost:.3%} of the fund"] if portfolio.trading_cost else []
+        resized = [row for row in self.outcome.trades or () if row["after"] and row["asset"] not in portfolio.bought]
+        kept, change = len(portfolio.selected) - len(portfolio.bought), _change(portfolio.sold, portfolio.bought)
+        if not portfolio.sold and not portfolio.bought:
+            change = "no name enters or leaves"
+        lines.append(f"Replaced   {portfolio.replacements}: {change}")
+        if portfolio.turnover is not None:
+            costs = f", at a cost of {portfolio.trading_cost:.3%}" if portfolio.trading_cost else ""
+            among = f"; {len(resized)} of the {kept} names that stay change in weight" if kept else ""
+            lines.append(f"Turnover   {portfolio.turnover:.2%} of the fund{costs}{among}")
+        elif kept:
+            why = self.request.holdings.note
+            lines.append(f"Turnover   unknown: the names that stay are traded to the weights above, but {why}")
+        return lines
+
+    def _summary(self) -> list[str]:
+        portfolio, index = self.portfolio, self.problem.index
         verdict = "proven optimal" if portfolio.optimal else "best found, with no proof that none is better"
-        aim = "minimum variance" if portfolio.min_variance else risk
-        lines = [f"Objective  {_objective(portfolio)} at {aim} ({verdict})"]
-        if weighted:
-            lines.append(f"Weights    from {portfolio.min_weight:g} to {portfolio.max_weight:g}")
+        lines = [f"Objective  {_objective(portfolio)} at {self._aim()} ({verdict})"]
+        if portfolio.tracking_error is not None:
+            against = "the benchmark" if index is None else index
+            lines.append(f"Tracking   error of {self._rate(portfolio.tracking_error)} against {against}")
+        if self.outcome.holdout is not None:
+            lines.append(f"Holdout    {fund_report.holdout_line(self.outcome.holdout)}")
+        if portfolio.min_weight is not None:
+            lines.append(f"Weights    {bounds_text(portfolio)}")
+        if stuck := at_stand_in_floor(self.request, portfolio):
+            floor = portfolio.weights[self.problem.labels.index(stuck[0])]
+            count = f"{len(stuck)} of the {len(portfolio.selected)} names {'sit' if stuck[1:] else 'sits'}"
+            lines.append(f"Floor      {count} at the stand-in floor of {100 * floor:.2g}%: {stand_in_advice(self.k)}")
         if portfolio.repaired:
             lines.append("Repaired   Sigma was indefinite, so the portfolio's risk is that of its repair")
-        if portfolio.bought is not None and portfolio.sold is not None:
-            lines.append(f"Replaced   {portfolio.replacements}: {_change(portfolio.sold, portfolio.bought)}")
+        lines += self._trading()
         wait = wait_for_code(portfolio.compile_seconds, [portfolio.engine])
         return [
             *lines,
@@ -101,11 +187,20 @@ def file_columns(grouped: bool) -> list[str]:
     return ["asset", "weight", *(["group"] if grouped else []), "expected_return", "volatility"]
 
 
-def _figures(choice: Choice) -> dict[str, Any]:
-    figures = {name: getattr(choice, name) for name in _FIGURES}
-    weights = choice.weights[choice.weights != 0].tolist()
-    figures["weights"] = dict(zip(map(str, choice.selected), weights, strict=True))
-    return plain(figures)  # JSON has no NaN, which is the volatility of a negative variance.
+def bounds_text(portfolio: Portfolio) -> str:
+    floor, cap = portfolio.min_weight, portfolio.max_weight
+    low = "each floor" if isinstance(floor, np.ndarray) else f"{floor:g}"
+    return f"from {low} to {'each cap' if isinstance(cap, np.ndarray) else f'{cap:g}'}"
+
+
+def bound_fields(portfolio: Portfolio, problem: Problem) -> dict[str, Any]:
+    """Return the floor and the cap for JSON: a number, or one for each asset by name."""
+    fields: dict[str, Any] = {"min_weight": portfolio.min_weight, "max_weight": portfolio.max_weight}
+    for name, bound in fields.items():
+        if isinstance(bound, np.ndarray):
+            named = zip(problem.labels, bound.tolist(), strict=True)
+            fields[name] = {str(label): each for label, each in named if label != problem.index}
+    return fields
 
 
 def _objective(choice: Choice) -> str:

@@ -26,7 +26,11 @@ def describes_cash(text: str) -> bool:
     return bool(_CASH.search(text.strip()[:200]))
 
 
+def is_total(name: object) -> bool:
+    return bool(_TOTAL.fullmatch(str(name).strip()[:200]))
+
+
 def is_cash_or_total(name: object) -> bool:
     """CASH, USD and TOTAL are tickers too, so ask this only of a name that isn't a known asset."""
     text = str(name).strip()[:200]
-    return describes_cash(text) or bool(_CASH_SYMBOL.fullmatch(text) or _TOTAL.fullmatch(text))
+    return describes_cash(text) or bool(_CASH_SYMBOL.fullmatch(text)) or is_total(text)

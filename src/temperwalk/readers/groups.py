@@ -55,7 +55,11 @@ def _groups(table: Listing, column: str | None) -> dict[str, str]:
     if name is None:
         found = listed(table.header or table.rows[0][1])
         raise ValueError(f"expected two columns, or the headings Ticker and Group, but found {found}")
-    group = _group_column(table, name) if column is None else table.find(column)
+    return groups_in(table, name, _group_column(table, name) if column is None else table.find(column))
+
+
+def groups_in(table: Listing, name: int, group: int) -> dict[str, str]:
+    """Return each name's group, given the columns of both."""
     groups: dict[str, str] = {}
     for line, cells in table.rows:
         asset, label = cells[name], cells[group]

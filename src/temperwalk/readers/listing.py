@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable
 
 import attrs
+import numpy as np
 
 from temperwalk.inputs.history.dates import spelling
 from temperwalk.inputs.messages import listed, quoted
 from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.placeholders import is_blank
 from temperwalk.inputs.words import CLOSES, DATES, TICKERS, best, word
-from temperwalk.readers.numbers import looks_like_number
+from temperwalk.readers.numbers import looks_like_number, parse_numbers, settled_mark
 from temperwalk.readers.sources import Row, Source
 
 # Headings, as `word` leaves them.
@@ -25,6 +26,8 @@ SIZES = (QUANTITIES, VALUES, WEIGHTS)
 _REMARKS = re.compile(
     r".*(?:name|description|price|currency|return)|notes?|comments?|reason|exchange|volatility|.*reinvest.*|drip"
 )
+_PER_CENT = re.compile(r"%|(?<![a-z])(?:per ?cent(?:age)?|pct)(?![a-z])", re.IGNORECASE)
+_BASIS_POINTS = re.compile(r"(?<![a-z])(?:bps|basis points)(?![a-z])|\(bp\)", re.IGNORECASE)
 
 _TITLE_ROWS = 30
 _SURE_HEADINGS = ("ticker", "tickers", "symbol", "symbols", "group", "sector", "weight")
@@ -48,24 +51,27 @@ class Listing:
         Each row's line number and cells.
     assets : frozenset of str
         The `key` of every name that is known to be an asset.
+    separator : str
     """
 
     header: list[str]
     rows: list[Row]
     assets: frozenset[str]
+    separator: str = ","
 
     @classmethod
     def of(cls, source: Source, assets: Iterable[object], heading: str | None) -> "Listing":
         """Read a table, leaving out titles and notes. `heading` is one that the user says it has."""
         known = frozenset(map(key, assets))
-        rows = [(line, [_unguarded(cell, known) for cell in cells]) for line, cells in source.rows()[1]]
+        separator, rows = source.rows()
+        rows = [(line, [_unguarded(cell, known) for cell in cells]) for line, cells in rows]
         # A title or a note is a lone cell of several words, in a table that is wider than that.
         rows = [(line, c) for line, c in rows if len(c) == 1 or any(c[1:]) or " " not in c[0] or key(c[0]) in known]
         start = _header_row([cells for _, cells in rows[:_TITLE_ROWS]], known, heading)
         header, rows = ([], rows) if start is None else (rows[start][1], rows[start + 1 :])
         if not (rows := [(line, cells) for line, cells in rows if cells != header]):
             raise ValueError("there are no asset names")
-        return cls(header, rows, known)
+        return cls(header, rows, known, separator)
 
     @property
     def columns(self) -> range:
@@ -86,6 +92,29 @@ class Listing:
 
     def is_numeric(self, column: int) -> bool:
         return all(map(looks_like_number, self.filled(column)))
+
+    def numbers(self, column: int, decimal: str | None, rows: list[Row] | None = None) -> np.ndarray:
+        """Read a column of these `rows`, or of all. A blank is NaN, and per cents and basis points become fractions."""
+        rows = self.rows if rows is None else rows
+        cells = np.array(["" if is_blank(row[column]) else row[column] for _, row in rows], object).reshape(-1, 1)
+
+        def parse(mark: str | None) -> np.ndarray:
+            title, point = quoted(self.title(column)), self.separator != ";"
+            return parse_numbers(cells, lambda i, _: f"line {rows[i][0]}, column {title}", mark, usually_point=point)
+
+        try:
+            values = parse(decimal)
+        except OptionError:  # Another column may show the decimal mark.
+            values = parse(settled_mark(cell for _, row in self.rows for cell in row))
+        return values[:, 0] / np.where(["%" in cell for cell in cells[:, 0]], 100, self.divisor(column))
+
+    def divisor(self, column: int) -> int:
+        """100 if the heading says per cent, 10,000 if it says basis points, and else 1."""
+        title = self.title(column)
+        return 100 if _PER_CENT.search(title) else 10_000 if _BASIS_POINTS.search(title) else 1
+
+    def in_per_cent(self, column: int) -> bool:
+        return self.divisor(column) > 1 or any("%" in cell for cell in self.cells(column))
 
     def is_remark(self, column: int) -> bool:
         """Whether the heading says that this only describes the asset."""

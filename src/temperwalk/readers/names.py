@@ -9,12 +9,12 @@ import attrs
 from temperwalk.inputs.history.dates import spelling
 from temperwalk.inputs.messages import listed, quoted
 from temperwalk.inputs.options import OptionError
-from temperwalk.inputs.placeholders import describes_cash, is_blank, is_cash_or_total
+from temperwalk.inputs.placeholders import describes_cash, is_blank, is_cash_or_total, is_total
 from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.listing import GROUPS, HELD, QUANTITIES, SIZES, WEIGHTS, Listing, key
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.snapshots import date_columns, filled_down, is_as_of, latest_column, latest_rows, names_down
-from temperwalk.readers.sources import Sheet, Source, load
+from temperwalk.readers.sources import Row, Sheet, Source, load
 
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "x", "✓", "✔"), 1) | dict.fromkeys(("no", "n", "false"), 0)
 _STATES = {"long": 1, "held": 1, "owned": 1, "open": 1, "sold": 0, "closed": 0, "not held": 0, "short": -1}
@@ -22,6 +22,32 @@ _SALES = re.compile(r"(?:date)?(?:sold|sell|sale|closed|exit|exited)(?:date|on)?
 _TERMS = re.compile(r".*(?:term|period|duration|horizon)")  # Here "Short" is a length of time.
 _KINDS_OF_ACCOUNT = re.compile(r"account.*|type")  # Here "Cash" is the opposite of "Margin".
 _NEGATIVE = re.compile(r"\D*[-−–(].*|.*-")
+
+
+@attrs.frozen
+class Statement:
+    """The rows of a table that count.
+
+    Attributes
+    ----------
+    table : Listing
+    name : int
+        The column of the names.
+    sizes : list of int
+        The columns that say how much is held.
+    held, cash : list
+        The rows of held assets, and of cash.
+    """
+
+    table: Listing
+    name: int
+    sizes: list[int] = attrs.Factory(list)
+    held: list[Row] = attrs.Factory(list)
+    cash: list[Row] = attrs.Factory(list)
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(cells[self.name] for _, cells in self.held))
 
 
 def read_names(
@@ -55,22 +81,34 @@ def read_names(
     list of str
         As typed, each once.
     """
+    return read_statement(path, column, assets, holdings, sheet, encoding)[1].names
+
+
+def read_statement(
+    path: FilePath,
+    column: str | Sequence[str] | None,
+    assets: Iterable[object],
+    holdings: bool,
+    sheet: Sheet | None,
+    encoding: str | None,
+) -> tuple[Source, Statement]:
+    """Find what is held, given the arguments of `read_names`."""
     assets, wanted = list(assets), [column] if isinstance(column, str) else list(column or ())
 
-    def parse(source: Source) -> list[str]:
-        return _names(Listing.of(source, assets, wanted[0].partition("=")[0] if wanted else None), wanted, holdings)
+    def parse(source: Source) -> Statement:
+        return _statement(Listing.of(source, assets, wanted[0].partition("=")[0] if wanted else None), wanted, holdings)
 
     source = load(path, sheet, parse, ("holdings", "portfolio", "positions"), encoding)
     with naming(source):
-        return parse(source)
+        return source, parse(source)
 
 
-def _names(table: Listing, wanted: list[str], holdings: bool) -> list[str]:
+def _statement(table: Listing, wanted: list[str], holdings: bool) -> Statement:
     line, first = table.rows[0]
     one_row = not table.header and len(table.rows) == 1
     if one_row and all(cell.isalnum() or not looks_like_number(cell) for cell in first):
         table = attrs.evolve(table, rows=[(line, [cell]) for cell in first])
-    table = names_down(table)
+    whole = table = names_down(table)
     name = table.name_column()
     if name is None and not table.header and len(table.columns) > 2:
         raise ValueError("expected one name on each row, or a heading such as Ticker above the names")
@@ -80,10 +118,11 @@ def _names(table: Listing, wanted: list[str], holdings: bool) -> list[str]:
     if not any(table.cells(name)) or name in table.headed(WEIGHTS):
         raise ValueError("there are no asset names")
     if not (table := _securities(table, name, dated=True)).rows:  # The last date may have only cash.
-        return []
+        return Statement(table, name)
     dates = [i for i in date_columns(table) if i != name and i not in table.headed(_SALES)]
     for i in dates:
-        table = filled_down(table, i)
+        table, whole = filled_down(table, i), filled_down(whole, i)
+    unfiltered = table
     chosen, settled = [], set()
     for text in wanted:
         if "=" in text and text not in table.header:
@@ -95,16 +134,34 @@ def _names(table: Listing, wanted: list[str], holdings: bool) -> list[str]:
     if holdings and name not in chosen:
         for i in sorted(set(dates) - settled):
             table = latest_rows(table, name, i)
+    filters = [i for i in {*settled, *dates} if i in settled or set(table.cells(i)) != set(unfiltered.cells(i))]
+    cash = _cash(whole, name, {i: set(map(key, table.cells(i))) for i in filters})
     if not (table := _securities(table, name)).rows:
-        return []
+        return Statement(table, name)
     rest = [i for i in table.columns if i != name and i not in settled]
     sizes, marks = _telling_columns(table, rest)
+    amounts = sizes
     if told := [i for i in chosen if i != name]:
         sizes, marks = [], told
     elif not chosen:
         unread = [i for i in rest if i not in sizes + marks + dates]
         _ask_about(table, name, unread, sizes, bool(marks or settled - set(dates)), holdings)
-    return list(dict.fromkeys(_held(table, name, sizes, marks, holdings)))
+    held = list(_held(table, name, sizes, marks, holdings))
+    return Statement(table, name, [i for i in told if table.is_numeric(i)] or amounts, held, cash)
+
+
+def _cash(table: Listing, name: int, filters: dict[int, set[str]]) -> list[Row]:
+    """Return the rows of cash whose cells are among the `filters` of their columns, or are empty there."""
+    securities = {(line, cells[name]) for line, cells in _securities(table, name).rows}
+    described = [i for i in table.columns if i not in table.headed(_KINDS_OF_ACCOUNT)]
+    return [
+        (line, cells)
+        for line, cells in table.rows
+        if (line, cells[name]) not in securities
+        and not is_total(cells[name] or cells[0])
+        and (is_cash_or_total(cells[name] or cells[0]) or any(describes_cash(cells[i]) for i in described))
+        and all(not cells[i] or key(cells[i]) in allowed for i, allowed in filters.items())
+    ]
 
 
 def _securities(table: Listing, name: int, dated: bool = False) -> Listing:
@@ -203,7 +260,7 @@ def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], m
         raise OptionError(cause, "column", *choices, table.title(name))
 
 
-def _held(table: Listing, name: int, sizes: list[int], marks: list[int], holdings: bool) -> Iterable[str]:
+def _held(table: Listing, name: int, sizes: list[int], marks: list[int], holdings: bool) -> Iterable[Row]:
     kinds = [[i for i in table.headed(pattern) if i in sizes] for pattern in SIZES]
     sides = [i for i in table.columns if i != name and i not in table.headed(_TERMS)]
     for line, cells in table.rows:
@@ -233,4 +290,4 @@ def _held(table: Listing, name: int, sizes: list[int], marks: list[int], holding
         if rivals := (sizes if none else next((kind for kind in kinds if len({signs[i] for i in kind}) > 1), None)):
             cause = f"line {line}: the columns disagree on whether {quoted(asset)} is held"
             raise OptionError(cause, "column", *map(table.title, rivals))
-        yield asset
+        yield line, cells

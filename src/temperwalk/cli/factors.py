@@ -1,0 +1,98 @@
+"""A factor risk model from files."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+
+from temperwalk.cli.attributes import load_attributes
+from temperwalk.cli.reading import names_a_file, read_file
+from temperwalk.cli.values import as_flag
+from temperwalk.extras import require
+from temperwalk.inputs.items import Universe
+from temperwalk.inputs.messages import listed
+from temperwalk.inputs.options import OptionError
+from temperwalk.models.fund.covariance import FactorCovariance
+from temperwalk.readers import read_matrix, read_vector
+from temperwalk.readers.attributes import Attributes, read_attributes
+
+FACTOR_FLAGS = ("loadings_sheet", "specific_variance", "specific_volatility", "factor_covariance")
+
+
+def add_factor_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("a factor risk model, in place of --sigma; --mu is then a file or a column")
+    group.add_argument("--loadings", metavar="FILE", help="a row for each asset and a column for each factor")
+    group.add_argument("--loadings-sheet", metavar="NAME", help="a workbook's sheet")
+    specific = group.add_mutually_exclusive_group()
+    where = "a file, or a column of the loadings or the attributes"
+    specific.add_argument("--specific-variance", metavar="FILE|COLUMN", help=f"each asset's own variance: {where}")
+    specific.add_argument("--specific-volatility", metavar="FILE|COLUMN", help="or its square root")
+    group.add_argument("--factor-covariance", metavar="FILE", help="(default: uncorrelated factors of variance 1)")
+    group.add_argument("--factor-covariance-sheet", metavar="NAME", help=argparse.SUPPRESS)
+
+
+def load_factors(arguments: argparse.Namespace) -> tuple[dict[str, float], FactorCovariance, list[str]]:
+    """Return μ, the risk model and the factors' names. The assets are the rows of the loadings."""
+    pd, form = require("pandas", "data"), {"decimal": arguments.decimal}
+    own = "specific_variance" if arguments.specific_volatility is None else "specific_volatility"
+    if getattr(arguments, own) is None:
+        raise ValueError("--loadings needs --specific-variance or --specific-volatility")
+    if arguments.mu is None and not getattr(arguments, "min_variance", False):
+        raise ValueError("--loadings needs expected returns, as --mu FILE or --mu COLUMN, unless with --min-variance")
+    table = read_file(arguments, "loadings", read_attributes, arguments.loadings, **form)
+    names, used = table.names, set[str | None]()
+
+    def vector(flag: str) -> np.ndarray:
+        if names_a_file(text := getattr(arguments, flag), table.headings):
+            return _aligned(names, text, _read_column(arguments, flag, text))
+        source = table if table.heading(text) else load_attributes(arguments, names) or table
+        used.add(table.heading(text))
+        return _aligned(names, f"column {text!r} of {source}", source.numbers(text))
+
+    mu, specific = np.zeros(len(names)) if arguments.mu is None else vector("mu"), vector(own)
+    if specific.min() < 0:
+        raise ValueError(f"{as_flag(own)} is negative for {names[specific.argmin()]!r}")
+    covariance = None
+    if arguments.factor_covariance is not None:
+        covariance = read_file(arguments, "factor_covariance", read_matrix, arguments.factor_covariance, **form)
+    factors = _factors(arguments, table, covariance, used)
+    loadings = {name: _aligned(names, f"column {name!r} of {table}", table.numbers(name)) for name in factors}
+    specific = specific**2 if own == "specific_volatility" else specific
+    model = FactorCovariance(pd.DataFrame(loadings, names), pd.Series(specific, names), covariance)
+    return dict(zip(names, mu.tolist(), strict=True)), model, factors
+
+
+def _read_column(arguments: argparse.Namespace, flag: str, path: str) -> Any:
+    options = {"decimal": arguments.decimal, "encoding": arguments.encoding}
+    if flag == "mu":
+        return read_vector(path, column=arguments.column, sheet=(arguments.sheet or [None])[0], **options)
+    try:
+        return read_vector(path, **options)
+    except OptionError as error:
+        if error.args[1] != "column":
+            raise
+    raise ValueError(f"{path} has several columns: pass it as --attributes, and give {as_flag(flag)} the heading")
+
+
+def _factors(arguments: argparse.Namespace, table: Attributes, covariance: Any, used: set[str | None]) -> list[str]:
+    """The factors are those that a labelled covariance names, or else all the other columns of numbers."""
+    others = [heading for heading in table.headings if heading not in used and table.has_numbers(heading)]
+    if hasattr(covariance, "columns"):
+        factors = list(covariance.columns)
+        left_out = [heading for heading in others if heading not in set(map(table.heading, factors))]
+        if left_out and arguments.attributes != arguments.loadings:
+            cause = f"{arguments.factor_covariance} has no factor {listed(left_out)}"
+            raise ValueError(f"{cause}; if those columns of {table} aren't factors, pass it as --attributes too")
+        return factors
+    if arguments.attributes == arguments.loadings:
+        raise ValueError(f"{table} holds attributes too, so a labelled --factor-covariance must name its factors")
+    if not others:
+        raise ValueError(f"{table} has no columns of loadings")
+    return others
+
+
+def _aligned(names: list[str], source: str, given: Any) -> np.ndarray:
+    values = Universe(names).by_asset(source, given)[0]
+    if (gaps := np.isnan(values)).any():
+        raise ValueError(f"{source} has no number for {listed(names[i] for i in np.flatnonzero(gaps))}")
+    return values

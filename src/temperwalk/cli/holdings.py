@@ -1,0 +1,151 @@
+"""``--holdings`` and ``--benchmark`` as weights, from a statement's weights, values or quantities."""
+
+import argparse
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from temperwalk.cli.reading import names_a_file, read_file, read_list
+from temperwalk.cli.values import as_flag, pairs
+from temperwalk.inputs.items import Universe
+from temperwalk.inputs.messages import listed
+from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.placeholders import is_cash_or_total
+from temperwalk.readers.positions import Sizes, read_positions
+
+_NEED_WEIGHTS = ("costs", "max_turnover", "capital", "trades")
+_ROUNDING = 0.01
+_UNSEEN = 1e-9  # the weight of a holding that is too small for its file to show
+_VALUATION_GAP = 0.25
+
+
+@attrs.frozen
+class Holdings:
+    """What is held now.
+
+    Attributes
+    ----------
+    given : list, dict or None
+        Names, or weights by name, for `select_portfolio`.
+    worth : float or None
+        The value with cash, if the files give amounts.
+    note : str
+        How the weights were found, or why there are none.
+    """
+
+    given: Any = None
+    worth: float | None = None
+    note: str = ""
+
+    @property
+    def weights(self) -> dict[str, float] | None:
+        return self.given if isinstance(self.given, dict) else None
+
+
+def load_holdings(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[str, float]) -> Holdings:
+    """Read the weights where they can be told. Otherwise the names do, unless a flag needs weights."""
+    if (words := arguments.holdings) is None:
+        return Holdings()
+    if any("=" in word[1:] and word not in assets and not names_a_file(word, assets) for word in words):
+        return _typed(words, assets)
+    names = read_list(arguments, "holdings", assets)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # They came with the names.
+            return _weighed(arguments, assets, prices)
+    except ValueError as error:
+        cause = error.with_flags() if isinstance(error, OptionError) else str(error)
+        if needs := [flag for flag in _NEED_WEIGHTS if getattr(arguments, flag, None) is not None]:
+            raise ValueError(f"{as_flag(needs[0])} needs the weights of the holdings, but {cause}") from None
+        return Holdings(names, note=cause)
+
+
+def load_benchmark(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[str, float]) -> dict[str, float]:
+    """Return the sizes in the ``--benchmark`` file, in any one unit."""
+    options = {"assets": assets, "decimal": arguments.decimal}
+    try:
+        found = read_file(arguments, "benchmark", read_positions, arguments.benchmark, **options)
+    except OptionError as error:
+        if error.args[1] != "benchmark_units":
+            raise
+        found = read_file(arguments, "benchmark", read_positions, arguments.benchmark, units="value", **options)
+    return _valued(arguments.benchmark, found, prices, False)[1].assets
+
+
+def _typed(words: list[str], assets: Sequence[str]) -> Holdings:
+    weights = pairs("--holdings", words, "names, a file, or weights such as AAA=60%,BBB=40%")
+    if (total := sum(weights.values())) > 1 + _ROUNDING:
+        raise ValueError(f"the weights of --holdings sum to {total:g}, not to 1 or less: 0.05 or 5% means 5%")
+    held = {name: weight for name, weight in weights.items() if name in assets or not is_cash_or_total(name)}
+    return Holdings({name: weight / max(total, 1) for name, weight in held.items()})
+
+
+def _weighed(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[str, float]) -> Holdings:
+    if not all(names_a_file(word, assets) for word in arguments.holdings):
+        raise ValueError("--holdings gives only names")
+    capital, options = getattr(arguments, "capital", None), {"assets": assets, "decimal": arguments.decimal}
+    options["units"] = arguments.holdings_units
+    ordering = capital is not None or getattr(arguments, "trades", None) is not None
+    amounts: dict[str, float] = {}
+    cash, sources = 0.0, []
+    for path in dict.fromkeys(arguments.holdings):
+        kind, sizes = _valued(path, read_file(arguments, "holdings", read_positions, path, **options), prices, ordering)
+        if kind == "weight" and len(set(arguments.holdings)) > 1:
+            raise ValueError(f"{path} gives weights, and only values or quantities add up across files")
+        for name, size in sizes.assets.items():
+            amounts[name] = amounts.get(name, 0.0) + size
+        cash += sizes.cash
+        sources.append(f"column {sizes.heading!r} of {path}" + (" at the last prices" if kind == "quantity" else ""))
+    invested, worth = sum(amounts.values()), None
+    if kind == "weight":
+        total = max(invested + cash, 1.0)
+    else:
+        worth = invested + cash
+        total = capital or worth
+    if invested > total * (1 + (_ROUNDING if capital is None or kind == "weight" else 1e-9)) or not total > 0:
+        less = "--capital" if capital and worth is not None else "their total with cash, which is negative,"
+        raise ValueError(f"the positions come to {invested:,.2f}, and {less} is only {total:,.2f}")
+    weights = {name: size / max(total, invested) or _UNSEEN for name, size in amounts.items()}
+    rest = f", with {max(1 - invested / total, 0):.2%} in cash"
+    return Holdings(weights, worth, f"Holdings are from {' and '.join(sources)}{rest}" if weights else "")
+
+
+def _valued(path: str, found: dict[str, Sizes], prices: dict[str, float], ordering: bool) -> tuple[str, Sizes]:
+    """Choose among a file's sizes: what it states, but its quantities for orders, which start from the true shares."""
+    complete = [kind for kind in ("value", "weight") if kind in found and not math.isnan(found[kind].invested)]
+    stated = found[complete[0]] if complete else None
+    counts = found.get("quantity")
+    if stated is not None and (counts is None or (not ordering and all(stated.assets.values()))):
+        return complete[0], stated
+    if counts is None or (stated is None and math.isnan(counts.invested)):
+        blank = [name for sizes in found.values() for name, size in sizes.assets.items() if math.isnan(size)]
+        raise ValueError(
+            f"{path} has no " + (f"size for {listed(blank[:1])}" if blank else "weights, values or quantities")
+        )
+    universe, levels = Universe(list(prices)), list(prices.values())
+    places = {name: universe.find(name) if prices else None for name in counts.assets}
+    values = {name: math.nan if i is None else counts.assets[name] * levels[i] for name, i in places.items()}
+    unpriced = [name for name, value in values.items() if math.isnan(value)]
+    if stated is None and unpriced:
+        cause = f"{path} has quantities, and there is no recent price for {listed(unpriced)}"
+        raise ValueError(f"{cause}: give the file a column of values, or pass --share-prices COLUMN")
+    if stated is None:
+        cash = found["value"].cash if "value" in found else counts.cash
+        return "quantity", Sizes(counts.heading, values, cash)
+    priced = [name for name in values if name not in unpriced]
+    if not (theirs := sum(stated.assets[name] for name in priced)) > 0:
+        return complete[0], stated
+    ours = sum(values[name] for name in priced)
+    gaps = {name: abs(values[name] / ours - stated.assets[name] / theirs) for name in priced}
+    in_money = complete[0] == "value"
+    if sum(gaps.values()) / 2 > _VALUATION_GAP or (in_money and not 0.5 < ours / theirs < 2):
+        if not ordering:
+            return complete[0], stated
+        cause = f"{path}: {counts.heading!r} at the last prices is far from {stated.heading!r}"
+        raise OptionError(f"{cause}, as if in another currency", "holdings_column", counts.heading, stated.heading)
+    scale = 1.0 if in_money else ours / theirs
+    values |= {name: scale * stated.assets[name] for name in unpriced}
+    cash = stated.cash if in_money or stated.invested > 1 - _ROUNDING else 1 - stated.invested
+    return "quantity", Sizes(counts.heading, values, scale * cash)
