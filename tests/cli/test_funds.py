@@ -161,6 +161,7 @@ def test_the_later_dates_do_not_screen_the_assets(run, solve):
         (f"Ticker,Shares\nAAA,{5000 / LAST.AAA}\nBBB,{3000 / LAST.BBB}\nUSD,2000\n", ""),
         ("Date,Ticker,Value\n2023-01-31,FFF,9\n2023-01-31,Cash,9\n2023-02-28,AAA,5\n,BBB,3\n,Cash,2\n", ""),
         ("Account,Ticker,Value\nA,FFF,9\nA,Cash,9\nB,AAA,5\nB,BBB,3\nB,Cash,2\n", "--holdings-column Account=B"),
+        (f"Ticker,Shares,Value\nAAA,{5000 / LAST.AAA},\nBBB,{3000 / LAST.BBB},\nCash,,2000\n", ""),
         ("Ticker,Wert\nAAA,5\nBBB,3\nEUR,2\n", "--holdings-column Wert --holdings-units value"),
     ],
 )
@@ -174,6 +175,11 @@ def test_holdings_become_weights_of_a_total_with_cash(solve, text, flags):
 def test_a_holding_whose_weight_rounds_to_zero_is_still_held(solve):
     Path("h.csv").write_text("Ticker,Weight (%),Quantity\nBBB,100.00,9000000\nFFF,0.00,120\n")
     assert solve("--k 2 --holdings h.csv --max-replacements 0")["selected"] == ["BBB", "FFF"]
+
+
+def test_a_ticker_with_an_equals_sign_is_no_weight(solve):
+    PRICES[NAMES].rename(columns={"AAA": "GC=F"}).to_csv("p.csv")
+    assert solve("--k 2 --holdings GC=F,BBB --max-replacements 0")["selected"] == ["GC=F", "BBB"]
 
 
 def test_keeping_every_name_still_shows_the_trades(run, solve):

@@ -1,6 +1,7 @@
 """A factor risk model from files."""
 
 import argparse
+import re
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ from temperwalk.extras import require
 from temperwalk.inputs.items import Universe
 from temperwalk.inputs.messages import listed
 from temperwalk.inputs.options import OptionError
+from temperwalk.inputs.words import CLOSES, MEANS, word
 from temperwalk.models.fund.covariance import FactorCovariance
 from temperwalk.readers import read_matrix, read_vector
 from temperwalk.readers.attributes import Attributes, read_attributes
 
 FACTOR_FLAGS = ("loadings_sheet", "specific_variance", "specific_volatility", "factor_covariance")
+
+_NO_FACTOR = re.compile("|".join([*MEANS, *CLOSES, "alpha|forecast|price|(?:specific|idio).*"]))
 
 
 def add_factor_arguments(parser: argparse.ArgumentParser) -> None:
@@ -75,8 +79,9 @@ def _read_column(arguments: argparse.Namespace, flag: str, path: str) -> Any:
 
 
 def _factors(arguments: argparse.Namespace, table: Attributes, covariance: Any, used: set[str | None]) -> list[str]:
-    """The factors are those that a labelled covariance names, or else all the other columns of numbers."""
+    """The factors are those that a labelled covariance names, or else the columns of numbers that could be loadings."""
     others = [heading for heading in table.headings if heading not in used and table.has_numbers(heading)]
+    others = [heading for heading in others if not _NO_FACTOR.fullmatch(word(heading))]
     if hasattr(covariance, "columns"):
         factors = list(covariance.columns)
         left_out = [heading for heading in others if heading not in set(map(table.heading, factors))]

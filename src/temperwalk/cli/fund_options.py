@@ -81,7 +81,8 @@ def load_request(arguments: argparse.Namespace, problem: Problem) -> Request:
     options |= {"constraints": columns.limits() or None, "max_turnover": arguments.max_turnover}
     prices = problem.last_prices
     if arguments.share_prices is not None:
-        prices = columns.numbers("--share-prices", arguments.share_prices)
+        given = columns.numbers("--share-prices", arguments.share_prices)
+        prices = {name: price for name, price in given.items() if price > 0}
     holdings = load_holdings(arguments, known, prices)
     options["holdings"] = holdings.given
     if holdings.weights is not None and holdings.note:

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -14,10 +15,10 @@ from temperwalk.inputs.items import Universe
 from temperwalk.inputs.messages import listed
 from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.placeholders import is_cash_or_total
-from temperwalk.readers.positions import Sizes, read_positions
+from temperwalk.readers.positions import ROUNDING, Sizes, read_positions
 
 _NEED_WEIGHTS = ("costs", "max_turnover", "capital", "trades")
-_ROUNDING = 0.01
+_WEIGHTED = re.compile(r".=\s*-?[\d.]")  # GC=F is a ticker.
 _UNSEEN = 1e-9  # the weight of a holding that is too small for its file to show
 _VALUATION_GAP = 0.25
 
@@ -49,7 +50,7 @@ def load_holdings(arguments: argparse.Namespace, assets: Sequence[str], prices: 
     """Read the weights where they can be told. Otherwise the names do, unless a flag needs weights."""
     if (words := arguments.holdings) is None:
         return Holdings()
-    if any("=" in word[1:] and word not in assets and not names_a_file(word, assets) for word in words):
+    if any(_WEIGHTED.search(word) and word not in assets and not names_a_file(word, assets) for word in words):
         return _typed(words, assets)
     names = read_list(arguments, "holdings", assets)
     try:
@@ -76,7 +77,7 @@ def load_benchmark(arguments: argparse.Namespace, assets: Sequence[str], prices:
 
 def _typed(words: list[str], assets: Sequence[str]) -> Holdings:
     weights = pairs("--holdings", words, "names, a file, or weights such as AAA=60%,BBB=40%")
-    if (total := sum(weights.values())) > 1 + _ROUNDING:
+    if (total := sum(weights.values())) > 1 + ROUNDING:
         raise ValueError(f"the weights of --holdings sum to {total:g}, not to 1 or less: 0.05 or 5% means 5%")
     held = {name: weight for name, weight in weights.items() if name in assets or not is_cash_or_total(name)}
     return Holdings({name: weight / max(total, 1) for name, weight in held.items()})
@@ -104,7 +105,7 @@ def _weighed(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[
     else:
         worth = invested + cash
         total = capital or worth
-    if invested > total * (1 + (_ROUNDING if capital is None or kind == "weight" else 1e-9)) or not total > 0:
+    if invested > total * (1 + (ROUNDING if capital is None or kind == "weight" else 1e-9)) or not total > 0:
         less = "--capital" if capital and worth is not None else "their total with cash, which is negative,"
         raise ValueError(f"the positions come to {invested:,.2f}, and {less} is only {total:,.2f}")
     weights = {name: size / max(total, invested) or _UNSEEN for name, size in amounts.items()}
@@ -132,8 +133,7 @@ def _valued(path: str, found: dict[str, Sizes], prices: dict[str, float], orderi
         cause = f"{path} has quantities, and there is no recent price for {listed(unpriced)}"
         raise ValueError(f"{cause}: give the file a column of values, or pass --share-prices COLUMN")
     if stated is None:
-        cash = found["value"].cash if "value" in found else counts.cash
-        return "quantity", Sizes(counts.heading, values, cash)
+        return "quantity", Sizes(counts.heading, values, counts.cash)
     priced = [name for name in values if name not in unpriced]
     if not (theirs := sum(stated.assets[name] for name in priced)) > 0:
         return complete[0], stated
@@ -147,5 +147,5 @@ def _valued(path: str, found: dict[str, Sizes], prices: dict[str, float], orderi
         raise OptionError(f"{cause}, as if in another currency", "holdings_column", counts.heading, stated.heading)
     scale = 1.0 if in_money else ours / theirs
     values |= {name: scale * stated.assets[name] for name in unpriced}
-    cash = stated.cash if in_money or stated.invested > 1 - _ROUNDING else 1 - stated.invested
+    cash = stated.cash if in_money or stated.invested > 1 - ROUNDING else 1 - stated.invested
     return "quantity", Sizes(counts.heading, values, scale * cash)

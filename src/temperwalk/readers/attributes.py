@@ -121,6 +121,10 @@ def read_attributes(
         name = table.name_column() or 0
         if assets and not any(map(table.knows, table.cells(name))):
             raise ValueError(f"no column names any of the assets, such as {listed(assets[:3])}")
+        if not assets and all(
+            looks_like_number(cell) and not cell.isdecimal() for cell in table.cells(name)[1:] or [""]
+        ):
+            raise ValueError("no column has the assets' names: head theirs Ticker")
         table = _with_units(table, name)
         if not (rows := [row for row in table.rows if _is_asset(table, name, row)]):
             raise ValueError("there are no asset names")
@@ -136,7 +140,7 @@ def _with_units(table: Listing, name: int) -> Listing:
     units = table.rows[0][1]
     if table.knows(units[name]) or not are_units(units):
         return table
-    header = [f"{a} ({b.strip('()[]')})" if b else a for a, b in zip(table.header, units, strict=True)]
+    header = [f"{a} ({b.strip('()[]')})" if not is_blank(b) else a for a, b in zip(table.header, units, strict=True)]
     return attrs.evolve(table, header=header, rows=table.rows[1:])
 
 

@@ -16,7 +16,8 @@ from temperwalk.readers.sources import Row, Sheet
 
 UNITS = ("weight", "percent", "value", "quantity")
 
-_ROUNDING = 0.01
+ROUNDING = 0.01
+"""How far over 1 the rounded weights of a file may sum."""
 
 
 @attrs.frozen
@@ -83,24 +84,31 @@ def read_positions(
 
 def _sizes(statement: Statement, column: int, units: str | None, decimal: str | None) -> tuple[str, Sizes]:
     table, title = statement.table, statement.table.title(column)
-    cash = [(line, cells) for line, cells in statement.cash if looks_like_number(cells[column])]
-    rows: list[Row] = [(line, [cell.lstrip("<") for cell in cells]) for line, cells in statement.held + cash]
+    rows = statement.held + _with_numbers(statement.cash, column)
+    rows = [(line, [cell.lstrip("<") for cell in cells]) for line, cells in rows]
     values, marked = table.numbers(column, decimal, rows), table.in_per_cent(column)
     headed = {"weight": WEIGHTS, "value": VALUES, "quantity": QUANTITIES}
     kind = units or ("weight" if marked else next((k for k in headed if column in table.headed(headed[k])), None))
     total = float(np.nansum(values))
     if kind is None:
-        in_per_cent = abs(total / 100 - 1) <= _ROUNDING and bool(np.nansum(values % 1))
-        if total > 1 + _ROUNDING and not in_per_cent:
+        in_per_cent = abs(total / 100 - 1) <= ROUNDING and bool(np.nansum(values % 1))
+        if total > 1 + ROUNDING and not in_per_cent:
             raise OptionError(f"can't tell what the numbers in column {quoted(title)} are", "units", *UNITS[1:])
         kind = "weight"
     if not marked and (kind == "percent" or (kind == "weight" and units is None and np.nanmax(values) > 1)):
         kind, values = "weight", values / 100
     kind = "weight" if kind == "percent" else kind
-    if kind == "weight" and np.nansum(values) > 1 + _ROUNDING:
+    if kind == "weight" and np.nansum(values) > 1 + ROUNDING:
         cause = f"the weights in column {quoted(title)} sum to {np.nansum(values):.1%}"
         raise OptionError(f"{cause}, so they can only be taken in proportion", "units", "value")
     sizes: dict[str, float] = {}
     for (_, cells), value in zip(statement.held, values.tolist(), strict=False):
         sizes[cells[statement.name]] = sizes.get(cells[statement.name], 0.0) + value
-    return kind, Sizes(title, sizes, math.fsum(values[len(statement.held) :]))
+    cash = values[len(statement.held) :]
+    for i in table.headed(VALUES)[:1] if kind == "quantity" else ():  # Cash has a value, and seldom a quantity.
+        cash = table.numbers(i, decimal, valued) if (valued := _with_numbers(statement.cash, i)) else cash
+    return kind, Sizes(title, sizes, math.fsum(cash))
+
+
+def _with_numbers(rows: list[Row], column: int) -> list[Row]:
+    return [(line, cells) for line, cells in rows if looks_like_number(cells[column])]
