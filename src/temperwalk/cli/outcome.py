@@ -58,7 +58,7 @@ def load_capital(arguments: argparse.Namespace, request: Request) -> float | Non
     if arguments.capital is None and arguments.trades is None:
         return None
     if (capital := arguments.capital or request.holdings.worth) is None:
-        raise ValueError("--trades needs --capital, or a --holdings file of values or quantities")
+        raise ValueError("--trades needs --capital, unless --holdings has positions in values or quantities")
     if not request.prices:
         raise ValueError("orders need the price of a share: give --prices, or --attributes with --share-prices COLUMN")
     return capital

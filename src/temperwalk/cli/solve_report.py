@@ -143,7 +143,7 @@ class Report:
         lines.append(f"Replaced   {portfolio.replacements}: {change}")
         if portfolio.turnover is not None:
             costs = f", at a cost of {portfolio.trading_cost:.3%}" if portfolio.trading_cost else ""
-            among = f"; {len(resized)} of the {kept} names that stay change in weight" if kept else ""
+            among = f"; it resizes {len(resized)} of the names that stay" if resized else ""
             lines.append(f"Turnover   {portfolio.turnover:.2%} of the fund{costs}{among}")
         elif kept:
             why = self.request.holdings.note
