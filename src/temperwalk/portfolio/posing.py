@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from temperwalk.engine.binding import callers_level
-from temperwalk.inputs.definiteness import is_indefinite
+from temperwalk.inputs.definiteness import EXACT_SIZE, is_indefinite
 from temperwalk.inputs.items import Universe, as_list
 from temperwalk.inputs.messages import listed, nearest
 from temperwalk.inputs.scalars import real_number, whole_number
@@ -105,6 +105,7 @@ def pose(
         mu=mu,
         risk=risk,
         labels=labels,
+        convex=not isinstance(risk, DenseRisk) or (bool(repair) if repaired else n <= EXACT_SIZE),
         repaired=bool(repaired and repair),
         linear=np.zeros(n) if min_variance else rate - mu,
         risk_aversion=0.0 if unweighted and (max_sharpe or max_risk is not None) else aversion,

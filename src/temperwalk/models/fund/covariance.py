@@ -34,6 +34,10 @@ class FactorCovariance:
 class DenseRisk:
     matrix: np.ndarray
 
+    @property
+    def variances(self) -> np.ndarray:
+        return self.matrix.diagonal()
+
     def times(self, weights: np.ndarray) -> np.ndarray:
         held = np.flatnonzero(weights)
         return weights[held] @ self.matrix[held] if 2 * len(held) < len(weights) else weights @ self.matrix
@@ -49,6 +53,10 @@ class FactorRisk:
 
     loadings: np.ndarray
     specific: np.ndarray
+
+    @property
+    def variances(self) -> np.ndarray:
+        return np.einsum("ij,ij->i", self.loadings, self.loadings) + self.specific
 
     def times(self, weights: np.ndarray) -> np.ndarray:
         return self.loadings @ (weights @ self.loadings) + self.specific * weights

@@ -27,6 +27,15 @@ LOW, KINK, HIGH, BELOW, ABOVE, OFFSET, _SIDE, _SLOPE, _SHIFT, _MOVE, _RATE, TABL
 _PROXIMAL, _PRECISION, _PASSES, _PIECES_AN_UNKNOWN = 1e-11, 2e-13, 6, 12
 
 
+def set_rows(table: np.ndarray, lower: np.ndarray, upper: np.ndarray, prices: np.ndarray) -> None:
+    """Fill in the multipliers of the rows that have these bounds."""
+    for row in range(len(lower)):
+        table[LOW, row] = -prices[row] if lower[row] > -math.inf else 0.0
+        table[HIGH, row] = prices[row] if upper[row] < math.inf else 0.0
+        table[KINK, row] = -math.inf if lower[row] == upper[row] else 0.0
+        table[BELOW, row], table[ABOVE, row] = lower[row], upper[row]
+
+
 @out_of_line
 def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weight: int, toll: int) -> None:
     """Move `values` to the solution. Row b of `system` is what a unit of unknown b adds to each slope."""

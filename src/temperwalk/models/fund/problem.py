@@ -23,6 +23,8 @@ class Problem:
     ----------
     linear : ndarray
         The risk-free rate less μ, or zeros where only risk counts.
+    convex : bool
+        Whether Σ is known to be positive semidefinite, up to a millionth of its variances.
     equal : bool
         Whether all names get the same weight. The floor and the cap are then 1 / `most` and 1 / `least`.
     required, banned, held : ndarray
@@ -41,6 +43,7 @@ class Problem:
     risk: Risk
     labels: Labels | None
     repaired: bool
+    convex: bool
     linear: np.ndarray
     risk_aversion: float
     multiple: float

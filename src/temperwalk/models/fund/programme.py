@@ -169,11 +169,7 @@ class Programme:
         rows, curvature, attraction = len(self.on_weights), self.curvature(values), self.attraction(values)
         size = rows + len(slots)
         system, table = np.zeros((size, size)), np.zeros((TABLE_ROWS, size))
-        for row in range(rows):
-            lower, upper = self.lower[row], self.upper[row]
-            table[LOW, row] = -prices[row] if lower > -math.inf else 0.0
-            table[HIGH, row] = prices[row] if upper < math.inf else 0.0
-            table[KINK, row], table[BELOW, row], table[ABOVE, row] = -math.inf if lower == upper else 0.0, lower, upper
+        homotopy.set_rows(table, self.lower[:rows], self.upper[:rows], prices)
         for a in range(rows, size):
             slot = slots[a - rows]
             table[LOW, a], table[KINK, a], table[HIGH, a] = self.floor[slot], self.held[slot], self.cap[slot]

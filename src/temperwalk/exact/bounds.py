@@ -1,0 +1,72 @@
+"""A lower bound that takes no search, and the gap that counts as closed."""
+
+import math
+
+import numpy as np
+
+from temperwalk.models.fund.covariance import DenseRisk
+from temperwalk.models.fund.problem import Problem
+
+RELATIVE_GAP = 1e-6
+_CANCELLATION, _LEAST_RISK = 1e-3, 1e-6
+_INDEFINITENESS, _ROUNDING = (
+    2e-6,
+    1e-12,
+)  # what a matrix that passed as semidefinite may hide, over its largest variance
+
+
+def closed_gap(problem: Problem, weights: np.ndarray) -> float:
+    """Return the largest gap at which these weights count as optimal.
+
+    An objective near 0 is replaced by a thousandth of the sizes of its terms, or a millionth of one asset's risk.
+    """
+    objective = problem.objective(weights)
+    if problem.max_sharpe:
+        return RELATIVE_GAP * abs(objective)
+    linear = problem.multiple * float(problem.linear @ weights)
+    own_risk = problem.multiple * problem.risk_aversion * float(np.abs(problem.risk.variances).mean())
+    terms = abs(linear) + abs(objective - linear)
+    return RELATIVE_GAP * max(abs(objective), _CANCELLATION * terms, _LEAST_RISK * own_risk)
+
+
+def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
+    """Bound the objective by the tangent plane at `weights`, over all weights under their caps. Other limits only raise it.
+
+    Where Σ isn't known to be semidefinite, each asset's least covariance takes the place of the plane.
+    """
+    if problem.max_sharpe:
+        return _sharpe_bound(problem, weights)
+    benchmark, risk = np.zeros(problem.n) if problem.benchmark is None else problem.benchmark, problem.risk
+    if problem.convex:
+        active = weights - benchmark
+        slopes = 2 * risk.times(active)
+        hidden = _INDEFINITENESS * isinstance(risk, DenseRisk) * np.abs(risk.variances).max()
+        constant = slopes @ (active / 2 - weights) - hidden * (problem.cap.max() + weights @ weights)
+    else:
+        pull = risk.times(benchmark)
+        slopes, constant = risk.matrix.min(1) - 2 * pull, benchmark @ pull  # type: ignore[union-attr]
+    slopes, constant = problem.risk_aversion * slopes + problem.linear, problem.risk_aversion * constant
+    bound = constant + _least_on_weights(problem, slopes) + problem.outside_cost
+    return problem.multiple * float(bound - _ROUNDING * (abs(constant) + np.abs(slopes).max()))
+
+
+def _least_on_weights(problem: Problem, slopes: np.ndarray) -> float:
+    """Fill the lowest slopes first, once the required names have their floors."""
+    floors = problem.floor * problem.required
+    order, room = np.argsort(slopes), np.where(problem.banned, 0.0, problem.cap - floors)
+    before = floors.sum() + room[order].cumsum() - room[order]
+    return float(slopes @ floors + slopes[order] @ np.clip(1 - before, 0, room[order]))
+
+
+def _sharpe_bound(problem: Problem, weights: np.ndarray) -> float:
+    """Volatility is at least its tangent plane g'w, so the ratio is at most the least s with returns'w ≤ s g'w for all w."""
+    if not problem.convex or not (volatility := problem.volatility(weights)):
+        return -math.inf
+    hidden = _INDEFINITENESS * np.abs(problem.risk.variances).max()
+    lifted = problem.risk.times(weights) + hidden * weights
+    plane = lifted / math.sqrt(volatility**2 + hidden * (weights @ weights)) - math.sqrt(hidden * problem.cap.max())
+    if not (least_risk := _least_on_weights(problem, plane)) > 0:
+        return -math.inf
+    ratio = max(-problem.objective(weights), 0.0)
+    excess = max(-_least_on_weights(problem, ratio * plane + problem.linear), 0.0)
+    return -(ratio + excess / least_risk) * (1 + _ROUNDING)

@@ -1,0 +1,297 @@
+"""Proves a portfolio optimal, or improves it, or says how far from optimal it can be.
+
+The root's bound fixes most names, and the rest get a better diagonal, which fixes more. The tree is then searched depth
+first in passes, with a cutoff that rises towards the incumbent. Each pass that ends proves its cutoff, so the gap closes
+as it goes, in memory that is only the stack's.
+"""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import Engine, has_numba
+from temperwalk.exact.bounds import closed_gap, tangent_bound
+from temperwalk.exact.diagonal import interior_diagonal, leaves_convex, raised, safe_diagonal
+from temperwalk.exact.tree import FREE, IN, OUT, Tree
+from temperwalk.models.fund.model import MAX_CELLS, MAX_NAMES, FundModel
+from temperwalk.models.fund.problem import Problem
+from temperwalk.runtime.ranking import TopK
+from temperwalk.runtime.run import UNLIMITED
+
+DEFAULT_WORK, MAX_ASSETS = 60_000_000, 3_000
+"""The fixed amount of work, which is about a second compiled, and the most assets for a tree."""
+
+_PYTHON_SHARE, _LOADED_STEPS = 1 / 100, 300_000
+_TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 7, 2, 0.01, 0.45, 600, 4
+_FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 1_000_000, 5.0, 25.0, 20.0
+
+
+class _StopError(Exception):
+    """The work or the time is used up."""
+
+
+@attrs.define(eq=False)
+class Proof:
+    """The best sets so far, and what is known of all others.
+
+    Attributes
+    ----------
+    problem : Problem
+    best : TopK
+        Weights, with their objectives.
+    bound : float
+        Every set outside `best` has an objective of at least this.
+    """
+
+    problem: Problem
+    best: TopK
+    bound: float = -math.inf
+    nodes: int = 0
+    interrupted: bool = False
+    compile_seconds: float = 0.0
+
+    @classmethod
+    def of(cls, problem: Problem, found: Sequence[np.ndarray], top: int = 1) -> "Proof":
+        """Start from the weights that a search has `found`, best first, with a bound that costs next to nothing."""
+        proof = cls(problem, TopK(top, lambda first, second: bool(((first > 0) == (second > 0)).all())))
+        for weights in found:
+            proof.offer(weights)
+        proof.bound = tangent_bound(problem, found[0]) if len(found) else -math.inf
+        return proof
+
+    def offer(self, weights: np.ndarray) -> None:
+        if not any(self.best.same(entry.state, weights) for entry in self.best.entries[:64]):  # type: ignore[misc]
+            self.best.offer(self.problem.objective(weights), weights)
+            self.best.scale = max(self.best.scale, 1e9 * self.tolerance)
+
+    @property
+    def tolerance(self) -> float:
+        return closed_gap(self.problem, self.best.entries[0].state) if self.best.entries else 0.0
+
+    @property
+    def lower_bound(self) -> float:
+        return min([self.bound, *(entry.cost for entry in self.best.entries[:1])])
+
+    @property
+    def optimal(self) -> bool:
+        """Whether `best` is right, runners-up included. If it is empty, the problem is then infeasible."""
+        return self.bound >= self.best.threshold - self.tolerance
+
+    def close(
+        self,
+        engine: str = "auto",
+        work: float = math.inf,
+        seconds: float = math.inf,
+        watch: Callable[["Proof"], object] | None = None,
+        warm: bool = False,
+    ) -> None:
+        """Branch and bound until the gap is closed, Ctrl-C, or the `work` or the `seconds` are spent.
+
+        `watch` is called at each gain. `warm` says that compiled code is in use already, so that more loads quickly.
+        """
+        problem, size = self.problem, int((~self.problem.banned).sum())
+        if problem.max_sharpe or size > MAX_ASSETS or problem.most > min(MAX_NAMES, MAX_CELLS // size):
+            return
+        runner = Engine(engine, Tree, _LOADED_STEPS * warm, seconds)
+        work *= _PYTHON_SHARE if engine == "python" or not has_numba() else 1
+        budget = _Budget(runner, work, time.perf_counter() + seconds)
+        parts = [_Part(self, each, budget) for each in _by_size(problem)]
+
+        def note() -> None:
+            self.bound = max(self.bound, min(part.bound for part in parts))
+            if watch is not None:
+                watch(self)
+
+        try:
+            for part in parts:
+                part.note = note
+                if not self.optimal:
+                    part.reduce()
+            while not self.optimal and (part := min(parts, key=lambda part: part.bound)).make_pass():
+                note()
+        except _StopError:
+            pass
+        except KeyboardInterrupt:
+            self.interrupted = True
+        note()
+        self.compile_seconds += runner.compile_seconds
+
+
+def _by_size(problem: Problem) -> list[Problem]:
+    """Equal weights depend on the number of names, so each number is a problem of its own."""
+    if not problem.equal or problem.least == problem.most:
+        return [problem]
+    sizes = range(max(problem.least, int(problem.required.sum())), min(problem.most, int((~problem.banned).sum())) + 1)
+    bounds = [np.full(problem.n, 1 / size) for size in sizes]
+    return [attrs.evolve(problem, least=k, most=k, floor=each, cap=each) for k, each in zip(sizes, bounds, strict=True)]
+
+
+@attrs.define(eq=False)
+class _Budget:
+    engine: Engine
+    work: float
+    deadline: float
+
+    def spend(self, work: float) -> None:
+        self.work -= work
+        if self.work <= 0 or time.perf_counter() - self.engine.compile_seconds > self.deadline:
+            raise _StopError
+
+
+class _Part:
+    """One tree. Its `bound` is in the objective's units, and all else in the programme's."""
+
+    def __init__(self, proof: Proof, problem: Problem, budget: _Budget) -> None:
+        self.proof, self.problem, self.budget, self.bound = proof, problem, budget, -math.inf
+        self.note: Callable[[], None] = lambda: None
+        self.passes: list[tuple[float, float]] = []  # the cutoff and the log of the work
+        self.tried_whole = False
+
+    def reduce(self) -> None:
+        """Bound the root, and fix what can be fixed."""
+        self.model = model = FundModel(self.problem)
+        self.scale, items = model.programme.scale, model.programme.candidates
+        self.tree = tree = Tree.of(model.programme, model.least, model.most, self._risk_multiplier())
+        self.binding = self.budget.engine.bind(tree, "advance")
+        incumbent = self.proof.best.entries[0].state[items] if self.proof.best.entries else np.zeros(len(items))
+        tree.status[0], tree.shares[0] = model.programme.required, incumbent > 0
+        tree.weights[0] = np.clip(incumbent, model.programme.floor, model.programme.cap)
+        self.ceiling = 2 * (abs(tree.constant) + tree.risk * np.abs(model.programme.sigma).max()) + 1
+        self.ceiling += 2 * (np.abs(tree.linear).max() + model.programme.costs.max())
+        self.budget.spend(len(items) ** 3 // 3000)
+        tree.diagonal[:] = safe_diagonal(self._convex_part(np.arange(len(items))))
+        self._solve_root()
+        for _ in range(_STAGES):
+            before = len(names := self._unsettled())
+            if self._is_closed() or not 1 < before <= _MOST_RAISED or not tree.risk:
+                break
+            self._raise_diagonal(names)
+            if len(self._unsettled()) > 0.8 * before:
+                break
+        self.root = [rows[0].copy() for rows in self._stacks()]
+        self.root_bound = self.bound / self.scale
+
+    def make_pass(self) -> bool:
+        """Search the tree under the next cutoff, and return whether that was any use."""
+        tree, before = self.tree, self.bound
+        limit, cutoff = (UNLIMITED, self._next_cutoff()) if self.tried_whole else (_FIRST_PASS_WORK, self._cutoff())
+        for rows, root in zip(self._stacks(), self.root, strict=True):
+            rows[0] = root
+        self.tried_whole, tree.at_root, tree.unresolved = True, False, math.inf
+        work = self._run(cutoff, limit)
+        if tree.top >= 0:
+            return True
+        self.passes.append((cutoff, math.log(work + 1)))
+        self._prove(min(tree.cutoff, tree.unresolved))
+        return self.bound > before and tree.unresolved >= tree.cutoff
+
+    def _stacks(self) -> tuple[np.ndarray, ...]:
+        return self.tree.status, self.tree.shares, self.tree.weights, self.tree.multipliers
+
+    def _risk_multiplier(self) -> float:
+        if self.problem.max_risk is None or self.problem.equal or not self.proof.best.entries:
+            return 0.0
+        return float(self.model.selection(np.flatnonzero(self.proof.best.entries[0].state)).values[-1])
+
+    def _cutoff(self) -> float:
+        """No objective is above the ceiling, so a bound that reaches it shows that there is no feasible set."""
+        return min((self.proof.best.threshold - self.proof.tolerance / 2) / self.scale, self.ceiling)
+
+    def _prove(self, bound: float) -> None:
+        """Names were fixed against the cutoff, so nothing above that is known."""
+        bound = min(bound, self._cutoff())
+        self.bound = max(self.bound, math.inf if bound >= self.ceiling else self.scale * bound)
+
+    def _is_closed(self) -> bool:
+        return self.bound >= self.proof.best.threshold - self.proof.tolerance
+
+    def _unsettled(self) -> np.ndarray:
+        """Return the names whose weight can still vary, which are the only ones in which the risk has to be convex."""
+        status = self.tree.status[0]
+        return np.flatnonzero(status == FREE if self.problem.equal else status != OUT)
+
+    def _convex_part(self, names: np.ndarray) -> np.ndarray:
+        return self.tree.risk * self.tree.programme.sigma[np.ix_(names, names)] + self.tree.stiffness
+
+    def _solve_root(self) -> float:
+        self.tree.at_root = True
+        self._run(self._cutoff(), UNLIMITED)
+        self._prove(self.tree.bound)
+        self.note()
+        return self.tree.bound
+
+    def _raise_diagonal(self, names: np.ndarray) -> None:
+        """Move the diagonal to where shares are fractional, since that is where it lifts the bound."""
+        tree, matrix, positive = self.tree, self._convex_part(names), not self.problem.equal
+        size = float(matrix.diagonal().mean() - matrix.mean())
+        diagonal = interior_diagonal(matrix, size, positive) if size > 0 else None
+        best, gains = (tree.bound, tree.diagonal.copy()), 0.0
+        for turn in range(0 if diagonal is None else _TURNS):
+            shares, squares = tree.shares[0, names], tree.weights[0, names] ** 2
+            gains = 0.5 * gains + (shares * (1 - shares) + 2e-3) * squares / squares.mean()
+            for _ in range(_NEWTON_STEPS):
+                self.budget.spend(len(names) ** 3 // 60 + 5000)
+                diagonal = raised(matrix, diagonal, gains, size * _FIRST_BARRIER * _BARRIER_DECAY**turn, positive)
+            if not leaves_convex(matrix, diagonal):
+                break
+            tree.diagonal[names] = diagonal
+            best = max(best, (self._solve_root(), tree.diagonal.copy()), key=lambda pair: pair[0])
+            if self._is_closed():
+                return
+        if best[0] > tree.bound:
+            tree.diagonal[:] = best[1]
+            self._solve_root()
+
+    def _next_cutoff(self) -> float:
+        """Work grows about exponentially with the cutoff. Aim at some times the last pass's, or else at the end."""
+        goal, reached = self._cutoff(), max(self.bound / self.scale, self.root_bound)
+        step = (goal - self.root_bound) / 8
+        if len(self.passes) >= 2:
+            (earlier, earlier_work), (last, work) = self.passes[-2:]
+            rate = max(work - earlier_work, 0.2) / (last - earlier)
+            if rate * (goal - last) < math.log(_LAST_GROWTH):
+                return goal
+            if math.exp(work) > _FIRST_PASS_WORK and work + rate * (goal - last) > math.log(
+                _HOPELESS * self.budget.work
+            ):
+                raise _StopError
+            step = min(math.log(_GROWTH) / rate, 2 * (last - earlier))
+        return min(reached + step, goal)
+
+    def _run(self, cutoff: float, limit: int) -> int:
+        """Take the stack's first node to its end, or until `limit` work is done, and return the work."""
+        tree, steps, before = self.tree, 1, self.tree.work
+        tree.top, tree.round, tree.cutoff, tree.at_leaf = 0, 0, cutoff, False
+        tree.most_work = tree.work + int(min(limit, self.budget.work + 1))
+        self.binding.invalidate()
+        while tree.top >= 0 and tree.work < tree.most_work:
+            work, nodes = tree.work, tree.nodes
+            self.binding.prepare()
+            started = time.perf_counter()
+            self.binding(steps)
+            steps = max(1, min(4 * steps, int(steps * 0.005 / (time.perf_counter() - started + 1e-9))))
+            if tree.at_leaf:
+                self._settle_leaf()
+            self.proof.nodes += tree.nodes - nodes
+            self.budget.spend(tree.work - work)
+        return tree.work - before
+
+    def _settle_leaf(self) -> None:
+        """Score a set that the bound couldn't rule out. It is settled if the bound confirms that score."""
+        tree, model, programme = self.tree, self.model, self.model.programme
+        state = model.selection(programme.candidates[tree.status[tree.top] == IN])
+        if (cost := model.cost(state)) < math.inf:
+            self.proof.offer(model.weights(state))
+            self.note()
+        on_names = state.breaches[len(programme.on_weights) : -2].any() or state.breaches[-1]
+        if not (programme.equal or on_names or self.scale * tree.bound >= cost - self.proof.tolerance / 2):
+            tree.unresolved = min(tree.unresolved, tree.bound)
+        tree.cutoff, tree.work = (
+            min(tree.cutoff, self._cutoff()),
+            tree.work + _FIRST_PASS_WORK // (20 if programme.equal else 2),
+        )
+        tree.drop()
+        self.binding.invalidate()

@@ -1,0 +1,350 @@
+"""Depth-first branch and bound over sets of names, on the perspective relaxation (Frangioni and Gentile, 2007).
+
+A diagonal D is taken out of the risk Q, such that Q − D stays convex. At any weights u, the tangent plane of that part
+lies under it. With any multipliers on the limits, what is left falls apart by name:
+
+    worth of a name = the least, over its weights, of  d w² + slope w + the cost of trading + its price as a name
+    bound = the plane's and the multipliers' constant + the worths of the names held + the negative worths of the free
+
+So a bound never depends on how well a relaxation was solved, which only chooses u and the multipliers. The same sum fixes
+each name whose worth alone would close the gap.
+"""
+
+import math
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import copy_record
+from temperwalk.models.fund import homotopy
+from temperwalk.models.fund.homotopy import ABOVE, BELOW, HIGH, KINK, LOW, OFFSET, TABLE_ROWS
+from temperwalk.models.fund.programme import Programme
+from temperwalk.models.fund.rows import TOLERANCE
+from temperwalk.models.weighted.kernels import add_scaled, combine_rows
+
+OUT, FREE, IN = -1, 0, 1
+ROUNDING = 2e-15  # of the sizes of a bound's terms, for each name that is added up
+_PRICE, _ABSENT, _MOST_DEPTH = 1e5, 1e-7, 1024
+_ENTRANTS, _ROUNDS, _ROOT_ROUNDS = 12, 6, 60
+_STIFFNESS = 20.0
+
+
+@attrs.define(eq=False, kw_only=True)
+class Tree:
+    """A stack of nodes, of which `top` is being solved. A step is one round of its relaxation.
+
+    Attributes
+    ----------
+    risk, linear, constant, stiffness
+        The objective is ``risk w'Σw + linear'w + constant`` and the cost of trading. It has ``stiffness (Σw − 1)²``
+        added, which changes nothing that is feasible, so that it need only be convex where the weights sum to 1.
+    on_names, lower, upper
+        The programme's, with a last row that counts the names.
+    status, shares, weights, multipliers
+        A row for each node. A name's share is its relaxed 0 or 1, and its weight is what it would get at a share of 1.
+    cutoff : float
+        Nodes are dropped once their bound reaches this.
+    at_root : bool
+        Whether to stop with the root's bound and fixings, in place of branching.
+    at_leaf : bool
+        Set where every name of `top` is fixed and its bound is still under the cutoff. The caller has to deal with it.
+    unresolved : float
+        The least bound of any node that had to be given up.
+    work : int
+        A count that grows about as the time does.
+    """
+
+    programme: Programme
+    risk: float
+    linear: np.ndarray
+    constant: float
+    stiffness: float
+    diagonal: np.ndarray
+    on_names: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    least: int
+    most: int
+    status: np.ndarray
+    shares: np.ndarray
+    weights: np.ndarray
+    multipliers: np.ndarray
+    tangent: np.ndarray
+    worths: np.ndarray
+    cutoff: float = math.inf
+    top: int = -1
+    round: int = 0
+    bound: float = -math.inf
+    at_root: bool = False
+    at_leaf: bool = False
+    unresolved: float = math.inf
+    nodes: int = 0
+    work: int = 0
+    most_work: int = 0
+
+    @classmethod
+    def of(cls, programme: Programme, least: int, most: int, risk_multiplier: float) -> "Tree":
+        """Return an empty tree. A limit on risk is priced once and for all, at `risk_multiplier`."""
+        n, price, equal = len(programme.candidates), np.array([risk_multiplier]), programme.equal
+        lower, upper = programme.lower - equal * TOLERANCE, programme.upper + equal * TOLERANCE
+        lower[0] = upper[0] = 1.0
+        if programme.replacements >= 0:
+            upper[programme.replacements] += max(most - programme.held_count, 0)
+        risk, depth = programme.curvature(price) / 2, min(n + 2, _MOST_DEPTH)
+        centre = programme.aversion + risk_multiplier * programme.centred / programme.risk_unit
+        return cls(
+            programme=programme,
+            risk=risk,
+            linear=programme.linear + programme.attraction(price) * programme.pull,
+            constant=programme.constant + centre * programme.benchmark_variance - risk_multiplier * (1 + TOLERANCE),
+            stiffness=_STIFFNESS * risk * float(np.abs(programme.variances).mean()),
+            diagonal=np.zeros(n),
+            on_names=np.vstack([programme.on_names[:-1].T, np.full(n, 1 / most)]).copy(),
+            lower=np.append(lower, -math.inf if equal else least / most),
+            upper=np.append(upper, math.inf if equal else 1.0),
+            least=least,
+            most=most,
+            status=np.zeros((depth, n), np.int8),
+            shares=np.zeros((depth, n)),
+            weights=np.zeros((depth, n)),
+            multipliers=np.zeros((depth, len(lower) + 1)),
+            tangent=np.zeros(n),
+            worths=np.zeros(n),
+        )
+
+    def advance(self, steps: int) -> int:
+        made = 0
+        while made < steps and self.top >= 0 and not self.at_leaf and self.work < self.most_work:
+            self._make_round()
+            made += 1
+        return made
+
+    def drop(self) -> None:
+        """Go on to the next node."""
+        self.top, self.round, self.at_leaf = self.top - 1, 0, False
+
+    def _make_round(self) -> None:
+        free = self._complete()
+        if free < 0:
+            self.bound = math.inf
+            self.drop()
+            return
+        earlier = self.bound if self.round else -math.inf
+        self._relax()
+        self.bound, self.round = self._lagrangian(), self.round + 1
+        if self.bound >= self.cutoff:
+            self.drop()
+            return
+        settled = self.programme.equal or not free or abs(self.bound - earlier) < 0.05 * (self.cutoff - self.bound)
+        if (self._admit() or not settled) and self.round < (_ROOT_ROUNDS if self.at_root else _ROUNDS):
+            return
+        self._fix()
+        if self.at_root:
+            self.drop()
+        elif free:
+            self._branch()
+        else:
+            self.at_leaf = True
+
+    def _complete(self) -> int:
+        """Fix the free names if their number leaves no choice. Return how many are left, or −1 if there is no set."""
+        status, held, free = self.status[self.top], 0, 0
+        for name in range(len(status)):
+            held, free = held + int(status[name] == IN), free + int(status[name] == FREE)
+        if held > self.most or held + free < self.least:
+            return -1
+        if held < self.most and held + free > self.least:
+            return free
+        for name in range(len(status)):
+            if status[name] == FREE:
+                status[name] = OUT if held == self.most else IN
+        return 0
+
+    def _relax(self) -> None:
+        """Solve the relaxation on the names that have a share, with each perspective expanded to second order.
+
+        A name's weight is its share times its present weight, plus a change. The shares come first among the unknowns.
+        """
+        programme, status, shares, weights = (
+            self.programme,
+            self.status[self.top],
+            self.shares[self.top],
+            self.weights[self.top],
+        )
+        rows, names, count = len(self.lower), np.empty(2 * len(status), np.int64), 0
+        for name in range(len(status)):
+            shares[name] = shares[name] if status[name] == FREE else float(status[name] == IN)
+            if shares[name] > 0:
+                names[count], count = name, count + 1
+        first_change = count
+        for place in range(0 if programme.equal else first_change):
+            if shares[names[place]] > _ABSENT:
+                names[count], count = names[place], count + 1
+        size, on_weights = rows + count, len(programme.on_weights)
+        system, table, values, units = (
+            np.zeros((size, size)),
+            np.zeros((TABLE_ROWS, size)),
+            np.zeros(size),
+            np.ones(count),
+        )
+        homotopy.set_rows(table, self.lower, self.upper, np.full(rows, _PRICE))
+        copy_record(self.multipliers[self.top], values[:rows])
+        for place in range(first_change):
+            units[place] = weights[names[place]]
+        for place in range(count):
+            a, name, unit = rows + place, names[place], units[place]
+            weight, share, held, cost = weights[name], shares[name], programme.held[name], programme.costs[name]
+            line, sigma, d = system[a, rows:], programme.sigma[name], self.diagonal[name]
+            for other in range(count):
+                entry = self.risk * sigma[names[other]] + self.stiffness - (d if names[other] == name else 0.0)
+                line[other] = 2 * unit * units[other] * entry
+            for row in range(on_weights):
+                system[row, a] = unit * programme.on_weights[row, name]
+            table[OFFSET, a] = unit * (self.linear[name] - 2 * self.stiffness)
+            if place < first_change:
+                trade = abs(weight - held) - held
+                table[LOW, a], table[KINK, a], table[HIGH, a] = float(status[name] == IN), -1.0, 1.0
+                table[OFFSET, a] += d * weight * weight + cost * trade
+                values[a] = share if share > _ABSENT else 0.0
+                for row in range(on_weights, rows):
+                    system[row, a] = self.on_names[row - on_weights, name]
+                if programme.toll >= 0:
+                    system[programme.toll, a] = trade
+            else:
+                table[LOW, a], table[HIGH, a] = (
+                    share * (programme.floor[name] - weight),
+                    share * (programme.cap[name] - weight),
+                )
+                table[KINK, a], table[BELOW, a], table[ABOVE, a] = share * (held - weight), -cost, cost
+                table[OFFSET, a] += 2 * d * weight
+                line[place] += 2 * max(d, 0.0) / share + 2 * min(d, 0.0)
+                if programme.toll >= 0:  # The homotopy counts a change from its kink, and this one is from 0.
+                    table[OFFSET, programme.toll] += abs(table[KINK, a]) - table[KINK, a]
+            for row in range(rows):
+                system[a, row] = -system[row, a]
+        homotopy.solve(system, table, values, rows + first_change, programme.toll)
+        self.work += size * size + len(status) * (first_change + rows) // 16 + 300
+        self._take_solution(values, names[:count], units, first_change)
+
+    def _take_solution(self, values: np.ndarray, names: np.ndarray, units: np.ndarray, first_change: int) -> None:
+        shares, weights, rows = self.shares[self.top], self.weights[self.top], len(self.lower)
+        copy_record(values[:rows], self.multipliers[self.top])
+        for name in range(len(shares)):
+            self.tangent[name] = 0.0
+        for place in range(len(names)):
+            self.tangent[names[place]] += units[place] * values[rows + place]
+        for place in range(first_change):
+            name, share = names[place], values[rows + place]
+            shares[name] = share if share > _ABSENT else 0.0
+            if shares[name]:
+                weights[name] = min(
+                    max(self.tangent[name] / share, self.programme.floor[name]), self.programme.cap[name]
+                )
+
+    def _lagrangian(self) -> float:
+        """Return the bound at the present tangent and multipliers, and set the worths."""
+        programme, status, multipliers, u = (
+            self.programme,
+            self.status[self.top],
+            self.multipliers[self.top],
+            self.tangent,
+        )
+        rows, slopes, prices = len(programme.on_weights), np.empty(len(u)), np.empty(len(u))
+        combine_rows(slopes, u, programme.sigma, None)
+        bound, size, total, largest = self.constant, abs(self.constant), 0.0, 0.0
+        for name in range(len(u)):
+            slopes[name] = 2 * (self.risk * slopes[name] - self.diagonal[name] * u[name])
+            bound, total = bound - u[name] * slopes[name] / 2, total + u[name]
+            if status[name] != OUT:
+                largest = max(
+                    largest,
+                    abs(self.diagonal[name])
+                    + self.risk * abs(programme.variances[name])
+                    + abs(slopes[name])
+                    + abs(self.linear[name]),
+                )
+        bound -= self.stiffness * (total - 1) * (total - 1)
+        for row in range(len(multipliers)):
+            if multipliers[row]:
+                side = self.upper[row] if multipliers[row] > 0 else self.lower[row]
+                bound, size = bound - multipliers[row] * side, size + abs(multipliers[row]) * (abs(side) + 1)
+                if row < rows:
+                    add_scaled(slopes, multipliers[row], programme.on_weights[row])
+        combine_rows(prices, multipliers[rows:], self.on_names, None)
+        toll, terms = multipliers[programme.toll] if programme.toll >= 0 else 0.0, self.most + len(multipliers)
+        for name in range(len(u)):
+            if status[name] != OUT:
+                slope, cost = slopes[name] + self.linear[name], programme.costs[name] + toll
+                weight = _cheapest_weight(programme, name, self.diagonal[name], slope, cost)
+                worth = self.worths[name] = (
+                    _worth(programme, name, self.diagonal[name], slope, cost, weight) + prices[name]
+                )
+                if status[name] == IN or worth < 0:
+                    bound, size, terms = bound + worth, size + abs(worth), terms + 1
+                if not self.shares[self.top, name]:
+                    self.weights[self.top, name] = weight
+        bound -= ROUNDING * terms * (size + largest)
+        return bound if bound == bound else -math.inf
+
+    def _admit(self) -> bool:
+        """Give a trace of a share to the few names without one that are worth most, and return whether there are any."""
+        status, shares, admitted = self.status[self.top], self.shares[self.top], 0
+        for _ in range(_ENTRANTS):
+            best, least = -1, -1e-3 * min(self.cutoff - self.bound, 1.0) - 1e-13
+            for name in range(len(status)):
+                if self.worths[name] < least and status[name] == FREE and not shares[name]:
+                    best, least = name, self.worths[name]
+            if best < 0:
+                break
+            shares[best], admitted = _ABSENT, admitted + 1
+        return admitted > 0
+
+    def _fix(self) -> None:
+        """Fix names by their worth, and keep those at hand that a child is likely to need."""
+        status, shares, gap = self.status[self.top], self.shares[self.top], self.cutoff - self.bound
+        for name in range(len(status)):
+            if status[name] == FREE:
+                if abs(self.worths[name]) >= gap:
+                    status[name] = OUT if self.worths[name] > 0 else IN
+                elif not shares[name] and self.worths[name] < 0.15 * gap and not self.at_root:
+                    shares[name] = _ABSENT
+
+    def _branch(self) -> None:
+        status, shares, weights = self.status[self.top], self.shares[self.top], self.weights[self.top]
+        chosen, most = -1, -1.0
+        for name in range(len(status)):
+            if status[name] == FREE:
+                spread = weights[name] * weights[name] * (self.risk * abs(self.programme.variances[name]) + 1e-9)
+                score = (shares[name] * (1 - shares[name]) + 1e-6 * shares[name]) * spread
+                if score > most:
+                    chosen, most = name, score
+        self.nodes, self.round = self.nodes + 1, 0
+        if chosen < 0:
+            return
+        if self.top + 1 == len(self.status):
+            self.unresolved = min(self.unresolved, self.bound)
+            self.drop()
+            return
+        copy_record(status, self.status[self.top + 1])
+        copy_record(shares, self.shares[self.top + 1])
+        copy_record(weights, self.weights[self.top + 1])
+        copy_record(self.multipliers[self.top], self.multipliers[self.top + 1])
+        self.top += 1
+        status[chosen], self.status[self.top, chosen] = OUT, IN
+
+
+def _worth(programme: Programme, name: int, d: float, slope: float, cost: float, weight: float) -> float:
+    return weight * (d * weight + slope) + cost * (abs(weight - programme.held[name]) - programme.held[name])
+
+
+def _cheapest_weight(programme: Programme, name: int, d: float, slope: float, cost: float) -> float:
+    floor, cap, held = programme.floor[name], programme.cap[name], programme.held[name]
+    if floor == cap:
+        return floor
+    if d > 0:
+        return min(max(min(max(held, (-slope - cost) / (2 * d)), (cost - slope) / (2 * d)), floor), cap)
+    best = min(max(held, floor), cap)  # Each side of the holding is concave, so an end is best.
+    for end in floor, cap:
+        if _worth(programme, name, d, slope, cost, end) < _worth(programme, name, d, slope, cost, best):
+            best = end
+    return best
