@@ -21,12 +21,13 @@ from temperwalk.models.fund.problem import Problem
 from temperwalk.runtime.ranking import TopK
 from temperwalk.runtime.run import UNLIMITED
 
-DEFAULT_WORK, MAX_ASSETS = 60_000_000, 3_000
+DEFAULT_WORK, MAX_ASSETS = 600_000_000, 3_000
 """The fixed amount of work, which is about a second compiled, and the most assets for a tree."""
 
-_PYTHON_SHARE, _LOADED_STEPS = 1 / 100, 300_000
-_TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 7, 2, 0.01, 0.45, 600, 4
-_FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 1_000_000, 5.0, 25.0, 20.0
+_PYTHON_PRICE, _LOADED_STEPS = 200, 300_000
+_TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
+_LEAF_WORK = 5_000_000
+_FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 50_000_000, 5.0, 25.0, 20.0
 
 
 class _StopError(Exception):
@@ -96,8 +97,8 @@ class Proof:
         if problem.max_sharpe or size > MAX_ASSETS or problem.most > min(MAX_NAMES, MAX_CELLS // size):
             return
         runner = Engine(engine, Tree, _LOADED_STEPS * warm, seconds)
-        work *= _PYTHON_SHARE if engine == "python" or not has_numba() else 1
-        budget = _Budget(runner, work, time.perf_counter() + seconds)
+        price = _PYTHON_PRICE if engine == "python" or not has_numba() else 1
+        budget = _Budget(runner, work, price, time.perf_counter() + seconds)
         parts = [_Part(self, each, budget) for each in _by_size(problem)]
 
         def note() -> None:
@@ -133,6 +134,7 @@ def _by_size(problem: Problem) -> list[Problem]:
 class _Budget:
     engine: Engine
     work: float
+    price: int  # of the tree's work
     deadline: float
 
     def spend(self, work: float) -> None:
@@ -161,7 +163,7 @@ class _Part:
         tree.weights[0] = np.clip(incumbent, model.programme.floor, model.programme.cap)
         self.ceiling = 2 * (abs(tree.constant) + tree.risk * np.abs(model.programme.sigma).max()) + 1
         self.ceiling += 2 * (np.abs(tree.linear).max() + model.programme.costs.max())
-        self.budget.spend(len(items) ** 3 // 3000)
+        self.budget.spend(len(items) ** 3 // 60)
         tree.diagonal[:] = safe_diagonal(self._convex_part(np.arange(len(items))))
         self._solve_root()
         for _ in range(_STAGES):
@@ -233,7 +235,7 @@ class _Part:
             shares, squares = tree.shares[0, names], tree.weights[0, names] ** 2
             gains = 0.5 * gains + (shares * (1 - shares) + 2e-3) * squares / squares.mean()
             for _ in range(_NEWTON_STEPS):
-                self.budget.spend(len(names) ** 3 // 60 + 5000)
+                self.budget.spend(len(names) ** 3 // 4 + 100_000)
                 diagonal = raised(matrix, diagonal, gains, size * _FIRST_BARRIER * _BARRIER_DECAY**turn, positive)
             if not leaves_convex(matrix, diagonal):
                 break
@@ -265,7 +267,7 @@ class _Part:
         """Take the stack's first node to its end, or until `limit` work is done, and return the work."""
         tree, steps, before = self.tree, 1, self.tree.work
         tree.top, tree.round, tree.cutoff, tree.at_leaf = 0, 0, cutoff, False
-        tree.most_work = tree.work + int(min(limit, self.budget.work + 1))
+        tree.most_work = tree.work + int(min(limit, self.budget.work / self.budget.price + 1))
         self.binding.invalidate()
         while tree.top >= 0 and tree.work < tree.most_work:
             work, nodes = tree.work, tree.nodes
@@ -276,7 +278,7 @@ class _Part:
             if tree.at_leaf:
                 self._settle_leaf()
             self.proof.nodes += tree.nodes - nodes
-            self.budget.spend(tree.work - work)
+            self.budget.spend((tree.work - work) * self.budget.price)
         return tree.work - before
 
     def _settle_leaf(self) -> None:
@@ -291,7 +293,7 @@ class _Part:
             tree.unresolved = min(tree.unresolved, tree.bound)
         tree.cutoff, tree.work = (
             min(tree.cutoff, self._cutoff()),
-            tree.work + _FIRST_PASS_WORK // (20 if programme.equal else 2),
+            tree.work + _LEAF_WORK // self.budget.price,
         )
         tree.drop()
         self.binding.invalidate()

@@ -26,7 +26,7 @@ OUT, FREE, IN = -1, 0, 1
 ROUNDING = 2e-15  # of the sizes of a bound's terms, for each name that is added up
 _PRICE, _ABSENT, _MOST_DEPTH = 1e5, 1e-7, 1024
 _ENTRANTS, _ROUNDS, _ROOT_ROUNDS = 12, 6, 60
-_STIFFNESS = 20.0
+_ROOM_A_NAME, _SPARE_ROOM, _STIFFNESS = 3, 40, 20.0
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -51,7 +51,7 @@ class Tree:
     unresolved : float
         The least bound of any node that had to be given up.
     work : int
-        A count that grows about as the time does.
+        A count of operations, each of a nanosecond or two.
     """
 
     programme: Programme
@@ -222,8 +222,8 @@ class Tree:
                     table[OFFSET, programme.toll] += abs(table[KINK, a]) - table[KINK, a]
             for row in range(rows):
                 system[a, row] = -system[row, a]
-        homotopy.solve(system, table, values, rows + first_change, programme.toll)
-        self.work += size * size + len(status) * (first_change + rows) // 16 + 300
+        self.work += homotopy.solve(system, table, values, rows + first_change, programme.toll)
+        self.work += 3 * size * size + len(status) * (first_change + rows + 150) // 3 + 1500
         self._take_solution(values, names[:count], units, first_change)
 
     def _take_solution(self, values: np.ndarray, names: np.ndarray, units: np.ndarray, first_change: int) -> None:
@@ -289,7 +289,8 @@ class Tree:
     def _admit(self) -> bool:
         """Give a trace of a share to the few names without one that are worth most, and return whether there are any."""
         status, shares, admitted = self.status[self.top], self.shares[self.top], 0
-        for _ in range(_ENTRANTS):
+        room = _ROOM_A_NAME * self.most + _SPARE_ROOM - np.count_nonzero(shares)  # A looser relaxation is no use.
+        for _ in range(min(_ENTRANTS, room)):
             best, least = -1, -1e-3 * min(self.cutoff - self.bound, 1.0) - 1e-13
             for name in range(len(status)):
                 if self.worths[name] < least and status[name] == FREE and not shares[name]:

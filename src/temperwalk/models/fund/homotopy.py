@@ -37,8 +37,12 @@ def set_rows(table: np.ndarray, lower: np.ndarray, upper: np.ndarray, prices: np
 
 
 @out_of_line
-def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weight: int, toll: int) -> None:
-    """Move `values` to the solution. Row b of `system` is what a unit of unknown b adds to each slope."""
+def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weight: int, toll: int) -> int:
+    """Move `values` to the solution, and return the work, in about nanoseconds.
+
+    Row b of `system` is what a unit of unknown b adds to each slope.
+    """
+    work = 0
     for a in range(len(values)):
         value = values[a] = min(max(values[a], table[LOW, a]), table[HIGH, a])
         resting = value == table[LOW, a] or value == table[HIGH, a] or value == table[KINK, a]
@@ -46,13 +50,15 @@ def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weigh
     free, block = np.empty(len(values), np.int64), np.empty((len(values), len(values) + 1))
     for _ in range(_PASSES):
         if not _shift_slopes(system, table, values, first_weight, toll):
-            return
+            break
         left = 1.0
         for _ in range(_PIECES_AN_UNKNOWN * len(values)):
-            _aim(system, table, first_weight, toll, free, block)
+            count = _aim(system, table, first_weight, toll, free, block)
+            work += count * count * (count + 60) // 12 + len(values) * (count + 60) // 3
             left = _advance(table, values, first_weight, toll, left)
             if left == 0:
                 break
+    return work
 
 
 def _charge(table: np.ndarray, a: int, side: float, toll: float) -> float:
@@ -89,8 +95,8 @@ def _shift_slopes(system: np.ndarray, table: np.ndarray, values: np.ndarray, fir
 
 def _aim(
     system: np.ndarray, table: np.ndarray, first_weight: int, toll: int, free: np.ndarray, block: np.ndarray
-) -> None:
-    """Find how fast the free unknowns move along this piece, and how fast the slopes of the others change."""
+) -> int:
+    """Find how fast the free unknowns move along this piece, and the slopes of the others. Return how many are free."""
     sides, moves, rates, count, toll_place = table[_SIDE], table[_MOVE], table[_RATE], 0, -1
     for a in range(len(sides)):
         moves[a] = 0.0
@@ -113,6 +119,7 @@ def _aim(
         rates[a] += table[_SHIFT, a] + _PROXIMAL * moves[a]
         if toll >= 0 and a >= first_weight:
             rates[toll] -= sides[a] * moves[a]
+    return count
 
 
 def _eliminate(block: np.ndarray, count: int) -> None:
