@@ -30,7 +30,7 @@ def closed_gap(problem: Problem, weights: np.ndarray) -> float:
 
 
 def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
-    """Bound the objective by the tangent plane at `weights`, over all weights under their caps. Other limits only raise it.
+    """Bound the objective by the tangent plane at `weights`, over all weights that keep their caps.
 
     Where Σ isn't known to be semidefinite, each asset's least covariance takes the place of the plane.
     """
@@ -59,7 +59,7 @@ def _least_on_weights(problem: Problem, slopes: np.ndarray) -> float:
 
 
 def _sharpe_bound(problem: Problem, weights: np.ndarray) -> float:
-    """Volatility is at least its tangent plane g'w, so the ratio is at most the least s with returns'w ≤ s g'w for all w."""
+    """Volatility is at least its tangent plane g'w, so no ratio is above the greatest returns'w / g'w."""
     if not problem.convex or not (volatility := problem.volatility(weights)):
         return -math.inf
     hidden = _INDEFINITENESS * np.abs(problem.risk.variances).max()

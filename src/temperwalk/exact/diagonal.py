@@ -36,7 +36,7 @@ def interior_diagonal(matrix: np.ndarray, size: float, positive: bool) -> np.nda
 
 
 def raised(matrix: np.ndarray, diagonal: np.ndarray, gains: np.ndarray, barrier: float, positive: bool) -> np.ndarray:
-    """Take a Newton step towards the most of ``gains'd + barrier · log det(Q − D)``, with a barrier at 0 if `positive`."""
+    """Take a Newton step up ``gains'd + barrier · log det(Q − D)``, with a barrier at 0 too if `positive`."""
     inverse = np.linalg.inv(matrix - np.diag(diagonal))
     slope, curvature = gains / barrier - inverse.diagonal(), inverse * inverse
     if positive:

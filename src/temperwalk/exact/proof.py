@@ -1,13 +1,15 @@
 """Proves a portfolio optimal, or improves it, or says how far from optimal it can be.
 
 The root's bound fixes most names, and the rest get a better diagonal, which fixes more. The tree is then searched depth
-first in passes, with a cutoff that rises towards the incumbent. Each pass that ends proves its cutoff, so the gap closes
-as it goes, in memory that is only the stack's.
+first in passes, with a cutoff that rises towards the incumbent. Each pass that ends proves its cutoff, so the gap
+closes as it goes, in memory that is only the stack's.
 """
 
+import contextlib
 import math
 import time
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -51,22 +53,24 @@ class Proof:
     best: TopK
     bound: float = -math.inf
     nodes: int = 0
-    interrupted: bool = False
-    compile_seconds: float = 0.0
+    _seen: set[bytes] = attrs.field(factory=set, init=False)
+    found: Any = None  # the state of the best set, if it was the tree that found it
 
     @classmethod
     def of(cls, problem: Problem, found: Sequence[np.ndarray], top: int = 1) -> "Proof":
         """Start from the weights that a search has `found`, best first, with a bound that costs next to nothing."""
-        proof = cls(problem, TopK(top, lambda first, second: bool(((first > 0) == (second > 0)).all())))
+        proof = cls(problem, TopK(top))
         for weights in found:
             proof.offer(weights)
-        proof.bound = tangent_bound(problem, found[0]) if len(found) else -math.inf
         return proof
 
     def offer(self, weights: np.ndarray) -> None:
-        if not any(self.best.same(entry.state, weights) for entry in self.best.entries[:64]):  # type: ignore[misc]
+        """Take in a feasible portfolio."""
+        if not self.best.entries:
+            self.bound = max(self.bound, tangent_bound(self.problem, weights))
+        if (key := np.packbits(weights > 0).tobytes()) not in self._seen:
+            self._seen.add(key)
             self.best.offer(self.problem.objective(weights), weights)
-            self.best.scale = max(self.best.scale, 1e9 * self.tolerance)
 
     @property
     def tolerance(self) -> float:
@@ -88,14 +92,16 @@ class Proof:
         seconds: float = math.inf,
         watch: Callable[["Proof"], object] | None = None,
         warm: bool = False,
-    ) -> None:
+        is_enough: Callable[[], bool] = bool,
+    ) -> tuple[str, float]:
         """Branch and bound until the gap is closed, Ctrl-C, or the `work` or the `seconds` are spent.
 
-        `watch` is called at each gain. `warm` says that compiled code is in use already, so that more loads quickly.
+        `watch` is called at each gain, and `is_enough` may then end it. `warm` says that compiled code is in use
+        already, so that more loads quickly. Returns why it ended, and the seconds that went to compiling.
         """
-        problem, size = self.problem, int((~self.problem.banned).sum())
-        if problem.max_sharpe or size > MAX_ASSETS or problem.most > min(MAX_NAMES, MAX_CELLS // size):
-            return
+        problem, ending = self.problem, "stalled"
+        if obstacle_to_proof(problem):
+            return ending, 0.0
         runner = Engine(engine, Tree, _LOADED_STEPS * warm, seconds)
         price = _PYTHON_PRICE if engine == "python" or not has_numba() else 1
         budget = _Budget(runner, work, price, time.perf_counter() + seconds)
@@ -105,6 +111,8 @@ class Proof:
             self.bound = max(self.bound, min(part.bound for part in parts))
             if watch is not None:
                 watch(self)
+            if is_enough():
+                raise _StopError("stalled")
 
         try:
             for part in parts:
@@ -113,12 +121,23 @@ class Proof:
                     part.reduce()
             while not self.optimal and (part := min(parts, key=lambda part: part.bound)).make_pass():
                 note()
-        except _StopError:
-            pass
+        except _StopError as stop:
+            ending = str(stop)
         except KeyboardInterrupt:
-            self.interrupted = True
-        note()
-        self.compile_seconds += runner.compile_seconds
+            ending = "interrupted"
+        with contextlib.suppress(_StopError):
+            note()
+        return ending, runner.compile_seconds
+
+
+def obstacle_to_proof(problem: Problem) -> str | None:
+    """Say why the problem can have no tree."""
+    size = int((~problem.banned).sum())
+    if problem.max_sharpe:
+        return "the Sharpe ratio has only a first bound"
+    if size > MAX_ASSETS or min(problem.most, size) > min(MAX_NAMES, MAX_CELLS // size):
+        return f"branch and bound takes {MAX_ASSETS:,} assets and {MAX_NAMES:,} names at most"
+    return None
 
 
 def _by_size(problem: Problem) -> list[Problem]:
@@ -139,8 +158,10 @@ class _Budget:
 
     def spend(self, work: float) -> None:
         self.work -= work
-        if self.work <= 0 or time.perf_counter() - self.engine.compile_seconds > self.deadline:
-            raise _StopError
+        if self.work <= 0:
+            raise _StopError("stalled")
+        if time.perf_counter() - self.engine.compile_seconds > self.deadline:
+            raise _StopError("time_limit")
 
 
 class _Part:
@@ -163,7 +184,7 @@ class _Part:
         tree.weights[0] = np.clip(incumbent, model.programme.floor, model.programme.cap)
         self.ceiling = 2 * (abs(tree.constant) + tree.risk * np.abs(model.programme.sigma).max()) + 1
         self.ceiling += 2 * (np.abs(tree.linear).max() + model.programme.costs.max())
-        self.budget.spend(len(items) ** 3 // 60)
+        self.budget.spend(len(items) ** 3 // 30)
         tree.diagonal[:] = safe_diagonal(self._convex_part(np.arange(len(items))))
         self._solve_root()
         for _ in range(_STAGES):
@@ -230,8 +251,10 @@ class _Part:
         tree, matrix, positive = self.tree, self._convex_part(names), not self.problem.equal
         size = float(matrix.diagonal().mean() - matrix.mean())
         diagonal = interior_diagonal(matrix, size, positive) if size > 0 else None
+        if diagonal is None:
+            return
         best, gains = (tree.bound, tree.diagonal.copy()), 0.0
-        for turn in range(0 if diagonal is None else _TURNS):
+        for turn in range(_TURNS):
             shares, squares = tree.shares[0, names], tree.weights[0, names] ** 2
             gains = 0.5 * gains + (shares * (1 - shares) + 2e-3) * squares / squares.mean()
             for _ in range(_NEWTON_STEPS):
@@ -259,7 +282,7 @@ class _Part:
             if math.exp(work) > _FIRST_PASS_WORK and work + rate * (goal - last) > math.log(
                 _HOPELESS * self.budget.work
             ):
-                raise _StopError
+                raise _StopError("stalled")
             step = min(math.log(_GROWTH) / rate, 2 * (last - earlier))
         return min(reached + step, goal)
 
@@ -286,7 +309,9 @@ class _Part:
         tree, model, programme = self.tree, self.model, self.model.programme
         state = model.selection(programme.candidates[tree.status[tree.top] == IN])
         if (cost := model.cost(state)) < math.inf:
+            leader = self.proof.best.entries[:1]
             self.proof.offer(model.weights(state))
+            self.proof.found = self.proof.found if self.proof.best.entries[:1] == leader else state
             self.note()
         on_names = state.breaches[len(programme.on_weights) : -2].any() or state.breaches[-1]
         if not (programme.equal or on_names or self.scale * tree.bound >= cost - self.proof.tolerance / 2):

@@ -6,8 +6,8 @@ lies under it. With any multipliers on the limits, what is left falls apart by n
     worth of a name = the least, over its weights, of  d w² + slope w + the cost of trading + its price as a name
     bound = the plane's and the multipliers' constant + the worths of the names held + the negative worths of the free
 
-So a bound never depends on how well a relaxation was solved, which only chooses u and the multipliers. The same sum fixes
-each name whose worth alone would close the gap.
+So a bound never depends on how well a relaxation was solved, which only chooses u and the multipliers. The same sum
+fixes each name whose worth alone would close the gap.
 """
 
 import math
@@ -287,10 +287,10 @@ class Tree:
         return bound if bound == bound else -math.inf
 
     def _admit(self) -> bool:
-        """Give a trace of a share to the few names without one that are worth most, and return whether there are any."""
+        """Give a trace of a share to the few names that lack one and are worth most. Return whether any does."""
         status, shares, admitted = self.status[self.top], self.shares[self.top], 0
-        room = _ROOM_A_NAME * self.most + _SPARE_ROOM - np.count_nonzero(shares)  # A looser relaxation is no use.
-        for _ in range(min(_ENTRANTS, room)):
+        room = _ROOM_A_NAME * self.most + _SPARE_ROOM - np.count_nonzero(shares)  # A looser one is no use.
+        for _ in range(min(_ENTRANTS, int(room))):
             best, least = -1, -1e-3 * min(self.cutoff - self.bound, 1.0) - 1e-13
             for name in range(len(status)):
                 if self.worths[name] < least and status[name] == FREE and not shares[name]:

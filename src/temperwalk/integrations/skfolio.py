@@ -227,6 +227,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
             costs=costs,
             **options,
             **{name: getattr(self, name) for name in _PASSED_ON},
+            prove="never",
         )
         self.weights_ = self._expand_weights_to_full_universe(np.array(self.selection_.weights))
         return self

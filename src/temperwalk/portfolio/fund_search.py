@@ -56,11 +56,14 @@ def searched(
         else:
             search = {"method": "oscillation", "compile_seconds": compiling + result.compile_seconds}
             search |= {name: getattr(result, name) for name in ("stop_reason", "engine", "seed")}
+            search |= {"runs_agree": result.diagnostics["runs_agree"], "bound": core.bound if core else -math.inf}
             return model, [solution.state for solution in result.top], search
         if proof.exists():
             raise clash(problem)
         if core is None or not core.can_widen or seconds() >= limit:
-            raise nothing_found(model, solver.last_states())
+            failure = nothing_found(model, solver.last_states())
+            failure.compile_seconds = compiling
+            raise failure
         core.widen(solver.last_states()[0].members)
 
 
@@ -117,6 +120,7 @@ class _Search(Search):
 class _Oscillation(StrategicOscillation):
     """Ends a search that is proved hopeless or, if it `gives_up`, that finds nothing feasible in its first round."""
 
+    warns_of_disagreement = False
     proof: _Proof
     gives_up: bool = False
     rule: StoppingRule = attrs.field(factory=StoppingRule)

@@ -26,7 +26,6 @@ def best_weights(
     problem: Problem, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
     """Return the weights of the `top` best portfolios, and the fields of `Portfolio` that describe the search."""
-    started = time.perf_counter()
     if not _is_enumerable(problem):
         model, states, search = searched(problem, top, starts, solver_options, **options)
     else:
@@ -39,7 +38,6 @@ def best_weights(
             raise clash(problem, _has_no_set)
         search = {"method": "enumeration", "engine": "python", "seed": seed, "compile_seconds": 0.0}
         search["stop_reason"] = reason
-    search["seconds"] = time.perf_counter() - started - search["compile_seconds"]
     found = [_checked(problem, model.weights(state)) for state in states]
     if problem.max_sharpe and not (found := [weights for weights in found if problem.objective(weights) < 0]):
         raise ValueError("max_sharpe found no portfolio whose expected return, after costs, is above risk_free_rate")

@@ -71,15 +71,18 @@ class Portfolio(Choice):
         Whether the objective leaves μ out.
     repaired : bool
         Whether Σ was indefinite, so that the figures are those of its repair.
+    lower_bound : float or None
+        No portfolio that keeps the limits has a lower objective. It is None under a constraint of your own, unless
+        every set was scored.
     stop_reason : str
         "optimal", or why the search ended.
     method : str
-        "enumeration", "tempering" or "oscillation".
+        "enumeration", "tempering" or "oscillation"; or "branch and bound" if the search found nothing feasible.
     engine : str
         "python" or "compiled". Enumeration runs in NumPy, and reports "python".
     seed
     seconds, compile_seconds : float
-        The time spent searching, and apart from it the time spent compiling.
+        The time spent searching and proving, and apart from it the time spent compiling.
     """
 
     runners_up: list[Choice] = attrs.field(factory=list, repr=False)
@@ -89,6 +92,7 @@ class Portfolio(Choice):
     max_weight: float | np.ndarray | None = attrs.field(default=None, repr=False)
     min_variance: bool = attrs.field(default=False, repr=False)
     repaired: bool = attrs.field(default=False, repr=False)
+    lower_bound: float | None = None
     stop_reason: str
     method: str
     engine: str
@@ -97,6 +101,11 @@ class Portfolio(Choice):
     compile_seconds: float
 
     @property
+    def gap(self) -> float | None:
+        """`objective` less `lower_bound`."""
+        return None if self.lower_bound is None else self.objective - self.lower_bound
+
+    @property
     def optimal(self) -> bool:
-        """Whether every other feasible choice was scored, and none is better."""
+        """Whether it is proven that no portfolio is better by more than 1e-6, relative, and likewise for runners-up."""
         return self.stop_reason == "optimal"

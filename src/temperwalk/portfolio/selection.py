@@ -1,5 +1,8 @@
 """Choose K assets: by enumeration where that takes a moment, and otherwise by a search."""
 
+import copy
+import functools
+import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -13,18 +16,22 @@ from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.model import random_start
 from temperwalk.models.fund.covariance import FactorCovariance
 from temperwalk.models.fund.limits import LinearLimit
+from temperwalk.models.fund.problem import Problem
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.funds import best_weights, described, posed_fields
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import Objective, risk_weights, weight_bounds
 from temperwalk.portfolio.posing import pose
+from temperwalk.portfolio.proving import Effort, checked_prove
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.options import checked_starts, warn_if_given
 from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.base import MAX_TOP
 from temperwalk.solvers.tempering.solver import ParallelTempering
+
+_ALONE = {"runs": None, "workers": None, "executor": None}
 
 
 def select_portfolio(
@@ -57,6 +64,7 @@ def select_portfolio(
     top: int = 1,
     starts: Sequence[Any] | None = None,
     repair: bool = False,
+    prove: bool | str = False,
     seed: Any = 0,
     time_limit: float | None = None,
     target_cost: float | None = None,
@@ -124,8 +132,11 @@ def select_portfolio(
         Feasible sets to start from, as labels, indices or masks. The result is no worse than the best.
     repair : bool
         Replace an indefinite `sigma` with a valid one. Otherwise it gives a warning, or with weight bounds an error.
+    prove : bool or "never"
+        By default a fixed amount of branch and bound follows the search, unless there is a `target_cost` or
+        `max_sweeps`. True goes on until the proof, the time limit or Ctrl-C, and "never" gives only a first bound.
     time_limit : float, optional
-        Seconds that a search uses up, compiling aside.
+        Seconds that are used up, compiling aside, unless the result is proven optimal sooner.
     callback : callable, optional
         Called with each improvement, which has ``cost``, ``state``, ``seconds`` and ``proposals``.
     seed, target_cost, max_sweeps, progress, engine, runs, workers, executor
@@ -167,8 +178,8 @@ def select_portfolio(
     fund |= {"max_sharpe": max_sharpe or None, "risk_free_rate": risk_free_rate, "benchmark": benchmark}
     fund |= {"costs": costs, "max_turnover": max_turnover}
     solving: dict[str, Any] = {"seed": seed, "engine": engine, "runs": runs, "workers": workers, "executor": executor}
-    options: dict[str, Any] = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
-    options |= {"callback": callback, "progress": progress}
+    effort: dict[str, Any] = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
+    effort |= {"callback": callback, "progress": progress, "top": top, "prove": checked_prove(prove), "engine": engine}
     if (
         any(value is not None for value in fund.values())
         or any(np.iterable(value) and not isinstance(value, str) for value in (k, min_weight, max_weight))
@@ -178,7 +189,10 @@ def select_portfolio(
         fund |= {"risk_aversion": risk_aversion, "min_variance": min_variance, "constraints": constraints}
         fund |= {"min_weight": min_weight, "max_weight": max_weight, "repair": repair}
         problem, mandate = pose(mu, sigma, k, lam, **fund, **names)
-        found, search = best_weights(problem, top, starts, solving, **options)
+        searcher = functools.partial(_search_fund, problem, top, solving)
+        found, search = Effort(
+            search=searcher, pose=lambda: problem, is_bounded=not problem.constraints, **effort
+        ).spend(starts)
         best, *others = (described(problem, weights) | mandate.changes(weights) for weights in found)
         search |= posed_fields(problem)
     else:
@@ -189,15 +203,46 @@ def select_portfolio(
         if max_per_group is None and min_per_group is None:
             warn_if_given({"groups": groups}, "neither max_per_group nor min_per_group is given")
         model = objective.model(mandate, constraints, min_variance, repair)
-        states, search = _search(ParallelTempering(model, **solving), top, starts, **options)
-        best, *others = (objective.describe(model, state, mandate) for state in states)
+        states: dict[bytes, Any] = {}
+        searcher = functools.partial(_search_sets, ParallelTempering(model, **solving), top, states)
+        posed = functools.partial(objective.problem, model, mandate, bool(min_variance))
+        found, search = Effort(search=searcher, pose=posed, is_bounded=not constraints, **effort).spend(starts)
+        chosen = (states.get((each > 0).tobytes()) or model.make_state(each > 0) for each in found)
+        best, *others = sorted(
+            (objective.describe(model, state, mandate) for state in chosen), key=lambda each: each["objective"]
+        )
         search |= {"lam": objective.lam, "risk_aversion": objective.risk_aversion, "repaired": objective.repaired}
         search |= {"min_weight": bounds and bounds[0], "max_weight": bounds and bounds[1]}
         search["min_variance"] = bool(min_variance)
     if search["method"] == "enumeration":
         idle = {"target_cost": target_cost, "max_sweeps": max_sweeps, "runs": runs, "workers": workers}
         warn_if_given(idle | {"executor": executor}, "the problem is small enough to enumerate")
+    if search["lower_bound"] is not None or search["stop_reason"] == "optimal":
+        search["lower_bound"] = min(
+            math.inf if search["lower_bound"] is None else search["lower_bound"], best["objective"]
+        )
+    search.setdefault("seed", seed)
     return Portfolio(**best, runners_up=[Choice(**fields) for fields in others], **search)
+
+
+def _search_fund(
+    problem: Problem, top: int, solving: dict[str, Any], starts: Any, is_glance: bool, **options: Any
+) -> tuple[list[np.ndarray], dict[str, Any]]:
+    return best_weights(problem, top, starts, solving | (_ALONE if is_glance else {}), **options)
+
+
+def _search_sets(
+    solver: ParallelTempering, top: int, states: dict[bytes, Any], starts: Any, is_glance: bool, **options: Any
+) -> tuple[list[np.ndarray], dict[str, Any]]:
+    """Return weights for the best sets, and keep their `states`."""
+    if is_glance:
+        solver = copy.copy(solver)
+        vars(solver).update(_ALONE)
+    solver.warns_of_disagreement, model = False, solver.model
+    found, search = _search(solver, top, starts, **options)
+    states |= {(state.x > 0).tobytes(): state for state in found}
+    weigh = getattr(model, "weights", lambda state: state.x / max(len(state.members), 1))
+    return [weigh(state) for state in found], search
 
 
 def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) -> tuple[list[Any], dict[str, Any]]:
@@ -219,11 +264,11 @@ def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) ->
     if reason and reason != "too_many_checks":
         states = states or [random_start(model, solver.make_rng(0))[0]]
         search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
-        return sorted(states, key=model.cost)[:top], search | {"stop_reason": reason, "seconds": spent}
+        return sorted(states, key=model.cost)[:top], search | {"stop_reason": reason}
     options["time_limit"] = time_limit and max(time_limit - spent, time_limit / 100)
     result = solver.solve(starts=states, top=top, **options)
     states = [solution.state for solution in result.top]
     if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
         states = sorted(best_neighbours(model, states, top), key=model.cost)
     search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "compile_seconds")}
-    return states, search | {"method": "tempering", "seconds": spent + result.seconds}
+    return states, search | {"method": "tempering", "runs_agree": result.diagnostics["runs_agree"]}

@@ -12,6 +12,9 @@ from temperwalk.engine.binding import callers_level
 class NoFeasibleStateError(ValueError):
     """A search ended with no state that keeps every limit. The message says whether there is sure to be none."""
 
+    certain = False
+    compile_seconds = 0.0
+
 
 class ConvergenceWarning(UserWarning):
     """Independent runs disagree, or chains have mixed too little to be trusted. The message says what to raise."""

@@ -42,14 +42,14 @@ class Problem:
     mu: np.ndarray
     risk: Risk
     labels: Labels | None
-    repaired: bool
+    repaired: bool = False
     convex: bool
     linear: np.ndarray
     risk_aversion: float
     multiple: float
     min_variance: bool
-    max_sharpe: bool
-    benchmark: np.ndarray | None
+    max_sharpe: bool = False
+    benchmark: np.ndarray | None = None
     least: int
     most: int
     equal: bool
@@ -59,16 +59,16 @@ class Problem:
     banned: np.ndarray
     holdings: np.ndarray
     held: np.ndarray
-    held_count: int
-    outside: dict[Any, float]
-    outside_cost: float
+    held_count: int = 0
+    outside: dict[Any, float] = attrs.field(factory=dict)
+    outside_cost: float = 0.0
     costs: np.ndarray
     rows: tuple[Row, ...]
-    max_turnover: float | None
-    max_replacements: int | None
-    max_risk: float | None
-    limits_tracking_error: bool
-    constraints: tuple[Constraint, ...]
+    max_turnover: float | None = None
+    max_replacements: int | None = None
+    max_risk: float | None = None
+    limits_tracking_error: bool = False
+    constraints: tuple[Constraint, ...] = ()
 
     @property
     def n(self) -> int:

@@ -104,4 +104,5 @@ class Sweep:
         factor = len(best.selected) ** (2 if aversion == math.inf else 1) if by_names else 1
         fields = {field.name: getattr(best, field.name) for field in attrs.fields(Choice)}
         fields["objective"] = factor * loss(best, aversion)
-        return attrs.evolve(point, **fields)
+        bound = None if point.lower_bound is None else min(point.lower_bound, fields["objective"])
+        return attrs.evolve(point, **fields, lower_bound=bound)

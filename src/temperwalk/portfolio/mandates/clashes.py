@@ -51,7 +51,9 @@ def clash(problem: Problem, has_no_set: Check | None = None) -> NoFeasibleStateE
     subject += " in equal weights" if problem.equal and ("least", 0) in basics else ""
     names += [_KEYWORDS[field] for field, _ in basics if field != "least"]
     together = " together" if len(names) > 1 else ""
-    return NoFeasibleStateError(f"{subject} keeps {listed(names)}{together}{proof}")
+    error = NoFeasibleStateError(f"{subject} keeps {listed(names)}{together}{proof}")
+    error.certain = True
+    return error
 
 
 def nothing_found(model: FundModel, states: list[Fund]) -> NoFeasibleStateError:
