@@ -88,7 +88,8 @@ def frontier(
     mu, sigma, labels, repaired = _prepared(mu, sigma, repair)
     least, most = size_range(k, len(labels))
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
-    select = functools.partial(select_portfolio, mu, sigma, k, seed=checked_seed(seed), **{"prove": "never"} | options)
+    options.setdefault("prove", "never")
+    select = functools.partial(select_portfolio, mu, sigma, k, seed=checked_seed(seed), **options)
     if options.get("costs") is not None:
         trading = {name: options.get(name) for name in ("holdings", "dropped", "costs")}
         with warnings.catch_warnings(action="ignore"):  # The first search gives the same ones.
