@@ -60,7 +60,7 @@ def searched(
         if proof.exists():
             raise clash(problem)
         if core is None or not core.can_widen or seconds() >= limit:
-            raise nothing_found(model, solver.last_states())
+            raise nothing_found(model, solver.last_states(), seconds() >= limit)
         core.widen(solver.last_states()[0].members)
 
 

@@ -54,7 +54,7 @@ def clash(problem: Problem, has_no_set: Check | None = None) -> NoFeasibleStateE
     return NoFeasibleStateError(f"{subject} keeps {listed(names)}{together}{proof}")
 
 
-def nothing_found(model: FundModel, states: list[Fund]) -> NoFeasibleStateError:
+def nothing_found(model: FundModel, states: list[Fund], is_out_of_time: bool) -> NoFeasibleStateError:
     """Return the error for a search that ended at these states. A limit's price has risen if it was often broken."""
     problem = model.problem
     names = [row.name for row in problem.search_rows()] + [_name(problem, ("max_risk", 0))]
@@ -72,7 +72,8 @@ def nothing_found(model: FundModel, states: list[Fund]) -> NoFeasibleStateError:
     allowed = int((~problem.banned).sum())
     among = f" among {model.item_count():,} of the {allowed:,} assets" if model.item_count() < allowed else ""
     why = f": the sets that were tried kept breaking {listed(dict.fromkeys(culprits))}" if culprits else ""
-    return NoFeasibleStateError(f"no feasible set was found{among}{why}. One may exist, and `starts` can supply it")
+    remedy = "a longer time_limit may find it" if is_out_of_time else "`starts` can supply it"
+    return NoFeasibleStateError(f"no feasible set was found{among}{why}. One may exist, and {remedy}")
 
 
 def _irreducible(limits: list[Limit], clashes: Callable[[list[Limit]], bool], deadline: float) -> list[Limit]:
