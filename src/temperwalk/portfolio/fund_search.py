@@ -61,7 +61,7 @@ def searched(
         if proof.exists():
             raise clash(problem)
         if core is None or not core.can_widen or seconds() >= limit:
-            failure = nothing_found(model, solver.last_states())
+            failure = nothing_found(model, solver.last_states(), seconds() >= limit)
             failure.compile_seconds = compiling
             raise failure
         core.widen(solver.last_states()[0].members)
