@@ -5,6 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from temperwalk.exact import enumeration
+from temperwalk.portfolio import proving
 
 
 def market(n, seed=0):
@@ -19,6 +20,7 @@ def use_method(method, monkeypatch):
         monkeypatch.setattr(enumeration, "is_enumerable", lambda n, k: False)
     if method == "tempering":
         monkeypatch.setattr(enumeration, "feasible_sets", lambda rules, limit: None)
+        monkeypatch.setattr(proving, "DEFAULT_WORK", 0)  # A tree would make up for a poor search.
 
 
 def random_mandate(n, k, seed):

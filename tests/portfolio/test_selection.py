@@ -32,6 +32,7 @@ def test_the_result_describes_the_optimum(method):
     assert portfolio.volatility**2 == pytest.approx(sigma[np.ix_(held, held)].mean())
     assert (portfolio.method, portfolio.engine, portfolio.seed) == (method, "python", 0)
     assert portfolio.optimal == (portfolio.stop_reason == "optimal") == (method == "enumeration")
+    assert portfolio.lower_bound <= objective + 1e-12
 
 
 def test_risk_aversion_is_lam_times_k():

@@ -10,7 +10,7 @@ from typing import Any
 from temperwalk import plots
 from temperwalk.cli.fund_options import Request, add_fund_arguments, load_request
 from temperwalk.cli.fund_report import holdout_fields
-from temperwalk.cli.outcome import at_stand_in_floor, holdout, stand_in_advice
+from temperwalk.cli.outcome import holdout, stand_in_advice
 from temperwalk.cli.overwriting import refuse_overwriting
 from temperwalk.cli.problem import Problem, add_problem_arguments, add_search_arguments, load_problem
 from temperwalk.cli.reading import real_numbers, warn_idle_flags
@@ -102,7 +102,7 @@ def _as_json(k: Any, problem: Problem, request: Request, result: Frontier, later
     points = [
         {name: plain(getattr(point, name)) for name in _FIELDS}
         | {"weights": plain(point.weights[assets]), "holdout": holdout_fields(each)}
-        | {"at_stand_in_floor": at_stand_in_floor(request, point)}
+        | {"at_stand_in_floor": point.at_stand_in_floor}
         for point, each in zip(result.points, later, strict=True)
     ]
     report = {"labels": [result.labels[i] for i in assets]} | bound_fields(result[0], problem)
@@ -143,7 +143,7 @@ def _as_text(
     first, remarks = result[0], []
     if span := next(filter(None, later), None):
         remarks.append(f"Holdout  {span.n_returns} returns from {date_text(span.start)} to {date_text(span.end)}")
-    if stuck := [count for point in result.points if (count := len(at_stand_in_floor(request, point)))]:
+    if stuck := [count for point in result.points if (count := len(point.at_stand_in_floor))]:
         where = f"at {len(stuck)} of the points, up to {max(stuck)} of the names sit at the stand-in floor"
         remarks.append(f"Floor    {where}: {stand_in_advice(k)}")
     size = f"{k[0]} to {k[1]}" if isinstance(k, tuple) else k

@@ -88,18 +88,6 @@ def holdout(problem: Problem, request: Request, choice: Choice) -> Holdout | Non
         return None
 
 
-def at_stand_in_floor(request: Request, portfolio: Portfolio) -> list[Any]:
-    """Return the names whose weight is the small floor that stands in for none."""
-    if portfolio.min_weight is None:
-        return []
-    given, weights = request.options["min_weight"], portfolio.weights
-    capped = weights >= np.asarray(portfolio.max_weight) * (1 - 1e-9)
-    stuck = (np.asarray(0 if given is None else given) == 0) & (
-        weights <= np.asarray(portfolio.min_weight) * (1 + 1e-6)
-    )
-    return [name for name, flag in zip(portfolio.selected, (stuck & ~capped)[weights > 0], strict=True) if flag]
-
-
 def stand_in_advice(k: int | tuple[int, int]) -> str:
     if (least := ends(k)[0]) <= 1:
         return "a limit needs them held; --min-weight gives them a real size"

@@ -11,7 +11,7 @@ import numpy as np
 
 from temperwalk.cli import fund_report
 from temperwalk.cli.fund_options import Request
-from temperwalk.cli.outcome import Outcome, at_stand_in_floor, stand_in_advice, trades
+from temperwalk.cli.outcome import Outcome, stand_in_advice, trades
 from temperwalk.cli.problem import Problem
 from temperwalk.cli.terminal import printable, wait_for_code
 from temperwalk.inputs.coefficients import labelled_pair
@@ -53,7 +53,7 @@ class Report:
         report |= bound_fields(portfolio, problem) | {"k": len(portfolio.selected), "n_assets": problem.n_assets}
         report |= {"runners_up": [self._figures(each) for each in portfolio.runners_up]}
         report |= {"limits": fund_report.limit_fields(outcome.limits)}
-        report |= {"at_stand_in_floor": at_stand_in_floor(self.request, portfolio)}
+        report |= {"at_stand_in_floor": portfolio.at_stand_in_floor}
         report |= {"orders": fund_report.order_fields(outcome.orders)}
         report |= {"holdout": fund_report.holdout_fields(outcome.holdout)}
         report |= {"periods_per_year": problem.periods_per_year, "notes": self.notes, "data": problem.data}
@@ -161,7 +161,7 @@ class Report:
             lines.append(f"Holdout    {fund_report.holdout_line(self.outcome.holdout)}")
         if portfolio.min_weight is not None:
             lines.append(f"Weights    {bounds_text(portfolio)}")
-        if stuck := at_stand_in_floor(self.request, portfolio):
+        if stuck := portfolio.at_stand_in_floor:
             floor = portfolio.weights[self.problem.labels.index(stuck[0])]
             count = f"{len(stuck)} of the {len(portfolio.selected)} names {'sit' if stuck[1:] else 'sits'}"
             lines.append(f"Floor      {count} at the stand-in floor of {100 * floor:.2g}%: {stand_in_advice(self.k)}")

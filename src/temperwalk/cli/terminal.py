@@ -45,6 +45,7 @@ def notices_on_stderr() -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+            warnings.filterwarnings("ignore", ".* at the stand-in floor")  # The summary says so.
             yield
     finally:
         logger.removeHandler(handler)

@@ -1,6 +1,7 @@
 """From the caller's moments and options to a model, and from its states back to portfolios."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -10,7 +11,7 @@ from temperwalk.engine import attributes
 from temperwalk.engine.binding import callers_level
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.definiteness import EXACT_SIZE, is_indefinite
-from temperwalk.inputs.items import as_list
+from temperwalk.inputs.items import Universe, as_list
 from temperwalk.inputs.labels import is_frame
 from temperwalk.inputs.scalars import real_number
 from temperwalk.models.fund.covariance import DenseRisk
@@ -51,6 +52,15 @@ def weight_bounds(k: int, min_weight: Any, max_weight: Any) -> tuple[float, floa
     floor = 0.0 if min_weight is None else real_number("min_weight", min_weight, 0)
     cap = 1.0 if max_weight is None else real_number("max_weight", max_weight, 0)
     return floor or DEFAULT_FLOOR / max(1, k), cap
+
+
+def at_stand_in_floor(labels: Sequence[Any], weights: np.ndarray, min_weight: Any, floor: Any, cap: Any) -> list[Any]:
+    """Return the names whose weight is the small floor that stands in for none, given the bounds that were applied."""
+    if floor is None:
+        return []
+    has_floor = min_weight is not None and Universe(labels).by_asset("min_weight", min_weight)[0] > 0
+    stuck = (weights > 0) & (weights <= floor * (1 + 1e-6)) & (weights < cap * (1 - 1e-9)) & np.logical_not(has_floor)
+    return [labels[index] for index in np.flatnonzero(stuck).tolist()]
 
 
 def warn_of_indefinite() -> None:

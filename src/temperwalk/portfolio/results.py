@@ -67,6 +67,8 @@ class Portfolio(Choice):
         The weight of risk in both forms: ``risk_aversion = lam * K``.
     min_weight, max_weight : float, ndarray or None
         The bounds that were applied, for all assets or for each; None for equal weights.
+    at_stand_in_floor : list
+        The names that have no floor, and sit at the small one that stands in for it.
     min_variance : bool
         Whether the objective leaves μ out.
     repaired : bool
@@ -90,6 +92,7 @@ class Portfolio(Choice):
     risk_aversion: float
     min_weight: float | np.ndarray | None = attrs.field(default=None, repr=False)
     max_weight: float | np.ndarray | None = attrs.field(default=None, repr=False)
+    at_stand_in_floor: list[Any] = attrs.field(factory=list, repr=False)
     min_variance: bool = attrs.field(default=False, repr=False)
     repaired: bool = attrs.field(default=False, repr=False)
     lower_bound: float | None = None

@@ -4,11 +4,13 @@ import copy
 import functools
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from temperwalk.engine.binding import callers_level
 from temperwalk.exact.enumeration import Enumeration
 from temperwalk.exact.neighbours import best_neighbours
 from temperwalk.inputs.items import as_list
@@ -21,7 +23,7 @@ from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.funds import best_weights, described, posed_fields
 from temperwalk.portfolio.mandates.mandate import Mandate
-from temperwalk.portfolio.objective import Objective, risk_weights, weight_bounds
+from temperwalk.portfolio.objective import Objective, at_stand_in_floor, risk_weights, weight_bounds
 from temperwalk.portfolio.posing import pose
 from temperwalk.portfolio.proving import Effort, checked_prove
 from temperwalk.portfolio.results import Choice, Portfolio
@@ -221,6 +223,14 @@ def select_portfolio(
         search["lower_bound"] = min(
             math.inf if search["lower_bound"] is None else search["lower_bound"], best["objective"]
         )
+    stuck = at_stand_in_floor(mandate.labels, best["weights"], min_weight, search["min_weight"], search["max_weight"])
+    if stuck:
+        warnings.warn(
+            f"{len(stuck)} of the {len(best['selected'])} names sit at the stand-in floor, as they have no min_weight. "
+            "A range of K, such as k=(1, most), avoids that, and min_weight gives them a real size",
+            stacklevel=callers_level(),
+        )
+    search["at_stand_in_floor"] = stuck
     search.setdefault("seed", seed)
     return Portfolio(**best, runners_up=[Choice(**fields) for fields in others], **search)
 

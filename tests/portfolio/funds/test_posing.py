@@ -62,6 +62,8 @@ def test_a_limit_that_doesnt_bind_changes_nothing(goal, bounds):
 
 
 def test_a_range_leaves_out_names_that_would_sit_at_the_stand_in_floor():
+    with pytest.warns(UserWarning, match="2 of the 4 names sit at the stand-in floor.*range of K"):
+        assert select(4, risk_aversion=0.1, min_weight=0).at_stand_in_floor == ["C", "D"]
     assert select((1, 6), risk_aversion=0.1, min_weight=0).selected == ["A", "B"]
 
 

@@ -150,7 +150,9 @@ def _run(sweep: Sweep, aversions: Iterable[float], count: int, callback: Any, pr
                 sweep.add(aversion, count - done)
                 if not done:  # The first search has given these.
                     stack.enter_context(warnings.catch_warnings())
-                    warnings.filterwarnings("ignore", "sigma is indefinite|.* no effect|.* and no labels|the benchmark")
+                    warnings.filterwarnings(
+                        "ignore", "sigma is indefinite|.* no effect|.* and no labels|the benchmark|.* stand-in"
+                    )
                 if callback is not None:
                     callback(sweep.points[aversion])
             sweep.revisit()

@@ -105,4 +105,4 @@ class Sweep:
         fields = {field.name: getattr(best, field.name) for field in attrs.fields(Choice)}
         fields["objective"] = factor * loss(best, aversion)
         bound = None if point.lower_bound is None else min(point.lower_bound, fields["objective"])
-        return attrs.evolve(point, **fields, lower_bound=bound)
+        return attrs.evolve(point, **fields, lower_bound=bound, at_stand_in_floor=best.at_stand_in_floor)
