@@ -8,25 +8,21 @@ from temperwalk.models.fund.covariance import DenseRisk
 from temperwalk.models.fund.problem import Problem
 
 RELATIVE_GAP = 1e-6
-_CANCELLATION, _LEAST_RISK = 1e-3, 1e-6
-_INDEFINITENESS, _ROUNDING = (
-    2e-6,
-    1e-12,
-)  # what a matrix that passed as semidefinite may hide, over its largest variance
+_CANCELLATION, _ROUNDING = 1e-3, 1e-12
+_INDEFINITENESS = 2e-6  # what a matrix that passed as semidefinite may hide, over its largest variance
 
 
 def closed_gap(problem: Problem, weights: np.ndarray) -> float:
     """Return the largest gap at which these weights count as optimal.
 
-    An objective near 0 is replaced by a thousandth of the sizes of its terms, or a millionth of one asset's risk.
+    An objective near 0 is replaced by a thousandth of what the returns and the variances of the names held add to it
+    when nothing cancels. Assets that aren't held play no part, however large their figures.
     """
     objective = problem.objective(weights)
     if problem.max_sharpe:
         return RELATIVE_GAP * abs(objective)
-    linear = problem.multiple * float(problem.linear @ weights)
-    own_risk = problem.multiple * problem.risk_aversion * float(np.abs(problem.risk.variances).mean())
-    terms = abs(linear) + abs(objective - linear)
-    return RELATIVE_GAP * max(abs(objective), _CANCELLATION * terms, _LEAST_RISK * own_risk)
+    terms = np.abs(problem.linear) @ weights + problem.risk_aversion * (np.abs(problem.risk.variances) @ weights**2)
+    return RELATIVE_GAP * max(abs(objective), _CANCELLATION * problem.multiple * float(terms))
 
 
 def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
@@ -40,7 +36,7 @@ def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
     if problem.convex:
         active = weights - benchmark
         slopes = 2 * risk.times(active)
-        hidden = _INDEFINITENESS * isinstance(risk, DenseRisk) * np.abs(risk.variances).max()
+        hidden = (_INDEFINITENESS if isinstance(risk, DenseRisk) else _ROUNDING) * np.abs(risk.variances).max()
         constant = slopes @ (active / 2 - weights) - hidden * (problem.cap.max() + weights @ weights)
     else:
         pull = risk.times(benchmark)

@@ -8,8 +8,7 @@ closes as it goes, in memory that is only the stack's.
 import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -18,8 +17,9 @@ from temperwalk.engine import Engine, has_numba
 from temperwalk.exact.bounds import closed_gap, tangent_bound
 from temperwalk.exact.diagonal import interior_diagonal, leaves_convex, raised, safe_diagonal
 from temperwalk.exact.tree import FREE, IN, OUT, Tree
-from temperwalk.models.fund.model import MAX_CELLS, MAX_NAMES, FundModel
+from temperwalk.models.fund.model import MAX_CELLS, MAX_NAMES, Fund, FundModel
 from temperwalk.models.fund.problem import Problem
+from temperwalk.models.fund.relaxation import is_refuted
 from temperwalk.runtime.ranking import TopK
 from temperwalk.runtime.run import UNLIMITED
 
@@ -28,7 +28,7 @@ DEFAULT_WORK, MAX_ASSETS = 600_000_000, 3_000
 
 _PYTHON_PRICE, _LOADED_STEPS = 200, 300_000
 _TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
-_LEAF_WORK = 5_000_000
+_LEAF_WORK, _MOST_STEPS = 5_000_000, 10_000
 _FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 50_000_000, 5.0, 25.0, 20.0
 
 
@@ -47,14 +47,20 @@ class Proof:
         Weights, with their objectives.
     bound : float
         Every set outside `best` has an objective of at least this.
+    tolerance : float
+        How far under the last of `best` the bound may stay.
+    found : Fund or None
+        The state of the best set, if it was the tree that found it.
     """
 
     problem: Problem
     best: TopK
     bound: float = -math.inf
     nodes: int = 0
-    _seen: set[bytes] = attrs.field(factory=set, init=False)
-    found: Any = None  # the state of the best set, if it was the tree that found it
+    tolerance: float = 0.0
+    found: Fund | None = None
+    _places: dict[bytes, tuple[float, float]] = attrs.field(factory=dict, init=False)  # objectives and closed gaps
+    _floors: dict[bytes, float] = attrs.field(factory=dict, init=False)  # the bounds of leaves that were in `best`
 
     @classmethod
     def of(cls, problem: Problem, found: Sequence[np.ndarray], top: int = 1) -> "Proof":
@@ -64,21 +70,41 @@ class Proof:
             proof.offer(weights)
         return proof
 
-    def offer(self, weights: np.ndarray) -> None:
-        """Take in a feasible portfolio."""
-        if not self.best.entries:
+    def offer(self, weights: np.ndarray, state: Fund | None = None) -> None:
+        """Take in a feasible portfolio. Clearly better weights for a set that is known replace its old ones."""
+        best, key, cost = self.best, _key(weights), self.problem.objective(weights)
+        if not best.entries:
             self.bound = max(self.bound, tangent_bound(self.problem, weights))
-        if (key := np.packbits(weights > 0).tobytes()) not in self._seen:
-            self._seen.add(key)
-            self.best.offer(self.problem.objective(weights), weights)
+        if not cost < best.threshold:
+            return
+        gap, places = closed_gap(self.problem, weights), self._places
+        if key in places:
+            if cost >= places[key][0] - gap / 100:
+                return
+            best = TopK(best.size, entries=[entry for entry in best.entries if _key(entry.state) != key])
+        elif len(best.entries) == best.size:
+            del places[_key(best.entries[-1].state)]
+        self.tolerance, places[key] = 0.0, (cost, gap)  # Ctrl-C may come at any line.
+        best.offer(cost, weights)
+        (first, first_gap), (last, last_gap) = (places[_key(best.entries[end].state)] for end in (0, -1))
+        self.best, self.tolerance = best, min(last_gap, last - first + first_gap)
+        self.found = state if best.entries[0].state is weights else self.found
 
-    @property
-    def tolerance(self) -> float:
-        return closed_gap(self.problem, self.best.entries[0].state) if self.best.entries else 0.0
+    def confirms(self, weights: np.ndarray, bound: float) -> bool:
+        """Whether this set is in `best`, and no other weights can improve it, given a `bound` on them."""
+        cost, gap = self._places.get(key := _key(weights), (math.inf, 0.0))
+        if bound < cost - gap / 2:
+            return False
+        self._floors[key] = bound
+        return True
+
+    def displaced_bound(self) -> float:
+        """Return a bound on the sets that were confirmed, and have lost their place since."""
+        return min((bound for key, bound in self._floors.items() if key not in self._places), default=math.inf)
 
     @property
     def lower_bound(self) -> float:
-        return min([self.bound, *(entry.cost for entry in self.best.entries[:1])])
+        return min([self.bound, *self._floors.values(), *(entry.cost for entry in self.best.entries[:1])])
 
     @property
     def optimal(self) -> bool:
@@ -140,6 +166,10 @@ def obstacle_to_proof(problem: Problem) -> str | None:
     return None
 
 
+def _key(weights: np.ndarray) -> bytes:
+    return np.packbits(weights > 0).tobytes()
+
+
 def _by_size(problem: Problem) -> list[Problem]:
     """Equal weights depend on the number of names, so each number is a problem of its own."""
     if not problem.equal or problem.least == problem.most:
@@ -171,25 +201,28 @@ class _Part:
         self.proof, self.problem, self.budget, self.bound = proof, problem, budget, -math.inf
         self.note: Callable[[], None] = lambda: None
         self.passes: list[tuple[float, float]] = []  # the cutoff and the log of the work
-        self.tried_whole = False
+        self.tried_whole, self.least_cutoff = False, math.inf
 
     def reduce(self) -> None:
         """Bound the root, and fix what can be fixed."""
         self.model = model = FundModel(self.problem)
         self.scale, items = model.programme.scale, model.programme.candidates
-        self.tree = tree = Tree.of(model.programme, model.least, model.most, self._risk_multiplier())
+        self.tree = tree = Tree.of(model.programme, model.least, model.most)
+        tree.risk_prices[0] = self._risk_multiplier()
         self.binding = self.budget.engine.bind(tree, "advance")
         incumbent = self.proof.best.entries[0].state[items] if self.proof.best.entries else np.zeros(len(items))
         tree.status[0], tree.shares[0] = model.programme.required, incumbent > 0
         tree.weights[0] = np.clip(incumbent, model.programme.floor, model.programme.cap)
-        self.ceiling = 2 * (abs(tree.constant) + tree.risk * np.abs(model.programme.sigma).max()) + 1
-        self.ceiling += 2 * (np.abs(tree.linear).max() + model.programme.costs.max())
-        self.budget.spend(len(items) ** 3 // 30)
-        tree.diagonal[:] = safe_diagonal(self._convex_part(np.arange(len(items))))
+        reach = tree.risk * np.abs(model.programme.sigma).max() + np.abs(tree.linear).max() + model.programme.costs.max()
+        self.ceiling = float(tree.constant + 1e-9 * abs(tree.constant) + 2 * reach + 1)
+        has_risk = tree.risk > 0 or model.programme.limits_risk
+        self.budget.spend(has_risk * len(items) ** 3 // 30)
+        if has_risk:
+            tree.diagonal[:] = safe_diagonal(self._convex_part(np.arange(len(items))))
         self._solve_root()
         for _ in range(_STAGES):
             before = len(names := self._unsettled())
-            if self._is_closed() or not 1 < before <= _MOST_RAISED or not tree.risk:
+            if self._is_closed() or not 1 < before <= _MOST_RAISED or not has_risk:
                 break
             self._raise_diagonal(names)
             if len(self._unsettled()) > 0.8 * before:
@@ -208,11 +241,11 @@ class _Part:
         if tree.top >= 0:
             return True
         self.passes.append((cutoff, math.log(work + 1)))
-        self._prove(min(tree.cutoff, tree.unresolved))
+        self._prove(min(tree.cutoff, tree.unresolved, self.proof.displaced_bound() / self.scale))
         return self.bound > before and tree.unresolved >= tree.cutoff
 
     def _stacks(self) -> tuple[np.ndarray, ...]:
-        return self.tree.status, self.tree.shares, self.tree.weights, self.tree.multipliers
+        return self.tree.status, self.tree.shares, self.tree.weights, self.tree.multipliers, self.tree.risk_prices
 
     def _risk_multiplier(self) -> float:
         if self.problem.max_risk is None or self.problem.equal or not self.proof.best.entries:
@@ -221,10 +254,12 @@ class _Part:
 
     def _cutoff(self) -> float:
         """No objective is above the ceiling, so a bound that reaches it shows that there is no feasible set."""
-        return min((self.proof.best.threshold - self.proof.tolerance / 2) / self.scale, self.ceiling)
+        cutoff = (self.proof.best.threshold - self.proof.tolerance / 2) / self.scale
+        self.least_cutoff = min(self.least_cutoff, cutoff, self.ceiling)
+        return self.least_cutoff
 
     def _prove(self, bound: float) -> None:
-        """Names were fixed against the cutoff, so nothing above that is known."""
+        """Names were fixed against the cutoff, which therefore never rises, and nothing above it is known."""
         bound = min(bound, self._cutoff())
         self.bound = max(self.bound, math.inf if bound >= self.ceiling else self.scale * bound)
 
@@ -237,7 +272,7 @@ class _Part:
         return np.flatnonzero(status == FREE if self.problem.equal else status != OUT)
 
     def _convex_part(self, names: np.ndarray) -> np.ndarray:
-        return self.tree.risk * self.tree.programme.sigma[np.ix_(names, names)] + self.tree.stiffness
+        return self.tree.programme.sigma[np.ix_(names, names)] + self.tree.stiffness
 
     def _solve_root(self) -> float:
         self.tree.at_root = True
@@ -273,10 +308,12 @@ class _Part:
     def _next_cutoff(self) -> float:
         """Work grows about exponentially with the cutoff. Aim at some times the last pass's, or else at the end."""
         goal, reached = self._cutoff(), max(self.bound / self.scale, self.root_bound)
+        if not -math.inf < self.root_bound <= reached < goal:
+            return goal
         step = (goal - self.root_bound) / 8
         if len(self.passes) >= 2:
             (earlier, earlier_work), (last, work) = self.passes[-2:]
-            rate = max(work - earlier_work, 0.2) / (last - earlier)
+            rate = max(work - earlier_work, 0.2) / max(last - earlier, 1e-300)
             if rate * (goal - last) < math.log(_LAST_GROWTH):
                 return goal
             if math.exp(work) > _FIRST_PASS_WORK and work + rate * (goal - last) > math.log(
@@ -290,14 +327,14 @@ class _Part:
         """Take the stack's first node to its end, or until `limit` work is done, and return the work."""
         tree, steps, before = self.tree, 1, self.tree.work
         tree.top, tree.round, tree.cutoff, tree.at_leaf = 0, 0, cutoff, False
-        tree.most_work = tree.work + int(min(limit, self.budget.work / self.budget.price + 1))
+        tree.most_work = min(tree.work + int(min(limit, self.budget.work / self.budget.price + 1)), UNLIMITED)
         self.binding.invalidate()
         while tree.top >= 0 and tree.work < tree.most_work:
             work, nodes = tree.work, tree.nodes
             self.binding.prepare()
             started = time.perf_counter()
             self.binding(steps)
-            steps = max(1, min(4 * steps, int(steps * 0.005 / (time.perf_counter() - started + 1e-9))))
+            steps = max(1, min(4 * steps, _MOST_STEPS, int(steps * 0.005 / (time.perf_counter() - started + 1e-9))))
             if tree.at_leaf:
                 self._settle_leaf()
             self.proof.nodes += tree.nodes - nodes
@@ -305,20 +342,41 @@ class _Part:
         return tree.work - before
 
     def _settle_leaf(self) -> None:
-        """Score a set that the bound couldn't rule out. It is settled if the bound confirms that score."""
+        """Score a set that the bound couldn't rule out. With chosen weights, a bound has to confirm that score."""
         tree, model, programme = self.tree, self.model, self.model.programme
         state = model.selection(programme.candidates[tree.status[tree.top] == IN])
-        if (cost := model.cost(state)) < math.inf:
-            leader = self.proof.best.entries[:1]
-            self.proof.offer(model.weights(state))
-            self.proof.found = self.proof.found if self.proof.best.entries[:1] == leader else state
+        if model.is_feasible(state):
+            self.proof.offer(model.weights(state), state)
             self.note()
-        on_names = state.breaches[len(programme.on_weights) : -2].any() or state.breaches[-1]
-        if not (programme.equal or on_names or self.scale * tree.bound >= cost - self.proof.tolerance / 2):
-            tree.unresolved = min(tree.unresolved, tree.bound)
-        tree.cutoff, tree.work = (
-            min(tree.cutoff, self._cutoff()),
-            tree.work + _LEAF_WORK // self.budget.price,
-        )
+        if not (programme.equal or state.breaches[len(programme.on_weights) : -2].any()):
+            tree.unresolved = min(tree.unresolved, self._doubt(state.x > 0))
+        tree.cutoff = min(tree.cutoff, self._cutoff())
+        tree.work += _LEAF_WORK // self.budget.price
         tree.drop()
         self.binding.invalidate()
+
+    def _doubt(self, chosen: np.ndarray) -> float:
+        """Return a bound on the leaf's best weights, or +inf if nothing is left to know about them."""
+        for bound in self._leaf_bounds(chosen):
+            if bound / self.scale >= min(self.tree.cutoff, self._cutoff()) or self.proof.confirms(chosen, bound):
+                return math.inf
+        return max(bound / self.scale, self.tree.bound)
+
+    def _leaf_bounds(self, chosen: np.ndarray) -> Iterator[float]:
+        """Yield bounds that take ever more work. The set gets units, a diagonal and a price of risk of its own."""
+        yield self.scale * self.tree.bound
+        yield self.proof.lower_bound
+        size = int(chosen.sum())
+        model = FundModel(attrs.evolve(self.problem, required=chosen, banned=~chosen, least=size, most=size))
+        state, leaf = model.selection(np.flatnonzero(chosen)), Tree.of(model.programme, size, size)
+        self.tree.work += _LEAF_WORK // self.budget.price
+        is_feasible = model.is_feasible(state)
+        if is_feasible and all(reading.kept for reading in self.problem.readings(model.weights(state))):
+            self.proof.offer(model.weights(state), state)
+        for stiffness in 0.0, leaf.stiffness:
+            leaf.diagonal = safe_diagonal(model.programme.sigma + stiffness)
+            yield model.programme.scale * leaf.bound_at(state.values)
+        if not is_feasible:
+            self.tree.work += 10 * _LEAF_WORK // self.budget.price
+            if is_refuted(model.problem):
+                yield math.inf

@@ -7,7 +7,7 @@ lies under it. With any multipliers on the limits, what is left falls apart by n
     bound = the plane's and the multipliers' constant + the worths of the names held + the negative worths of the free
 
 So a bound never depends on how well a relaxation was solved, which only chooses u and the multipliers. The same sum
-fixes each name whose worth alone would close the gap.
+fixes each name whose worth alone would close the gap. A limit on risk has a multiplier too, which only scales Q and D.
 """
 
 import math
@@ -27,6 +27,7 @@ ROUNDING = 2e-15  # of the sizes of a bound's terms, for each name that is added
 _PRICE, _ABSENT, _MOST_DEPTH = 1e5, 1e-7, 1024
 _ENTRANTS, _ROUNDS, _ROOT_ROUNDS = 12, 6, 60
 _ROOM_A_NAME, _SPARE_ROOM, _STIFFNESS = 3, 40, 20.0
+_LEAST_RISK_PRICE, _FIRST_RISK_PRICE, _MOST_RISK_PRICE = 1e-4, 0.02, 1e4
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -36,11 +37,14 @@ class Tree:
     Attributes
     ----------
     risk, linear, constant, stiffness
-        The objective is ``risk w'Σw + linear'w + constant`` and the cost of trading. It has ``stiffness (Σw − 1)²``
-        added, which changes nothing that is feasible, so that it need only be convex where the weights sum to 1.
+        The objective is ``risk w'Σw + linear'w + constant`` and the cost of trading, at the node's price of risk. The
+        risk has ``stiffness (Σw − 1)²`` added, which changes nothing that is feasible, so that it need only be convex
+        where the weights sum to 1.
+    diagonal : ndarray
+        What is taken out of Σ. The rest has to be convex in the names whose weight can vary.
     on_names, lower, upper
         The programme's, with a last row that counts the names.
-    status, shares, weights, multipliers
+    status, shares, weights, multipliers, risk_prices
         A row for each node. A name's share is its relaxed 0 or 1, and its weight is what it would get at a share of 1.
     cutoff : float
         Nodes are dropped once their bound reaches this.
@@ -48,6 +52,9 @@ class Tree:
         Whether to stop with the root's bound and fixings, in place of branching.
     at_leaf : bool
         Set where every name of `top` is fixed and its bound is still under the cutoff. The caller has to deal with it.
+    excess, last_excess, last_step, response
+        The share by which the relaxation is over the limit on risk, now and before the last step in the logarithm of
+        its price, and how much it falls with a unit step.
     unresolved : float
         The least bound of any node that had to be given up.
     work : int
@@ -55,9 +62,9 @@ class Tree:
     """
 
     programme: Programme
-    risk: float
+    risk: float = 0.0
     linear: np.ndarray
-    constant: float
+    constant: float = 0.0
     stiffness: float
     diagonal: np.ndarray
     on_names: np.ndarray
@@ -69,6 +76,7 @@ class Tree:
     shares: np.ndarray
     weights: np.ndarray
     multipliers: np.ndarray
+    risk_prices: np.ndarray
     tangent: np.ndarray
     worths: np.ndarray
     cutoff: float = math.inf
@@ -77,27 +85,28 @@ class Tree:
     bound: float = -math.inf
     at_root: bool = False
     at_leaf: bool = False
+    excess: float = 0.0
+    last_excess: float = 0.0
+    last_step: float = 0.0
+    response: float = 0.5
     unresolved: float = math.inf
     nodes: int = 0
     work: int = 0
     most_work: int = 0
 
     @classmethod
-    def of(cls, programme: Programme, least: int, most: int, risk_multiplier: float) -> "Tree":
-        """Return an empty tree. A limit on risk is priced once and for all, at `risk_multiplier`."""
-        n, price, equal = len(programme.candidates), np.array([risk_multiplier]), programme.equal
+    def of(cls, programme: Programme, least: int, most: int) -> "Tree":
+        """Return an empty tree."""
+        n, equal = len(programme.candidates), programme.equal
         lower, upper = programme.lower - equal * TOLERANCE, programme.upper + equal * TOLERANCE
         lower[0] = upper[0] = 1.0
         if programme.replacements >= 0:
             upper[programme.replacements] += max(most - programme.held_count, 0)
-        risk, depth = programme.curvature(price) / 2, min(n + 2, _MOST_DEPTH)
-        centre = programme.aversion + risk_multiplier * programme.centred / programme.risk_unit
-        return cls(
+        depth = min(n + 2, _MOST_DEPTH)
+        tree = cls(
             programme=programme,
-            risk=risk,
-            linear=programme.linear + programme.attraction(price) * programme.pull,
-            constant=programme.constant + centre * programme.benchmark_variance - risk_multiplier * (1 + TOLERANCE),
-            stiffness=_STIFFNESS * risk * float(np.abs(programme.variances).mean()),
+            linear=np.zeros(n),
+            stiffness=_STIFFNESS * float(np.abs(programme.variances).mean()),
             diagonal=np.zeros(n),
             on_names=np.vstack([programme.on_names[:-1].T, np.full(n, 1 / most)]).copy(),
             lower=np.append(lower, -math.inf if equal else least / most),
@@ -108,9 +117,12 @@ class Tree:
             shares=np.zeros((depth, n)),
             weights=np.zeros((depth, n)),
             multipliers=np.zeros((depth, len(lower) + 1)),
+            risk_prices=np.zeros(depth),
             tangent=np.zeros(n),
             worths=np.zeros(n),
         )
+        tree._price_risk(0.0)
+        return tree
 
     def advance(self, steps: int) -> int:
         made = 0
@@ -123,6 +135,34 @@ class Tree:
         """Go on to the next node."""
         self.top, self.round, self.at_leaf = self.top - 1, 0, False
 
+    def bound_at(self, values: np.ndarray) -> float:
+        """Bound the set of all candidates, from the `values` that the programme has for it."""
+        rows = len(self.programme.on_weights)
+        self.top, self.status[0], self.shares[0], self.multipliers[0, :rows] = 0, IN, 1.0, values[:rows]
+        self.tangent[:] = values[rows : rows + len(self.tangent)]
+        self._price_risk(values[-1])
+        return self._lagrangian()
+
+    def _price_risk(self, price: float) -> None:
+        programme = self.programme
+        centre = programme.aversion + price * programme.centred / programme.risk_unit
+        self.risk = programme.aversion + price / programme.risk_unit
+        self.constant = programme.constant + centre * programme.benchmark_variance - price * (1 + TOLERANCE)
+        for name in range(len(self.linear)):
+            self.linear[name] = programme.linear[name] - 2 * centre * programme.pull[name]
+
+    def _reprice_risk(self) -> bool:
+        """Make a secant step in the logarithm of the node's price of risk. Return whether that may gain much."""
+        price, excess = self.risk_prices[self.top], self.excess
+        if self.round > 1 and abs(self.last_step) > 1e-9:
+            response = (self.last_excess - excess) / self.last_step
+            self.response = min(max(1e-3, self.response / 3, response), 10.0)
+        step = min(max(-1.5, excess / self.response), 1.5)
+        ahead = min(price * math.exp(step), _MOST_RISK_PRICE) if price else _FIRST_RISK_PRICE * (excess > 0)
+        self.risk_prices[self.top] = ahead if ahead > _LEAST_RISK_PRICE else 0.0
+        self.last_excess, self.last_step = excess, step if price else 0.0
+        return ahead != price and (excess > 0.01 or (ahead - price) * excess > 0.05 * (self.cutoff - self.bound))
+
     def _make_round(self) -> None:
         free = self._complete()
         if free < 0:
@@ -130,12 +170,16 @@ class Tree:
             self.drop()
             return
         earlier = self.bound if self.round else -math.inf
+        if self.programme.limits_risk:
+            self._price_risk(self.risk_prices[self.top])
         self._relax()
         self.bound, self.round = self._lagrangian(), self.round + 1
         if self.bound >= self.cutoff:
             self.drop()
             return
         settled = self.programme.equal or not free or abs(self.bound - earlier) < 0.05 * (self.cutoff - self.bound)
+        if self.programme.limits_risk and self._reprice_risk():
+            settled = False
         if (self._admit() or not settled) and self.round < (_ROOT_ROUNDS if self.at_root else _ROUNDS):
             return
         self._fix()
@@ -194,13 +238,13 @@ class Tree:
         for place in range(count):
             a, name, unit = rows + place, names[place], units[place]
             weight, share, held, cost = weights[name], shares[name], programme.held[name], programme.costs[name]
-            line, sigma, d = system[a, rows:], programme.sigma[name], self.diagonal[name]
+            line, sigma, d = system[a, rows:], programme.sigma[name], self.risk * self.diagonal[name]
             for other in range(count):
-                entry = self.risk * sigma[names[other]] + self.stiffness - (d if names[other] == name else 0.0)
+                entry = self.risk * (sigma[names[other]] + self.stiffness) - (d if names[other] == name else 0.0)
                 line[other] = 2 * unit * units[other] * entry
             for row in range(on_weights):
                 system[row, a] = unit * programme.on_weights[row, name]
-            table[OFFSET, a] = unit * (self.linear[name] - 2 * self.stiffness)
+            table[OFFSET, a] = unit * (self.linear[name] - 2 * self.risk * self.stiffness)
             if place < first_change:
                 trade = abs(weight - held) - held
                 table[LOW, a], table[KINK, a], table[HIGH, a] = float(status[name] == IN), -1.0, 1.0
@@ -251,19 +295,19 @@ class Tree:
         )
         rows, slopes, prices = len(programme.on_weights), np.empty(len(u)), np.empty(len(u))
         combine_rows(slopes, u, programme.sigma, None)
-        bound, size, total, largest = self.constant, abs(self.constant), 0.0, 0.0
+        variance, taken, overlap, total, largest = 0.0, 0.0, 0.0, 0.0, 0.0
         for name in range(len(u)):
-            slopes[name] = 2 * (self.risk * slopes[name] - self.diagonal[name] * u[name])
-            bound, total = bound - u[name] * slopes[name] / 2, total + u[name]
+            d, share = self.diagonal[name], self.shares[self.top, name]
+            if u[name]:
+                variance, total = variance + u[name] * (slopes[name] - d * u[name]), total + u[name]
+                taken, overlap = taken + d * u[name] ** 2 / max(share, _ABSENT), overlap + u[name] * programme.pull[name]
+            slopes[name] = 2 * self.risk * (slopes[name] - d * u[name])
             if status[name] != OUT:
-                largest = max(
-                    largest,
-                    abs(self.diagonal[name])
-                    + self.risk * abs(programme.variances[name])
-                    + abs(slopes[name])
-                    + abs(self.linear[name]),
-                )
-        bound -= self.stiffness * (total - 1) * (total - 1)
+                own = self.risk * (abs(d) + abs(programme.variances[name])) + programme.costs[name]
+                largest = max(largest, own + abs(slopes[name]) + abs(self.linear[name]))
+        self.excess = programme.risk_breach(variance + taken, overlap)
+        plane = self.risk * (variance + self.stiffness * (total - 1) * (total - 1))
+        bound, size = self.constant - plane, abs(self.constant) + abs(programme.constant) + abs(plane)
         for row in range(len(multipliers)):
             if multipliers[row]:
                 side = self.upper[row] if multipliers[row] > 0 else self.lower[row]
@@ -275,10 +319,9 @@ class Tree:
         for name in range(len(u)):
             if status[name] != OUT:
                 slope, cost = slopes[name] + self.linear[name], programme.costs[name] + toll
-                weight = _cheapest_weight(programme, name, self.diagonal[name], slope, cost)
-                worth = self.worths[name] = (
-                    _worth(programme, name, self.diagonal[name], slope, cost, weight) + prices[name]
-                )
+                d = self.risk * self.diagonal[name]
+                weight = _cheapest_weight(programme, name, d, slope, cost)
+                worth = self.worths[name] = _worth(programme, name, d, slope, cost, weight) + prices[name]
                 if status[name] == IN or worth < 0:
                     bound, size, terms = bound + worth, size + abs(worth), terms + 1
                 if not self.shares[self.top, name]:
@@ -317,7 +360,7 @@ class Tree:
             if status[name] == FREE:
                 spread = weights[name] * weights[name] * (self.risk * abs(self.programme.variances[name]) + 1e-9)
                 score = (shares[name] * (1 - shares[name]) + 1e-6 * shares[name]) * spread
-                if score > most:
+                if score > most or chosen < 0:
                     chosen, most = name, score
         self.nodes, self.round = self.nodes + 1, 0
         if chosen < 0:
@@ -330,6 +373,7 @@ class Tree:
         copy_record(shares, self.shares[self.top + 1])
         copy_record(weights, self.weights[self.top + 1])
         copy_record(self.multipliers[self.top], self.multipliers[self.top + 1])
+        self.risk_prices[self.top + 1] = self.risk_prices[self.top]
         self.top += 1
         status[chosen], self.status[self.top, chosen] = OUT, IN
 

@@ -4,7 +4,7 @@ import logging
 import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -59,6 +59,7 @@ class Effort:
 
     def spend(self, starts: Any) -> tuple[list[np.ndarray], dict[str, Any]]:
         """Return the best weights, and the fields of `Portfolio` that say how they were found and how good they are."""
+        starts = list(starts) if isinstance(starts, Iterator) else starts
         is_limited = self.target_cost is not None or self.max_sweeps is not None
         branches = self.is_bounded and (self.prove is True or (self.prove is False and not is_limited))
         glances = branches and self.max_sweeps is None and (self.prove is True or self.time_limit is not None)
@@ -123,6 +124,8 @@ class Effort:
         for weights in found:
             self.proof.offer(weights)
         self.proof.bound = max(self.proof.bound, self.fields.get("bound", -math.inf))
+        if self._is_enumerated():
+            self.proof.bound = max(self.proof.bound, self.proof.best.threshold)
 
     def _branch(self, work: float, share: float) -> None:
         if self.proof is None or not self._is_open():

@@ -28,7 +28,7 @@ from temperwalk.portfolio.posing import pose
 from temperwalk.portfolio.proving import Effort, checked_prove
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.runtime.limits import Limits
-from temperwalk.runtime.options import checked_starts, warn_if_given
+from temperwalk.runtime.options import checked_seed, checked_starts, warn_if_given
 from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.base import MAX_TOP
 from temperwalk.solvers.tempering.solver import ParallelTempering
@@ -179,6 +179,7 @@ def select_portfolio(
     }
     fund |= {"max_sharpe": max_sharpe or None, "risk_free_rate": risk_free_rate, "benchmark": benchmark}
     fund |= {"costs": costs, "max_turnover": max_turnover}
+    seed = checked_seed(seed)  # A call may search twice.
     solving: dict[str, Any] = {"seed": seed, "engine": engine, "runs": runs, "workers": workers, "executor": executor}
     effort: dict[str, Any] = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
     effort |= {"callback": callback, "progress": progress, "top": top, "prove": checked_prove(prove), "engine": engine}

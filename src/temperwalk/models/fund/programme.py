@@ -79,7 +79,7 @@ class Programme:
         sigma, benchmark = problem.risk.block(candidates), problem.benchmark
         pull = np.zeros(problem.n) if benchmark is None else problem.risk.times(benchmark)
         variances, linear = sigma.diagonal().copy(), problem.linear[candidates]
-        variance, costs = float(variances.mean()) or 1.0, problem.costs[candidates]
+        variance, costs = float(np.abs(variances).mean()), problem.costs[candidates]
         scale = 2 * problem.risk_aversion * variance + float(linear.std() + costs.mean()) or 1.0
         level = 0.0 if problem.max_sharpe else float(linear.mean())  # Weights sum to 1, so a level is a constant.
         rows = [row.scaled(candidates, problem.most) for row in problem.search_rows()]
@@ -113,7 +113,7 @@ class Programme:
             benchmark_variance=0.0 if benchmark is None else float(benchmark @ pull),
             constant=(level + problem.liquidation_cost) / scale,
             scale=scale * problem.multiple,
-            risk_unit=variance / problem.most if problem.max_risk is None else problem.max_risk**2,
+            risk_unit=(variance or 1.0) / problem.most if problem.max_risk is None else problem.max_risk**2,
             centred=float(problem.limits_tracking_error),
             limits_risk=problem.max_risk is not None,
             sharpe=problem.max_sharpe,
