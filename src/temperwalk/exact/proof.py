@@ -6,6 +6,7 @@ closes as it goes, in memory that is only the stack's.
 """
 
 import contextlib
+import itertools
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -213,7 +214,9 @@ class _Part:
         incumbent = self.proof.best.entries[0].state[items] if self.proof.best.entries else np.zeros(len(items))
         tree.status[0], tree.shares[0] = model.programme.required, incumbent > 0
         tree.weights[0] = np.clip(incumbent, model.programme.floor, model.programme.cap)
-        reach = tree.risk * np.abs(model.programme.sigma).max() + np.abs(tree.linear).max() + model.programme.costs.max()
+        reach = (
+            tree.risk * np.abs(model.programme.sigma).max() + np.abs(tree.linear).max() + model.programme.costs.max()
+        )
         self.ceiling = float(tree.constant + 1e-9 * abs(tree.constant) + 2 * reach + 1)
         has_risk = tree.risk > 0 or model.programme.limits_risk
         self.budget.spend(has_risk * len(items) ** 3 // 30)
@@ -357,10 +360,10 @@ class _Part:
 
     def _doubt(self, chosen: np.ndarray) -> float:
         """Return a bound on the leaf's best weights, or +inf if nothing is left to know about them."""
-        for bound in self._leaf_bounds(chosen):
+        for bound in itertools.accumulate(self._leaf_bounds(chosen), max):
             if bound / self.scale >= min(self.tree.cutoff, self._cutoff()) or self.proof.confirms(chosen, bound):
                 return math.inf
-        return max(bound / self.scale, self.tree.bound)
+        return bound / self.scale
 
     def _leaf_bounds(self, chosen: np.ndarray) -> Iterator[float]:
         """Yield bounds that take ever more work. The set gets units, a diagonal and a price of risk of its own."""
@@ -376,6 +379,7 @@ class _Part:
         for stiffness in 0.0, leaf.stiffness:
             leaf.diagonal = safe_diagonal(model.programme.sigma + stiffness)
             yield model.programme.scale * leaf.bound_at(state.values)
+        yield model.programme.scale * leaf.bound_at(0 * state.values)  # It is exact where nothing costs anything.
         if not is_feasible:
             self.tree.work += 10 * _LEAF_WORK // self.budget.price
             if is_refuted(model.problem):

@@ -300,7 +300,10 @@ class Tree:
             d, share = self.diagonal[name], self.shares[self.top, name]
             if u[name]:
                 variance, total = variance + u[name] * (slopes[name] - d * u[name]), total + u[name]
-                taken, overlap = taken + d * u[name] ** 2 / max(share, _ABSENT), overlap + u[name] * programme.pull[name]
+                taken, overlap = (
+                    taken + d * u[name] ** 2 / max(share, _ABSENT),
+                    overlap + u[name] * programme.pull[name],
+                )
             slopes[name] = 2 * self.risk * (slopes[name] - d * u[name])
             if status[name] != OUT:
                 own = self.risk * (abs(d) + abs(programme.variances[name])) + programme.costs[name]

@@ -25,6 +25,8 @@ LOW, KINK, HIGH, BELOW, ABOVE, OFFSET, _SIDE, _SLOPE, _SHIFT, _MOVE, _RATE, TABL
 
 # A proximal term makes every system regular, whatever is singular or redundant. The next pass removes its effect.
 _PROXIMAL, _PRECISION, _PASSES, _PIECES_AN_UNKNOWN = 1e-11, 2e-13, 6, 12
+# Rounded data can be slightly concave, which makes the path cycle. The term then grows until it outweighs that.
+_PROXIMAL_GROWTH, _MOST_PROXIMAL = 300.0, 1e-5
 
 
 def set_rows(table: np.ndarray, lower: np.ndarray, upper: np.ndarray, prices: np.ndarray) -> None:
@@ -42,22 +44,24 @@ def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weigh
 
     Row b of `system` is what a unit of unknown b adds to each slope.
     """
-    work = 0
+    work, passes, proximal = 0, 0, _PROXIMAL
     for a in range(len(values)):
         value = values[a] = min(max(values[a], table[LOW, a]), table[HIGH, a])
         resting = value == table[LOW, a] or value == table[HIGH, a] or value == table[KINK, a]
         table[_SIDE, a] = 0.0 if resting else 1.0 if value > table[KINK, a] else -1.0
     free, block = np.empty(len(values), np.int64), np.empty((len(values), len(values) + 1))
-    for _ in range(_PASSES):
-        if not _shift_slopes(system, table, values, first_weight, toll):
-            break
+    while passes < _PASSES and _shift_slopes(system, table, values, first_weight, toll):
         left = 1.0
         for _ in range(_PIECES_AN_UNKNOWN * len(values)):
-            count = _aim(system, table, first_weight, toll, free, block)
+            count = _aim(system, table, first_weight, toll, proximal, free, block)
             work += count * count * (count + 60) // 12 + len(values) * (count + 60) // 3
             left = _advance(table, values, first_weight, toll, left)
             if left == 0:
                 break
+        if left > 0 and proximal < _MOST_PROXIMAL:
+            proximal = min(proximal * _PROXIMAL_GROWTH, _MOST_PROXIMAL)
+        else:
+            passes += 1
     return work
 
 
@@ -94,7 +98,13 @@ def _shift_slopes(system: np.ndarray, table: np.ndarray, values: np.ndarray, fir
 
 
 def _aim(
-    system: np.ndarray, table: np.ndarray, first_weight: int, toll: int, free: np.ndarray, block: np.ndarray
+    system: np.ndarray,
+    table: np.ndarray,
+    first_weight: int,
+    toll: int,
+    proximal: float,
+    free: np.ndarray,
+    block: np.ndarray,
 ) -> int:
     """Find how fast the free unknowns move along this piece, and the slopes of the others. Return how many are free."""
     sides, moves, rates, count, toll_place = table[_SIDE], table[_MOVE], table[_RATE], 0, -1
@@ -107,7 +117,7 @@ def _aim(
     for i in range(count):
         for j in range(count):
             block[i, j] = system[free[j], free[i]]
-        block[i, i] += _PROXIMAL
+        block[i, i] += proximal
         block[i, count] = -table[_SHIFT, free[i]]
         if toll_place >= 0 and free[i] >= first_weight:
             block[i, toll_place], block[toll_place, i] = sides[free[i]], -sides[free[i]]
@@ -116,7 +126,7 @@ def _aim(
         moves[free[i]] = block[i, count]
     combine_rows(rates, moves, system, None)
     for a in range(len(sides)):
-        rates[a] += table[_SHIFT, a] + _PROXIMAL * moves[a]
+        rates[a] += table[_SHIFT, a] + proximal * moves[a]
         if toll >= 0 and a >= first_weight:
             rates[toll] -= sides[a] * moves[a]
     return count

@@ -1,0 +1,158 @@
+"""Bounds and proofs as `select_portfolio` gives them."""
+
+import itertools
+import logging
+
+import numpy as np
+import pytest
+
+import temperwalk as tw
+from temperwalk.engine import has_numba
+from temperwalk.exact.proof import Proof
+from temperwalk.models.fund.problem import Problem
+from temperwalk.portfolio import proving, selection
+from temperwalk.portfolio.proving import Effort
+from temperwalk.runtime.results import NoFeasibleStateError
+from tests.exact.problems import Case, moments
+
+N, K = 40, 8
+MU, SIGMA, _ = moments(np.random.default_rng(0), N, "plain")
+ENGINE = "compiled" if has_numba() else "python"
+
+
+class NotFirstTwo(tw.Constraint):
+    def violation(self, members):
+        return (0 in members) and (1 in members)
+
+
+def select(**options):
+    return tw.select_portfolio(MU, SIGMA, K, **{"risk_aversion": 1.0, "engine": "python", "max_sweeps": 2} | options)
+
+
+def test_a_short_search_pays_for_a_proof_only_if_asked(caplog):
+    with caplog.at_level(logging.INFO, "temperwalk.proof"):
+        proven, first = select(prove=True), select()
+    assert proven.optimal
+    assert 0 <= proven.gap <= 1e-6 * abs(proven.objective)
+    assert not first.optimal
+    assert first.lower_bound == select(prove="never").lower_bound < proven.lower_bound
+    assert "gap" in caplog.text
+
+
+def test_prove_is_checked():
+    with pytest.raises(ValueError, match="prove must be True, False or 'never', not 'yes'"):
+        select(prove="yes")
+
+
+def test_a_constraint_of_the_users_own_gets_no_bound():
+    with pytest.warns(UserWarning, match="a constraint of your own has no bound"):
+        result = select(prove=True, constraints=[NotFirstTwo()])
+    assert (result.lower_bound, result.gap, result.optimal) == (None, None, False)
+
+
+def test_a_fresh_seed_is_drawn_once_for_all_searches(monkeypatch):
+    seeds, honest = [], selection.best_weights
+
+    def noting(problem, top, starts, solving, **options):
+        seeds.append(solving["seed"])
+        return honest(problem, top, starts, solving, **options)
+
+    monkeypatch.setattr(selection, "best_weights", noting)
+    assert [select(seed=None, costs=0.0).seed] == seeds
+
+
+@pytest.mark.filterwarnings("ignore:.*indefinite")
+@pytest.mark.parametrize("seed", range(24))
+def test_the_tree_gets_the_problem_that_the_set_models_solve(monkeypatch, seed):
+    """Those models enumerate at this size. The tree starts from nothing, on what they pose."""
+    rng, efforts, spend = np.random.default_rng(seed), [], Effort.spend
+    mu, sigma, _ = moments(rng, 9, "indefinite" if seed % 4 == 0 else "plain")
+    options = {"min_variance": True} if seed % 3 == 0 else {"lam": rng.uniform(0.1, 3)}
+    options |= {"min_weight": 0.1, "max_weight": 0.5} if seed % 4 == 1 else {}
+    limits = [
+        {"groups": np.arange(9) % 3, "max_per_group": 2, "min_per_group": seed % 2},
+        {"include": [0], "exclude": [8]},
+        {"holdings": [0, 1, 2, 3, 4][: 3 + seed % 3], "max_replacements": 2},
+    ]
+    options |= {name: value for limit in limits if rng.random() < 0.6 for name, value in limit.items()}
+    monkeypatch.setattr(Effort, "spend", lambda self, starts: efforts.append(self) or spend(self, starts))
+    result = tw.select_portfolio(mu, sigma, 4, top=3, engine="python", **options)
+    proof = Proof.of(efforts[0].pose(), [], 3)
+    proof.close(ENGINE)
+    assert result.method == "enumeration"
+    assert proof.optimal
+    expected = [each.objective for each in (result, *result.runners_up)]
+    assert [entry.cost for entry in proof.best.entries] == pytest.approx(expected, rel=2e-6)
+
+
+def test_the_tree_refutes_a_mandate_whose_relaxation_is_feasible():
+    """Two scores of 0 or 2 have no mean near 0.5."""
+    n = 80
+    mu, sigma, _ = moments(np.random.default_rng(1), n, "plain")
+    limit = tw.Exposure(np.arange(n) % 2 * 2.0, 0.4, 0.6)
+    problem = tw.fund_problem(mu, sigma, 2, constraints=[limit])
+    with pytest.raises(NoFeasibleStateError, match="This is certain") as caught:
+        effort(problem, nothing).spend(None)
+    assert caught.value.certain
+
+
+def nothing(starts, is_glance, **limits):
+    raise NoFeasibleStateError("no feasible set was found")
+
+
+def effort(problem: Problem, search, **options):
+    defaults = {"top": 1, "prove": False, "engine": ENGINE, "progress": False, "is_bounded": True}
+    defaults |= dict.fromkeys(["time_limit", "target_cost", "max_sweeps", "callback"])
+    return Effort(search=search, pose=lambda: problem, **defaults | options)
+
+
+def small():
+    case = Case("plain", {"mu": MU[:12], "sigma": SIGMA[:12, :12], "k": 4, "risk_aversion": 30.0}, SIGMA[:12, :12], [])
+    return (problem := case.problem()), *case.ranking(problem)
+
+
+def test_the_tree_finds_a_portfolio_where_the_search_finds_none():
+    (problem, costs, weights), seen = small(), []
+    found, fields = effort(problem, nothing, callback=seen.append, top=3).spend(None)
+    assert np.array_equal(found, weights[:3])
+    assert (fields["method"], fields["stop_reason"]) == ("branch and bound", "optimal")
+    assert all(later.cost < earlier.cost for earlier, later in itertools.pairwise(seen))
+    assert all(each.cost == pytest.approx(problem.objective(each.state.x / 4)) for each in seen)
+    assert seen[-1].cost == pytest.approx(costs[0])
+
+
+def test_both_searches_get_starts_that_can_be_read_only_once(monkeypatch):
+    given = []
+    monkeypatch.setattr(proving, "DEFAULT_WORK", 1)
+
+    def search(starts, is_glance, **limits):
+        given.append(list(starts))
+        nothing(starts, is_glance)
+
+    assert effort(small()[0], search, prove=True).spend(iter([[0, 1, 2, 3]]))[1]["stop_reason"] == "optimal"
+    assert given == [[[0, 1, 2, 3]]] * 2
+
+
+@pytest.mark.parametrize("ending", ["time_limit", "interrupted"])
+def test_a_proof_that_is_cut_short_says_why_and_keeps_a_valid_bound(ending):
+    problem, costs, weights = small()
+
+    def search(starts, is_glance, **limits):
+        return [weights[-1]], {"compile_seconds": 0.0, "stop_reason": "max_sweeps"}
+
+    def interrupt(improvement):
+        raise KeyboardInterrupt
+
+    options = {"time_limit": 1e-9} if ending == "time_limit" else {"callback": interrupt}
+    fields = effort(problem, search, prove=True, max_sweeps=1, **options).spend(None)[1]
+    assert fields["stop_reason"] == ending
+    assert fields["lower_bound"] <= costs[0]
+
+
+def test_fixed_work_gives_one_result():
+    problem = tw.fund_problem(MU, SIGMA, K, risk_aversion=300)
+    proofs = [Proof.of(problem, []) for _ in range(3)]
+    for proof in proofs:
+        proof.close(ENGINE, 8e6)
+    assert not proofs[0].optimal
+    assert len({(proof.bound, proof.nodes, proof.best.threshold) for proof in proofs}) == 1
