@@ -5,6 +5,7 @@ the entry point of a program is ever called from Python, so the rest can stay as
 """
 
 import contextlib
+import gc
 from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -69,3 +70,15 @@ def compiler_settings() -> Iterator[list[object]]:
         yield [getattr(config, name, None) for name in _CHANGE_CODE]
     finally:
         config.BOUNDSCHECK = given
+
+
+@contextlib.contextmanager
+def paused_collector() -> Iterator[None]:
+    """The compiler makes millions of objects, and each full collection would walk all of the caller's too."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

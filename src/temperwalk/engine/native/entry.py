@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from temperwalk.engine.errors import CompileError, NeedsFloatError
 from temperwalk.engine.native import objects, sequences  # noqa: F401  (They register their types.)
 from temperwalk.engine.native.cache import ProgramCache
-from temperwalk.engine.native.compiler import attach_environments, compiler_settings
+from temperwalk.engine.native.compiler import attach_environments, compiler_settings, paused_collector
 from temperwalk.engine.native.functions import Failure, attempt, dispatcher_for, start_attempt
 from temperwalk.engine.native.numba_types import WORD, ObjectType
 from temperwalk.engine.plan import Plan
@@ -74,7 +74,7 @@ def _jit(function: FunctionType, may_compile: bool) -> Any:
 @global_compiler_lock
 def compile_entry(plan: Plan, may_compile: bool) -> Callable[[int, int], int] | None:
     """Return the compiled method, or None if it isn't on disk and compiling isn't allowed."""
-    with compiler_settings() as settings:
+    with compiler_settings() as settings, paused_collector():
         digest = digest_of(plan.root.digest, plan.method, plan.checked, settings, _engine_digest())
         if digest not in _ENTRIES and digest not in _FAILED:
             start_attempt()
