@@ -1,5 +1,6 @@
 """Every later release has to open the files of this one, so what they hold changes only on purpose."""
 
+import contextlib
 import functools
 import re
 import shutil
@@ -105,16 +106,18 @@ def test_what_is_written_is_the_documented_schema(path):
     assert documented.keys() == schema.CLASSES.keys()
     models = "qubo", "polished", "counting", "weighted_mandated", "wrapping"
     cases = [case for case in stored.cases(container.VERSION) if case.model in models and not case.steps]
-    for case in (*cases, solver(model=Mixture())):
+    fund = tw.FundModel(tw.fund_problem(np.arange(6.0), np.eye(6), (2, 3), min_weight=0.1))
+    for case in (*cases, solver(model=Mixture()), tw.StrategicOscillation(fund, engine="python")):
         path.unlink(missing_ok=True)
         for limit in {"time_limit": 1e-9}, {"max_sweeps": 1}:
-            case.solve(checkpoint=path, **limit)
+            with contextlib.suppress(tw.NoFeasibleStateError):  # The fund has had no time to find its weights.
+                case.solve(checkpoint=path, **limit)
             for _, name, fields in (row for row in container.read(path)[1]["objects"] if row[0] == "object"):
                 assert "temperwalk" not in name
                 if name.startswith("@") and not name.startswith(schema.STATE):
                     assert {field for field in fields if field[0] != "_"} == documented[name], name
                     written.add(name)
-    assert documented.keys() - written == {"@stage"}
+    assert documented.keys() == written
 
 
 def test_renaming_a_class_of_ours_changes_nothing(path, monkeypatch, request):
