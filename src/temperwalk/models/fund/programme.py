@@ -21,7 +21,7 @@ from temperwalk.models.subset.constraints import AllOf
 from temperwalk.models.weighted.kernels import dot, gather
 
 _LEAST_MULTIPLIER, _MOST_MULTIPLIER, _ROOT_PRECISION, _ROOT_STEPS = 1e-9, 1e6, 1e-11, 80
-_PROBED_SETS = 8
+_PROBED_SETS, _RISKLESS = 8, 1e-10
 
 
 @attrs.frozen(eq=False)
@@ -82,6 +82,8 @@ class Programme:
         variance, costs = float(variances.mean()) or 1.0, problem.costs[candidates]
         scale = 2 * problem.risk_aversion * variance + float(linear.std() + costs.mean()) or 1.0
         level = 0.0 if problem.max_sharpe else float(linear.mean())  # Weights sum to 1, so a level is a constant.
+        if problem.max_sharpe:  # The best ratio may lie near a money fund, at a variance far under the mean.
+            variance = math.sqrt(variance * variances.min(initial=variance, where=variances > _RISKLESS * variance))
         rows = [row.scaled(candidates, problem.most) for row in problem.search_rows()]
         names = [row.name for row in rows]
         on_weights, on_names = ([row.values for row in rows if row.on_names == kind] for kind in (False, True))
