@@ -281,3 +281,10 @@ def test_errors_name_the_cause_and_write_nothing(run, line, cause):
     status, out, err = run(line)
     assert (status, out) == (2, "") and cause in err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_dropped_holding_is_sold_at_the_rate_in_its_row(solve):
+    PRICES[NAMES[:-1]].to_csv("p.csv")
+    result = solve("--k 2 --holdings AAA=60%,FFF=40% --dropped FFF --attributes a.csv --costs Cost")
+    paid = sum(abs(trade) * ATTRIBUTES["Cost (bps)"][name] / 1e4 for name, trade in result["trades"].items())
+    assert result["trades"]["FFF"] == -0.4 and result["trading_cost"] == pytest.approx(paid)

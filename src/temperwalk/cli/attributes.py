@@ -80,12 +80,17 @@ class Columns:
             (text, blank), *more = pairs(flag, [text], "a share, COLUMN, or COLUMN=5% to fill its blanks").items()
             if more:
                 raise ValueError(f"{flag} takes one column")
-        values = self.universe.by_asset(f"{flag} {text}", self.table.numbers(text), 0)[0]
+        values, others = self.universe.by_asset(f"{flag} {text}", self.table.numbers(text), 0)
         rows = [index for index in map(self.universe.find, self.table.names) if index is not None]
         self._check_cover(text, rows, self.table.names)
         if blank is None:
             self._check_cover(text, np.flatnonzero(~np.isnan(values)).tolist(), [], f"pass {flag} '{text}=0.2%'")
-        return np.nan_to_num(values, nan=blank or 0.0)
+        values = np.nan_to_num(values, nan=blank or 0.0)
+        if name != "costs" or not self.universe.dropped:
+            return values
+        rates = {folded(other): rate for other, rate in others.items()}  # A dropped holding is sold, at its own rate.
+        gone = {other: rates.get(folded(other), blank) for other in self.universe.dropped}
+        return gone | dict(zip(self.universe.labels, values.tolist(), strict=True))
 
     def numbers(self, flag: str, heading: str) -> dict[str, float]:
         return self._table(flag).numbers(heading)

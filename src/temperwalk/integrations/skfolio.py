@@ -213,9 +213,9 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         least, most = self._sizes(len(columns.offered))
         options = mandate(self, sample, columns, (least, most))
         options |= weight_bounds(self, columns, options, (least, most))
-        options |= limits(self, columns, options["exclude"], moments.factor_model)
-        options |= goal.keywords(columns)
         equal = options["min_weight"] is None and options["max_weight"] is None
+        options |= limits(self, columns, options["exclude"], moments.factor_model, equal)
+        options |= goal.keywords(columns)
         charges, costs = goal.charges(columns, most if equal and least == most else None)
         k = most if least == most else (least, most)
         # Tempering, which serves one k with no limit but on names, needs Σ whole.

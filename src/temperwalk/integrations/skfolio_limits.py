@@ -13,8 +13,7 @@ from temperwalk.inputs.labels import folded, is_frame
 from temperwalk.inputs.messages import listed, nearest
 from temperwalk.inputs.scalars import real_number
 from temperwalk.integrations.skfolio_inputs import DUST, Columns
-from temperwalk.markov.overrides import overridden
-from temperwalk.models.fund.limits import GroupCount, LinearLimit
+from temperwalk.models.fund.limits import GroupCount, LinearLimit, is_linear
 from temperwalk.models.fund.rows import TOLERANCE, Row
 from temperwalk.models.subset.constraints import Constraint, aligned_constraints
 
@@ -112,7 +111,7 @@ def _within_reach(
     return floor, cap, list(include), list(exclude)
 
 
-def limits(estimator: Any, columns: Columns, exclude: list[Any], factor_model: Any) -> dict[str, Any]:
+def limits(estimator: Any, columns: Columns, exclude: list[Any], factor_model: Any, equal: bool) -> dict[str, Any]:
     """Return the keywords for the groups and the constraints."""
     universe, offered, labels = columns.universe, columns.offered, columns.labels
     levels = [_by_name(level, universe) for level in _levels(estimator.groups)]
@@ -128,7 +127,7 @@ def limits(estimator: Any, columns: Columns, exclude: list[Any], factor_model: A
     elif not rows or any(bound is not None for bound in counts.values()):
         keywords = counts | {"groups": levels[0] if levels else None}
     for each in as_list(estimator.constraints):
-        if isinstance(each, LinearLimit) and not overridden(each, "violation", since=LinearLimit):
+        if is_linear(each, equal):
             rows += each.rows(universe, unheld)
         else:
             own.append(each)

@@ -72,9 +72,7 @@ def order_list(problem: Problem, weights: Any, prices: Any, capital: float) -> O
     chosen, labels = _target(universe, weights), [*universe.labels, *problem.outside]
     target = np.append(chosen, np.zeros(len(problem.outside)))
     held = np.append(problem.holdings, list(problem.outside.values()))
-    rates = np.append(
-        problem.costs, np.full(len(problem.outside), problem.outside_cost / (problem.outside_weight or 1))
-    )
+    rates = np.append(problem.costs, problem.outside_rates)
     rising, falling = target > held + SAME_WEIGHT, (target < held - SAME_WEIGHT) | (target == 0)
     price = _prices(universe, prices, list(problem.outside))
     if (needed := ~(price > 0) & (target > 0) & (rising | falling)).any():

@@ -8,11 +8,11 @@ import numpy as np
 from temperwalk.engine.binding import callers_level
 from temperwalk.inputs.definiteness import is_indefinite
 from temperwalk.inputs.items import Universe, as_list
+from temperwalk.inputs.labels import folded
 from temperwalk.inputs.messages import listed, nearest
 from temperwalk.inputs.scalars import real_number, whole_number
-from temperwalk.markov.overrides import overridden
 from temperwalk.models.fund.covariance import DenseRisk, checked_moments
-from temperwalk.models.fund.limits import GroupCount, LinearLimit
+from temperwalk.models.fund.limits import GroupCount, is_linear
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.rows import Row
 from temperwalk.models.subset.constraints import aligned_constraints
@@ -97,7 +97,7 @@ def pose(
         warn_if_given({"risk_free_rate": risk_free_rate}, "only max_sharpe uses it")
     rate = real_number("risk_free_rate", risk_free_rate) if max_sharpe and risk_free_rate is not None else 0.0
 
-    rows, own = _rows(universe, constraints, names, np.flatnonzero(banned).tolist())
+    rows, own = _rows(universe, constraints, names, np.flatnonzero(banned).tolist(), equal)
     if min_return is not None:
         rows.append(Row("min_return", mu, real_number("min_return", min_return)))
     replacements = names.get("max_replacements")
@@ -139,12 +139,12 @@ def size_range(k: Any, n: int) -> tuple[int, int]:
     return least, min(whole_number("the most of k", k[1], least), n)
 
 
-def _by_asset(universe: Universe, option: str, given: Any, default: float) -> np.ndarray:
-    """Assets that are left out get the default, so a name that is no asset might be a slip for one of them."""
+def _by_asset(universe: Universe, option: str, given: Any, default: float, idle: Any) -> np.ndarray:
+    """Assets that are left out get the default, so an unknown name might be a slip for one that isn't `idle`."""
     values, others = universe.by_asset(option, default if given is None else given, 0)
     gaps, strangers = np.isnan(values), [name for name in others if not universe.was_dropped(name)]
-    if gaps.any() and strangers:
-        guess = nearest(strangers[0], [universe.labels[index] for index in np.flatnonzero(gaps).tolist()])
+    if strangers and (missing := np.flatnonzero(gaps & ~idle).tolist()):
+        guess = nearest(strangers[0], [universe.labels[index] for index in missing])
         raise ValueError(f"{option} names {strangers[0]!r}, which isn't an asset, and leaves out {guess!r}")
     if np.any(values > 1):
         raise ValueError(f"{option} is a share, so it is at most 1, not {np.nanmax(values):g}: 0.05 means 5%")
@@ -161,7 +161,8 @@ def _weight_bounds(
     banned: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the floors and the caps, and `banned` with the assets that those leave no room for."""
-    floor, cap = _by_asset(universe, "min_weight", min_weight, 0.0), _by_asset(universe, "max_weight", max_weight, 1.0)
+    floor = _by_asset(universe, "min_weight", min_weight, 0.0, banned)
+    cap = _by_asset(universe, "max_weight", max_weight, 1.0, banned)
     floor = np.where(floor > 0, floor, np.minimum(DEFAULT_FLOOR / most, cap))
     if not np.ptp(floor) and not np.ptp(cap) and (floor[0] > cap[0] or least * floor[0] > 1 or most * cap[0] < 1):
         checked_bounds(most if most * cap[0] < 1 else least, floor[0], cap[0])
@@ -191,7 +192,7 @@ def _risk_limit(max_volatility: Any, max_tracking_error: Any, benchmark: Any, ma
 
 
 def _rows(
-    universe: Universe, constraints: Any, names: dict[str, Any], banned: list[int]
+    universe: Universe, constraints: Any, names: dict[str, Any], banned: list[int], equal: bool
 ) -> tuple[list[Row], list[Any]]:
     """Return the rows of the built-in limits, and the constraints that are the user's own."""
     rows, own, bounds = [], [], (names.get("min_per_group"), names.get("max_per_group"))
@@ -200,7 +201,7 @@ def _rows(
     else:
         warn_if_given({"groups": names.get("groups")}, "neither max_per_group nor min_per_group is given")
     for each in as_list(constraints):
-        if isinstance(each, LinearLimit) and not overridden(each, "violation", since=LinearLimit):
+        if is_linear(each, equal):
             rows += each.rows(universe, banned)
         else:
             own.append(each)
@@ -235,17 +236,31 @@ def _trading(universe: Universe, mandate: Mandate, costs: Any, max_turnover: Any
     if mandate.held and mandate.weights is None and (costs is not None or max_turnover is not None):
         option = "costs" if max_turnover is None else "max_turnover"
         raise ValueError(f"{option} needs holdings as weights that sum to 1 or less, not names, amounts or per cents")
-    rates, held = _by_asset(universe, "costs", costs, 0.0), np.zeros(n, bool)
+    held = np.zeros(n, bool)
     held[mandate.held or []] = True
+    rates = _by_asset(universe, "costs", costs, 0.0, (mandate.limits.banned > 0) & ~held)
+    outside_rates = _outside_rates(universe, costs, list(mandate.gone_weights))
     return {
         "holdings": np.zeros(n) if mandate.weights is None else mandate.weights,
         "held": held,
         "outside": mandate.gone_weights,
-        "outside_cost": 0.0 if np.iterable(costs) else mandate.gone_weight * float(rates[0]),
+        "outside_rates": outside_rates,
+        "outside_cost": float(outside_rates @ list(mandate.gone_weights.values())),
         "costs": rates,
         "max_turnover": None if max_turnover is None else _turnover(max_turnover),
         "held_count": int(held.sum()) + len(mandate.gone),
     }
+
+
+def _outside_rates(universe: Universe, costs: Any, gone: list[Any]) -> np.ndarray:
+    """Return the rate for selling each holding that was dropped. It is 0 where `costs` gives none."""
+    if costs is None or not gone:
+        return np.zeros(len(gone))
+    rates, others = universe.by_asset("costs", costs, 0)
+    if not np.iterable(costs):
+        return np.full(len(gone), rates[0])
+    named = {folded(name): rate for name, rate in others.items() if not np.isnan(rate)}
+    return _by_asset(Universe(gone), "costs", np.array([named.get(folded(name), 0.0) for name in gone]), 0.0, np.False_)
 
 
 def _turnover(given: Any) -> float:

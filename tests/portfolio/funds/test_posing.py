@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import temperwalk as tw
+from temperwalk.portfolio import order_list
 
 NAMES = list("ABCDEF")
 MU = pd.Series([0.14, 0.13, 0.11, 0.09, 0.08, 0.05], NAMES)
@@ -41,6 +42,40 @@ def test_the_figures_of_a_rebalance():
     assert portfolio.tracking_error == pytest.approx(math.sqrt(active @ SIGMA @ active))
     expected = 2 * portfolio.tracking_error**2 - MU @ portfolio.weights + portfolio.trading_cost
     assert portfolio.objective == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rates, paid", [({"gone": 0.03, "Lost": 0.01}, 0.01), ({"Gone": 0.03, "Lost": None}, 0.009)])
+def test_dropped_holdings_pay_their_own_rates(rates, paid):
+    options = {"holdings": {"A": 0.6, "Gone": 0.3, "Lost": 0.1}, "dropped": ["Gone", "Lost"]}
+    options["costs"] = dict.fromkeys(NAMES, 0.0) | rates
+    portfolio = select(**options)
+    assert portfolio.trading_cost == pytest.approx(paid)
+    problem = tw.fund_problem(MU, SIGMA, 3, **options)
+    assert order_list(problem, portfolio.weights, np.ones(6), 1e6).cost == pytest.approx(1e6 * paid)
+
+
+def test_holdings_that_are_rounded_to_over_one_can_be_kept():
+    portfolio = select(min_weight=0.1, holdings={"A": 0.334, "B": 0.334, "C": 0.334}, max_turnover=0)
+    assert portfolio.weights == pytest.approx([1 / 3] * 3 + [0] * 3) and portfolio.turnover < 1e-9
+
+
+def test_an_excluded_index_needs_no_cap_or_cost_in_a_table_of_more_assets():
+    table = dict.fromkeys([*"ABCDE", "Other"], 0.4)
+    options = {"max_weight": table, "costs": table, "benchmark": {"F": 1}}
+    assert select(exclude="F", **options).weights.max() <= 0.4
+    with pytest.raises(ValueError, match="'Other', which isn't an asset, and leaves out 'F'"):
+        select(**options)
+
+
+def test_a_subclass_that_judges_names_is_refused_where_it_would_miss_the_weights():
+    class WithoutA(tw.Exposure):
+        def violation(self, members):
+            return super().violation(members) + (members[0] == 0)
+
+    portfolio = select(risk_aversion=0, constraints=WithoutA(SCORE, 40))
+    assert "A" not in portfolio.selected and SCORE @ portfolio.weights > 39.99
+    with pytest.raises(ValueError, match="WithoutA overrides violation"):
+        select(risk_aversion=0, min_weight=0.01, constraints=WithoutA(SCORE, 40))
 
 
 def test_keeping_the_names_still_reports_the_trades():
@@ -114,3 +149,10 @@ def test_readings_judge_any_weights():
 def test_a_bad_mandate_names_its_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         select(**options)
+
+
+def test_the_best_sharpe_ratio_beside_a_nearly_riskless_asset():
+    mu, variances = np.array([0.04, 0.1, 0.12]), np.array([1e-9, 0.04, 0.09])
+    tangency = mu / variances / (mu / variances).sum()
+    portfolio = tw.select_portfolio(mu, np.diag(variances), 3, max_sharpe=True, min_weight=1e-9)
+    assert portfolio.weights == pytest.approx(tangency, rel=1e-3)

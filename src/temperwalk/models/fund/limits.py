@@ -13,6 +13,7 @@ from temperwalk.inputs.items import Universe
 from temperwalk.inputs.labels import Labels
 from temperwalk.inputs.messages import listed, nearest
 from temperwalk.inputs.scalars import real_number
+from temperwalk.markov.overrides import overridden
 from temperwalk.models.fund.rows import TOLERANCE, Row
 from temperwalk.models.subset.constraints import Constraint
 
@@ -60,6 +61,20 @@ class LinearLimit(Constraint):
             level = share * (totals[row] + (self._lines[row, new] - self._lines[row, old]))
             excess += max(self._bounds[row, 0] - level - TOLERANCE, level - self._bounds[row, 1] - TOLERANCE, 0.0)
         return excess
+
+
+def is_linear(constraint: Any, equal_weights: bool) -> bool:
+    """Whether a constraint is all in its rows. A subclass with a `violation` of its own is judged by that instead."""
+    if not isinstance(constraint, LinearLimit):
+        return False
+    if not overridden(constraint, "violation", since=LinearLimit):
+        return True
+    if not (equal_weights or constraint.on_names):
+        raise ValueError(
+            f"{type(constraint).__name__} overrides violation, which sees only the names, so it can't bound weights "
+            "that aren't equal: pass the built-in limit, and beside it a Constraint for the rest"
+        )
+    return False
 
 
 @attrs.define(eq=False, slots=False)

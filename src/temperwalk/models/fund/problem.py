@@ -27,8 +27,8 @@ class Problem:
         Whether all names get the same weight. The floor and the cap are then 1 / `most` and 1 / `least`.
     required, banned, held : ndarray
         Masks.
-    held_count, outside, outside_cost
-        How many names are held, the weight of each that isn't in the universe, and the cost of selling those.
+    held_count, outside, outside_rates, outside_cost
+        How many names are held, the weight and the rate of each outside the universe, and the cost of selling those.
     rows : tuple of Row
         The limits that are linear in the weights or the names.
     max_risk : float or None
@@ -58,6 +58,7 @@ class Problem:
     held: np.ndarray
     held_count: int
     outside: dict[Any, float]
+    outside_rates: np.ndarray
     outside_cost: float
     costs: np.ndarray
     rows: tuple[Row, ...]

@@ -90,7 +90,7 @@ def frontier(
     options = {name: list(value) if isinstance(value, Iterator) else value for name, value in options.items()}
     select = functools.partial(select_portfolio, mu, sigma, k, seed=checked_seed(seed), **options)
     if options.get("costs") is not None:
-        trading = {name: options.get(name) for name in ("holdings", "dropped", "costs")}
+        trading = {name: options.get(name) for name in ("holdings", "dropped", "exclude", "costs")}
         with warnings.catch_warnings(action="ignore"):  # The first search gives the same ones.
             trading_cost = fund_problem(mu, sigma, k, **trading).trading_cost
         select = functools.partial(_with_costs, select, trading_cost)

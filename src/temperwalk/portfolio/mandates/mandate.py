@@ -72,8 +72,10 @@ class Mandate:
         excluded, _ = universe.assets("exclude", exclude)
         shares, gone_shares = universe.weighted_assets("holdings", holdings, _IF_GONE)
         held, gone, weights, fewest = sorted(shares), list(gone_shares), None, k if least is None else least
-        if holdings is not None and sum(shares.values()) + sum(gone_shares.values()) <= _FULLY_INVESTED:
-            weights = np.bincount(np.array(list(shares), int), list(shares.values()), n)
+        if holdings is not None and (total := sum(shares.values()) + sum(gone_shares.values())) <= _FULLY_INVESTED:
+            whole = total if total > 1 + 1e-12 else 1.0
+            weights = np.bincount(np.array(list(shares), int), list(shares.values()), n) / whole
+            gone_shares = {name: share / whole for name, share in gone_shares.items()}
         names, group, floors, most = group_bounds(groups, min_per_group, max_per_group, universe, excluded)
         required, banned, kept = (np.bincount(np.array(each, int), minlength=n) for each in (included, excluded, held))
         mandate = cls(
