@@ -23,7 +23,7 @@ from temperwalk.portfolio.objective import DEFAULT_FLOOR, check_lengths, risk_we
 from temperwalk.portfolio.repair import repair_covariance
 from temperwalk.runtime.options import warn_if_given
 
-_ROUNDING, _BENCHMARK_ROUNDING = 1e-12, 0.02
+_ROUNDING, _BENCHMARK_ROUNDING, _MOST_RANKED = 1e-12, 0.02, 2_500
 
 
 def fund_problem(mu: Any, sigma: Any, k: int | tuple[int, int], lam: float | None = None, **options: Any) -> Problem:
@@ -85,6 +85,8 @@ def pose(
     elif repaired:
         raise ValueError(INDEFINITE)
 
+    if max_sharpe and not equal and isinstance(risk, DenseRisk):
+        _check_rank(risk.block(np.flatnonzero(~banned)), most)
     max_risk = _risk_limit(max_volatility, max_tracking_error, benchmark, max_sharpe)
     if lam is not None and np.ndim(k) and k[0] != k[1]:  # type: ignore[index]
         raise ValueError("lam depends on K, so with a range of K give risk_aversion: lam = risk_aversion / k")
@@ -180,6 +182,18 @@ def _weight_bounds(
     if heaviest.sum() < 1 - _ROUNDING:
         raise ValueError(f"max_weight and k clash: {len(heaviest)} names take at most {heaviest.sum():.6g}, not 1")
     return floor, cap, banned
+
+
+def _check_rank(sigma: np.ndarray, most: int) -> None:
+    """With more weights than sources of risk, some portfolios look riskless, and the Sharpe ratio has no maximum."""
+    sigma = sigma[np.ix_(*[np.flatnonzero(sigma.diagonal() > 0)[:_MOST_RANKED]] * 2)]
+    deviations = np.sqrt(sigma.diagonal())
+    rank = np.linalg.matrix_rank(sigma / deviations / deviations[:, None], hermitian=True) if len(sigma) else 0
+    if rank < min(most, len(sigma)) and 2 * rank < len(sigma):
+        raise ValueError(
+            f"sigma has a rank of only {rank}, so portfolios of {most} names can look riskless, and max_sharpe has no "
+            "maximum: use more history, shrinkage or fewer names"
+        )
 
 
 def _risk_limit(max_volatility: Any, max_tracking_error: Any, benchmark: Any, max_sharpe: bool) -> float | None:

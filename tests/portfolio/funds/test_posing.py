@@ -158,3 +158,9 @@ def test_the_best_sharpe_ratio_beside_a_nearly_riskless_asset():
     tangency = mu / variances / (mu / variances).sum()
     portfolio = tw.select_portfolio(mu, np.diag(variances), 3, max_sharpe=True, min_weight=1e-9)
     assert portfolio.weights == pytest.approx(tangency, rel=1e-3)
+
+
+def test_a_sharpe_ratio_with_no_maximum_is_refused():
+    returns = np.random.default_rng(0).normal(0.01, 0.05, (8, 60))
+    with pytest.raises(ValueError, match="rank of only 7"):
+        tw.select_portfolio(returns.mean(0), np.cov(returns.T), 30, max_sharpe=True, max_weight=0.5)
