@@ -46,7 +46,8 @@ class Vectorised:
 
 def draws_within(seconds, ensembles):
     deadline = time.process_time() + seconds
-    kept = [cold.copy() for cold in itertools.takewhile(lambda _: time.process_time() < deadline, ensembles)]
+    kept = [next(ensembles).copy()]
+    kept += [cold.copy() for cold in itertools.takewhile(lambda _: time.process_time() < deadline, ensembles)]
     return np.concatenate(kept[int(BURN_IN * len(kept)) :]), None
 
 

@@ -119,7 +119,7 @@ def test_steps_fit_each_slot_and_then_stay_fixed():
     samples = long.sample(3000, burn_in=1000)
     sizes = [np.array([walker._sweep.sizes for walker in solver.walkers]) for solver in (short, long)]
     assert (sizes[0] == sizes[1]).all()
-    assert samples.acceptance_rates.min() > 0.2 and samples.acceptance_rates.max() < 0.5
+    assert samples.acceptance_rates.min() > 0.2 and samples.acceptance_rates.max() < 0.7
     assert samples.effective_sample_size[0] > 500
 
 

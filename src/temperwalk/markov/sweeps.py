@@ -95,6 +95,11 @@ class TunedSweep(abc.ABC):
     tuning: bool = True
     lent: bool = False
 
+    def freeze(self, walker: Any) -> bool:
+        """Stop tuning, and return whether `size` steps are now about enough for an independent state."""
+        self.tuning = False
+        return False
+
     def remember(self, place: int, state: np.ndarray) -> None:
         past = self.history[place]
         for axis in range(past.size):

@@ -172,8 +172,8 @@ class Walker(abc.ABC):
 
     def freeze_step_sizes(self) -> None:
         """Keep the size of its steps from now on, as exact sampling requires."""
-        if self.tunes_step_sizes():
-            self._sweep.tuning = False
+        if self.tunes_step_sizes() and self._sweep.freeze(self) and not hasattr(self.model, "sweep_size"):
+            self._steps_per_sweep = self._sweep.size
 
     def may_scan(self) -> bool:
         """Whether the model's scan, against this walker's thresholds, may stand in for its steps."""

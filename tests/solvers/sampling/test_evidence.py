@@ -7,6 +7,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk.solvers import population
+from temperwalk.models.continuous import random_walk
 from temperwalk.solvers.sampling import chains
 from tests.densities import Mixture, Wells, quadrature
 from tests.toys import Ring
@@ -35,6 +36,18 @@ def test_a_mixture_has_its_weights_and_evidence(kind, wall):
     assert abs(samples.log_z_ratio - log_z) < 4 * samples.log_z_error < 0.15
 
 
+def test_proposals_from_the_fitted_mixture_need_their_hastings_term(monkeypatch):
+    def error():
+        model = Mixture([[0, 0]], [0.5], [1])
+        value, error = tw.ParallelTempering(model, temperatures=[1], engine="python").sample(1000).mean()
+        return abs(value - quadrature(model, reach=25, cells=500)[2]) / error
+
+    assert error() < 4
+    monkeypatch.setattr("temperwalk.models.continuous.mixture.Mixture.log_density", lambda self, state: 0.0)
+    monkeypatch.setattr(random_walk, "_LEAST_FIT", 0)
+    assert error() > 4
+
+
 def test_a_tempered_prior_fails_that_test():
     class Folded(Mixture):
         def log_prior(self, x):
@@ -59,8 +72,8 @@ def brief_drift_check(monkeypatch):
 
 @pytest.fixture(scope="module")
 def repeats():
-    """Chains of some 300 effective samples, which is enough to tell their autocorrelation."""
-    return [sample("tempering", Mixture(), 4000, seed=seed) for seed in range(SEEDS)]
+    """Chains that are long enough to tell their autocorrelation."""
+    return [sample("tempering", Mixture(), 2000, seed=seed) for seed in range(SEEDS)]
 
 
 @pytest.mark.filterwarnings("ignore::temperwalk.ConvergenceWarning")
@@ -76,10 +89,16 @@ def test_the_error_bars_of_tempering_cover_the_truth(repeats, brief_drift_check)
 
 
 @pytest.mark.filterwarnings("ignore::temperwalk.ConvergenceWarning")
-def test_error_bars_that_ignore_autocorrelation_fail_that_test(repeats, monkeypatch):
+def test_error_bars_that_ignore_autocorrelation_fail_that_test(monkeypatch):
+    def estimates():
+        return [each.mean(Mixture().nearest(np.asarray(each.states)) == 0) for each in repeats]
+
+    for name in "_LEAST_FIT", "_GOOD_FIT":  # The fitted mixture leaves hardly any autocorrelation.
+        monkeypatch.setattr(random_walk, name, 2)
+    repeats = [sample("tempering", Mixture(), 2000, seed=seed) for seed in range(30)]
+    assert covered(estimates(), WEIGHTS[0]) > 0.8
     monkeypatch.setattr(chains, "autocorrelation_time", lambda series: 1.0)
-    estimates = [each.mean(Mixture().nearest(np.asarray(each.states)) == 0) for each in repeats]
-    assert covered(estimates, WEIGHTS[0]) < 0.85
+    assert covered(estimates(), WEIGHTS[0]) < 0.8
 
 
 def test_the_error_bars_of_a_population_cover_the_truth(brief_drift_check):

@@ -89,4 +89,4 @@ class ContinuousModel(Model):
         own_moves = overridden(self, *_MOVE_METHODS, since=ContinuousModel)
         direct = not (own_moves or overridden(walker, "move", "next_cost", "attempt_transition", since=Walker))
         tethered = searching and not overridden(self, "log_prior", since=ContinuousModel)
-        return RandomWalk.of(walker, draws, direct, tethered, descends=searching and direct and walker.is_metropolis())
+        return RandomWalk.of(walker, draws, direct, tethered, searching)

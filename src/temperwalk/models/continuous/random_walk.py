@@ -2,6 +2,7 @@
 
 Every other step moves one coordinate, by a size that the Robbins–Monro rule tunes. The rest move along the difference
 of two past states (ter Braak and Vrugt, 2008), which follows correlations and, at full length, jumps between modes.
+Once frozen, most of those are independence proposals from a mixture fitted to that past, if it fits well.
 """
 
 import math
@@ -15,6 +16,7 @@ from temperwalk.markov.archive import Replica
 from temperwalk.markov.sweeps import TunedSweep
 from temperwalk.models.continuous.density import checked_log_prior, trial_cost
 from temperwalk.models.continuous.descent import Descent
+from temperwalk.models.continuous.mixture import MOST_COORDINATES, Mixture
 from temperwalk.runtime.checkpoints.schema import stored_as
 
 _AXIS_ACCEPTANCE, _DIFFERENCE_ACCEPTANCE = 0.44, 0.25
@@ -22,6 +24,7 @@ _JUMP_SHARE, _DESCENT_SHARE = 0.1, 0.6
 _MOST_HISTORY, _LEAST_HISTORY, _HISTORY_NUMBERS = 256, 4, 1 << 16
 _SHORTEST, _LONGEST = 1e-14, 1e8  # steps, over the spread of random states
 _NORMAL_QUARTILES = 1.349
+_TRIAL_DRAWS, _LEAST_FIT, _GOOD_FIT, _MIXTURE_SHARE = 32, 0.15, 0.35, 0.8
 
 
 @attrs.define(eq=False, kw_only=True)
@@ -53,9 +56,10 @@ class RandomWalk(TunedSweep):
     age: int = 0  # sweeps at about this temperature
     log_prior: float = 0.0
     travel: float = 0.0
+    mixture: Mixture | None = None  # None in a search
 
     @classmethod
-    def of(cls, walker: Any, draws: np.ndarray, direct: bool, tethered: bool, descends: bool) -> "RandomWalk":
+    def of(cls, walker: Any, draws: np.ndarray, direct: bool, tethered: bool, searching: bool) -> "RandomWalk":
         state = walker.state()
         low, centre, high = np.quantile(draws.reshape(len(draws), -1).astype(float), [0.25, 0.5, 0.75], axis=0)
         spread = np.where(high > low, (high - low) / _NORMAL_QUARTILES, np.maximum(np.abs(centre), 1))
@@ -70,10 +74,31 @@ class RandomWalk(TunedSweep):
             descent=Descent.like(walker.replica),
             direct=direct,
             tethered=tethered,
-            descends=descends,
+            descends=searching and direct and walker.is_metropolis(),
+            mixture=Mixture.unfitted()
+            if direct and not searching and state.size <= MOST_COORDINATES and state.dtype == float
+            else None,
             temperature=walker.temperature,
             stride=min(1.7 / math.sqrt(state.size), 1.0),
         )
+
+    def freeze(self, walker: Any) -> bool:
+        """Fit the mixture too, and keep it if its draws have fairly even weights."""
+        super().freeze(walker)
+        points = self.history.reshape(len(self.history), -1).astype(float)
+        if self.mixture is None or not (np.isfinite(spreads := points.std(0)) & (spreads > 0)).all():
+            return False
+        mixture, state, logs = Mixture.fitted(points), self.trial.state, np.full(_TRIAL_DRAWS, -math.inf)
+        for draw in range(_TRIAL_DRAWS):
+            mixture.draw(walker.rng, state)
+            if (log_prior := checked_log_prior(walker.model, state)) > -math.inf:
+                logs[draw] = (
+                    log_prior - trial_cost(walker.model, state) / walker.temperature - mixture.log_density(state)
+                )
+        weights = np.exp(logs - logs.max()) if logs.max() > -math.inf else np.ones(1)
+        fit = weights.sum() ** 2 / (weights @ weights) / _TRIAL_DRAWS
+        self.mixture = mixture if fit > _LEAST_FIT else self.mixture
+        return bool(fit > _GOOD_FIT)
 
     def shortcuts(self) -> list[str]:
         return ["tuned steps", "descent"] if self.descends else ["tuned steps"]
@@ -87,7 +112,7 @@ class RandomWalk(TunedSweep):
                 self._step_along_axis(walker)
             elif self.descends and walker.rng.random() < _DESCENT_SHARE:
                 self.descent.step(walker, self.trial, self.sizes)
-            else:
+            elif not self._step_from_mixture(walker):
                 self._step_along_difference(walker)
             walker.sweep_position += 1
 
@@ -110,7 +135,7 @@ class RandomWalk(TunedSweep):
         if self.direct:
             copy_record(walker.replica, self.trial)
             self.trial.state.flat[axis] += step
-            self._attempt(walker)
+            self._attempt(walker, 0.0)
         else:
             walker.attempt_transition((axis, step))
         if self.tuning and not jumps:
@@ -122,6 +147,17 @@ class RandomWalk(TunedSweep):
         walker.acceptance.climbs = climbs + int(self.travel)
         self.travel -= int(self.travel)
 
+    def _step_from_mixture(self, walker: Any) -> bool:
+        """Make such a step, or return False if it isn't the mixture's turn."""
+        if self.mixture is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
+            if len(self.mixture.shares) and walker.rng.random() < _MIXTURE_SHARE:
+                self.mixture.draw(walker.rng, self.trial.state)
+                self._attempt(
+                    walker, self.mixture.log_density(walker.replica.state) - self.mixture.log_density(self.trial.state)
+                )
+                return True
+        return False
+
     def _step_along_difference(self, walker: Any) -> None:
         rng, length = walker.rng, len(self.history)
         jumps, first = rng.random() < _JUMP_SHARE, rng.integers(0, length)
@@ -130,7 +166,7 @@ class RandomWalk(TunedSweep):
         copy_record(walker.replica, self.trial)
         self.trial.state += stride * (self.history[first] - self.history[second])
         climbs, accepts = walker.acceptance.climbs, walker.acceptance.accepts
-        self._attempt(walker)
+        self._attempt(walker, 0.0)
         walker.acceptance.climbs = climbs
         if self.tuning and not jumps:
             stride = self.stride * self._correction(walker.acceptance.accepts > accepts, _DIFFERENCE_ACCEPTANCE)
@@ -139,13 +175,13 @@ class RandomWalk(TunedSweep):
     def _correction(self, accepted: bool, wanted: float) -> float:
         return math.exp(min(0.7, 2 / math.sqrt(self.age)) * (accepted - wanted))
 
-    def _attempt(self, walker: Any) -> None:
+    def _attempt(self, walker: Any, hastings: float) -> None:
         log_prior = self._log_prior(walker.model, self.trial.state)
         if log_prior == -math.inf:
             return
         self.trial.cost = trial_cost(walker.model, self.trial.state)
         change = self.trial.cost - walker.replica.cost
-        if change < math.inf and walker.accept(change - walker.temperature * (log_prior - self.log_prior)):
+        if change < math.inf and walker.accept(change - walker.temperature * (log_prior - self.log_prior + hastings)):
             copy_record(self.trial, walker.replica)  # The cost is taken whole, as a sum would lose it after a huge one.
             self.log_prior = log_prior
             walker.count_accepted_move(change)
