@@ -31,7 +31,10 @@ def interior_diagonal(matrix: np.ndarray, size: float, positive: bool) -> np.nda
     """Return a diagonal well inside the convex ones, unless it has to be `positive` and there is no room for that."""
     least = float(np.linalg.eigvalsh(matrix)[0])
     if positive:
-        return np.full(len(matrix), least / 2) if least > 1e-7 * size else None
+        if not least > 1e-7 * size:
+            return None
+        unexplained = 1 / np.linalg.inv(matrix).diagonal()  # the most that each could give up alone
+        return unexplained * np.linalg.eigvalsh(matrix / np.sqrt(np.outer(unexplained, unexplained)))[0] / 2
     return np.full(len(matrix), least - 0.05 * size)
 
 

@@ -29,6 +29,8 @@ DEFAULT_WORK, MAX_ASSETS = 600_000_000, 3_000
 
 _PYTHON_PRICE, _LOADED_STEPS = 200, 300_000
 _TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
+_MOST_TURNS, _WORTHWHILE = 10, 0.05  # Turns go on while each closes this share of the gap.
+_LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
 _LEAF_WORK, _MOST_STEPS = 5_000_000, 10_000
 _FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 50_000_000, 5.0, 25.0, 20.0
 
@@ -288,11 +290,11 @@ class _Part:
         """Move the diagonal to where shares are fractional, since that is where it lifts the bound."""
         tree, matrix, positive = self.tree, self._convex_part(names), not self.problem.equal
         size = float(matrix.diagonal().mean() - matrix.mean())
-        diagonal = interior_diagonal(matrix, size, positive) if size > 0 else None
+        diagonal = interior_diagonal(matrix, size, positive) if size > _LEAST_SPREAD * np.abs(matrix).max() else None
         if diagonal is None:
             return
         best, gains = (tree.bound, tree.diagonal.copy()), 0.0
-        for turn in range(_TURNS):
+        for turn in range(_MOST_TURNS):
             shares, squares = tree.shares[0, names], tree.weights[0, names] ** 2
             gains = 0.5 * gains + (shares * (1 - shares) + 2e-3) * squares / squares.mean()
             for _ in range(_NEWTON_STEPS):
@@ -300,10 +302,12 @@ class _Part:
                 diagonal = raised(matrix, diagonal, gains, size * _FIRST_BARRIER * _BARRIER_DECAY**turn, positive)
             if not leaves_convex(matrix, diagonal):
                 break
-            tree.diagonal[names] = diagonal
+            tree.diagonal[names], before = diagonal, best[0]
             best = max(best, (self._solve_root(), tree.diagonal.copy()), key=lambda pair: pair[0])
             if self._is_closed():
                 return
+            if turn + 1 >= _TURNS and not best[0] - before > _WORTHWHILE * (self._cutoff() - before):
+                break
         if best[0] > tree.bound:
             tree.diagonal[:] = best[1]
             self._solve_root()

@@ -27,6 +27,7 @@ ROUNDING = 2e-15  # of the sizes of a bound's terms, for each name that is added
 _PRICE, _ABSENT, _MOST_DEPTH = 1e5, 1e-7, 1024
 _ENTRANTS, _ROUNDS, _ROOT_ROUNDS = 12, 6, 60
 _ROOM_A_NAME, _SPARE_ROOM, _STIFFNESS = 3, 40, 20.0
+_ROUND_WORK = 1e8  # Time limits and Ctrl-C wait for a round to end.
 _LEAST_RISK_PRICE, _FIRST_RISK_PRICE, _MOST_RISK_PRICE = 1e-4, 0.02, 1e4
 
 
@@ -266,7 +267,7 @@ class Tree:
                     table[OFFSET, programme.toll] += abs(table[KINK, a]) - table[KINK, a]
             for row in range(rows):
                 system[a, row] = -system[row, a]
-        self.work += homotopy.solve(system, table, values, rows + first_change, programme.toll)
+        self.work += homotopy.solve(system, table, values, rows + first_change, programme.toll, _ROUND_WORK)
         self.work += 3 * size * size + len(status) * (first_change + rows + 150) // 3 + 1500
         self._take_solution(values, names[:count], units, first_change)
 

@@ -39,8 +39,10 @@ def set_rows(table: np.ndarray, lower: np.ndarray, upper: np.ndarray, prices: np
 
 
 @out_of_line
-def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weight: int, toll: int) -> int:
-    """Move `values` to the solution, and return the work, in about nanoseconds.
+def solve(
+    system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weight: int, toll: int, most_work: float
+) -> int:
+    """Move `values` to the solution, or as far as `most_work` goes, and return the work, in about nanoseconds.
 
     Row b of `system` is what a unit of unknown b adds to each slope.
     """
@@ -56,6 +58,8 @@ def solve(system: np.ndarray, table: np.ndarray, values: np.ndarray, first_weigh
             count = _aim(system, table, first_weight, toll, proximal, free, block)
             work += count * count * (count + 60) // 12 + len(values) * (count + 60) // 3
             left = _advance(table, values, first_weight, toll, left)
+            if work > most_work:
+                return work
             if left == 0:
                 break
         if left > 0 and proximal < _MOST_PROXIMAL:

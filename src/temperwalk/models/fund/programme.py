@@ -180,7 +180,7 @@ class Programme:
             gather(system[a, rows:], curvature, self.sigma[slot], slots)
             for row in range(rows):
                 system[row, a], system[a, row] = self.on_weights[row, slot], -self.on_weights[row, slot]
-        homotopy.solve(system, table, values[:size], rows, self.toll)
+        homotopy.solve(system, table, values[:size], rows, self.toll, math.inf)
 
     def _excess_risk(self, slots: np.ndarray, values: np.ndarray, prices: np.ndarray) -> float:
         """Return a number that is positive if the multiplier of variance has to rise, and 0 if it is right."""
