@@ -38,6 +38,10 @@ def test_weights_are_best_where_rounding_has_made_a_singular_matrix_concave():
     assert not failures([163, 459, 499], False)
 
 
+def test_names_that_are_all_alike_get_no_diagonal():
+    assert not failures([13447, 20816, 24589], True)
+
+
 def test_a_portfolio_with_no_risk_and_no_return_is_proven():
     assert not failures([829, 909], False)
 

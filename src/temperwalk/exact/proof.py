@@ -31,7 +31,7 @@ _PYTHON_PRICE, _LOADED_STEPS = 200, 300_000
 _TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
 _MOST_TURNS, _WORTHWHILE = 10, 0.05  # Turns go on while each closes this share of the gap.
 _LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
-_LEAF_WORK, _MOST_STEPS = 5_000_000, 10_000
+_LEAF_WORK, _PAIR_WORK, _RISK_SOLVES, _SLACK_RISK_PRICE, _MOST_STEPS = 3_000_000, 3_000, 10, 1e-9, 10_000
 _FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 50_000_000, 5.0, 25.0, 20.0
 
 
@@ -211,7 +211,6 @@ class _Part:
         self.model = model = FundModel(self.problem)
         self.scale, items = model.programme.scale, model.programme.candidates
         self.tree = tree = Tree.of(model.programme, model.least, model.most)
-        tree.risk_prices[0] = self._risk_multiplier()
         self.binding = self.budget.engine.bind(tree, "advance")
         incumbent = self.proof.best.entries[0].state[items] if self.proof.best.entries else np.zeros(len(items))
         tree.status[0], tree.shares[0] = model.programme.required, incumbent > 0
@@ -251,11 +250,6 @@ class _Part:
 
     def _stacks(self) -> tuple[np.ndarray, ...]:
         return self.tree.status, self.tree.shares, self.tree.weights, self.tree.multipliers, self.tree.risk_prices
-
-    def _risk_multiplier(self) -> float:
-        if self.problem.max_risk is None or self.problem.equal or not self.proof.best.entries:
-            return 0.0
-        return float(self.model.selection(np.flatnonzero(self.proof.best.entries[0].state)).values[-1])
 
     def _cutoff(self) -> float:
         """No objective is above the ceiling, so a bound that reaches it shows that there is no feasible set."""
@@ -351,16 +345,25 @@ class _Part:
     def _settle_leaf(self) -> None:
         """Score a set that the bound couldn't rule out. With chosen weights, a bound has to confirm that score."""
         tree, model, programme = self.tree, self.model, self.model.programme
-        state = model.selection(programme.candidates[tree.status[tree.top] == IN])
+        state = self._solved(model, programme.candidates[tree.status[tree.top] == IN])
         if model.is_feasible(state):
             self.proof.offer(model.weights(state), state)
             self.note()
         if not (programme.equal or state.breaches[len(programme.on_weights) : -2].any()):
             tree.unresolved = min(tree.unresolved, self._doubt(state.x > 0))
         tree.cutoff = min(tree.cutoff, self._cutoff())
-        tree.work += _LEAF_WORK // self.budget.price
         tree.drop()
         self.binding.invalidate()
+
+    def _solved(self, model: FundModel, members: np.ndarray) -> Fund:
+        """Find the leaf's best weights. That runs in Python, so it starts from the relaxation's."""
+        tree, programme = self.tree, model.programme
+        solves = 1 if programme.equal or not programme.limits_risk else _RISK_SOLVES
+        tree.work += (_LEAF_WORK + (not programme.equal) * solves * _PAIR_WORK * len(members) ** 2) // self.budget.price
+        units = self.scale / programme.scale
+        multipliers = units * tree.multipliers[tree.top, : len(programme.on_weights)]
+        values = np.nan_to_num(np.append(multipliers, tree.weights[tree.top, tree.status[tree.top] == IN]))
+        return model.selection_near(members, values, units * (tree.risk_prices[tree.top] or _SLACK_RISK_PRICE))
 
     def _doubt(self, chosen: np.ndarray) -> float:
         """Return a bound on the leaf's best weights, or +inf if nothing is left to know about them."""
@@ -375,8 +378,7 @@ class _Part:
         yield self.proof.lower_bound
         size = int(chosen.sum())
         model = FundModel(attrs.evolve(self.problem, required=chosen, banned=~chosen, least=size, most=size))
-        state, leaf = model.selection(np.flatnonzero(chosen)), Tree.of(model.programme, size, size)
-        self.tree.work += _LEAF_WORK // self.budget.price
+        state, leaf = self._solved(model, np.flatnonzero(chosen)), Tree.of(model.programme, size, size)
         is_feasible = model.is_feasible(state)
         if is_feasible and all(reading.kept for reading in self.problem.readings(model.weights(state))):
             self.proof.offer(model.weights(state), state)

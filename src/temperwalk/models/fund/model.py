@@ -145,6 +145,15 @@ class FundModel(ElasticModel):
             self._note_solution(state)
         return state
 
+    def selection_near(self, indices: np.ndarray, values: np.ndarray, risk_multiplier: float) -> Fund:
+        """Return the same as `selection`, but sooner, from multipliers and then weights that are nearly right."""
+        state = self.selection(indices, elastic=True)
+        state.values[: len(values)], state.values[-1] = values, risk_multiplier
+        state.prices[:], state.elastic = _MOST_PRICE, False
+        self.programme.optimise(state.slots[: state.size], state.values, state.prices)
+        self._note_solution(state)
+        return state
+
     def _note_solution(self, state: Fund) -> None:
         state.value = self.programme.evaluate(state.slots[: state.size], state.values, state.prices, state.breaches)
         state.solved = True
