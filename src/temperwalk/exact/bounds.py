@@ -33,14 +33,21 @@ def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
     if problem.max_sharpe:
         return _sharpe_bound(problem, weights)
     benchmark, risk = np.zeros(problem.n) if problem.benchmark is None else problem.benchmark, problem.risk
-    if problem.convex:
-        active = weights - benchmark
-        slopes = 2 * risk.times(active)
-        hidden = (_INDEFINITENESS if isinstance(risk, DenseRisk) else _ROUNDING) * np.abs(risk.variances).max()
-        constant = slopes @ (active / 2 - weights) - hidden * (problem.cap.max() + weights @ weights)
-    else:
+    if not problem.convex:
         pull = risk.times(benchmark)
-        slopes, constant = risk.matrix.min(1) - 2 * pull, benchmark @ pull  # type: ignore[union-attr]
+        return _least_on_plane(problem, risk.matrix.min(1) - 2 * pull, benchmark @ pull)  # type: ignore[union-attr]
+    hidden = (_INDEFINITENESS if isinstance(risk, DenseRisk) else _ROUNDING) * np.abs(risk.variances).max()
+
+    def bound_at(point: np.ndarray) -> float:
+        slopes = 2 * risk.times(active := point - benchmark)
+        distance = problem.cap.max() + point @ point + 2 * max(-point.min(), 0.0)  # squared, to any portfolio
+        return _least_on_plane(problem, slopes, slopes @ (active / 2 - point) - hidden * distance)
+
+    return max(bound_at(weights), bound_at(benchmark))  # The second says that risk isn't negative.
+
+
+def _least_on_plane(problem: Problem, slopes: np.ndarray, constant: float) -> float:
+    """Bound the objective, given a plane that lies under the variance."""
     slopes, constant = problem.risk_aversion * slopes + problem.linear, problem.risk_aversion * constant
     bound = constant + _least_on_weights(problem, slopes) + problem.outside_cost
     return problem.multiple * float(bound - _ROUNDING * (abs(constant) + np.abs(slopes).max()))
