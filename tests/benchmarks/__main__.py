@@ -16,6 +16,7 @@ SECTIONS = (
     "large",
     "markets",
     "mandates",
+    "proofs",
     "qubo",
     "reading",
     "sampling",

@@ -21,13 +21,18 @@ BUY_IN = {"200_a": 185.999197, "200_b": 207.088097, "200_c": 203.799928, "200_d"
 BUY_IN |= {"300_a": 266.396926, "400_a": 358.818631}
 
 
-def as_cplex(problem):
-    """Return the usual formulation, whose variables are the weights, their indicators and the sizes of the trades."""
+def quiet_cplex():
     import cplex
 
-    n, model = problem.n, cplex.Cplex()
+    model = cplex.Cplex()
     for stream in model.set_log_stream, model.set_results_stream, model.set_warning_stream:
         stream(None)
+    return model
+
+
+def as_cplex(problem):
+    """Return the usual formulation, whose variables are the weights, their indicators and the sizes of the trades."""
+    n, model = problem.n, quiet_cplex()
     sigma, benchmark = problem.risk.matrix, np.zeros(n) if problem.benchmark is None else problem.benchmark
     trades = problem.max_turnover is not None or problem.costs.any()
     model.variables.add(obj=problem.linear - 2 * problem.risk_aversion * sigma @ benchmark, ub=problem.cap)
@@ -90,7 +95,8 @@ def race(data, case, seeds, has_cplex):
     target = problem.multiple * (case["best_known"] + TOLERANCE * abs(case["best_known"]))
     our_seconds(options, target, 0)
     ours = median(our_seconds(options, target, seed) for seed in range(seeds))
-    defaults = [tw.select_portfolio(**options, seed=seed, engine="compiled") for seed in range(DEFAULT_SEEDS)]
+    searching = options | {"engine": "compiled", "prove": "never"}  # A proof would add its own time and its own finds.
+    defaults = [tw.select_portfolio(**searching, seed=seed) for seed in range(DEFAULT_SEEDS)]
     if has_cplex and not problem.equal:
         peer = np.inf
         for emphasis in EMPHASES:
@@ -106,7 +112,7 @@ def run(options):
     warnings.simplefilter("ignore", tw.ConvergenceWarning)
     if not (has_cplex := importlib.util.find_spec("cplex") is not None):
         print("CPLEX is skipped: `pip install cplex`, if its licence suits you.\n")
-    header("Case", "temperwalk", "CPLEX", "Times sooner", "Default runs that reach it", "They stop after")
+    header("Case", "temperwalk", "CPLEX", "Times sooner", "Default searches that reach it", "They stop after")
     chosen = [case for case in cases(options.data) if re.search(options.only, case["name"])]
     if ratios := [ratio for case in chosen if (ratio := race(options.data, case, options.seeds, has_cplex))]:
         print(f"\n{geometric_mean(ratios):.0f} times sooner in the geometric mean, and {min(ratios):.0f} at least.")

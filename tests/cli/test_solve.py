@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import attrs
 import pandas as pd
 import pytest
 
@@ -133,3 +134,25 @@ def test_without_the_extras(run, words, status, message):
     assert done.returncode == status
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_prove_shows_the_gap_closing(run):
+    words = "--prices", SYNTHETIC, "--k", 10, "--lam", 1, "--engine", "python", "--json"
+    status, out, err = run(*words, "--prove")
+    report = json.loads(out)
+    assert status == 0 and report["optimal"] and "temperwalk: gap " in err
+    assert 0 <= report["gap"] == report["objective"] - report["lower_bound"] <= 1e-6 * abs(report["objective"])
+
+
+@pytest.mark.parametrize(("bound", "line"), [(None, ""), (-float("inf"), ""), (-1.0, "Bound      -1, a gap of ")])
+def test_an_open_gap_is_printed_and_is_valid_json(run, monkeypatch, bound, line):
+    select = solve.select_portfolio
+
+    def unproven(*arguments, **options):
+        return attrs.evolve(select(*arguments, **options), stop_reason="stalled", lower_bound=bound)
+
+    monkeypatch.setattr(solve, "select_portfolio", unproven)
+    out = run(*INLINE, "--k", 2, "--lam", 1)[1]
+    assert line in out and ("Bound " in out) == bool(line) and "proven optimal" not in out
+    report = json.loads(run(*INLINE, "--k", 2, "--lam", 1, "--json")[1], parse_constant=pytest.fail)
+    assert report["lower_bound"] == (bound if line else None) and (report["gap"] is None) == (not line)

@@ -22,13 +22,14 @@ from temperwalk.inputs.history.dates import date_text
 from temperwalk.plots.canvas import check_plot_path
 from temperwalk.portfolio.frontiers.frontier import DEFAULT_POINTS, Frontier, frontier
 from temperwalk.portfolio.holdout import Holdout
+from temperwalk.portfolio.results import gap_text
 from temperwalk.study.scoring import plain
 from temperwalk.tables import aligned, check_table_path, table_bytes
 
 _NAMES_SHOWN = 5
 _FIELDS = (
     *("risk_aversion", "expected_return", "volatility", "variance", "objective", "min_variance", "stop_reason"),
-    *("selected", "tracking_error", "turnover", "trading_cost"),
+    *("selected", "tracking_error", "turnover", "trading_cost", "lower_bound", "gap", "optimal"),
 )
 
 
@@ -56,7 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     problem = load_problem(arguments)
     options = {name: getattr(arguments, name) for name in ("points", "risk_aversions", "seed", "time_limit", "engine")}
     request = load_request(arguments, problem)
-    options |= request.options
+    options |= request.options | {"prove": arguments.prove or "never"}
+    options["progress"] = can_draw_progress() and not arguments.prove  # The closing gaps take the bar's place.
     if arguments.max_replacements is None and request.holdings.weights is None:
         warn_idle_flags(arguments, ["holdings"], "--max-replacements isn't given")
     with ExitStack() as picture:  # The files are opened first, so that a path that can't be written costs no search.
@@ -64,7 +66,7 @@ def run(arguments: argparse.Namespace) -> int:
         with ExitStack() as table:
             output = atomic_writer(paths["output"], "wb", keep_draft=True) if "output" in paths else None
             stream = table.enter_context(output) if output else None
-            result = frontier(problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **options)
+            result = frontier(problem.mu, problem.sigma, arguments.k, **options)
             later = [holdout(problem, request, point) for point in result.points]
             if stream is not None:
                 stream.write(_as_file(paths["output"], result, later))
@@ -129,6 +131,8 @@ def _table(k: Any, problem: Problem, result: Frontier, later: list[Holdout | Non
         columns["Turnover"] = rates(points, "turnover")
     if isinstance(k, tuple):
         columns["Names"] = [str(len(point.selected)) for point in points]
+    if result.branched and not all(point.optimal for point in points):
+        columns["Gap"] = ["proven" if point.optimal else gap_text(point) for point in points]
     names = ["Largest holdings"]
     for point in points:
         largest = (-point.weights).argsort(kind="stable")[: min(_NAMES_SHOWN, len(point.selected))]
@@ -148,7 +152,9 @@ def _as_text(
         remarks.append(f"Floor    {where}: {stand_in_advice(k)}")
     size = f"{k[0]} to {k[1]}" if isinstance(k, tuple) else k
     weights = "equal weights" if first.max_weight is None else f"weights {bounds_text(first)}"
-    proof = "each proven optimal" if all(point.optimal for point in result.points) else "the best found, with no proof"
+    proven = sum(point.optimal for point in result.points)
+    proof = f"{proven} proven optimal, and the rest " * bool(proven) + "the best found, with no proof"
+    proof = "each proven optimal" if proven == len(result) else proof
     compiling = wait_for_code(result.compile_seconds, [point.engine for point in result.points])
     lines = [
         f"{size} of {problem.n_assets} assets in {weights}; {problem.description}",

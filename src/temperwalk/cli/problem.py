@@ -112,6 +112,7 @@ def add_search_arguments(search: Any, time_limit: str) -> None:
     """Add the flags that `solve` and `frontier` pass on to each search."""
     search.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default: 0)")
     search.add_argument("--time-limit", type=float, metavar="SECONDS", help=time_limit)
+    search.add_argument("--prove", action="store_true", help="go on until the proof, the time limit or Ctrl-C")
     search.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
 
 

@@ -50,13 +50,12 @@ def run(arguments: argparse.Namespace) -> int:
     problem = load_problem(arguments)
     request = _request(arguments, problem)
     capital = load_capital(arguments, request)
-    search = {name: getattr(arguments, name) for name in ("top", "seed", "time_limit", "engine")}
+    search = {name: getattr(arguments, name) for name in ("top", "seed", "time_limit", "engine", "prove")}
+    search["progress"] = can_draw_progress() and not arguments.prove  # The closing gap takes the bar's place.
     copy = needs_copy(arguments, file_columns(bool(request.groups)))
     with ExitStack() as files:  # They are opened first, so that a path that can't be written costs no search.
         streams = {flag: files.enter_context(atomic_writer(paths[flag], "wb", keep_draft=True)) for flag in paths}
-        portfolio = select_portfolio(
-            problem.mu, problem.sigma, arguments.k, progress=can_draw_progress(), **request.options, **search
-        )
+        portfolio = select_portfolio(problem.mu, problem.sigma, arguments.k, **request.options, **search)
         outcome = Outcome.of(arguments, problem, request, portfolio, capital)
         report = Report(arguments.k, problem, request, portfolio, outcome)
         if "trades" in paths and outcome.orders is not None:

@@ -19,7 +19,7 @@ from temperwalk.inputs.groups import group_members
 from temperwalk.inputs.items import Universe
 from temperwalk.models.fund.covariance import FactorCovariance, checked_moments
 from temperwalk.plots import write_report
-from temperwalk.portfolio.results import Choice, Portfolio
+from temperwalk.portfolio.results import Choice, Portfolio, gap_text
 from temperwalk.study.scoring import plain
 from temperwalk.tables import Row, aligned, table_bytes
 
@@ -51,6 +51,7 @@ class Report:
         problem, portfolio, outcome = self.problem, self.portfolio, self.outcome
         report = self._figures(portfolio) | {name: getattr(portfolio, name) for name in (*_SETTINGS, *_SEARCH)}
         report |= bound_fields(portfolio, problem) | {"k": len(portfolio.selected), "n_assets": problem.n_assets}
+        report |= plain({"lower_bound": portfolio.lower_bound, "gap": portfolio.gap})  # JSON has no infinity.
         report |= {"runners_up": [self._figures(each) for each in portfolio.runners_up]}
         report |= {"limits": fund_report.limit_fields(outcome.limits)}
         report |= {"at_stand_in_floor": portfolio.at_stand_in_floor}
@@ -154,6 +155,8 @@ class Report:
         portfolio, index = self.portfolio, self.problem.index
         verdict = "proven optimal" if portfolio.optimal else "best found, with no proof that none is better"
         lines = [f"Objective  {_objective(portfolio)} at {self._aim()} ({verdict})"]
+        if not portfolio.optimal and portfolio.lower_bound is not None and math.isfinite(portfolio.lower_bound):
+            lines.append(f"Bound      {portfolio.lower_bound:.7g}, a gap of {gap_text(portfolio)}")
         if portfolio.tracking_error is not None:
             against = "the benchmark" if index is None else index
             lines.append(f"Tracking   error of {self._rate(portfolio.tracking_error)} against {against}")

@@ -92,7 +92,8 @@ def add_validate(commands: Any) -> None:
     summary = "Check methods against exhaustive search, on small generated problems."
     parser = commands.add_parser("validate", help=summary, description=summary, allow_abbrev=False)
     problems = parser.add_argument_group("problems")
-    problems.add_argument("--asset-counts", type=whole_numbers, metavar="N,N", help="from 2 to 16 (default: 4,6,8)")
+    sizes = "from 2 to 16, or more with the method branch-and-bound (default: 4,6,8)"
+    problems.add_argument("--asset-counts", type=whole_numbers, metavar="N,N", help=sizes)
     problems.add_argument("--instance-seeds", type=whole_numbers, metavar="S,S", help="(default: 101,202,303)")
     problems.add_argument("--k", type=int, help="how many assets to hold (default: half)")
     problems.add_argument("--lam", type=float, help="the weight of risk: the risk aversion / K (default: 4)")

@@ -42,10 +42,14 @@ def notices_on_stderr() -> Iterator[None]:
     """Show warnings and the package's log messages as single lines."""
     logger, handler = logging.getLogger("temperwalk"), _Notices()
     logger.addHandler(handler)
+    gaps = logging.getLogger("temperwalk.proof")  # It speaks only under --prove.
+    level = gaps.level
+    gaps.setLevel(logging.INFO)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
             warnings.filterwarnings("ignore", ".* at the stand-in floor")  # The summary says so.
             yield
     finally:
+        gaps.setLevel(level)
         logger.removeHandler(handler)

@@ -17,7 +17,7 @@ from temperwalk.plots.page import document, element, figures, picture, table
 from temperwalk.plots.portfolios import MOST_BARS
 from temperwalk.portfolio.holdout import Holdout
 from temperwalk.portfolio.orders import NO_SHARES, SAME_WEIGHT, Orders
-from temperwalk.portfolio.results import Choice, Portfolio
+from temperwalk.portfolio.results import Choice, Portfolio, gap_text
 
 _NONE = "\N{EN DASH}"
 _SHARES = {
@@ -117,10 +117,14 @@ def _aim(problem: Problem) -> str:
 def _proof(portfolio: Choice) -> str:
     if not isinstance(portfolio, Portfolio):
         return "This portfolio is a runner-up, and is not proven optimal."
+    bound = ""
+    if portfolio.lower_bound is not None and math.isfinite(portfolio.lower_bound):
+        bound = f" Its objective is {portfolio.objective:.7g}, and no portfolio within the limits has one under"
+        bound += f" {portfolio.lower_bound:.7g}: a gap of {gap_text(portfolio)}."
     if portfolio.optimal:
-        return "This portfolio is proven optimal for its inputs: no other choice of names within the limits is better."
+        return f"This portfolio is proven optimal for its inputs.{bound}"
     ending = _ENDINGS.get(portfolio.stop_reason, "ended")
-    return f"This portfolio is not proven optimal: it is the best found before the search {ending}."
+    return f"This portfolio is not proven optimal: it is the best found before the search {ending}.{bound}"
 
 
 def _limits(portfolio: Choice, problem: Problem, orders: Orders | None) -> Iterator[str]:

@@ -112,3 +112,9 @@ class Portfolio(Choice):
     def optimal(self) -> bool:
         """Whether it is proven that no portfolio is better by more than 1e-6, relative, and likewise for runners-up."""
         return self.stop_reason == "optimal"
+
+
+def gap_text(portfolio: Portfolio) -> str:
+    """Return the gap, with its share of the objective where that has one."""
+    gap = max(portfolio.gap or 0.0, 0.0)
+    return f"{gap:.3g} ({100 * gap / abs(portfolio.objective):.3g}%)" if gap and portfolio.objective else f"{gap:.3g}"

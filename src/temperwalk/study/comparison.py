@@ -2,16 +2,19 @@
 
 from typing import Any, Unpack
 
+from temperwalk.exact.proof import MAX_ASSETS
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.study.core import StudyOptions, run_study
 from temperwalk.study.design import Design, listed
 from temperwalk.study.instances import Instance, comparison_model, instances_of, validation_model
+from temperwalk.study.methods import get_method
+from temperwalk.study.proving import branch_and_bound
 from temperwalk.study.results import Study
 from temperwalk.study.rows import GAPS, PROBLEM, SUCCESS
 from temperwalk.study.trials import run_trial, trial_options
 
 BASELINES = ("parallel-tempering", "anneal")
-MAX_INSTANCES = 10_000
+MAX_INSTANCES, MAX_ENUMERATED = 10_000, 16
 
 _BOTH = (*PROBLEM, "feasible_rate", "solver_status", "lower_bound", "mip_gap", "notes")
 _TRIALS = (
@@ -62,7 +65,8 @@ def compare(
         Restarts, and a work limit, in place of each method's own.
     engine : {"auto", "python", "compiled"}
     reference : float, or a list or dict like `models`, optional
-        The best known objective of a problem that is too large to enumerate. The default is the best of any trial.
+        The best known objective of a problem that is too large to enumerate, unless "branch-and-bound" is among
+        the methods and proves its optimum. The default is the best of any trial.
     target : float
         The largest normalised gap that counts as a success. The default allows only for rounding.
     **options
@@ -111,7 +115,8 @@ def validate(
     Parameters
     ----------
     asset_counts : list of int
-        From 2 to 16. The summary has a row for each count and method.
+        From 2 to 16, or more with "branch-and-bound" among the methods. The summary has a row for each count and
+        method.
     instance_seeds : list of int
         Each gives one problem of each size.
     k : int, optional
@@ -126,7 +131,9 @@ def validate(
     -------
     Study
     """
-    sizes = listed("asset_counts", asset_counts, lambda n: whole_number("an asset count", n, 2, 16))
+    methods = listed("methods", methods, get_method, lambda m: m.id)
+    most = MAX_ASSETS if any(method.function is branch_and_bound for method in methods) else MAX_ENUMERATED
+    sizes = listed("asset_counts", asset_counts, lambda n: whole_number("an asset count", n, 2, most))
     draws = listed("instance_seeds", instance_seeds, lambda seed: whole_number("an instance seed", seed, 0))
     if len(draws) > MAX_INSTANCES:
         raise ValueError(f"instance_seeds may hold at most {MAX_INSTANCES:,} seeds, not {len(draws):,}")

@@ -187,7 +187,7 @@ def _multistart(source: str, walker: type, each: int, model: ExactKQuadraticMode
 
 
 def exhaustive(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
-    """Score every selection, unless the time limit comes first. No other method proves anything."""
+    """Score every selection, unless the time limit comes first."""
     if names := overridden(model, "random_state", "random_transition", since=ExactKQuadraticModel):
         raise ValueError(f"exhaustive search can't tell which selections {type(model).__name__}.{names[0]} allows")
     one_by_one = has_own_cost(model) or model.checked_constraints

@@ -92,8 +92,8 @@ def comparison_model(n: int, k: int | None = None, lam: float = 4.0) -> ExactKPo
 
 
 def validation_model(n: int, seed: int, k: int | None = None, lam: float = 4.0) -> ExactKPortfolioModel:
-    """Return the problem with `n` assets, 2 to 16, that `validate` generates for an instance seed."""
-    n = whole_number("an asset count", n, 2, 16)
+    """Return the problem with `n` assets that `validate` generates for an instance seed."""
+    check_size("asset_counts", n := whole_number("an asset count", n, 2))
     rng = np.random.default_rng(np.random.SeedSequence([whole_number("an instance seed", seed, 0), n]))
     mu = rng.uniform(0.04, 0.20, n)
     return _portfolio(mu, _common_risk(rng, n), rng.uniform(0.01, 0.05, n), k, lam)

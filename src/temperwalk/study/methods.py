@@ -18,7 +18,7 @@ from temperwalk.solvers.base import Solver
 from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.tabu import TabuSearch
 from temperwalk.solvers.tempering.solver import ParallelTempering
-from temperwalk.study import adapters, controls
+from temperwalk.study import adapters, controls, proving
 from temperwalk.study.adapters import greedy_start, random_start
 from temperwalk.study.request import Request
 from temperwalk.study.scoring import as_bits, check_exact_k, plain, rescore
@@ -100,6 +100,7 @@ _BUILT_IN = (
     Method("descent", "Multistart swap descent", controls.descent, random_start),
     _solver("tabu", "Tabu search", TabuSearch),
     Method("exhaustive", "Exhaustive search", controls.exhaustive),
+    Method(proving.ID, "Branch and bound", proving.branch_and_bound, random_start),
 )
 _TABLE = {method.id: method for method in _BUILT_IN}
 

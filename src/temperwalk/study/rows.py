@@ -7,6 +7,7 @@ from typing import Any
 
 from temperwalk.study.design import Design, Trial
 from temperwalk.study.instances import Instance
+from temperwalk.study.proving import branch_and_bound
 from temperwalk.study.statistics import Estimate, success_rate, time_to_solution
 from temperwalk.tables import Row
 
@@ -26,7 +27,8 @@ def trial_rows(design: Design, trials: list[tuple[Instance, Trial]], outcomes: d
     objectives = collections.defaultdict(list)
     for instance, _, outcome in done:
         objectives[instance].append(outcome.get("objective"))
-    references = {instance: _reference(instance, _known(found)) for instance, found in objectives.items()}
+    proven = {instance for instance, trial, outcome in done if _proves(trial, outcome)}
+    references = {each: _reference(each, _known(found), each in proven) for each, found in objectives.items()}
     rows = []
     for instance, trial, outcome in done:
         feasible = outcome.get("objective") is not None
@@ -38,12 +40,19 @@ def trial_rows(design: Design, trials: list[tuple[Instance, Trial]], outcomes: d
     return rows
 
 
-def _reference(instance: Instance, found: list[float]) -> Row:
+def _proves(trial: Trial, outcome: Row) -> bool:
+    """A user's method may call its answer optimal too, but only our own proof is believed."""
+    return trial.method.function is branch_and_bound and outcome.get("solver_status") == "optimal"
+
+
+def _reference(instance: Instance, found: list[float], is_proven: bool) -> Row:
     """Choose the proven optimum, else the caller's figure unless a trial beat it, else the best of any trial."""
     best, given = min(found, default=None), instance.given_reference
     value: float | None
     if instance.optimum is not None:
         value, kind = instance.optimum, "optimum"
+    elif is_proven:
+        value, kind = best, "optimum"
     elif given is not None and (best is None or best >= given - _ROUNDING * abs(given)):
         value, kind = given, "given"
     else:

@@ -66,7 +66,7 @@ def frontier(
     **options
         The weight bounds, mandates, `constraints`, `benchmark`, `costs` and search options of `select_portfolio`.
         Without a weight bound, the weights are equal. `min_return`, `max_volatility` and `max_tracking_error` are
-        limits that every point keeps.
+        limits that every point keeps. `prove` is "never" unless it is given.
 
     Returns
     -------
@@ -100,7 +100,7 @@ def frontier(
     interrupted = _run(sweep, aversions, count, callback, progress)
     found = [attrs.evolve(point, repaired=repaired) for point in sweep.finished()]
     times = {"seconds": sweep.seconds, "compile_seconds": sweep.compile_seconds}
-    return Frontier(points=found, labels=labels, interrupted=interrupted, **times)
+    return Frontier(points=found, labels=labels, interrupted=interrupted, branched=options["prove"] != "never", **times)
 
 
 def _with_costs(

@@ -26,6 +26,8 @@ class Frontier:
         Every asset's label or index, in the order of a point's ``weights``.
     interrupted : bool
         Whether Ctrl-C ended the sweep, so that points may be missing.
+    branched : bool
+        Whether `prove` asked for more than first bounds. `rows` then has each point's bound and gap.
     seconds, compile_seconds : float
         The time spent sweeping, and apart from it the time spent compiling.
     """
@@ -33,6 +35,7 @@ class Frontier:
     points: list[Portfolio] = attrs.field(repr=lambda points: f"[{len(points)} portfolios]")
     labels: list[Any] = attrs.field(repr=False)
     interrupted: bool
+    branched: bool = attrs.field(default=False, repr=False)
     seconds: float
     compile_seconds: float
 
@@ -85,6 +88,7 @@ class Frontier:
         held = {label for point in self.points for label in point.selected}
         columns = {f"weight:{label}": index for index, label in enumerate(self.labels) if label in held}
         optional = [name for name in ("tracking_error", "turnover") if getattr(self.points[0], name) is not None]
+        optional += ["lower_bound", "gap"] * self.branched
         has_costs = self.has_costs
         return [
             {name: getattr(point, name) for name in (*_FIGURES, *optional)}

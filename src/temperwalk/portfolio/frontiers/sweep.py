@@ -66,10 +66,13 @@ class Sweep:
         starts = [rival for rival in rivals if (aversion, *rival.selected) not in self.tried]
         if not starts:
             return False
-        glance = self._search(aversion, starts, len(self.points), max_sweeps=1, runs=len(starts))
+        glance = self._search(aversion, starts, len(self.points), max_sweeps=1, runs=len(starts), prove="never")
         if not beats(glance, point, aversion):
             return False
-        self.points[aversion] = self._search(aversion, [glance], len(self.points))
+        found = self._search(aversion, [glance], len(self.points))
+        if found.lower_bound is not None and point.lower_bound is not None:  # The earlier bound may be the better.
+            found = attrs.evolve(found, lower_bound=min(max(found.lower_bound, point.lower_bound), found.objective))
+        self.points[aversion] = found
         return True
 
     def _neighbours(self, aversion: float) -> list[Portfolio]:

@@ -1,0 +1,86 @@
+"""The exact method of a study: a short search, and then branch and bound."""
+
+import math
+import time
+
+import attrs
+import numpy as np
+
+from temperwalk.baselines import ClassicalResult
+from temperwalk.exact.blocks import is_enumerable
+from temperwalk.exact.enumeration import has_own_cost
+from temperwalk.exact.proof import DEFAULT_WORK, Proof
+from temperwalk.markov.overrides import overridden
+from temperwalk.models.fund.covariance import DenseRisk
+from temperwalk.models.fund.problem import Problem
+from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.solvers.tempering.solver import ParallelTempering
+from temperwalk.study.adapters import self_tuning
+from temperwalk.study.controls import exhaustive
+from temperwalk.study.request import Request
+
+ID = "branch-and-bound"
+
+_SWEEPS, _WORK = 64, 10 * DEFAULT_WORK
+
+
+def branch_and_bound(model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
+    """Go on until the proof, the time limit, or without one a fixed amount of work.
+
+    A model that its coefficients don't describe is only searched, and gets no bound.
+    """
+    own_moves = overridden(model, "cost_difference", "random_state", "random_transition", since=ExactKQuadraticModel)
+    if own_moves or has_own_cost(model) or model.constraints:
+        searched = self_tuning(ID, ParallelTempering, model, request)
+        return attrs.evolve(searched, message="no bound: the model has a cost, moves or constraints of its own")
+    if is_enumerable(model.n, model.k):
+        return exhaustive(model, request)
+    started, limit = time.perf_counter(), request.time_limit
+    glance = attrs.evolve(request, max_sweeps=request.max_sweeps or _SWEEPS, time_limit=limit and limit / 2)
+    searched = self_tuning(ID, ParallelTempering, model, glance)
+    proof = Proof.of(_problem(model), [np.asarray(searched.candidate) / model.k])
+    delivered = proof.best.threshold
+
+    def bits() -> np.ndarray:
+        return (proof.best.entries[0].state > 0).astype(np.int64)
+
+    def deliver(proof: Proof) -> None:
+        nonlocal delivered
+        if request.candidate_callback is not None and proof.best.threshold < delivered:
+            delivered = proof.best.threshold
+            request.candidate_callback(bits(), {"source": ID, "nodes": proof.nodes})
+
+    work, seconds = (math.inf, limit - (time.perf_counter() - started)) if limit else (_WORK, math.inf)
+    ending = "optimal" if proof.optimal else proof.close(request.engine, work, max(seconds, 1e-3), deliver)[0]
+    if ending == "interrupted":
+        raise KeyboardInterrupt
+    cost, bound = proof.best.threshold, proof.lower_bound
+    gap, diagnostics = (cost - bound) / abs(cost) if cost else None, {**searched.diagnostics, "nodes": proof.nodes}
+    status = "optimal" if proof.optimal else ending
+    return ClassicalResult(bits(), cost, status, bound, gap, f"{proof.nodes:,} nodes", diagnostics)
+
+
+def _problem(model: ExactKQuadraticModel) -> Problem:
+    """State x'Qx + c'x in the weights x / K."""
+    k, share, nobody = model.k, np.full(model.n, 1 / model.k), np.zeros(model.n, bool)
+    return Problem(
+        mu=-model.linear,
+        risk=DenseRisk(model.quadratic),
+        labels=None,
+        convex=False,
+        linear=model.linear,
+        risk_aversion=float(k),
+        multiple=float(k),
+        min_variance=False,
+        least=k,
+        most=k,
+        equal=True,
+        floor=share,
+        cap=share,
+        required=nobody,
+        banned=nobody,
+        holdings=np.zeros(model.n),
+        held=nobody,
+        costs=np.zeros(model.n),
+        rows=(),
+    )
