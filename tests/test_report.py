@@ -79,7 +79,8 @@ def test_a_full_page_has_the_figures_and_keeps_text_as_text(report):
 
 def test_names_alone_and_an_unfinished_search(report):
     portfolio, problem = solved(holdings=[NAMES[0], NAMES[3]], groups=list("aabb"), max_per_group=2)
-    page = report(attrs.evolve(portfolio, stop_reason="interrupted"), problem)
+    page = report(attrs.evolve(portfolio, stop_reason="interrupted", objective=-1.0, lower_bound=-1.25), problem)
+    assert "has one under -1.25: a gap of 0.25 (25%)" in page.text
     assert "not proven optimal" in page.text and "interrupted" in page.text
     assert [NAMES[3], "Sell"] in page.rows and [NAMES[1], "Buy"] in page.rows and [NAMES[1], "50.00%"] in page.rows
 
