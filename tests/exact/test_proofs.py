@@ -86,7 +86,7 @@ def test_mandates_agree_with_an_independent_solver():
     pytest.importorskip("cvxpy")
     from tests.portfolio.funds.oracle import mandate, optimum
 
-    for seed in range(14 // SHARE or 1):
+    for seed in [*range(13 // SHARE), 130]:  # In the last, a leaf's warm start fails.
         if not (options := mandate(seed)).get("max_sharpe"):
             problem = tw.fund_problem(**options)
             proof, least = Proof.of(problem, []), problem.multiple * optimum(options)

@@ -31,7 +31,8 @@ _PYTHON_PRICE, _LOADED_STEPS = 200, 300_000
 _TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
 _MOST_TURNS, _WORTHWHILE = 10, 0.05  # Turns go on while each closes this share of the gap.
 _LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
-_LEAF_WORK, _PAIR_WORK, _RISK_SOLVES, _SLACK_RISK_PRICE, _MOST_STEPS = 3_000_000, 3_000, 10, 1e-9, 10_000
+_LEAF_WORK, _PAIR_WORK, _RISK_SOLVES, _COLD_SOLVES = 3_000_000, 3_000, 10, 15
+_SLACK_RISK_PRICE, _MOST_STEPS = 1e-9, 10_000
 _FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 50_000_000, 5.0, 25.0, 20.0
 
 
@@ -378,15 +379,25 @@ class _Part:
         yield self.proof.lower_bound
         size = int(chosen.sum())
         model = FundModel(attrs.evolve(self.problem, required=chosen, banned=~chosen, least=size, most=size))
-        state, leaf = self._solved(model, np.flatnonzero(chosen)), Tree.of(model.programme, size, size)
-        is_feasible = model.is_feasible(state)
-        if is_feasible and all(reading.kept for reading in self.problem.readings(model.weights(state))):
-            self.proof.offer(model.weights(state), state)
+        members = np.flatnonzero(chosen)
+        yield from self._bounds_at(model, self._solved(model, members))
+        self.tree.work += _COLD_SOLVES * (_LEAF_WORK + _PAIR_WORK * size**2) // self.budget.price
+        yield from self._bounds_at(model, state := model.selection(members))
+        if not model.is_feasible(state) and is_refuted(model.problem):
+            yield math.inf
+
+    def _bounds_at(self, model: FundModel, state: Fund) -> Iterator[float]:
+        """Offer the solution of a `model` of one set, and yield the bounds that it gives on that set."""
+        leaf, weights, programme = (
+            Tree.of(model.programme, state.size, state.size),
+            model.weights(state),
+            model.programme,
+        )
+        if model.is_feasible(state) and all(reading.kept for reading in self.problem.readings(weights)):
+            self.proof.offer(weights, state)
         for stiffness in 0.0, leaf.stiffness:
-            leaf.diagonal = safe_diagonal(model.programme.sigma + stiffness)
-            yield model.programme.scale * leaf.bound_at(state.values)
-        yield model.programme.scale * leaf.bound_at(0 * state.values)  # It is exact where nothing costs anything.
-        if not is_feasible:
-            self.tree.work += 10 * _LEAF_WORK // self.budget.price
-            if is_refuted(model.problem):
-                yield math.inf
+            leaf.diagonal = safe_diagonal(programme.sigma + stiffness)
+            yield programme.scale * leaf.bound_at(state.values)
+            if state.values[-1]:  # A limit on risk keeps a trace of a price even where it is slack.
+                yield programme.scale * leaf.bound_at(np.append(state.values[:-1], 0.0))
+        yield programme.scale * leaf.bound_at(0 * state.values)  # It is exact where nothing costs anything.
