@@ -29,7 +29,10 @@ DEFAULT_WORK, MAX_ASSETS = 600_000_000, 3_000
 
 _PYTHON_PRICE, _LOADED_STEPS = 200, 300_000
 _TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
-_LEAF_WORK, _MOST_STEPS = 5_000_000, 10_000
+_MOST_TURNS, _WORTHWHILE = 10, 0.05  # Turns go on while each closes this share of the gap.
+_LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
+_LEAF_WORK, _PAIR_WORK, _RISK_SOLVES, _COLD_SOLVES = 3_000_000, 3_000, 10, 15
+_SLACK_RISK_PRICE, _MOST_STEPS = 1e-9, 10_000
 _FIRST_PASS_WORK, _GROWTH, _LAST_GROWTH, _HOPELESS = 50_000_000, 5.0, 25.0, 20.0
 
 
@@ -209,7 +212,6 @@ class _Part:
         self.model = model = FundModel(self.problem)
         self.scale, items = model.programme.scale, model.programme.candidates
         self.tree = tree = Tree.of(model.programme, model.least, model.most)
-        tree.risk_prices[0] = self._risk_multiplier()
         self.binding = self.budget.engine.bind(tree, "advance")
         incumbent = self.proof.best.entries[0].state[items] if self.proof.best.entries else np.zeros(len(items))
         tree.status[0], tree.shares[0] = model.programme.required, incumbent > 0
@@ -250,11 +252,6 @@ class _Part:
     def _stacks(self) -> tuple[np.ndarray, ...]:
         return self.tree.status, self.tree.shares, self.tree.weights, self.tree.multipliers, self.tree.risk_prices
 
-    def _risk_multiplier(self) -> float:
-        if self.problem.max_risk is None or self.problem.equal or not self.proof.best.entries:
-            return 0.0
-        return float(self.model.selection(np.flatnonzero(self.proof.best.entries[0].state)).values[-1])
-
     def _cutoff(self) -> float:
         """No objective is above the ceiling, so a bound that reaches it shows that there is no feasible set."""
         cutoff = (self.proof.best.threshold - self.proof.tolerance / 2) / self.scale
@@ -288,11 +285,11 @@ class _Part:
         """Move the diagonal to where shares are fractional, since that is where it lifts the bound."""
         tree, matrix, positive = self.tree, self._convex_part(names), not self.problem.equal
         size = float(matrix.diagonal().mean() - matrix.mean())
-        diagonal = interior_diagonal(matrix, size, positive) if size > 0 else None
+        diagonal = interior_diagonal(matrix, size, positive) if size > _LEAST_SPREAD * np.abs(matrix).max() else None
         if diagonal is None:
             return
         best, gains = (tree.bound, tree.diagonal.copy()), 0.0
-        for turn in range(_TURNS):
+        for turn in range(_MOST_TURNS):
             shares, squares = tree.shares[0, names], tree.weights[0, names] ** 2
             gains = 0.5 * gains + (shares * (1 - shares) + 2e-3) * squares / squares.mean()
             for _ in range(_NEWTON_STEPS):
@@ -300,10 +297,12 @@ class _Part:
                 diagonal = raised(matrix, diagonal, gains, size * _FIRST_BARRIER * _BARRIER_DECAY**turn, positive)
             if not leaves_convex(matrix, diagonal):
                 break
-            tree.diagonal[names] = diagonal
+            tree.diagonal[names], before = diagonal, best[0]
             best = max(best, (self._solve_root(), tree.diagonal.copy()), key=lambda pair: pair[0])
             if self._is_closed():
                 return
+            if turn + 1 >= _TURNS and not best[0] - before > _WORTHWHILE * (self._cutoff() - before):
+                break
         if best[0] > tree.bound:
             tree.diagonal[:] = best[1]
             self._solve_root()
@@ -347,16 +346,25 @@ class _Part:
     def _settle_leaf(self) -> None:
         """Score a set that the bound couldn't rule out. With chosen weights, a bound has to confirm that score."""
         tree, model, programme = self.tree, self.model, self.model.programme
-        state = model.selection(programme.candidates[tree.status[tree.top] == IN])
+        state = self._solved(model, programme.candidates[tree.status[tree.top] == IN])
         if model.is_feasible(state):
             self.proof.offer(model.weights(state), state)
             self.note()
         if not (programme.equal or state.breaches[len(programme.on_weights) : -2].any()):
             tree.unresolved = min(tree.unresolved, self._doubt(state.x > 0))
         tree.cutoff = min(tree.cutoff, self._cutoff())
-        tree.work += _LEAF_WORK // self.budget.price
         tree.drop()
         self.binding.invalidate()
+
+    def _solved(self, model: FundModel, members: np.ndarray) -> Fund:
+        """Find the leaf's best weights. That runs in Python, so it starts from the relaxation's."""
+        tree, programme = self.tree, model.programme
+        solves = 1 if programme.equal or not programme.limits_risk else _RISK_SOLVES
+        tree.work += (_LEAF_WORK + (not programme.equal) * solves * _PAIR_WORK * len(members) ** 2) // self.budget.price
+        units = self.scale / programme.scale
+        multipliers = units * tree.multipliers[tree.top, : len(programme.on_weights)]
+        values = np.nan_to_num(np.append(multipliers, tree.weights[tree.top, tree.status[tree.top] == IN]))
+        return model.selection_near(members, values, units * (tree.risk_prices[tree.top] or _SLACK_RISK_PRICE))
 
     def _doubt(self, chosen: np.ndarray) -> float:
         """Return a bound on the leaf's best weights, or +inf if nothing is left to know about them."""
@@ -371,16 +379,25 @@ class _Part:
         yield self.proof.lower_bound
         size = int(chosen.sum())
         model = FundModel(attrs.evolve(self.problem, required=chosen, banned=~chosen, least=size, most=size))
-        state, leaf = model.selection(np.flatnonzero(chosen)), Tree.of(model.programme, size, size)
-        self.tree.work += _LEAF_WORK // self.budget.price
-        is_feasible = model.is_feasible(state)
-        if is_feasible and all(reading.kept for reading in self.problem.readings(model.weights(state))):
-            self.proof.offer(model.weights(state), state)
+        members = np.flatnonzero(chosen)
+        yield from self._bounds_at(model, self._solved(model, members))
+        self.tree.work += _COLD_SOLVES * (_LEAF_WORK + _PAIR_WORK * size**2) // self.budget.price
+        yield from self._bounds_at(model, state := model.selection(members))
+        if not model.is_feasible(state) and is_refuted(model.problem):
+            yield math.inf
+
+    def _bounds_at(self, model: FundModel, state: Fund) -> Iterator[float]:
+        """Offer the solution of a `model` of one set, and yield the bounds that it gives on that set."""
+        leaf, weights, programme = (
+            Tree.of(model.programme, state.size, state.size),
+            model.weights(state),
+            model.programme,
+        )
+        if model.is_feasible(state) and all(reading.kept for reading in self.problem.readings(weights)):
+            self.proof.offer(weights, state)
         for stiffness in 0.0, leaf.stiffness:
-            leaf.diagonal = safe_diagonal(model.programme.sigma + stiffness)
-            yield model.programme.scale * leaf.bound_at(state.values)
-        yield model.programme.scale * leaf.bound_at(0 * state.values)  # It is exact where nothing costs anything.
-        if not is_feasible:
-            self.tree.work += 10 * _LEAF_WORK // self.budget.price
-            if is_refuted(model.problem):
-                yield math.inf
+            leaf.diagonal = safe_diagonal(programme.sigma + stiffness)
+            yield programme.scale * leaf.bound_at(state.values)
+            if state.values[-1]:  # A limit on risk keeps a trace of a price even where it is slack.
+                yield programme.scale * leaf.bound_at(np.append(state.values[:-1], 0.0))
+        yield programme.scale * leaf.bound_at(0 * state.values)  # It is exact where nothing costs anything.
