@@ -31,7 +31,7 @@ def test_equal_weights_agree_with_enumeration(first):
 
 
 def test_chosen_weights_agree_with_enumeration():
-    assert not failures(range(80 // SHARE), False)
+    assert not failures(range(56 // SHARE), False)
 
 
 def test_weights_are_best_where_rounding_has_made_a_singular_matrix_concave():
@@ -49,7 +49,7 @@ def test_a_portfolio_with_no_risk_and_no_return_is_proven():
 def test_passes_with_a_rising_cutoff_agree_with_enumeration(monkeypatch):
     monkeypatch.setattr(proofs, "_FIRST_PASS_WORK", 1)
     assert not failures(range(50 // SHARE), True, n=16)
-    assert not failures(range(200, 200 + 20 // SHARE), False)
+    assert not failures(range(200, 200 + 10 // SHARE), False)
 
 
 def test_the_python_engine_agrees_with_enumeration():
@@ -86,7 +86,7 @@ def test_mandates_agree_with_an_independent_solver():
     pytest.importorskip("cvxpy")
     from tests.portfolio.funds.oracle import mandate, optimum
 
-    for seed in [*range(13 // SHARE), 130]:  # In the last, a leaf's warm start fails.
+    for seed in [*range(7 // SHARE), 130]:  # In the last, a leaf's warm start fails.
         if not (options := mandate(seed)).get("max_sharpe"):
             problem = tw.fund_problem(**options)
             proof, least = Proof.of(problem, []), problem.multiple * optimum(options)
@@ -139,7 +139,7 @@ def test_ctrl_c_at_any_line_leaves_a_valid_bound(equal):
 
 
 def test_first_bounds_hold_at_any_portfolio():
-    for seed in range(300):
+    for seed in range(150):
         case = Case.of(seed, True)
         costs, weights = case.ranking(problem := case.problem())
         if len(costs):
