@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.solvers import population
 from temperwalk.models.continuous import random_walk
+from temperwalk.solvers import population
 from temperwalk.solvers.sampling import chains
 from tests.densities import Mixture, Wells, quadrature
 from tests.toys import Ring
