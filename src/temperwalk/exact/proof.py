@@ -284,7 +284,7 @@ class _Part:
     def _raise_diagonal(self, names: np.ndarray) -> None:
         """Move the diagonal to where shares are fractional, since that is where it lifts the bound."""
         tree, matrix, positive = self.tree, self._convex_part(names), not self.problem.equal
-        size = float(matrix.diagonal().mean() - matrix.mean())
+        size = float(matrix.diagonal().mean() - matrix.mean() - min(tree.diagonal[names].mean(), 0))  # once convex
         diagonal = interior_diagonal(matrix, size, positive) if size > _LEAST_SPREAD * np.abs(matrix).max() else None
         if diagonal is None:
             return
