@@ -1,6 +1,10 @@
+import os
 from pathlib import Path
 
 import pytest
+
+# The workers fill the cores already, and idle BLAS threads spin. They and the processes that tests start inherit this.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session")

@@ -48,7 +48,9 @@ def test_proposals_from_the_fitted_mixture_need_their_hastings_term(monkeypatch)
     assert error() > 4
 
 
-def test_a_tempered_prior_fails_that_test():
+def test_a_tempered_prior_fails_that_test(monkeypatch):
+    monkeypatch.setattr(population, "_CHECKED_STATES", 200)
+
     class Folded(Mixture):
         def log_prior(self, x):
             return 0.0
@@ -56,7 +58,7 @@ def test_a_tempered_prior_fails_that_test():
         def cost(self, x):
             return super().cost(x) + 2 * ((x / self.prior_width) ** 2).sum()
 
-    assert weights_of(sample("tempering", Folded())) != pytest.approx(WEIGHTS, abs=0.03)
+    assert weights_of(sample("tempering", Folded(), 600, engine="python")) != pytest.approx(WEIGHTS, abs=0.06)
     with pytest.raises(ValueError, match="log_prior that matches"):
         sample("population", Folded(), engine="python")
 
