@@ -188,11 +188,13 @@ def _check_rank(sigma: np.ndarray, most: int) -> None:
     """With more weights than sources of risk, some portfolios look riskless, and the Sharpe ratio has no maximum."""
     sigma = sigma[np.ix_(*[np.flatnonzero(sigma.diagonal() > 0)[:_MOST_RANKED]] * 2)]
     deviations = np.sqrt(sigma.diagonal())
-    rank = np.linalg.matrix_rank(sigma / deviations / deviations[:, None], hermitian=True) if len(sigma) else 0
+    if (sigma @ (1 / deviations) > 0).all():  # Every asset moves with the market, so no long portfolio is riskless.
+        return
+    rank = np.linalg.matrix_rank(sigma / deviations / deviations[:, None], hermitian=True)
     if rank < min(most, len(sigma)) and 2 * rank < len(sigma):
         raise ValueError(
-            f"sigma has a rank of only {rank}, so portfolios of {most} names can look riskless, and max_sharpe has no "
-            "maximum: use more history, shrinkage or fewer names"
+            f"sigma has a rank of only {rank}, so portfolios of {most} names can look riskless, and max_sharpe may "
+            "have no maximum: use more history, shrinkage or fewer names"
         )
 
 

@@ -164,3 +164,10 @@ def test_a_sharpe_ratio_with_no_maximum_is_refused():
     returns = np.random.default_rng(0).normal(0.01, 0.05, (8, 60))
     with pytest.raises(ValueError, match="rank of only 7"):
         tw.select_portfolio(returns.mean(0), np.cov(returns.T), 30, max_sharpe=True, max_weight=0.5)
+
+
+def test_a_low_rank_is_allowed_where_every_asset_moves_with_the_market():
+    rng = np.random.default_rng(0)
+    sigma = np.cov((rng.normal(0.01, 0.03, (3, 7)) + rng.normal(0, 0.2, (3, 1))).T)
+    best = tw.select_portfolio(np.linspace(0.01, 0.02, 7), sigma, 4, max_sharpe=True, min_weight=0.05)
+    assert best.volatility**2 >= sigma.min() > 0
