@@ -179,8 +179,7 @@ def _by_size(problem: Problem) -> list[Problem]:
     if not problem.equal or problem.least == problem.most:
         return [problem]
     sizes = range(max(problem.least, int(problem.required.sum())), min(problem.most, int((~problem.banned).sum())) + 1)
-    bounds = [np.full(problem.n, 1 / size) for size in sizes]
-    return [attrs.evolve(problem, least=k, most=k, floor=each, cap=each) for k, each in zip(sizes, bounds, strict=True)]
+    return [problem.with_sizes(size, size) for size in sizes]
 
 
 @attrs.define(eq=False)

@@ -14,9 +14,7 @@ from temperwalk.inputs.definiteness import EXACT_SIZE, is_indefinite
 from temperwalk.inputs.items import Universe, as_list
 from temperwalk.inputs.labels import is_frame
 from temperwalk.inputs.scalars import real_number
-from temperwalk.models.fund.covariance import DenseRisk
 from temperwalk.models.fund.problem import Problem
-from temperwalk.models.fund.rows import Row
 from temperwalk.models.subset.exact_k import ExactKPortfolioModel
 from temperwalk.models.weighted.model import WeightedPortfolioModel
 from temperwalk.portfolio.mandates.mandate import Mandate
@@ -121,32 +119,13 @@ class Objective:
 
     def problem(self, model: Any, mandate: Mandate, min_variance: bool) -> Problem:
         """Return what the model minimises, in the form that bounds are taken of."""
-        n, limits, k = len(self.mu), mandate.limits, mandate.limits.k
-        floor, cap = (model.scaled_objective.floor, model.scaled_objective.cap) if self.bounds else (1 / k, 1 / k)
-        groups = np.flatnonzero((limits.least > 0) | (limits.most < k))
-        rows = [Row("", 1.0 * (limits.group == g), limits.least[g], limits.most[g], True) for g in groups]
-        rows += [Row("", 1.0 * limits.fresh, upper=limits.most_fresh, on_names=True)] * (limits.most_fresh < k)
-        return Problem(
-            mu=self.mu,
-            risk=DenseRisk(model.sigma if self.bounds else model.quadratic),
-            labels=self.labels,
-            convex=self.repaired or (n <= EXACT_SIZE and not self.indefinite),
-            linear=-model.mu,
-            risk_aversion=self.risk_aversion if self.bounds else float(k),
-            multiple=1.0 if self.bounds else float(k),
-            min_variance=min_variance,
-            least=k,
-            most=k,
-            equal=not self.bounds,
-            floor=np.full(n, floor),
-            cap=np.full(n, cap),
-            required=limits.required > 0,
-            banned=limits.banned > 0,
-            holdings=np.zeros(n),
-            held=np.zeros(n, bool),
-            costs=np.zeros(n),
-            rows=tuple(rows),
-        )
+        n, matrix = len(self.mu), model.sigma if self.bounds else model.quadratic
+        convex = self.repaired or (n <= EXACT_SIZE and not self.indefinite)
+        fields: dict[str, Any] = {"mu": self.mu, "labels": self.labels, "min_variance": min_variance}
+        if self.bounds:
+            fields |= {"risk_aversion": self.risk_aversion, "multiple": 1.0, "equal": False}
+            fields |= {"floor": np.full(n, model.scaled_objective.floor), "cap": np.full(n, model.scaled_objective.cap)}
+        return attrs.evolve(Problem.of_sets(matrix, -model.mu, mandate.limits, convex), **fields)
 
     def _model(self, mandate: Mandate, constraints: Any, min_variance: bool) -> Any:
         mu: Any = np.zeros_like(self.mu) if min_variance else self.mu

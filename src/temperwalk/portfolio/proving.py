@@ -70,7 +70,7 @@ class Effort:
             return found, self._described(None)
         if failure is not None and (failure.certain or not branches):
             raise failure
-        proof = self.proof = Proof.of(self.pose(), found, self.top)
+        proof = self.proof = Proof.of(self.pose(), [], self.top)
         if self.prove is True and (obstacle := obstacle_to_proof(proof.problem)):
             warn_of_no_effect("prove", obstacle)
         self._take(found)

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import math
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
@@ -220,10 +219,10 @@ def select_portfolio(
     if search["method"] == "enumeration":
         idle = {"target_cost": target_cost, "max_sweeps": max_sweeps, "runs": runs, "workers": workers}
         warn_if_given(idle | {"executor": executor}, "the problem is small enough to enumerate")
-    if search["lower_bound"] is not None or search["stop_reason"] == "optimal":
-        search["lower_bound"] = min(
-            math.inf if search["lower_bound"] is None else search["lower_bound"], best["objective"]
-        )
+    if search["lower_bound"] is not None:
+        search["lower_bound"] = min(search["lower_bound"], best["objective"])
+    elif search["stop_reason"] == "optimal":
+        search["lower_bound"] = best["objective"]
     stuck = at_stand_in_floor(mandate.labels, best["weights"], min_weight, search["min_weight"], search["max_weight"])
     if stuck:
         warnings.warn(

@@ -11,9 +11,9 @@ from temperwalk.exact.blocks import is_enumerable
 from temperwalk.exact.enumeration import has_own_cost
 from temperwalk.exact.proof import DEFAULT_WORK, Proof
 from temperwalk.markov.overrides import overridden
-from temperwalk.models.fund.covariance import DenseRisk
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.models.subset.limits import CountLimits
 from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.study.adapters import self_tuning
 from temperwalk.study.controls import exhaustive
@@ -38,7 +38,8 @@ def branch_and_bound(model: ExactKQuadraticModel, request: Request) -> Classical
     started, limit = time.perf_counter(), request.time_limit
     glance = attrs.evolve(request, max_sweeps=request.max_sweeps or _SWEEPS, time_limit=limit and limit / 2)
     searched = self_tuning(ID, ParallelTempering, model, glance)
-    proof = Proof.of(_problem(model), [np.asarray(searched.candidate) / model.k])
+    problem = Problem.of_sets(model.quadratic, model.linear, CountLimits.free(model.n, model.k), convex=False)
+    proof = Proof.of(problem, [np.asarray(searched.candidate) / model.k])
     delivered = proof.best.threshold
 
     def bits() -> np.ndarray:
@@ -58,29 +59,3 @@ def branch_and_bound(model: ExactKQuadraticModel, request: Request) -> Classical
     gap, diagnostics = (cost - bound) / abs(cost) if cost else None, {**searched.diagnostics, "nodes": proof.nodes}
     status = "optimal" if proof.optimal else ending
     return ClassicalResult(bits(), cost, status, bound, gap, f"{proof.nodes:,} nodes", diagnostics)
-
-
-def _problem(model: ExactKQuadraticModel) -> Problem:
-    """State x'Qx + c'x in the weights x / K."""
-    k, share, nobody = model.k, np.full(model.n, 1 / model.k), np.zeros(model.n, bool)
-    return Problem(
-        mu=-model.linear,
-        risk=DenseRisk(model.quadratic),
-        labels=None,
-        convex=False,
-        linear=model.linear,
-        risk_aversion=float(k),
-        multiple=float(k),
-        min_variance=False,
-        least=k,
-        most=k,
-        equal=True,
-        floor=share,
-        cap=share,
-        required=nobody,
-        banned=nobody,
-        holdings=np.zeros(model.n),
-        held=nobody,
-        costs=np.zeros(model.n),
-        rows=(),
-    )

@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 
 from temperwalk.inputs.labels import Labels
-from temperwalk.models.fund.covariance import Risk
+from temperwalk.models.fund.covariance import DenseRisk, Risk
 from temperwalk.models.fund.rows import Reading, Row
 from temperwalk.models.subset.constraints import Constraint
+from temperwalk.models.subset.limits import CountLimits
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -70,6 +71,40 @@ class Problem:
     max_risk: float | None = None
     limits_tracking_error: bool = False
     constraints: tuple[Constraint, ...] = ()
+
+    @classmethod
+    def of_sets(cls, quadratic: np.ndarray, linear: np.ndarray, limits: CountLimits, convex: bool) -> "Problem":
+        """State x'Qx + c'x, over the sets that keep the `limits`, in the weights x / K."""
+        n, k = len(linear), limits.k
+        groups = np.flatnonzero((limits.least > 0) | (limits.most < k))
+        rows = [Row("", 1.0 * (limits.group == g), limits.least[g], limits.most[g], True) for g in groups]
+        rows += [Row("", 1.0 * limits.fresh, upper=limits.most_fresh, on_names=True)] * (limits.most_fresh < k)
+        return cls(
+            mu=-linear,
+            risk=DenseRisk(quadratic),
+            labels=None,
+            convex=convex,
+            linear=linear,
+            risk_aversion=float(k),
+            multiple=float(k),
+            min_variance=False,
+            least=k,
+            most=k,
+            equal=True,
+            floor=np.full(n, 1 / k),
+            cap=np.full(n, 1 / k),
+            required=limits.required > 0,
+            banned=limits.banned > 0,
+            holdings=np.zeros(n),
+            held=np.zeros(n, bool),
+            costs=np.zeros(n),
+            rows=tuple(rows),
+        )
+
+    def with_sizes(self, least: int, most: int) -> "Problem":
+        """Return a problem in equal weights for another range of K."""
+        floor, cap = np.full(self.n, 1 / most), np.full(self.n, 1 / least)
+        return attrs.evolve(self, least=least, most=most, floor=floor, cap=cap)
 
     @property
     def n(self) -> int:

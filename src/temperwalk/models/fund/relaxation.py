@@ -61,12 +61,7 @@ def is_refuted(problem: Problem, deadline: float = math.inf) -> bool:
         return False
     middle = (problem.least + problem.most) // 2  # Each half of a range holds the weights closer to equal.
     halves = (middle + 1, problem.most), (problem.least, middle)
-    return all(is_refuted(_in_equal_weights(problem, *half), deadline) for half in halves)
-
-
-def _in_equal_weights(problem: Problem, least: int, most: int) -> Problem:
-    floor, cap = np.full(problem.n, 1 / most), np.full(problem.n, 1 / least)
-    return attrs.evolve(problem, least=least, most=most, floor=floor, cap=cap)
+    return all(is_refuted(problem.with_sizes(*half), deadline) for half in halves)
 
 
 def with_objective(problem: Problem, **terms: object) -> Problem:
