@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
-import dataclasses
 import enum
 import functools
 import hashlib
@@ -19,6 +17,7 @@ import numpy as np
 
 from temperwalk.engine.bytecode import References, references
 from temperwalk.engine.rewrites import SUPER_PREFIX, rewritten
+from temperwalk.engine.value_classes import as_named_tuple
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _LIBRARIES = {"numpy", "scipy", "numba", "pandas", *sys.stdlib_module_names}
@@ -195,7 +194,7 @@ class _Snapshot:
         if type(value) is dict and all(type(k) is str and isinstance(v, _NUMBERS) for k, v in value.items()):
             return Constants(tuple(value.items()))
         if isinstance(value, type) and not any(paths):
-            return _as_named_tuple(value)
+            return as_named_tuple(value)
         is_container = type(value).__name__ in ("SimpleNamespace", "Namespace") or not from_library(value)
         if not is_container or isinstance(value, tuple | enum.Enum | enum.EnumMeta) or not any(paths):
             return value
@@ -214,20 +213,6 @@ def _as_table(items: list[Any]) -> tuple[Any, ...] | None:
     if all(isinstance(item, _NUMBERS) for item in items):
         return tuple(np.array(items).tolist())
     return tuple(items) if all(type(item) is tuple for item in items) else None
-
-
-@functools.lru_cache(maxsize=256)
-def _as_named_tuple(cls: type) -> type:
-    """Numba can make a named tuple, which stands in for a data class that does no more than hold its arguments."""
-    if not (dataclasses.is_dataclass(cls) or attrs.has(cls)):
-        return cls
-    code = cls.__init__.__code__
-    fields = code.co_varnames[1 : code.co_argcount]
-    plumbing = {"__setattr__", "__dict__", "__dataclass_builtins_object__", "_cached_setattr_get"}
-    is_plain = code.co_filename.startswith("<") and {*code.co_names} <= {*fields, *plumbing}
-    if not is_plain or code.co_kwonlyargcount or any(name.startswith("_") for name in fields):
-        return cls
-    return collections.namedtuple(cls.__name__, fields)
 
 
 def _is_global_random(value: Any, paths: frozenset[tuple[str, ...]]) -> bool:

@@ -18,7 +18,8 @@ from temperwalk.engine.errors import CompileError, NeedsFloatError
 from temperwalk.engine.native import objects, sequences  # noqa: F401  (They register their types.)
 from temperwalk.engine.native.cache import ProgramCache
 from temperwalk.engine.native.compiler import attach_environments, compiler_settings, paused_collector
-from temperwalk.engine.native.functions import Failure, attempt, dispatcher_for, start_attempt
+from temperwalk.engine.native.explanations import Failure
+from temperwalk.engine.native.functions import attempt, dispatcher_for, start_attempt
 from temperwalk.engine.native.numba_types import WORD, ObjectType
 from temperwalk.engine.plan import Plan
 from temperwalk.engine.sources import digest_of

@@ -1,22 +1,18 @@
-"""Turns a snapshot of a function into a Numba dispatcher, and explains what fails to compile."""
+"""Turns a snapshot of a function into a Numba dispatcher."""
 
-import contextlib
 import importlib
-import re
 import threading
-from collections.abc import Iterable
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-import attrs
 import numba
 import numpy as np
-from numba.core import compiler, errors, ir, typed_passes, untyped_passes
+from numba.core import compiler, errors, ir, typed_passes
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
-from temperwalk.engine.errors import CompileError
 from temperwalk.engine.native.compiler import UnemittedLibrary
-from temperwalk.engine.native.folding import FoldNone
+from temperwalk.engine.native.explanations import explain
+from temperwalk.engine.native.passes import add_own_passes
 from temperwalk.engine.raising import Place
 from temperwalk.engine.rewrites import as_positional, rewritten
 from temperwalk.engine.sources import Namespace, Primitive, Source
@@ -24,23 +20,6 @@ from temperwalk.engine.sources import Namespace, Primitive, Source
 _DISPATCHERS: dict[tuple[str, bool], Any] = {}
 _CLONES: dict[FunctionType, tuple[Source, str | None]] = {}
 attempt = threading.local()  # .failures lists what went wrong in the present compilation, innermost first
-
-
-@attrs.frozen
-class Failure:
-    """Why a function didn't compile, and where."""
-
-    source: Source
-    line: int
-    reason: str
-
-    def error(self, sources: Iterable[Source]) -> CompileError:
-        """Name the line in `sources`, where the same code may have moved since it was handed to Numba."""
-        function, line = self.source.function, self.line
-        with contextlib.suppress(LookupError):
-            function, line = Place.at(self.source, line).find(sources)
-        where = f"{function.__code__.co_filename}, line {line}"
-        return CompileError(f"{function.__qualname__} can't be compiled ({where}): {self.reason}")
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
@@ -65,7 +44,7 @@ class Pipeline(compiler.Compiler):
 
     def define_pipelines(self) -> list[Any]:
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        passes.add_pass_after(FoldNone, untyped_passes.IRProcessing)
+        add_own_passes(passes)
         passes.add_pass_after(PlaceRaises, typed_passes.NoPythonSupportedFeatureValidation)
         passes.finalize()
         return [passes]
@@ -84,7 +63,7 @@ class Pipeline(compiler.Compiler):
         except errors.ForceLiteralArg:
             raise
         except Exception as error:
-            attempt.failures.append(_explain(source, error, line))
+            attempt.failures.append(explain(source, error, line, self.state))
             raise
 
     def _check_stores(self) -> None:
@@ -94,20 +73,6 @@ class Pipeline(compiler.Compiler):
             for store in block.find_insts(ir.SetAttr):
                 if check := getattr(typemap[store.target.name], "check_store", None):
                     check(store.attr, typemap[store.value.name], store.loc)
-
-
-def _explain(source: Source, error: Exception, line: int | None) -> Failure:
-    code = source.function.__code__
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    place = re.search(r'(?:File "[^"]*", line |\.py \()(\d+)', text)
-    line = (
-        line or getattr(getattr(error, "loc", None), "line", None) or (int(place[1]) if place else code.co_firstlineno)
-    )
-    reasons = [part.strip(" >") for part in text.splitlines() if part.strip() and not part.startswith("Failed in")]
-    reason = reasons[0] if reasons else type(error).__name__
-    if reason.endswith(":") and len(reasons) > 1:
-        reason += " " + reasons[1]
-    return Failure(source, line, reason[:300].rstrip("."))
 
 
 def start_attempt() -> None:

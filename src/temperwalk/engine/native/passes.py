@@ -1,0 +1,11 @@
+"""The passes that prepare a function for typing."""
+
+from typing import Any
+
+from numba.core import untyped_passes
+
+from temperwalk.engine.native.folding import FoldNone
+
+
+def add_own_passes(passes: Any) -> None:
+    passes.add_pass_after(FoldNone, untyped_passes.IRProcessing)
