@@ -1,12 +1,16 @@
-"""Ctrl-C while the ``temperwalk`` command is still importing, before `cli.main` is there to catch it.
+"""The process of the ``temperwalk`` command: Ctrl-C before `cli.main` is there to catch it, and garbage collection.
 
 The package imports this first. In any program but the command, it does nothing.
 """
 
+import atexit
+import gc
 import os
 import signal
 import sys
 from typing import NoReturn
+
+_OBJECTS_PER_COLLECTION = 200_000  # pandas and Numba make about this many as they load, and next to none is garbage.
 
 
 def _is_command() -> bool:
@@ -27,5 +31,8 @@ def imports_are_done() -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-if _is_command() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-    signal.signal(signal.SIGINT, _leave)
+if _is_command():
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _leave)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # Python would otherwise take the libraries apart, object by object, as it exits.

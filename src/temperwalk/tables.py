@@ -96,3 +96,18 @@ def aligned(rows: Sequence[Sequence[str]], labels: int = 1) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pads = [str.ljust if column < labels else str.rjust for column in range(len(widths))]
     return ["  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)) for row in cells]
+
+
+def plain(value: Any, depth: int = 32) -> Any:
+    """Return what a method reported as strict JSON types. NaN becomes None, and an unknown object its repr."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
+    if depth and isinstance(value, dict):
+        return {str(key): plain(item, depth - 1) for key, item in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [plain(item, depth - 1) for item in value]
+    return repr(value)

@@ -64,7 +64,7 @@ def test_a_study_with_only_a_json_output_resumes(run):
 @pytest.mark.parametrize("command", [True, False])
 def test_ctrl_c_during_the_imports_is_quiet_only_in_the_command(tmp_path, command):
     (tmp_path / "numpy.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)")
-    words = ["-m", "temperwalk", "validate"] if command else ["-c", "import temperwalk", "temperwalk"]
+    words = ["-m", "temperwalk", "validate"] if command else ["-c", "from temperwalk import Model", "temperwalk"]
     done = subprocess.run([sys.executable, *words], cwd=tmp_path, capture_output=True, text=True, check=False)
     if command:
         assert (done.returncode, done.stderr) == (130, "temperwalk: interrupted\n")

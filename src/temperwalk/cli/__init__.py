@@ -1,21 +1,36 @@
-"""The ``temperwalk`` command. Each of its `COMMANDS` adds a parser, whose default ``run`` carries it out."""
+"""The ``temperwalk`` command. It imports only the one of its `COMMANDS` that is asked for."""
 
 import argparse
 import os
+import pkgutil
 import re
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from typing import Any, NoReturn
 
-from temperwalk.cli import budget, frontier, solve, studies
+from temperwalk import __version__
 from temperwalk.cli.terminal import BAD_INPUT, INTERRUPTED, notices_on_stderr, tell
-from temperwalk.engine import CompileError
 from temperwalk.extras import MissingExtraError
 from temperwalk.inputs.options import OptionError
 from temperwalk.launch import imports_are_done
 
-COMMANDS = (solve.add_parser, frontier.add_parser, studies.add_compare, studies.add_validate, budget.add_parser)
+COMMANDS = {
+    "solve": ("solve:add_arguments", "Choose K assets under a mandate, in equal weights or in weights within bounds."),
+    "frontier": ("frontier:add_arguments", "Trace portfolios of K assets from maximum return to minimum variance."),
+    "compare": (
+        "studies:add_compare_arguments",
+        "Run several methods with several seeds, on generated problems or on your own.",
+    ),
+    "validate": (
+        "studies:add_validate_arguments",
+        "Check methods against exhaustive search, on small generated problems.",
+    ),
+    "budget": (
+        "budget:add_arguments",
+        "Run a method under a hard deadline and print JSON, or run lists of them as a study.",
+    ),
+}
+"""The function that adds each command's flags and the default ``run`` that carries it out, and its summary."""
 
 
 class _StoreOnce(argparse.Action):
@@ -42,11 +57,17 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     parser = _Parser(prog="temperwalk", description="Choose exactly K of n assets by parallel tempering.")
-    parser.add_argument("--version", action="version", version=f"temperwalk {version('temperwalk')}")
+    parser.add_argument("--version", action="version", version=f"temperwalk {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for add in COMMANDS:
-        add(commands)
-    arguments = parser.parse_args(_attach_negative_values(sys.argv[1:] if argv is None else argv))
+    words = _attach_negative_values(sys.argv[1:] if argv is None else argv)
+    chosen = next((word for word in words if word in COMMANDS), None)
+    for name, (add_arguments, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            pkgutil.resolve_name(f"{__name__}.{add_arguments}")(command)
+    arguments = parser.parse_args(words)
+    from temperwalk.engine import CompileError  # --help and --version have gone by now, without NumPy.
+
     try:
         imports_are_done()
         with notices_on_stderr():

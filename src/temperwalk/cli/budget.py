@@ -5,7 +5,6 @@ import contextlib
 import json
 import os
 from pathlib import Path
-from typing import Any
 
 from temperwalk.cli.problem import add_problem_arguments, load_model
 from temperwalk.cli.reading import names, real_numbers, whole_numbers
@@ -21,9 +20,7 @@ from temperwalk.tables import check_json_path
 _OPENING = b'{"method": '
 
 
-def add_parser(commands: Any) -> None:
-    summary = "Run a method under a hard deadline and print JSON, or run lists of them as a study."
-    parser = commands.add_parser("budget", help=summary, description=summary, allow_abbrev=False)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_problem_arguments(parser)
     trials = parser.add_argument_group("trials (any list makes a study of all the combinations)")
     method = trials.add_mutually_exclusive_group(required=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from temperwalk import readers
 from temperwalk.cli.attributes import load_attributes
 from temperwalk.cli.reading import names_a_file, read_file
 from temperwalk.cli.values import as_flag
@@ -15,7 +16,6 @@ from temperwalk.inputs.messages import listed
 from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.words import CLOSES, MEANS, word
 from temperwalk.models.fund.covariance import FactorCovariance
-from temperwalk.readers import read_matrix, read_vector
 from temperwalk.readers.attributes import Attributes, read_attributes
 
 FACTOR_FLAGS = ("loadings_sheet", "specific_variance", "specific_volatility", "factor_covariance")
@@ -58,7 +58,7 @@ def load_factors(arguments: argparse.Namespace) -> tuple[dict[str, float], Facto
         raise ValueError(f"{as_flag(own)} is negative for {names[specific.argmin()]!r}")
     covariance = None
     if arguments.factor_covariance is not None:
-        covariance = read_file(arguments, "factor_covariance", read_matrix, arguments.factor_covariance, **form)
+        covariance = read_file(arguments, "factor_covariance", readers.read_matrix, arguments.factor_covariance, **form)
     factors = _factors(arguments, table, covariance, used)
     loadings = {name: _aligned(names, f"column {name!r} of {table}", table.numbers(name)) for name in factors}
     specific = specific**2 if own == "specific_volatility" else specific
@@ -69,9 +69,9 @@ def load_factors(arguments: argparse.Namespace) -> tuple[dict[str, float], Facto
 def _read_column(arguments: argparse.Namespace, flag: str, path: str) -> Any:
     options = {"decimal": arguments.decimal, "encoding": arguments.encoding}
     if flag == "mu":
-        return read_vector(path, column=arguments.column, sheet=(arguments.sheet or [None])[0], **options)
+        return readers.read_vector(path, column=arguments.column, sheet=(arguments.sheet or [None])[0], **options)
     try:
-        return read_vector(path, **options)
+        return readers.read_vector(path, **options)
     except OptionError as error:
         if error.args[1] != "column":
             raise

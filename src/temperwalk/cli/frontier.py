@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from temperwalk import plots
 from temperwalk.cli.fund_options import Request, add_fund_arguments, load_request
 from temperwalk.cli.fund_report import holdout_fields
 from temperwalk.cli.outcome import holdout, stand_in_advice
@@ -19,12 +18,10 @@ from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, w
 from temperwalk.extras import require
 from temperwalk.files import atomic_writer
 from temperwalk.inputs.history.dates import date_text
-from temperwalk.plots.canvas import check_plot_path
 from temperwalk.portfolio.frontiers.frontier import DEFAULT_POINTS, Frontier, frontier
 from temperwalk.portfolio.holdout import Holdout
 from temperwalk.portfolio.results import gap_text
-from temperwalk.study.scoring import plain
-from temperwalk.tables import aligned, check_table_path, table_bytes
+from temperwalk.tables import aligned, check_table_path, plain, table_bytes
 
 _NAMES_SHOWN = 5
 _FIELDS = (
@@ -33,9 +30,7 @@ _FIELDS = (
 )
 
 
-def add_parser(commands: Any) -> None:
-    summary = "Trace portfolios of K assets from maximum return to minimum variance."
-    parser = commands.add_parser("frontier", help=summary, description=summary, allow_abbrev=False)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_problem_arguments(parser, risk=False, ranged=True)
     add_fund_arguments(parser)
     sweep = parser.add_argument_group("sweep")
@@ -71,6 +66,8 @@ def run(arguments: argparse.Namespace) -> int:
             if stream is not None:
                 stream.write(_as_file(paths["output"], result, later))
         if canvas is not None:
+            from temperwalk import plots
+
             figure = plots.frontier(result, percent=bool(problem.periods_per_year)).figure
             figure.savefig(canvas, format=Path(paths["plot"]).suffix[1:], dpi=150)
             require("matplotlib.pyplot", "plot").close(figure)
@@ -82,6 +79,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _checked_paths(arguments: argparse.Namespace) -> dict[str, str]:
     paths = {flag: path for flag in ("output", "plot") if (path := getattr(arguments, flag)) is not None}
     if "plot" in paths:
+        from temperwalk.plots.canvas import check_plot_path
+
         check_plot_path("--plot", paths["plot"])
     if "output" in paths:
         check_table_path("--output", paths["output"])

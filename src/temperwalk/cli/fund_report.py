@@ -7,8 +7,7 @@ import attrs
 
 from temperwalk.inputs.history.dates import date_text
 from temperwalk.models.fund.problem import Problem as Posed
-from temperwalk.models.fund.rows import Reading
-from temperwalk.plots.portfolios import is_group
+from temperwalk.models.fund.rows import Reading, is_group
 from temperwalk.portfolio.holdout import Holdout
 from temperwalk.portfolio.orders import NO_SHARES, Orders
 from temperwalk.tables import Row, aligned

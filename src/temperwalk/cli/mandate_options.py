@@ -4,10 +4,10 @@ import argparse
 import re
 from typing import Any
 
+from temperwalk import readers
 from temperwalk.cli.problem import Problem
 from temperwalk.cli.reading import names_a_file, read_file, read_list, warn_idle_flags
 from temperwalk.cli.values import PerCent, pairs
-from temperwalk.readers import read_groups
 
 _LISTS = ("include", "exclude", "holdings", "dropped")
 
@@ -60,7 +60,7 @@ def load_mandate(arguments: argparse.Namespace, problem: Problem) -> dict[str, A
     options |= {flag: read_list(arguments, flag, [*known, *dropped]) for flag in ("include", "exclude")}
     options |= {"dropped": dropped, "groups": None}
     if arguments.groups is not None:
-        options["groups"] = read_file(arguments, "groups", read_groups, arguments.groups, assets=known)
+        options["groups"] = read_file(arguments, "groups", readers.read_groups, arguments.groups, assets=known)
     options["max_per_group"] = _bounds("--max-per-group", arguments.max_per_group)
     options["min_per_group"] = _bounds("--min-per-group", arguments.min_per_group)
     return options

@@ -10,6 +10,7 @@ from typing import Any
 
 import attrs
 
+from temperwalk import readers
 from temperwalk.cli.factors import FACTOR_FLAGS, load_factors
 from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
 from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags, whole_numbers
@@ -23,7 +24,6 @@ from temperwalk.models.subset.exact_k import ExactKPortfolioModel
 from temperwalk.portfolio.estimation.gaps import LONGEST_BREAK
 from temperwalk.portfolio.estimation.moments import Moments
 from temperwalk.portfolio.objective import DEFAULT_LAM
-from temperwalk.readers import parse_matrix, parse_vector, read_json, read_matrix, read_orlib, read_vector
 
 _FLAGS_OF = {
     "prices": READING + ESTIMATING,
@@ -157,7 +157,7 @@ def _read_input(arguments: argparse.Namespace) -> Problem:
     if source == "mu":
         return _given_moments(arguments)
     _check_encoding(arguments)
-    read = read_orlib if source == "orlib" else read_json
+    read = readers.read_orlib if source == "orlib" else readers.read_json
     return Problem(*read(getattr(arguments, source)), "the file's moments, not annualised")
 
 
@@ -165,8 +165,16 @@ def _given_moments(arguments: argparse.Namespace) -> Problem:
     sheets, form = arguments.sheet or [None], {"decimal": arguments.decimal, "encoding": arguments.encoding}
     mu, sigma = arguments.mu, arguments.sigma
     files = [text for text in (mu, sigma) if os.path.exists(text) or re.search(r"\.[a-z]{2,7}$", text, re.IGNORECASE)]
-    mu = read_vector(mu, column=arguments.column, sheet=sheets[0], **form) if mu in files else parse_vector(mu, "--mu")
-    sigma = read_matrix(sigma, sheet=sheets[-1], **form) if sigma in files else parse_matrix(sigma, "--sigma")
+    mu = (
+        readers.read_vector(mu, column=arguments.column, sheet=sheets[0], **form)
+        if mu in files
+        else readers.parse_vector(mu, "--mu")
+    )
+    sigma = (
+        readers.read_matrix(sigma, sheet=sheets[-1], **form)
+        if sigma in files
+        else readers.parse_matrix(sigma, "--sigma")
+    )
     if arguments.mu not in files:
         idle = ["column"] if files else ["column", "sheet"] if _has_tables(arguments) else _FLAGS_OF["mu"]
         warn_idle_flags(arguments, idle, "the numbers are typed in")

@@ -6,14 +6,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from temperwalk import readers
 from temperwalk.inputs.history.dates import DATE_ORDERS
 from temperwalk.inputs.history.series import UNITS
 from temperwalk.inputs.labels import folded
 from temperwalk.inputs.options import OptionError
-from temperwalk.readers import read_names, read_prices, read_returns
 from temperwalk.readers.numbers import MARKS
 from temperwalk.runtime.options import warn_if_given
-from temperwalk.study.design import MAX_TRIALS
 
 READING = ("column", "date_column", "asset_column", "wide", "date_order", "decimal", "sheet")
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
@@ -41,8 +40,8 @@ def read_table(arguments: argparse.Namespace) -> Any:
     """Read the ``--prices`` or the ``--returns``."""
     options = {name: getattr(arguments, name) for name in (*READING, "encoding")}
     if arguments.prices:
-        return read_prices(arguments.prices, **options)
-    return read_returns(arguments.returns, units=arguments.units, **options)
+        return readers.read_prices(arguments.prices, **options)
+    return readers.read_returns(arguments.returns, units=arguments.units, **options)
 
 
 def read_file(arguments: argparse.Namespace, flag: str, reader: Callable[..., Any], path: str, **options: Any) -> Any:
@@ -72,7 +71,7 @@ def read_list(arguments: argparse.Namespace, flag: str, assets: Sequence[str]) -
     known, found = set(map(folded, assets)), []
     for word in words:
         if names_a_file(word, assets):
-            found += read_file(arguments, flag, read_names, word, assets=assets, holdings=flag == "holdings")
+            found += read_file(arguments, flag, readers.read_names, word, assets=assets, holdings=flag == "holdings")
             continue
         for part in [word] if folded(word) in known else map(str.strip, re.split("[,;]", word)):
             found += [part] if folded(part) in known or not known.issuperset(folded(part).split()) else part.split()
@@ -89,6 +88,8 @@ def names(text: str) -> list[str]:
 def whole_numbers(text: str) -> list[int]:
     """Read a list such as ``0,1,10-19``. A range includes both ends."""
     numbers: list[int] = []
+    from temperwalk.study.design import MAX_TRIALS
+
     for word in names(text):
         found = re.fullmatch(r"(\d{1,40})(?:-(\d{1,40}))?", word)
         if not found or (last := int(found[2] or found[1])) < (first := int(found[1])):

@@ -4,7 +4,6 @@ import argparse
 import math
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import attrs
 
@@ -25,9 +24,7 @@ from temperwalk.tables import check_table_path, table_bytes
 _GOALS = ("lam", "risk_aversion", "max_volatility", "max_tracking_error", "max_sharpe")
 
 
-def add_parser(commands: Any) -> None:
-    summary = "Choose K assets under a mandate, in equal weights or in weights within bounds."
-    parser = commands.add_parser("solve", help=summary, description=summary, allow_abbrev=False)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_problem_arguments(parser, ranged=True)
     add_fund_arguments(parser)
     search = parser.add_argument_group("search")

@@ -18,10 +18,8 @@ from temperwalk.inputs.coefficients import labelled_pair
 from temperwalk.inputs.groups import group_members
 from temperwalk.inputs.items import Universe
 from temperwalk.models.fund.covariance import FactorCovariance, checked_moments
-from temperwalk.plots import write_report
 from temperwalk.portfolio.results import Choice, Portfolio, gap_text
-from temperwalk.study.scoring import plain
-from temperwalk.tables import Row, aligned, table_bytes
+from temperwalk.tables import Row, aligned, plain, table_bytes
 
 _FIGURES = (
     *("selected", "objective", "expected_return", "variance", "volatility", "bought", "sold", "replacements"),
@@ -68,6 +66,8 @@ class Report:
         assert outcome.posed is not None
         parts = {"orders": outcome.orders, "holdout": outcome.holdout, "history": self.problem.prices}
         with tempfile.TemporaryDirectory() as folder:
+            from temperwalk.plots import write_report
+
             write_report(page := Path(folder, "report.html"), self.portfolio, outcome.posed, **parts)
             return page.read_bytes()
 

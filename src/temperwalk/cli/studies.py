@@ -67,9 +67,7 @@ def report(study: Study) -> int:
     return int(all(trial["error"] and not trial["feasible"] for trial in study.trials))
 
 
-def add_compare(commands: Any) -> None:
-    summary = "Run several methods with several seeds, on generated problems or on your own."
-    parser = commands.add_parser("compare", help=summary, description=summary, allow_abbrev=False)
+def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     add_problem_arguments(parser, generated=True)
     add_trial_arguments(parser, target="1e-12")
     known = "the best known objective of each problem, where it is too large to enumerate"
@@ -88,9 +86,7 @@ def _compare(arguments: argparse.Namespace) -> int:
     return report(compare(**problems, reference=arguments.reference, **options))
 
 
-def add_validate(commands: Any) -> None:
-    summary = "Check methods against exhaustive search, on small generated problems."
-    parser = commands.add_parser("validate", help=summary, description=summary, allow_abbrev=False)
+def add_validate_arguments(parser: argparse.ArgumentParser) -> None:
     problems = parser.add_argument_group("problems")
     sizes = "from 2 to 16, or more with the method branch-and-bound (default: 4,6,8)"
     problems.add_argument("--asset-counts", type=whole_numbers, metavar="N,N", help=sizes)

@@ -1,6 +1,5 @@
 """Users' text, as it stands in errors and warnings."""
 
-import difflib
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,6 +19,8 @@ def listed(texts: Iterable[object]) -> str:
 
 def nearest(name: object, known: Iterable[Any], cutoff: float = 0.0) -> Any:
     """Return the known name that is spelt most like `name`, or None if none reaches the `cutoff` of likeness."""
+    import difflib
+
     spellings = {folded(each)[:80]: each for each in known}
     found = difflib.get_close_matches(folded(name)[:80], spellings, 1, cutoff)
     return spellings[found[0]] if found else None

@@ -10,7 +10,7 @@ from temperwalk.inputs.items import Universe
 from temperwalk.inputs.messages import listed
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.models.fund.problem import Problem
-from temperwalk.models.fund.rows import Row
+from temperwalk.models.fund.rows import Row, is_group
 from temperwalk.plots.canvas import add_legend, labelled_axes, printable
 from temperwalk.portfolio.estimation.jumps import screen_jumps
 from temperwalk.portfolio.estimation.sample import make_sample
@@ -108,10 +108,6 @@ def checked_labels(portfolio: Choice, problem: Problem) -> Sequence[Any]:
 def constituents(problem: Problem) -> np.ndarray | None:
     """Return the benchmark's weights, unless it is a series that can't be bought and so has none to compare."""
     return None if problem.benchmark is None or not problem.benchmark[~problem.banned].any() else problem.benchmark
-
-
-def is_group(row: Row) -> bool:
-    return ": " in row.name and bool(np.isin(row.values, (0, 1)).all())
 
 
 def classifications(problem: Problem) -> dict[str, list[Row]]:

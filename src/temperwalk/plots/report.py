@@ -11,7 +11,7 @@ import numpy as np
 from temperwalk.files import atomic_writer
 from temperwalk.inputs.history.dates import date_text
 from temperwalk.models.fund.problem import Problem
-from temperwalk.models.fund.rows import Reading, Row
+from temperwalk.models.fund.rows import Reading, Row, is_group
 from temperwalk.plots import portfolios
 from temperwalk.plots.page import document, element, figures, picture, table
 from temperwalk.plots.portfolios import MOST_BARS
@@ -163,7 +163,7 @@ def _title(reading: Reading, problem: Problem) -> str:
 def _form(reading: Reading, problem: Problem) -> Callable[[float | None], str]:
     """Return how a limit's figures are written: as shares of the fund, or as plain numbers."""
     row = _row(reading, problem)
-    of_group = row is not None and portfolios.is_group(row) and not row.on_names
+    of_group = row is not None and is_group(row) and not row.on_names
     return _percent if of_group or reading.name in _SHARES or reading.name.endswith(NO_SHARES) else _number
 
 

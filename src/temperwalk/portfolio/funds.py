@@ -12,11 +12,9 @@ from temperwalk.models.fund.core import needs_core
 from temperwalk.models.fund.model import Fund, FundModel
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.relaxation import is_refuted
-from temperwalk.portfolio.fund_search import searched
 from temperwalk.portfolio.mandates.clashes import clash
 from temperwalk.runtime.ranking import TopK
 from temperwalk.runtime.results import Improvement
-from temperwalk.solvers.oscillation import StrategicOscillation
 
 _MOST_SETS = {True: 3_000, False: 300}  # with equal weights, and with chosen ones
 _SETS_BEFORE_PROOF = 50
@@ -27,9 +25,13 @@ def best_weights(
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
     """Return the weights of the `top` best portfolios, and the fields of `Portfolio` that describe the search."""
     if not _is_enumerable(problem):
+        from temperwalk.portfolio.fund_search import searched
+
         model, states, search = searched(problem, top, starts, solver_options, **options)
     else:
         model = _whole_model(problem)
+        from temperwalk.solvers.oscillation import StrategicOscillation
+
         seed = StrategicOscillation(model, **solver_options).seed
         for start in starts or ():
             model.members_of(start)

@@ -11,7 +11,6 @@ import numpy as np
 
 from temperwalk.engine.binding import callers_level
 from temperwalk.exact.enumeration import Enumeration
-from temperwalk.exact.neighbours import best_neighbours
 from temperwalk.inputs.items import as_list
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.model import random_start
@@ -279,6 +278,8 @@ def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) ->
     result = solver.solve(starts=states, top=top, **options)
     states = [solution.state for solution in result.top]
     if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
+        from temperwalk.exact.neighbours import best_neighbours
+
         states = sorted(best_neighbours(model, states, top), key=model.cost)
     search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "compile_seconds")}
     return states, search | {"method": "tempering", "runs_agree": result.diagnostics["runs_agree"]}

@@ -1,14 +1,34 @@
 """Users' files and typed text, turned into input for `select_portfolio`."""
 
-from temperwalk.readers.attributes import read_attributes
-from temperwalk.readers.groups import read_groups
-from temperwalk.readers.inline import parse_matrix, parse_vector
-from temperwalk.readers.json_moments import read_json
-from temperwalk.readers.labelled import read_matrix, read_vector
-from temperwalk.readers.names import read_names
-from temperwalk.readers.orlib import read_orlib
-from temperwalk.readers.positions import read_positions
-from temperwalk.readers.prices import read_prices, read_returns
+from typing import TYPE_CHECKING
+
+from temperwalk.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from temperwalk.readers.attributes import read_attributes
+    from temperwalk.readers.groups import read_groups
+    from temperwalk.readers.inline import parse_matrix, parse_vector
+    from temperwalk.readers.json_moments import read_json
+    from temperwalk.readers.labelled import read_matrix, read_vector
+    from temperwalk.readers.names import read_names
+    from temperwalk.readers.orlib import read_orlib
+    from temperwalk.readers.positions import read_positions
+    from temperwalk.readers.prices import read_prices, read_returns
+else:
+    __getattr__, __dir__ = lazy_names(
+        __name__,
+        {
+            "attributes": ["read_attributes"],
+            "groups": ["read_groups"],
+            "inline": ["parse_matrix", "parse_vector"],
+            "json_moments": ["read_json"],
+            "labelled": ["read_matrix", "read_vector"],
+            "names": ["read_names"],
+            "orlib": ["read_orlib"],
+            "positions": ["read_positions"],
+            "prices": ["read_prices", "read_returns"],
+        },
+    )
 
 __all__ = [
     "parse_matrix",

@@ -48,7 +48,7 @@ def sized(path: FilePath) -> Path:
 
 def decode(content: bytes, encoding: str | None = None) -> tuple[str, str]:
     """Return the text, with line feeds for line ends, and its encoding. Only the ``data`` extra can detect that."""
-    if encoding is None and find_spec("charset_normalizer"):
+    if encoding is None and not content.isascii() and find_spec("charset_normalizer"):
         # Its measure of mess is made for prose. A table that is valid in a multi-byte encoding is in that one.
         found = require("charset_normalizer", "data").from_bytes(content, cp_isolation=ENCODINGS, threshold=math.inf)
         encoding = max(found, key=lambda match: match.multi_byte_usage).encoding if found else None

@@ -1,1 +1,17 @@
 """What solvers run on: the loop, stopping, workers and checkpoints."""
+
+from typing import TYPE_CHECKING
+
+from temperwalk.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from temperwalk.runtime.remote import workers_for
+else:
+    __getattr__, __dir__ = lazy_names(
+        __name__,
+        {
+            "remote": ["workers_for"],
+        },
+    )
+
+__all__ = ["workers_for"]

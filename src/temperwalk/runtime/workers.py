@@ -1,10 +1,12 @@
 """Advances several runs at a time."""
 
-import concurrent.futures
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from temperwalk.runtime.runner import ChunkedRunner
+
+if TYPE_CHECKING:
+    import concurrent.futures
 
 POLL_SECONDS = 0.05
 
@@ -31,7 +33,9 @@ class WorkerPool(Protocol):
 class ThreadWorkers:
     """Threads that advance runs in place, a chunk at a time: those of `pool`, or else its own."""
 
-    def __init__(self, search: Any, capacity: int, pool: concurrent.futures.Executor | None = None) -> None:
+    def __init__(self, search: Any, capacity: int, pool: "concurrent.futures.Executor | None" = None) -> None:
+        import concurrent.futures
+
         self.search, self.capacity, self._borrowed = search, capacity, pool is not None
         self.pool = concurrent.futures.ThreadPoolExecutor(capacity, "temperwalk") if pool is None else pool
         self.busy: dict[ChunkedRunner, concurrent.futures.Future[None]] = {}
@@ -41,6 +45,8 @@ class ThreadWorkers:
         self.busy[runner] = self.pool.submit(runner.advance)
 
     def collect(self) -> Iterator[ChunkedRunner]:
+        import concurrent.futures
+
         concurrent.futures.wait(self.busy.values(), POLL_SECONDS, concurrent.futures.FIRST_COMPLETED)
         over = self.search.out_of_time() or self.search.reason
         for runner, chunk in list(self.busy.items()):
@@ -51,6 +57,8 @@ class ThreadWorkers:
                 yield runner
 
     def close(self) -> None:
+        import concurrent.futures
+
         concurrent.futures.wait([chunk for chunk in self.busy.values() if not chunk.cancel()])
         if not self._borrowed:
             self.pool.shutdown()

@@ -27,8 +27,7 @@ from temperwalk.study.journal import VERSION, Journal
 from temperwalk.study.outputs import FilePath, Outputs, open_outputs
 from temperwalk.study.results import Study
 from temperwalk.study.rows import grouped, summary_row, trial_rows
-from temperwalk.study.scoring import plain
-from temperwalk.tables import Row, check_json_path, check_table_path, table_bytes
+from temperwalk.tables import Row, check_json_path, check_table_path, plain, table_bytes
 
 logger = logging.getLogger("temperwalk")
 

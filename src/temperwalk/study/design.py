@@ -13,7 +13,7 @@ from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.runtime.options import warn_if_given, warn_of_no_effect
 from temperwalk.study.instances import Instance
 from temperwalk.study.methods import Method, get_method
-from temperwalk.study.scoring import plain
+from temperwalk.tables import plain
 
 MAX_TRIALS = 1_000_000
 

@@ -21,7 +21,8 @@ from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.study import adapters, controls, proving
 from temperwalk.study.adapters import greedy_start, random_start
 from temperwalk.study.request import Request
-from temperwalk.study.scoring import as_bits, check_exact_k, plain, rescore
+from temperwalk.study.scoring import as_bits, check_exact_k, rescore
+from temperwalk.tables import plain
 
 __all__ = ["InfeasibleError", "Method", "Request", "get_method", "method_ids", "register_method"]
 

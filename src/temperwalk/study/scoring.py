@@ -84,18 +84,3 @@ def rescore(model: ExactKQuadraticModel, candidate: Any) -> float | None:
         else:
             cost = subset_cost(model.quadratic, model.linear, np.flatnonzero(bits))
     return cost if math.isfinite(cost) else None
-
-
-def plain(value: Any, depth: int = 32) -> Any:
-    """Return what a method reported as strict JSON types. NaN becomes None, and an unknown object its repr."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if value is None or isinstance(value, int | str):
-        return value
-    if depth and isinstance(value, dict):
-        return {str(key): plain(item, depth - 1) for key, item in value.items()}
-    if depth and isinstance(value, list | tuple):
-        return [plain(item, depth - 1) for item in value]
-    return repr(value)

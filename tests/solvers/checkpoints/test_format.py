@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import re
 import shutil
 from pathlib import Path
@@ -102,6 +103,8 @@ def documented_fields():
 
 
 def test_what_is_written_is_the_documented_schema(path):
+    for module in "solvers.schema", "models.continuous.random_walk":  # Each tags its classes as it is imported.
+        importlib.import_module(f"temperwalk.{module}")
     documented, written = documented_fields(), set()
     assert documented.keys() == schema.CLASSES.keys()
     models = "qubo", "polished", "counting", "weighted_mandated", "wrapping"

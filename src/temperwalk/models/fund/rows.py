@@ -68,3 +68,7 @@ class Row:
         unit = 1.0 if self.name == "max_replacements" else unit
         bounds = (self.lower - shift) / unit, (self.upper - shift) / unit
         return Row(self.name, (values - shift) / unit, *bounds, self.on_names)
+
+
+def is_group(row: Row) -> bool:
+    return ": " in row.name and bool(np.isin(row.values, (0, 1)).all())

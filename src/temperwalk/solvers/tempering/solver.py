@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 import numpy as np
@@ -16,14 +16,13 @@ from temperwalk.runtime.options import checked_ladder, checked_starts, warn_of_n
 from temperwalk.runtime.results import warn_of_doubts
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.base import Solver
-from temperwalk.solvers.population import PopulationAnnealing
-from temperwalk.solvers.sampling.observables import checked_observables
-from temperwalk.solvers.sampling.samples import Samples
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
 from temperwalk.solvers.tempering.polish import PolishedRun, can_polish, first_moves, is_plain_metropolis
-from temperwalk.solvers.tempering.recording import SamplingRun, collected
 from temperwalk.solvers.tempering.rounds import FIRST_SLOTS, TemperingRun
 from temperwalk.solvers.tuning import COLDEST, HOTTEST, PilotRun
+
+if TYPE_CHECKING:
+    from temperwalk.solvers.sampling.samples import Samples
 
 MAX_SAMPLES = 100_000_000
 _LEAST_BURN_IN, _PYTHON_TABU_MOVE = 512, 8e-5
@@ -90,7 +89,7 @@ class ParallelTempering(Solver):
         keep_states: bool = True,
         observables: Mapping[str, Callable[[Any], Any]] | None = None,
         progress: bool = False,
-    ) -> Samples:
+    ) -> "Samples":
         """Draw from the Boltzmann distribution at every temperature. Each of the `runs` is an independent chain.
 
         Parameters
@@ -127,6 +126,10 @@ class ParallelTempering(Solver):
         if self._polish_asked:
             warn_of_no_effect("polish", "sampling takes no shortcuts")
         options: dict[str, Any] = {"n_samples": n_samples, "burn_in": burn_in, "thin": thin, "keep_states": keep_states}
+        from temperwalk.solvers.population import PopulationAnnealing
+        from temperwalk.solvers.sampling.observables import checked_observables
+        from temperwalk.solvers.tempering.recording import collected
+
         options |= {"temperature": self._coldest(temperature), "observables": checked_observables(observables)}
         options |= {"searching": False, "lengthens_sweeps": self.temperatures is None}
         states = [start.state for start in checked_starts(self.model, starts)]
@@ -160,6 +163,8 @@ class ParallelTempering(Solver):
             warn_of_no_effect("executor", "sample() runs its chains in this process")
         if (self.workers or 1) > 1 and (self.runs or 1) == 1:
             warn_of_no_effect("workers", "there is a single chain: raise `runs` too")
+        from temperwalk.solvers.tempering.recording import SamplingRun
+
         first = self._open(SamplingRun, self.model, self.make_rng(0), list(starts), 1, self.temperatures, **options)
         runs: list[Run] = [first]
         compiling, burn_in = 0.0, options["burn_in"]

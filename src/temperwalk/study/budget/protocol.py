@@ -6,7 +6,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from temperwalk.study.scoring import as_bits, plain
+from temperwalk.study.scoring import as_bits
+from temperwalk.tables import plain
 
 MAX_MESSAGE_BYTES = 1 << 22
 """Parsing a message holds up every thread, so this bounds how late a deadline can be noticed."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from temperwalk.study.scoring import plain
+from temperwalk.tables import plain
 
 
 @attrs.frozen(eq=False, slots=False, kw_only=True)
