@@ -4,13 +4,12 @@ import contextlib
 import math
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 from temperwalk.engine import Engine, clone
-from temperwalk.runtime.checkpoints import Checkpoint
 from temperwalk.runtime.limits import Limits, StoppingRule, tolerance
 from temperwalk.runtime.ranking import best_distinct
 from temperwalk.runtime.results import Improvement, Solution, Trace
@@ -18,6 +17,9 @@ from temperwalk.runtime.run import UNLIMITED, Run
 from temperwalk.runtime.runner import CHUNK_SECONDS, ChunkedRunner
 from temperwalk.runtime.terminal import ProgressBar, deferred_interrupts
 from temperwalk.runtime.workers import ThreadWorkers, WorkerPool
+
+if TYPE_CHECKING:
+    from temperwalk.runtime.checkpoints import Checkpoint
 
 _THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
 _NOTING_SHARE = 0.05  # of the time goes, at most, to rescoring and copying incumbents
@@ -37,7 +39,7 @@ class Search:
     callback: Callable[[Improvement], object] | None = None
     every_improvement: bool = False  # pause at each new incumbent, not only between chunks
     progress: bool = False
-    checkpoint: Checkpoint | None = None
+    checkpoint: "Checkpoint | None" = None
     earlier_seconds: float = 0.0  # searched before this call
     verdict: tuple[str | None, float | None] = (None, None)  # the rule's last, with the target that it was judged for
     rule: StoppingRule = attrs.field(factory=StoppingRule)

@@ -1,5 +1,1 @@
 """Solvers, which drive walkers. None of them knows a concrete model."""
-
-from temperwalk.solvers import schema
-
-__all__ = ["schema"]

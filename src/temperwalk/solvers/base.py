@@ -6,11 +6,12 @@ import math
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
+from temperwalk import runtime
 from temperwalk.dispatch import check_executor, dispatcher_for, uses_threads
 from temperwalk.engine import Engine, check_engine, for_another_thread, private_copy
 from temperwalk.inputs.scalars import real_number, whole_number
@@ -20,13 +21,14 @@ from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
 from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
-from temperwalk.runtime.checkpoints import Checkpoint
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.options import checked_seed, checked_starts, warn_of_no_effect
-from temperwalk.runtime.remote import workers_for
 from temperwalk.runtime.results import Improvement, NoFeasibleStateError, Result, warn_of_doubts
 from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps
+
+if TYPE_CHECKING:
+    from temperwalk.runtime.checkpoints import Checkpoint
 
 MAX_TOP = 10_000
 UNLISTED = "this model's moves can't be listed, and are sampled"
@@ -144,7 +146,7 @@ class Solver(abc.ABC):
         options = {
             "callback": callback,
             "progress": progress,
-            "make_pool": None if self.executor is None else workers_for,
+            "make_pool": None if self.executor is None else runtime.workers_for,
         }
         if checkpoint is None:
             if interval != _CHECKPOINT_SECONDS:
@@ -152,6 +154,9 @@ class Solver(abc.ABC):
             runs = self._make_runs(replicas, top, limits, started + limits.seconds)
             search = self.make_search(runs, limits, started, **options)
         else:
+            from temperwalk.runtime.checkpoints import Checkpoint
+            from temperwalk.solvers import schema  # noqa: F401  It gives the runs and stages their tags.
+
             search = self._saved_search(Checkpoint.at(checkpoint, interval, self, top), replicas, top, limits, options)
         if (self.workers or 1) > 1 and (len(search.runs) if checkpoint else self._run_count(limits)) == 1:
             warn_of_no_effect("workers", "this search is a single run: raise `runs` too")
@@ -274,7 +279,7 @@ class Solver(abc.ABC):
         return {"engine": search.engine.name, "seed": int(self.seed), **times}
 
     def _saved_search(
-        self, checkpoint: Checkpoint, starts: list[Replica], top: int, limits: Limits, options: dict[str, Any]
+        self, checkpoint: "Checkpoint", starts: list[Replica], top: int, limits: Limits, options: dict[str, Any]
     ) -> Search:
         runs, history = checkpoint.resume(self.next_model)
         if runs and self.runs not in (None, len(runs)):
