@@ -24,6 +24,7 @@ SECTIONS = (
     "studies",
     "subclasses",
     "user_models",
+    "differences",
 )
 
 

@@ -84,7 +84,7 @@ def test_a_model_class_in_place_of_an_instance_is_named():
 def test_the_base_classes_are_abstract():
     with pytest.raises(TypeError, match="accept"):
         tw.Walker()
-    with pytest.raises(TypeError, match=r"apply_transition.*cost.*cost_difference.*random_state.*random_transition"):
+    with pytest.raises(TypeError, match=r"apply_transition.*cost.*random_state.*random_transition"):
         tw.Model()
 
 

@@ -45,6 +45,20 @@ def copy_record(source: Any, target: Any) -> None:
         _set(target, name, value.copy() if kind is np.ndarray else value if kind in _PLAIN else clone(value))
 
 
+@compiled_as("begin_trial")
+def begin_trial(state: T) -> tuple[T, Any]:
+    """Return a state to try a move on, and what `end_trial` needs. Leave `state` alone until then.
+
+    Here it is a copy. Compiled code can't make objects, so it lends `state` itself and copies the content aside.
+    """
+    return clone(state), None
+
+
+@compiled_as("end_trial")
+def end_trial(trial: Any, saved: Any) -> None:
+    """Be done with a state from `begin_trial`."""
+
+
 def leaves(value: Any, holder: Any = None, name: str = "") -> list[tuple[Any, str, Any]]:
     """List the arrays and scalars of a state, each with its holder and name, in the order that compiled code uses."""
     if isinstance(value, _LEAVES):

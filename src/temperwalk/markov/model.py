@@ -2,20 +2,28 @@
 
 import abc
 import math
+import warnings
 from typing import Any, ClassVar
 
 import numpy as np
 
 from temperwalk.engine import clone, same_content, size_of
+from temperwalk.engine.fingerprints import digest
 from temperwalk.engine.raising import raise_showing, shown
+from temperwalk.engine.records import begin_trial, end_trial
 from temperwalk.inputs.scalars import whole_number
+from temperwalk.markov.differences import cost_owners, is_derived, keeps_differences, reads_cost
 from temperwalk.markov.overrides import overridden
 
 _COSTS, _MOVES = ("cost", "cost_difference"), ("random_transition", "ordered_transition")
-MOST_DRAWS = 10_000
+MOST_DRAWS, _TRIAL_MOVES = 10_000, 64
 _BAD_DIFFERENCE = (
     "cost_difference returned {} for the move {} from the state {}. It must return a finite number, or +inf to forbid "
     "the move"
+)
+_BAD_TRIAL = (
+    "cost returned {} for the state {}, which the move {} leads to. A cost must be a finite number, or +inf for an "
+    "infeasible state"
 )
 _BAD_RATIO = "log_proposal_ratio returned {} for the move {} from the state {}. It must return a number"
 
@@ -27,8 +35,8 @@ class ModelError(ValueError):
 class Model(abc.ABC):
     """A cost over states, and the transitions between them.
 
-    Write the five abstract methods in plain Python. A state is a NumPy array, or an attrs object of arrays and
-    scalars. A transition is anything that describes a move, such as an index or a tuple.
+    Write the four abstract methods in plain Python, and `cost_difference` for speed. A state is a NumPy array, or an
+    attrs object of arrays and scalars. A transition is anything that describes a move, such as an index or a tuple.
 
     Attributes
     ----------
@@ -38,6 +46,12 @@ class Model(abc.ABC):
 
     usual_temperature: ClassVar[float | None] = None  # where tempering samples, unless it is told otherwise
     equal_cost_share: ClassVar[float] = 0.0  # of a search's least temperature, within which costs count as equal
+    _subtracts: ClassVar[bool | None] = None  # True if the class's `cost_difference` subtracts its costs
+    _difference_from: ClassVar[Any]  # that method, for a caller who knows the cost of the state
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _settle_difference(cls)
 
     @abc.abstractmethod
     def random_state(self, rng: np.random.Generator) -> Any:
@@ -51,9 +65,13 @@ class Model(abc.ABC):
     def random_transition(self, state: Any, rng: np.random.Generator) -> Any:
         """Propose a move from `state`, without making it."""
 
-    @abc.abstractmethod
     def cost_difference(self, state: Any, transition: Any) -> float:
-        """Return the cost after the move minus the cost before it. ``+inf`` forbids the move."""
+        """Return the cost after the move minus the cost before it. ``+inf`` forbids the move.
+
+        By default the move is made on a copy and the costs are subtracted. So it is in a subclass that changes `cost`
+        and leaves this method alone.
+        """
+        return _plain_difference(self, state, transition)
 
     @abc.abstractmethod
     def apply_transition(self, state: Any, transition: Any) -> None:
@@ -108,6 +126,102 @@ class Model(abc.ABC):
     def same_state(self, first: Any, second: Any) -> bool:
         """Whether two states of equal cost stand for the same solution."""
         return same_content(first, second)
+
+
+def _forbids_nothing(model: Model, state: Any, transition: Any) -> float:
+    return 0.0
+
+
+def _subtraction(owner: Any, written: Any = _forbids_nothing, replaced: Any = None) -> tuple[Any, Any]:
+    """Return a `cost_difference` for the cost of the class `owner`, and a form of it that is told the present cost.
+
+    A move that the `written` difference forbids stays forbidden, and isn't tried. If the cost that it was written for
+    has been `replaced`, not added to, that holds only for a move that wasn't forbidden for that cost's sake.
+    """
+
+    def own_cost(self: Any, state: Any) -> Any:
+        if owner is not None:  # noqa: SIM102  The compiler drops these branches only if they stand alone.
+            if self._subtracts is None:  # A subclass has called through super(), and will add its own term.
+                return owner.cost(self, state)
+        return self.cost(state)
+
+    def difference_from(self: Any, state: Any, transition: Any, before: float) -> float:
+        forbidden = written(self, state, transition) == math.inf
+        if forbidden and replaced is None:
+            return math.inf
+        moved, saved = begin_trial(state)
+        self.apply_transition(moved, transition)
+        if replaced is not None:
+            forbidden = forbidden and replaced(self, moved) < math.inf
+        after = math.inf if forbidden else own_cost(self, moved)
+        if not number_or_nan(after) > -math.inf:
+            raise_showing(ModelError, _BAD_TRIAL, (after, moved, transition))
+        end_trial(moved, saved)
+        return math.inf if after == math.inf else number_or_nan(after) - before
+
+    def cost_difference(self: Any, state: Any, transition: Any) -> float:
+        return difference_from(self, state, transition, number_or_nan(own_cost(self, state)))
+
+    return cost_difference, difference_from
+
+
+_plain_difference, Model._difference_from = _subtraction(None)
+
+
+def _settle_difference(cls: Any) -> None:
+    """Give a new class a `cost_difference` that holds for its cost, unless it has one."""
+    bases = cls.__mro__
+    place, written = next(
+        (place, vars(base)["cost_difference"])
+        for place, base in enumerate(bases)
+        if "cost_difference" in vars(base) and not is_derived(vars(base)["cost_difference"])
+    )
+    later, earlier = cost_owners(bases[:place]), cost_owners(bases[place:])
+    if is_default := written is Model.cost_difference:
+        outdated = bool(later)
+    else:
+        if not earlier:  # A base has left the cost to its subclass.
+            later, earlier = later[:-1], later[-1:]
+        outdated = not reads_cost(written) and not all(keeps_differences(vars(base)["cost"]) for base in later)
+    cls._subtracts = is_default or outdated or None
+    if not outdated:
+        if is_derived(cls.cost_difference):  # It would hide one that another base has written.
+            cls.cost_difference = vars(bases[place])["cost_difference"]
+        if is_default:
+            cls._difference_from = Model._difference_from
+    elif getattr(cls.cost_difference, "derived_from", None) != (later[0], written):
+        # The limits of a built-in model hold under any cost.
+        is_ours = bases[place].__module__.startswith("temperwalk.")
+        adds = is_default or is_ours or all(reads_cost(vars(base)["cost"]) for base in later)
+        rules = _forbids_nothing if is_default else written, None if adds else earlier[0].cost  # type: ignore[attr-defined]
+        cls.cost_difference, cls._difference_from = _subtraction(cls, *rules)
+        cls.cost_difference.derived_from = later[0], written
+
+
+def subtracts_costs(model: Model) -> bool:
+    """Whether the model's cost differences come from making each move on a copy."""
+    method = getattr(model.cost_difference, "__func__", None)
+    return bool(getattr(model, "_subtracts", None)) and (is_derived(method) or method is Model.cost_difference)
+
+
+def check_moves_in_place(model: Model, state: Any) -> None:
+    """Speak up if moves leave `state` as it was. Subtracted costs would agree with that, so no audit can tell."""
+    rng, name, before = np.random.default_rng(0), type(model).__name__, digest(clone(state))
+    for _ in range(_TRIAL_MOVES):
+        moved = clone(state)
+        transition = model.random_transition(moved, rng)
+        if checked_difference(model, moved, transition) == math.inf:
+            return
+        result = model.apply_transition(moved, transition)
+        if digest(moved) != before:
+            return
+        if type(result) is type(state) and digest(result) != before:
+            raise ModelError(f"{name}.apply_transition returned a new state, but it must change the given one in place")
+    warnings.warn(
+        f"{name}.apply_transition didn't change the state in {_TRIAL_MOVES} moves. It must work in place, as in "
+        "state[i] = value",
+        stacklevel=2,
+    )
 
 
 def fixed(model: Model, field: Any, value: Any) -> Any:
@@ -206,6 +320,13 @@ def checked_difference(model: Model, state: Any, transition: Any) -> float:
     difference = model.cost_difference(state, transition)
     check_difference(difference, state, transition)
     return math.inf if model.breaks_constraints(state, transition) else number_or_nan(difference)
+
+
+def subtracted_difference(model: Model, state: Any, transition: Any, cost: float) -> float:
+    """Return `checked_difference` for a model that subtracts costs, from a state whose `cost` is known."""
+    if model.breaks_constraints(state, transition):
+        return math.inf
+    return model._difference_from(state, transition, cost)
 
 
 def checked_log_ratio(model: Model, state: Any, transition: Any) -> float:

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.markov.model import checked_difference
+from temperwalk.markov.model import checked_difference, subtracted_difference
 
 # These keep a compiled sweep to some milliseconds.
 _MOST_ROWS, _PRICES_PER_STEP, _PRICES_PER_SWEEP, _SAMPLES_PER_SWEEP = 1 << 13, 1 << 20, 1 << 21, 1 << 12
@@ -83,7 +83,10 @@ class Sampled:
         best = transition = model.random_transition(state, walker.rng)
         least, tries = math.inf, 0
         while True:
-            difference = checked_difference(model, state, transition)
+            if walker._subtracts is None:
+                difference = checked_difference(model, state, transition)
+            else:
+                difference = subtracted_difference(model, state, transition, cost)
             if difference < least:
                 if abs(difference) <= rounding:
                     allowed = may_stay_level

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -21,6 +21,8 @@ from temperwalk.markov.model import (
     checked_log_ratio,
     has_order,
     random_start,
+    subtracted_difference,
+    subtracts_costs,
     sweep_size_of,
 )
 from temperwalk.markov.overrides import defined_beside, overridden
@@ -79,6 +81,7 @@ class Walker(abc.ABC):
 
     # Set here and in init(), not as fields, so that a subclass needn't call our constructor.
     _ready = False
+    _subtracts: ClassVar[Any] = None  # True if the model subtracts costs, of which the running cost saves one
 
     def __attrs_post_init__(self) -> None:
         self.temperature = _checked_temperature(self.temperature)
@@ -145,6 +148,8 @@ class Walker(abc.ABC):
         self._ordered = self._searching = False
         # A walker with steps of its own may accept by more than `accept`, so it takes no detours when it samples.
         self._takes_detours = not overridden(self, "make_step", "make_sweep", since=Walker)
+        if subtracts_costs(self.model) or self._subtracts:
+            vars(self)["_subtracts"] = subtracts_costs(self.model) or None
         self._ready = True
 
     def join(self, archive: Archive, searching: bool = False, sweep_size: int | None = None) -> None:
@@ -222,7 +227,10 @@ class Walker(abc.ABC):
 
     def attempt_transition(self, transition: Any) -> None:
         """Make a transition if `accept` lets it through."""
-        cost_diff = checked_difference(self.model, self.replica.state, transition)
+        if self._subtracts is None:
+            cost_diff = checked_difference(self.model, self.replica.state, transition)
+        else:
+            cost_diff = subtracted_difference(self.model, self.replica.state, transition, self.replica.cost)
         if cost_diff == math.inf:
             return
         hastings = checked_log_ratio(self.model, self.replica.state, transition)

@@ -7,7 +7,7 @@ import numpy as np
 
 from temperwalk.engine import attributes
 from temperwalk.markov.archive import Archive, Replica
-from temperwalk.markov.model import Model, ModelError, checked_cost
+from temperwalk.markov.model import Model, ModelError, check_moves_in_place, checked_cost, subtracts_costs
 from temperwalk.markov.walker import Walker
 
 UNLIMITED, _FINISHED = 1 << 62, -1
@@ -173,6 +173,11 @@ class Run:
         error = abs(cost - replica.cost)
         if not error <= 1e-9 * abs(cost) and not error <= self._rounding(cost, replica.state):
             name = type(self.model).__name__
+            if subtracts_costs(self.model):
+                raise ModelError(
+                    f"{name}.cost gave {replica.cost!r} and then {cost!r} for what should be one state. It must depend"
+                    " on the state alone, and apply_transition must make the same change each time and change no more"
+                )
             raise ModelError(
                 f"{name}.cost_difference doesn't match {name}.cost: the differences add up to {replica.cost!r} for a"
                 f" state that costs {cost!r}. It must return the change that apply_transition makes, and change nothing"
@@ -186,6 +191,10 @@ class Run:
         for replica in (*self.archive.ranked(), *replicas):
             replica.cost = self.true_cost(replica)
         self.archive.rank()
+        if subtracts_costs(self.model):
+            walkers = self.stage.active_walkers()
+            if walkers[0].steps_per_sweep() and not any(walker.acceptance.largest_change for walker in walkers):
+                check_moves_in_place(self.model, walkers[0].state())
 
     def _rounding(self, cost: float, state: Any) -> float:
         scale = max(

@@ -1,13 +1,14 @@
-"""Walks over a model that check its five methods against each other."""
+"""Walks over a model that check its methods against each other."""
 
 import math
+import traceback
 from typing import Any, NoReturn
 
 import attrs
 import numpy as np
 
 from temperwalk.engine import clone
-from temperwalk.markov.model import Model, ModelError, has_order, random_start, sweep_size_of
+from temperwalk.markov.model import Model, ModelError, has_order, random_start, subtracts_costs, sweep_size_of
 from temperwalk.testing.contents import Path, has_single_precision, overlaps, snapshot
 
 _KEPT_PER_WALK = 3
@@ -44,7 +45,14 @@ class Inspection:
         try:
             result = function(*arguments)
         except Exception as error:
+            if method == "cost_difference" and subtracts_costs(self.model):
+                if isinstance(error, ModelError) and str(error).startswith("cost "):
+                    self.fail("cost", str(error).removeprefix("cost "))
+                called = (frame.name for frame in traceback.extract_tb(error.__traceback__))
+                method = next((name for name in called if name in ("apply_transition", "cost")), method)
             self.fail(method, f"raised {error!r}")
+        if method == "cost_difference" and subtracts_costs(self.model):
+            method = "apply_transition"  # `add_control` has cleared cost.
         for state, cost in self.controls:
             now = float(self.model.cost(state))
             if not math.isclose(now, cost, rel_tol=(_SINGLE if self.single else _DOUBLE)[0]):
@@ -137,13 +145,21 @@ class Inspection:
                 self.fail("random_state", f"returned a state that shares memory with {name}: return a copy")
 
     def check_differences(self, tolerance: float) -> None:
+        subtracts = subtracts_costs(self.model)
         if not self.moves:
-            self.fail("cost_difference", "forbade every move that was tried, so nothing could be checked")
-        if not self.moving_parts and any(move.claimed for move in self.moves):
+            method = "cost" if subtracts else "cost_difference"
+            self.fail(method, "forbade every move that was tried, so nothing could be checked")
+        if not self.moving_parts and (subtracts or any(move.claimed for move in self.moves)):
             self.fail("apply_transition", "never changed the state: it must work in place, as in state[i] = value")
         wrong = [move for move in self.moves if abs(move.after - move.before - move.claimed) > tolerance]
         if wrong:
             move = wrong[0]
+            if subtracts:
+                self.fail(
+                    "apply_transition",
+                    f"changed the cost by {move.claimed} on a copy of a state and by {move.after - move.before} on the "
+                    f"state itself, for {move.transition}. It must make the same change each time.",
+                )
             self.fail(
                 "cost_difference",
                 f"returned {move.claimed} for {move.transition} at step {move.step} of a walk, but the cost changed "

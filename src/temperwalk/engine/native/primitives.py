@@ -27,9 +27,9 @@ def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
         raise errors.TypingError(f"a state must be made of arrays and scalars, not of a {value}")
 
 
-def _function(lines: list[str]) -> Any:
+def _function(lines: list[str], parameters: str = "first, second") -> Any:
     namespace = {"__name__": __name__, "copy_array": _copy_array, "same_array": _same_array}
-    exec("def generated(first, second):\n " + "\n ".join(lines), namespace)
+    exec(f"def generated({parameters}):\n " + "\n ".join(lines), namespace)
     return namespace["generated"]
 
 
@@ -69,6 +69,34 @@ def _copy_record(first, second):
         for path, leaf in _leaves(first)
     ]
     return _function(lines) if first == second else None
+
+
+def _changing_leaves(state: Any) -> list[tuple[str, bool]]:
+    """List the path of each part that a move could change, and whether it is an array."""
+    if isinstance(state, ObjectType) and not state.layout.copied:
+        raise errors.TypingError(f"a move can be tried only on a state, not on a {state.layout.cls.__name__}")
+    return [(path, isinstance(leaf, types.Array)) for path, leaf in _leaves(state)]
+
+
+def begin_trial(first): ...
+
+
+@overload(begin_trial, jit_options={"no_cpython_wrapper": True, "forceinline": True})
+def _begin_trial(first):
+    saved = (f"first{path}{'.copy()' if is_array else ''}, " for path, is_array in _changing_leaves(first))
+    return _function([f"return first, ({''.join(saved)})"], "first")
+
+
+def end_trial(first, second): ...
+
+
+@overload(end_trial, jit_options={"no_cpython_wrapper": True, "forceinline": True})
+def _end_trial(first, second):
+    lines = [
+        f"copy_array(second[{index}], first{path})" if is_array else f"first{path} = second[{index}]"
+        for index, (path, is_array) in enumerate(_changing_leaves(first))
+    ]
+    return _function(lines)
 
 
 def same_content(first, second): ...

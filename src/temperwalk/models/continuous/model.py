@@ -52,6 +52,8 @@ class ContinuousModel(Model):
             return math.inf
         return trial_cost(self, moved) - trial_cost(self, state)
 
+    cost_difference.follows_cost = True  # type: ignore[attr-defined]
+
     def breaks_constraints(self, state: np.ndarray, transition: Any) -> bool:
         return checked_log_prior(self, self._moved(state, transition)) == -math.inf
 

@@ -328,7 +328,11 @@ class FundModel(ElasticModel):
         if self.breaks_constraints(state, transition):
             return 0.0
         term = checked_difference(self, state, transition)
-        return term / self.programme.scale if term < math.inf else 0.0
+        if self._subtracts is not None:  # Subtracted costs include ours, probing or not.
+            state.probing = False
+            term -= FundModel.cost_difference(self, state, transition)
+            state.probing = True
+        return term / self.programme.scale if abs(term) < math.inf else 0.0
 
 
 def assets_in(problem: Problem, start: Any) -> np.ndarray:
