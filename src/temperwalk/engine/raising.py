@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Iterable
 from types import FunctionType, TracebackType
@@ -23,6 +24,8 @@ def shown(value: Any) -> str:
         return f"({', '.join(map(shown, value))})"
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         parts = value._asdict()
+    elif dataclasses.is_dataclass(value):
+        parts = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.repr}
     elif not (parts := attributes(value)) or not (attrs.has(type(value)) or type(value).__repr__ is object.__repr__):
         return repr(value)
     texts = (f"{name}={shown(part)}" for name, part in parts.items() if name not in hidden_fields(type(value)))

@@ -8,6 +8,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from temperwalk.engine.bytecode import has_generator_expression, operations, references
+from temperwalk.engine.patterns import has_patterns, without_patterns
 
 SUPER_PREFIX = "_super_"
 
@@ -62,7 +63,7 @@ def rewritten(function: FunctionType) -> CodeType | None:
 
 @functools.lru_cache(maxsize=4096)
 def _rewritten(code: CodeType, filename: str) -> CodeType | None:  # Code from two files can compare equal.
-    if not references(code).inherited and not has_generator_expression(code):
+    if not references(code).inherited and not has_generator_expression(code) and not has_patterns(code):
         return code
     # The same class name and enclosing variables make every name compile as it did the first time.
     owner = code.co_qualname.split(".")[-2:][0].strip("<>")
@@ -77,7 +78,7 @@ def _rewritten(code: CodeType, filename: str) -> CodeType | None:  # Code from t
     except (OSError, SyntaxError, IndexError, tokenize.TokenError):  # Any text may stand on those lines by now.
         return None
     rewriter = _Rewriter(code.co_varnames[0] if code.co_argcount else "")
-    return _method_code(ast.fix_missing_locations(rewriter.visit(tree)), code)
+    return _method_code(ast.fix_missing_locations(rewriter.visit(without_patterns(tree))), code)
 
 
 def _method_code(tree: ast.Module, original: CodeType) -> CodeType:

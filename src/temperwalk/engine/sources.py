@@ -17,7 +17,7 @@ import numpy as np
 
 from temperwalk.engine.bytecode import References, references
 from temperwalk.engine.rewrites import SUPER_PREFIX, rewritten
-from temperwalk.engine.value_classes import as_named_tuple
+from temperwalk.engine.value_classes import described, field_values, is_value_class
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _LIBRARIES = {"numpy", "scipy", "numba", "pandas", *sys.stdlib_module_names}
@@ -49,6 +49,13 @@ class Namespace:
     """The attributes that a function takes from a module, a class or a global object."""
 
     members: dict[str, Any]
+
+
+@attrs.frozen(eq=False)
+class ValueClass(Namespace):
+    """The methods and constants of a value class, with its outline and, if an instance is meant, that one's fields."""
+
+    OUTLINE, FIELDS = "__outline__", "__fields__"
 
 
 @attrs.define(eq=False, slots=False)
@@ -183,6 +190,11 @@ class _Snapshot:
         member = next((vars(base)[name] for base in bases if name in vars(base)), None)
         return member.fget if isinstance(member, property) else member
 
+    def value_class(self, cls: type) -> ValueClass:
+        outline, members = described(cls)
+        members = {} if cls.__module__.startswith(_PACKAGE) else members  # Ours would only widen the plan.
+        return ValueClass({k: self.value(v, frozenset()) for k, v in members.items()} | {ValueClass.OUTLINE: outline})
+
     def value(self, value: Any, paths: frozenset[tuple[str, ...]]) -> Any:
         if function := plain_function(value):
             overload = getattr(function, "__compiled_as__", None)
@@ -194,7 +206,9 @@ class _Snapshot:
         if type(value) is dict and all(type(k) is str and isinstance(v, _NUMBERS) for k, v in value.items()):
             return Constants(tuple(value.items()))
         if isinstance(value, type) and not any(paths):
-            return as_named_tuple(value)
+            return self.value_class(value) if is_value_class(value) else value
+        if (isinstance(value, tuple) or not any(paths)) and is_value_class(type(value)):
+            return ValueClass(self.value_class(type(value)).members | {ValueClass.FIELDS: field_values(value)})
         is_container = type(value).__name__ in ("SimpleNamespace", "Namespace") or not from_library(value)
         if not is_container or isinstance(value, tuple | enum.Enum | enum.EnumMeta) or not any(paths):
             return value

@@ -13,9 +13,10 @@ from numba.core.compiler_machinery import FunctionPass, register_pass
 from temperwalk.engine.native.compiler import UnemittedLibrary
 from temperwalk.engine.native.explanations import explain
 from temperwalk.engine.native.passes import add_own_passes
+from temperwalk.engine.native.values import stand_in
 from temperwalk.engine.raising import Place
 from temperwalk.engine.rewrites import as_positional, rewritten
-from temperwalk.engine.sources import Namespace, Primitive, Source
+from temperwalk.engine.sources import Namespace, Primitive, Source, ValueClass
 
 _DISPATCHERS: dict[tuple[str, bool], Any] = {}
 _CLONES: dict[FunctionType, tuple[Source, str | None]] = {}
@@ -121,6 +122,8 @@ def _frozen(value: Any, checked: bool) -> Any:
     if isinstance(value, Primitive):
         module, _, name = value.name.rpartition(".")
         return getattr(importlib.import_module(f"{__package__}.{module or 'primitives'}"), name)
+    if isinstance(value, ValueClass):
+        return stand_in(value, checked, _frozen)
     if isinstance(value, Namespace):
         holder = ModuleType(f"namespace_{id(value)}")
         vars(holder).update({name: _frozen(member, checked) for name, member in value.members.items()})

@@ -81,7 +81,12 @@ class _IteratorModel(models.StructModel):
 
 @functools.cache
 def _named_tuple(names: tuple[str, ...]) -> type:
-    return collections.namedtuple("_".join(names), names)
+    return collections.namedtuple("_".join(names), names, module=__name__)
+
+
+def is_from_attribute(cls: type) -> bool:
+    """Whether `cls` stands for whichever named tuple with its fields an attribute holds."""
+    return cls.__module__ == __name__
 
 
 def numba_type(layout: layouts.Layout, checked: bool) -> Any:

@@ -8,6 +8,7 @@ from numba.core.typing import templates
 from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, lower_setattr_generic
 
 from temperwalk.engine.layouts import Method
+from temperwalk.engine.native import unions
 from temperwalk.engine.native.functions import dispatcher_for
 from temperwalk.engine.native.numba_types import WORD, ObjectType, load, word_at
 from temperwalk.engine.records import Record
@@ -48,16 +49,36 @@ def _bound(owner: ObjectType, name: str, function: Any) -> Any:
 
         def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
             keywords = {keyword: types.unliteral(value) for keyword, value in keywords.items()}
-            return function.get_call_type(self.context, (owner, *map(types.unliteral, args)), keywords).as_method()
+            args = (owner, *map(types.unliteral, args))
+            if keywords or not _splits(name, args):
+                return function.get_call_type(self.context, args, keywords).as_method()
+            calls = [function.get_call_type(self.context, kinds, {}) for kinds in unions.choices(args)]
+            result = unions.unified(self.context, [call.return_type for call in calls], name)
+            return calls[0].replace(return_type=result, args=(*args, *calls[0].args[len(args) :])).as_method()
 
     if name not in _REGISTERED:
         _REGISTERED.add(name)
 
         @lower_builtin(Call.key, ObjectType, types.VarArg(types.Any))
         def call(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
-            return _call(context, builder, name, signature, args)
+            if not _splits(name, signature.args):
+                return _call(context, builder, name, signature, args)
+
+            def each(kinds: tuple[Any, ...], values: tuple[Any, ...]) -> Any:
+                function = _function_type(kinds[0], _method(kinds[0], name))  # type: ignore[arg-type]
+                given = tuple(kind for kind in kinds if not isinstance(kind, types.Omitted))
+                own = function.get_call_type(context.typing_context, given, {})
+                cast = [context.cast(builder, *parts) for parts in zip(values, kinds, own.args, strict=True)]
+                return _call(context, builder, name, own, cast), own.return_type
+
+            return unions.call_by_kind(context, builder, signature, args, each)
 
     return types.BoundFunction(Call, owner)
+
+
+def _splits(name: str, args: tuple[Any, ...]) -> bool:
+    """Whether a method is compiled for each kind of its arguments. One of ours only hands them on."""
+    return any(map(unions.is_mixed, args)) and _method(args[0], name).source.foreign  # type: ignore[union-attr]
 
 
 def _call(context: Any, builder: Any, name: str, signature: Any, args: list[Any]) -> Any:

@@ -4,8 +4,10 @@ from typing import Any
 
 from numba.core import untyped_passes
 
+from temperwalk.engine.native.classes import SettleClasses
 from temperwalk.engine.native.folding import FoldNone
 
 
 def add_own_passes(passes: Any) -> None:
     passes.add_pass_after(FoldNone, untyped_passes.IRProcessing)
+    passes.add_pass_after(SettleClasses, untyped_passes.InlineClosureLikes)

@@ -16,6 +16,8 @@ from numba.extending import intrinsic
 
 from temperwalk.engine import raising
 from temperwalk.engine.native.numba_types import WORD, ObjectType
+from temperwalk.engine.native.unions import UnionType
+from temperwalk.engine.native.values import outline_of
 
 
 def _spread(context: Any, builder: Any, value_type: Any, value: Any, words: list[Any]) -> tuple[Any, ...]:
@@ -29,9 +31,13 @@ def _spread(context: Any, builder: Any, value_type: Any, value: Any, words: list
     if isinstance(value_type, types.Optional):
         optional = context.make_helper(builder, value_type, value)
         words.append(builder.zext(optional.valid, WORD))
-        if isinstance(value_type.type, types.Number):
+        if isinstance(value_type.type, types.Number | types.BaseTuple):
             return "optional", _spread(context, builder, value_type.type, optional.data, words)
         return "optional", ("constant", f"<{value_type.type}>")
+    if isinstance(value_type, UnionType):
+        tag, *places = cgutils.unpack_tuple(builder, value, len(value_type.kinds) + 1)
+        words.append(tag)
+        return "union", [_spread(context, builder, *part, words) for part in zip(value_type.kinds, places, strict=True)]
     if isinstance(value_type, types.Array):
         array = context.make_array(value_type)(context, builder, value)
         words.append(builder.ptrtoint(array.data, WORD))
@@ -40,6 +46,7 @@ def _spread(context: Any, builder: Any, value_type: Any, value: Any, words: list
     if isinstance(value_type, types.BaseTuple):
         parts = zip(value_type, cgutils.unpack_tuple(builder, value, len(value_type)), strict=True)
         name, fields = getattr(value_type, "instance_class", tuple).__name__, getattr(value_type, "fields", None)
+        name = outline.name if (outline := outline_of(value_type)) else name
         return "record", name, fields, [_spread(context, builder, *part, words) for part in parts]
     if isinstance(value_type, ObjectType):
         fields = [name for name in value_type.layout.fields if name not in raising.hidden_fields(value_type.layout.cls)]
@@ -63,8 +70,13 @@ def _gather(outline: tuple[Any, ...], words: Iterator[int]) -> Any:
         case ("optional", inner):
             valid, value = next(words), _gather(inner, words)
             return value if valid else None
+        case ("union", kinds):
+            tag = next(words)
+            return [_gather(kind, words) for kind in kinds][tag]
         case ("array", ndim, dtype):
             address, shape, strides = next(words), *(tuple(next(words) for _ in range(ndim)) for _ in range(2))
+            if not address:  # It is part of a kind that the value doesn't have.
+                return None
             layout = {"data": (address, True), "shape": shape, "strides": strides, "typestr": np.dtype(dtype).str}
             return np.array(type("View", (), {"__array_interface__": layout})())
         case ("record", name, fields, parts):

@@ -1,0 +1,152 @@
+"""Instances of value classes in compiled code: named tuples that know their class, with its methods and constants."""
+
+import collections
+from typing import Any
+
+from numba import types
+from numba.core import errors
+from numba.core.typing import templates
+from numba.extending import infer_getattr, lower_builtin, lower_getattr, lower_getattr_generic
+
+from temperwalk.engine.native import unions
+from temperwalk.engine.native.unions import UnionType
+from temperwalk.engine.sources import Source, ValueClass, digest_of
+
+_STAND_INS: dict[str, Any] = {}
+_REGISTERED: set[tuple[str, bool]] = set()
+
+
+def stand_in(value: ValueClass, checked: bool, freeze: Any) -> Any:
+    """Return the named tuple for a value class or its instance. A change to the class makes another Numba type."""
+    members = dict(value.members)
+    outline, fields = members.pop(ValueClass.OUTLINE), members.pop(ValueClass.FIELDS, None)
+    digest = digest_of(outline, checked, [(k, v.digest if isinstance(v, Source) else v) for k, v in members.items()])
+    if digest not in _STAND_INS:
+        # Symbols are shared by name, and a function's has the names of its argument types.
+        _STAND_INS[digest] = collections.namedtuple(f"{outline.name}_{digest[:12]}", outline.fields)
+        cls = _STAND_INS[digest]
+        cls._outline, cls._members = outline, {}
+        cls._members.update({name: freeze(member, checked) for name, member in members.items()})
+    return _STAND_INS[digest] if fields is None else _STAND_INS[digest](*freeze(fields, checked))
+
+
+def outline_of(kind: Any) -> Any:
+    return getattr(getattr(kind, "instance_class", None), "_outline", None)
+
+
+def _member(kind: Any, name: str) -> Any:
+    return kind.instance_class._members.get(name) if outline_of(kind) else None
+
+
+def _is_method(kind: Any, name: str) -> bool:
+    return callable(_member(kind, name)) and name not in outline_of(kind).properties
+
+
+def _call_type(typing_context: Any, kind: Any, name: str, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    own = () if name in outline_of(kind).static_methods else (kind,)
+    return types.Dispatcher(_member(kind, name)).get_call_type(typing_context, (*own, *args), keywords)
+
+
+def _call(context: Any, builder: Any, name: str, kinds: tuple[Any, ...], values: tuple[Any, ...]) -> Any:
+    kind = kinds[0]
+    if not _is_method(kind, name) and name not in getattr(outline_of(kind), "properties", ()):
+        return _lacks(context, builder, kind, name)
+    own = 1 if name in outline_of(kind).static_methods else 0
+    signature = _call_type(context.typing_context, kind, name, kinds[1:], {})
+    target = context.get_function(types.Dispatcher(_member(kind, name)), signature)
+    context.add_linking_libs(getattr(target, "libs", ()))
+    given = [context.cast(builder, *each) for each in zip(values[own:], kinds[own:], signature.args, strict=False)]
+    omitted = [context.get_constant_generic(builder, each, None) for each in signature.args[len(given) :]]
+    return target(builder, given + omitted), signature.return_type
+
+
+def _lacks(context: Any, builder: Any, kind: Any, name: str) -> None:
+    message = f"{outline_of(kind).name if outline_of(kind) else str(kind)!r} object has no attribute {name!r}"
+    context.call_conv.return_user_exc(builder, AttributeError, (message,))
+
+
+def _attribute_type(typing_context: Any, kind: Any, name: str) -> Any:
+    if name in getattr(kind, "fields", ()):
+        return kind[kind.fields.index(name)]
+    if (member := _member(kind, name)) is None:
+        return None
+    if callable(member):
+        return _call_type(typing_context, kind, name, (), {}).return_type
+    return typing_context.resolve_value_type(member)
+
+
+def _attribute(context: Any, builder: Any, owner: Any, value: Any, name: str) -> Any:
+    def make(kind: Any, part: Any) -> Any:
+        if name in getattr(kind, "fields", ()):
+            return unions.item_of(context, builder, kind, part, kind.fields.index(name))
+        if (member := _member(kind, name)) is None or callable(member):
+            return _call(context, builder, name, (kind,), (part,))
+        constant_type = context.typing_context.resolve_value_type(member)
+        return context.get_constant_generic(builder, constant_type, member), constant_type
+
+    return unions.by_kind(context, builder, owner, value, _shared_type(context.typing_context, owner, name), make)
+
+
+def _shared_type(typing_context: Any, owner: Any, name: str) -> Any:
+    found = [_attribute_type(typing_context, kind, name) for kind in unions.kinds_of(owner)]
+    found = [each for each in found if each is not None]
+    return unions.unified(typing_context, found, f"the attribute {name!r}") if found else None
+
+
+def _bound(owner: Any, name: str) -> Any:
+    class Call(templates.AbstractTemplate):
+        key = (UnionType, name)
+
+        def generic(self, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            args, keywords = tuple(map(types.unliteral, args)), {k: types.unliteral(v) for k, v in keywords.items()}
+            if keywords:
+                raise errors.TypingError(f"the arguments of {name}, a method of a move, must be given by position")
+            calls = [
+                _call_type(self.context, kind, name, tuple(rest), {})
+                for kind, *rest in unions.choices((owner, *args))
+                if _is_method(kind, name)
+            ]
+            result = unions.unified(self.context, [call.return_type for call in calls], name)
+            return templates.signature(result, *args, recvr=owner)
+
+    if (name, True) not in _REGISTERED:
+        _REGISTERED.add((name, True))
+
+        @lower_builtin(Call.key, types.VarArg(types.Any))
+        def call(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
+            def each(kinds: tuple[Any, ...], values: tuple[Any, ...]) -> Any:
+                return _call(context, builder, name, kinds, values)
+
+            return unions.call_by_kind(context, builder, signature, args, each)
+
+    return types.BoundFunction(Call, owner)
+
+
+@infer_getattr
+class _UnionAttributes(templates.AttributeTemplate):
+    key: Any = UnionType
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        if any(_is_method(kind, name) for kind in unions.kinds_of(owner)):
+            return _bound(owner, name)
+        return _shared_type(self.context, owner, name)
+
+
+@infer_getattr
+class _ValueAttributes(_UnionAttributes):
+    key = types.BaseNamedTuple
+
+    def generic_resolve(self, owner: Any, name: str) -> Any:
+        if _member(owner, name) is None:
+            return None
+        if not _is_method(owner, name) and (name, False) not in _REGISTERED:
+            _REGISTERED.add((name, False))
+
+            @lower_getattr(types.BaseNamedTuple, name)
+            def get(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+                return _attribute(context, builder, kind, value, name)
+
+        return super().generic_resolve(owner, name)
+
+
+lower_getattr_generic(UnionType)(_attribute)
