@@ -21,6 +21,7 @@ SECTIONS = (
     "reading",
     "sampling",
     "skfolio_scip",
+    "startup",
     "studies",
     "subclasses",
     "user_models",
@@ -35,6 +36,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the instances whose names match")
     parser.add_argument("--scip-seconds", type=float, nargs="+", metavar="S", help="time limits for skfolio_scip")
+    parser.add_argument(
+        "--against", type=Path, metavar="DIR", help="another checkout, whose compiling startup times too"
+    )
     parser.add_argument("--retune", action="store_true", help="search again for the peers' best settings")
     parser.add_argument("--figure", type=Path, metavar="FILE.png", help="plot the exact_k and qubo sections")
     options = parser.parse_args(namespace=argparse.Namespace(races={}))
