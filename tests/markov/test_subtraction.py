@@ -74,6 +74,18 @@ def test_a_proposal_takes_one_cost():
     assert walker.cost() == model.cost(walker.state())
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "difference"),
+    [(0.1 + 0.2 + 0.3, 0.3 + 0.2 + 0.1, 0), (10**15, 10**15 + 1, 1), (0, 1e-30, 1e-30)],
+)
+def test_only_rounding_counts_as_a_tie(before, after, difference):
+    class Two(Draft):
+        def cost(self, state):
+            return after if state[0] else before
+
+    assert Two().cost_difference(np.zeros(6, int), 0) == difference
+
+
 def test_a_difference_set_on_the_instance_is_used():
     model = Draft()
     model.cost_difference = lambda state, transition: math.inf

@@ -17,6 +17,7 @@ from temperwalk.markov.overrides import overridden
 
 _COSTS, _MOVES = ("cost", "cost_difference"), ("random_transition", "ordered_transition")
 MOST_DRAWS, _TRIAL_MOVES = 10_000, 64
+_ROUNDING = 4e-15  # of a cost that isn't a whole number
 _BAD_DIFFERENCE = (
     "cost_difference returned {} for the move {} from the state {}. It must return a finite number, or +inf to forbid "
     "the move"
@@ -132,6 +133,14 @@ def _forbids_nothing(model: Model, state: Any, transition: Any) -> float:
     return 0.0
 
 
+def _change(before: float, after: float) -> float:
+    """Subtract two costs. A tie that only the order of a sum has broken stays a tie, on both engines."""
+    if after == math.inf:
+        return math.inf
+    is_tie = abs(after - before) < _ROUNDING * abs(after) and (after % 1 != 0 or before % 1 != 0)
+    return 0.0 if is_tie else after - before
+
+
 def _subtraction(owner: Any, written: Any = _forbids_nothing, replaced: Any = None) -> tuple[Any, Any]:
     """Return a `cost_difference` for the cost of the class `owner`, and a form of it that is told the present cost.
 
@@ -157,7 +166,7 @@ def _subtraction(owner: Any, written: Any = _forbids_nothing, replaced: Any = No
         if not number_or_nan(after) > -math.inf:
             raise_showing(ModelError, _BAD_TRIAL, (after, moved, transition))
         end_trial(moved, saved)
-        return math.inf if after == math.inf else number_or_nan(after) - before
+        return _change(before, number_or_nan(after))
 
     def cost_difference(self: Any, state: Any, transition: Any) -> float:
         return difference_from(self, state, transition, number_or_nan(own_cost(self, state)))
