@@ -3,15 +3,16 @@
 A user's method that is given one is compiled once for each kind, and so sees an ordinary value.
 """
 
-import copy
 import itertools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba import types
-from numba.core import cgutils, errors
+from numba.core import cgutils, errors, typing
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, overload, register_model
+
+_PLAIN = (types.BaseTuple, types.Number, types.Boolean, types.NoneType)
 
 
 class UnionType(types.Type):
@@ -51,24 +52,27 @@ def _family(kind: Any) -> Any:
     return "number" if isinstance(kind, types.Number | types.Boolean) else kind
 
 
-def with_unions(typing_context: Any) -> Any:
-    """Return a context in which tuples of different classes or lengths unify. Other code keeps Numba's own rules."""
-    context = copy.copy(typing_context)
+class _UnionContext(typing.Context):
+    """Numba's typing context, in which tuples of different classes or lengths unify. Other code keeps its own rules."""
 
-    def widened(first: Any, second: Any) -> Any:
-        if first == second or not isinstance(first, types.BaseNamedTuple):
-            return type(context).unify_pairs(context, first, second)
-        fields = list(map(unify_pairs, first, second))
-        return None if None in fields else types.BaseTuple.from_types(fields, first.instance_class)
+    def __init__(self, original: Any) -> None:
+        self.__dict__ = dict(vars(original))
+        self.original = original
 
-    def unify_pairs(first: Any, second: Any) -> Any:
+    # Numba keeps compiled overloads by context, and would otherwise compile each of them again.
+    def __eq__(self, other: object) -> bool:
+        return self.original is getattr(other, "original", other)
+
+    def __hash__(self) -> int:
+        return hash(self.original)
+
+    def unify_pairs(self, first: Any, second: Any) -> Any:
         kinds = [*kinds_of(first), *kinds_of(second)]
-        plain = types.BaseTuple | types.Number | types.Boolean | types.NoneType
-        if not (all(isinstance(kind, plain) for kind in kinds) and any(isinstance(k, types.BaseTuple) for k in kinds)):
-            return type(context).unify_pairs(context, first, second)
+        if not (any(isinstance(k, types.BaseTuple) for k in kinds) and all(isinstance(k, _PLAIN) for k in kinds)):
+            return super().unify_pairs(first, second)
         found: dict[Any, Any] = {}
         for kind in kinds:
-            found[_family(kind)] = wider = widened(found.get(_family(kind), kind), kind)
+            found[_family(kind)] = wider = self._widened(found.get(_family(kind), kind), kind)
             if wider is None:
                 return None
         others = [kind for kind in found.values() if kind != types.none]
@@ -76,8 +80,15 @@ def with_unions(typing_context: Any) -> Any:
             return UnionType([types.unliteral(kind) for kind in found.values()])
         return types.Optional(others[0]) if len(found) > 1 else others[0]
 
-    context.unify_pairs = unify_pairs
-    return context
+    def _widened(self, first: Any, second: Any) -> Any:
+        if first == second or not isinstance(first, types.BaseNamedTuple):
+            return super().unify_pairs(first, second)
+        fields = list(map(self.unify_pairs, first, second))
+        return None if None in fields else types.BaseTuple.from_types(fields, first.instance_class)
+
+
+def with_unions(typing_context: Any) -> Any:
+    return typing_context if isinstance(typing_context, _UnionContext) else _UnionContext(typing_context)
 
 
 def cases(context: Any, builder: Any, value_type: Any, value: Any) -> Iterator[tuple[Any, Any]]:
