@@ -35,7 +35,7 @@ class Root:
 def install(tmp_path, monkeypatch):
     """Puts a module with the given text in Numba's place."""
     real = sys.modules.pop("numba", None)
-    memories = availability.numba_fault, binding._warn_once_of_fallback
+    memories = availability.numba_fault, availability.numba_folder, binding._warn_once_of_fallback
     for memory in memories:
         memory.cache_clear()
     monkeypatch.syspath_prepend(tmp_path)

@@ -4,12 +4,11 @@ import os
 import subprocess
 import sys
 
-import numba
 import numpy as np
 import pytest
 
-from temperwalk.engine import plan
-from temperwalk.engine.native import cache, entry
+import temperwalk as tw
+from temperwalk.engine import building, cache
 from tests.engine.support import run
 
 SCRIPT = """
@@ -58,14 +57,14 @@ PLANS = """
 import contextlib
 import numpy as np
 import temperwalk as tw
-from temperwalk.engine.native import entry
+from temperwalk.engine import building
 from temperwalk.study.methods import Request, get_method, method_ids
 
 def show(plan, may_compile):
     print(plan.root.digest, plan.checked)
     raise InterruptedError
 
-entry.compile_entry = show
+building._outcome = show
 model = tw.ExactKPortfolioModel(np.arange(40.0), np.eye(40), 1.0, 5)
 for method in map(get_method, method_ids()):
     if method.compiled:
@@ -86,14 +85,18 @@ def test_a_second_process_compiles_only_after_an_edit_to_code(tmp_path):
     assert process(tmp_path, 2) == (2, True)
 
 
+def forget(root):
+    building._KNOWN.clear()
+    building._COMPILED.pop((type(root), "advance"), None)
+
+
 @pytest.fixture
 def compiles(tmp_path, monkeypatch, caplog):
     """Runs an object with nothing in memory and a cache in `tmp_path`, and tells whether that took compiling."""
-    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
 
     def compiles(root):
-        entry._ENTRIES.clear()
-        plan._COMPILED.pop((type(root), "advance"), None)
+        forget(root)
         caplog.clear()
         assert (run(root, "compiled"), root.result) == ("compiled", 7)
         return "Compiling" in caplog.text
@@ -131,12 +134,12 @@ def test_a_damaged_file_is_a_miss_and_is_replaced(damage, compiles, tmp_path):
     assert [compiles(Root()), compiles(Root())] == [True, False]
 
 
-@pytest.mark.parametrize("limit", ["MAX_PROGRAMS", "MAX_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_FILES", "MAX_BYTES"])
 def test_the_least_recently_used_program_makes_room(limit, compiles, tmp_path, monkeypatch):
     assert compiles(Root("a"))
     (first,) = files(tmp_path)
     (first.parent / "other.nbc").write_text("not ours")
-    monkeypatch.setattr(cache, limit, 2 if limit == "MAX_PROGRAMS" else 2.5 * first.stat().st_size)
+    monkeypatch.setattr(cache, limit, 2 if limit == "MAX_FILES" else 2.5 * first.stat().st_size)
     assert compiles(Root("b"))
     for path in files(tmp_path):
         os.utime(path, (1, 1) if path == first else (2, 2))
@@ -146,7 +149,7 @@ def test_the_least_recently_used_program_makes_room(limit, compiles, tmp_path, m
 
 def test_code_from_other_settings_is_not_loaded(compiles, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(numba.config, "LOOP_VECTORIZE", 0)
+        patch.setenv("NUMBA_LOOP_VECTORIZE", "0")
         assert compiles(Root())
     assert compiles(Root())
 
@@ -174,3 +177,88 @@ def test_it_works_where_no_cache_folder_can_be_made(compiles, caplog, monkeypatc
     monkeypatch.setattr(os, "makedirs", refuse)
     assert compiles(Root())
     assert "no cache folder" in caplog.text
+
+
+def test_a_folder_that_can_only_be_read_still_serves(compiles, monkeypatch):
+    assert compiles(Root())
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert not compiles(Root())
+
+
+ALLOCATES = """
+import sys
+import numpy as np
+from temperwalk.engine import Engine
+
+class Root:
+    result = 0.0
+
+    def advance(self, steps):
+        if steps == 0:
+            raise KeyError("no steps", 0)
+        self.result = np.exp(np.zeros(steps)).sum()
+        return steps
+
+root = Root()
+binding = Engine("compiled", Root, 1).bind(root, "advance")
+binding.prepare()
+binding(3)
+print(10 * int(root.result) + ("numba" in sys.modules))
+try:
+    binding(0)
+except KeyError as error:
+    assert error.args == ("no steps", 0)
+else:
+    raise SystemExit("the error was lost")
+import numba
+assert numba.njit(lambda size: np.ones(size))(2).sum() == 2
+"""
+
+
+def test_cached_code_runs_without_importing_numba(tmp_path):
+    assert [process(tmp_path, 0, ALLOCATES) for _ in range(2)] == [(31, True), (30, False)]
+
+
+class Fails(Root):
+    def advance(self, steps):
+        self.result = len(open(os.devnull).read())  # noqa: SIM115
+        return steps
+
+
+def test_a_failure_is_remembered_until_a_package_is_installed(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    (packages := tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(packages)
+    os.utime(packages, (1, 1))
+
+    def attempt():
+        forget(Fails())
+        caplog.clear()
+        with pytest.warns(tw.FallbackWarning, match=r"Fails\.advance .*test_cache\.py, line \d+") as caught:
+            assert run(Fails(), "auto") == "python"
+        return str(caught[0].message), "Compiling" in caplog.text
+
+    message, compiled = attempt()
+    assert (compiled, attempt()) == (True, (message, False))
+    (packages / "new").mkdir()
+    assert attempt() == (message, True)
+
+
+def is_even(number):
+    return True if number == 0 else is_odd(number - 1)
+
+
+def is_odd(number):
+    return False if number == 0 else is_even(number - 1)
+
+
+class Recurses(Root):
+    def advance(self, steps):
+        print("at", steps, np.arange(2))
+        self.result = 6 + is_odd(steps + 4)
+        return steps
+
+
+def test_recursion_and_printing_survive_the_cache(compiles, capsys):
+    assert [compiles(Recurses()), compiles(Recurses())] == [True, False]
+    assert capsys.readouterr().out == "at 1 [0 1]\n" * 2

@@ -1,18 +1,20 @@
 """Runs a method of ordinary Python objects as compiled code.
 
 `plan` finds the methods and attributes that the method can reach, `layouts` packs those attributes in flat memory,
-and the `native` package, the only importer of Numba, compiles the methods against that layout.
+and the `native` package, the only importer of Numba, compiles the methods against that layout. `cache` keeps the
+machine code, and `programs` loads it.
 """
 
 from temperwalk.engine.availability import CompileBudget, has_numba
 from temperwalk.engine.binding import Binding, Engine, check_engine
 from temperwalk.engine.buffers import StateBuffer
+from temperwalk.engine.building import newest_programs
+from temperwalk.engine.cache import cache_folder
 from temperwalk.engine.copies import for_another_thread, private_copy
 from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.graph import attributes
-from temperwalk.engine.plan import newest_programs
 from temperwalk.engine.records import Record, clone, copy_record, same_content, size_of
-from temperwalk.engine.sources import compiled_as, out_of_line
+from temperwalk.engine.sources import compiled_apart, compiled_as, out_of_line
 
 __all__ = [
     "Binding",
@@ -23,8 +25,10 @@ __all__ = [
     "Record",
     "StateBuffer",
     "attributes",
+    "cache_folder",
     "check_engine",
     "clone",
+    "compiled_apart",
     "compiled_as",
     "copy_record",
     "for_another_thread",

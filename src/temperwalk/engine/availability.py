@@ -18,9 +18,14 @@ _HEAD_START = 0.05  # Python goes first, so that there is a searched incumbent h
 
 
 @functools.cache
+def numba_folder() -> str | None:
+    """Find Numba without importing it, which would cost a small job more than its search does."""
+    spec = importlib.util.find_spec("numba")
+    return None if spec is None else os.path.dirname(spec.origin or "")
+
+
 def numba_is_installed() -> bool:
-    """Look without importing, which would cost a small job more than its search does."""
-    return importlib.util.find_spec("numba") is not None
+    return numba_folder() is not None
 
 
 def jit_is_disabled() -> bool:

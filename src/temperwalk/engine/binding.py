@@ -16,22 +16,25 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.availability import CompileBudget, jit_is_disabled, numba_fault, numba_is_installed
+from temperwalk.engine import background, cache
+from temperwalk.engine.availability import CompileBudget, jit_is_disabled, numba_is_installed
+from temperwalk.engine.building import Built, build, find_compiled, key_of, require_compiler
 from temperwalk.engine.errors import CompileError, FallbackWarning, MismatchError, NoCompilerError
 from temperwalk.engine.layouts import PackedStruct
-from temperwalk.engine.plan import Plan, build, find_compiled
+from temperwalk.engine.plan import Plan
 from temperwalk.engine.raising import restore_line
 from temperwalk.extras import install_command
 
 logger = logging.getLogger("temperwalk")
 
 # Rough prices, in seconds. They only decide when to switch, and the trajectory is the same either way.
-_LOADING, _COMPILING, _PYTHON_STEP = 0.5, 2.0, 3e-6
+_LOADING, _COMPILING, _PYTHON_STEP = 0.1, 4.0, 3e-6
 _SHORT_LIMIT, _LONG_RUN = 1.0, 2.0
-_SLOW_OPENING = 1.0  # A job that begins with this much Python goes on for some seconds.
 
 # Many small jobs add up to one that is worth compiling, so the time in Python is summed over the process.
 _python_seconds: dict[Hashable, float] = collections.defaultdict(float)
+_untallied: dict[str, float] = collections.defaultdict(float)
+_earlier_seconds = functools.cache(cache.python_seconds)  # those of other processes
 
 
 def check_engine(name: object) -> str:
@@ -84,8 +87,8 @@ class Engine:
     name: str = attrs.field(default="python", init=False)  # what ran last
     compile_seconds: float = attrs.field(default=0.0, init=False)
     compiling: bool = attrs.field(default=False, init=False)
-    _on_disk: bool = attrs.field(default=True, init=False)
-    _announced: bool = attrs.field(default=False, init=False)
+    _has_waited: bool = attrs.field(default=False, init=False)
+    _missing: str | None = attrs.field(default=None, init=False)  # the first program that the cache lacked
     _steps: int = attrs.field(default=0, init=False)
     _seconds: float = attrs.field(default=0.0, init=False)
 
@@ -97,31 +100,32 @@ class Engine:
         self._steps += steps
         self._seconds += seconds
         _python_seconds[self.family] += seconds
+        if self._missing is not None and self.choice == "auto":
+            ticks, _untallied[self._missing] = divmod(_untallied[self._missing] + seconds, cache.TICK_SECONDS)
+            if ticks:
+                cache.add_ticks(self._missing, int(ticks))
         if self._seconds > _LONG_RUN and self.choice == "auto" and not numba_is_installed():
             _suggest_numba()
 
-    def build(self, root: Any, method: str) -> tuple[Plan, PackedStruct] | None:
+    def note_shortfall(self) -> None:
+        """Say that the job has left work undone that compiled code would do, so that a later process waits for that."""
+        if self._missing is not None and self.choice == "auto" and self.name == "python":
+            cache.add_ticks(self._missing, math.ceil(_COMPILING / cache.TICK_SECONDS) + 1)
+
+    def build(self, binding: Binding) -> Built | None:
         """Return compiled code, unless Python is the better way to go on for now."""
-        step = self._seconds / self._steps if self._seconds > 0.02 and self._steps else _PYTHON_STEP
-        spent, ahead = _python_seconds[self.family], max(self.expected_steps - self._steps, 0) * step
-        ahead = math.inf if self.opening_seconds > _SLOW_OPENING else ahead
-        committed = self.choice == "compiled" or self.name == "compiled"
-        may_compile = committed or spent + (ahead if self.time_limit >= _SHORT_LIMIT else 0) > _COMPILING
-        if not committed and (jit_is_disabled() or not numba_is_installed()):
+        budget = CompileBudget.in_force if self.choice == "auto" else None
+        if (self.choice == "auto" and not self._is_worth_loading()) or (budget and not budget.may_load):
             return None
-        if not (may_compile or (self._on_disk and spent + ahead > _LOADING)):
-            return None
-        if budget := CompileBudget.in_force if self.choice == "auto" else None:
-            if not budget.may_load:
-                return None
-            may_compile = may_compile and budget.may_compile
         started, self.compiling = time.perf_counter(), True
         try:
-            built = self._build(root, method, may_compile)
-            if built is None and budget and not budget.may_compile:
+            if built := self._load(binding):
+                return built
+            if budget and not budget.may_compile:
                 self.choice = "python"
                 budget.on_miss()
-            return built
+                return None
+            return self._compile(binding, may_fork=budget is None)
         except CompileError as error:
             if self.choice == "compiled":
                 raise
@@ -132,20 +136,53 @@ class Engine:
             self.compile_seconds += 0 if CompileBudget.in_force else time.perf_counter() - started
             self.compiling = False
 
-    def _build(self, root: Any, method: str, may_compile: bool) -> tuple[Plan, PackedStruct] | None:
-        if fault := numba_fault():
-            raise NoCompilerError(fault)
-        built = build(root, method, may_compile=False)
-        if built is None:
-            self._on_disk = False
-            if may_compile:
-                if not self._announced:
-                    logger.warning(
-                        "Compiling, which takes some seconds. Later runs skip this if the code can be cached."
-                    )
-                self._announced = True
-                built = build(root, method, may_compile=True)
-        return built
+    def _is_worth_loading(self) -> bool:
+        is_long = _python_seconds[self.family] + self._seconds_ahead() > _LOADING
+        return (is_long or self.name == "compiled") and numba_is_installed() and not jit_is_disabled()
+
+    def _seconds_ahead(self) -> float:
+        """Estimate the least time that the rest of the job takes in Python."""
+        is_measured = self._seconds > 0.02 and self._steps and not self.opening_seconds
+        step = self._seconds / self._steps if is_measured else _PYTHON_STEP
+        return max((self.expected_steps - self._steps) * step, self.opening_seconds - self._seconds, 0)
+
+    def _load(self, binding: Binding) -> Built | None:
+        """Look in the cache, unless nothing can have been added to it since the last look."""
+        if binding.missing is None or background.turns(binding.missing) > binding.turns:
+            plan, packed = build(binding.root, binding.method, may_compile=False)
+            if plan.entry is not None:
+                return plan, packed
+            binding.missing = key_of(plan)
+            binding.turns = background.turns(binding.missing)
+            if self._missing is None:
+                self._missing = binding.missing
+                _earlier_seconds(self._missing)
+                _untallied[self._missing] += self._seconds
+        return None
+
+    def _compile(self, binding: Binding, may_fork: bool) -> Built | None:
+        assert binding.missing is not None
+        may_fork = may_fork and background.is_possible(binding.missing)
+        if not (self.choice == "compiled" or self._has_waited or self._is_worth_waiting(may_fork)):
+            if may_fork:
+                background.request(binding.root, binding.method, binding.missing)
+            elif binding.turns:  # The background has failed, and the user may need to hear why.
+                require_compiler()
+            return None
+        require_compiler()
+        if not self._has_waited:
+            logger.warning("Compiling, which takes some seconds. Later runs skip this if the code can be cached.")
+        self._has_waited = True
+        background.finish(binding.missing)
+        return build(binding.root, binding.method, may_compile=True)
+
+    def _is_worth_waiting(self, may_fork: bool) -> bool:
+        """Whether Python has cost, or is sure to cost, more than the compiler does."""
+        assert self._missing is not None
+        earlier, ahead = _earlier_seconds(self._missing), self._seconds_ahead() * (self.time_limit >= _SHORT_LIMIT)
+        if may_fork:  # Going on in Python then loses nothing, unless it uses up a time limit.
+            return earlier + ahead / 3 > _COMPILING
+        return earlier + _python_seconds[self.family] + ahead > _COMPILING
 
 
 @attrs.define(eq=False)
@@ -155,6 +192,8 @@ class Binding:
     engine: Engine
     root: Any
     method: str
+    missing: str | None = attrs.field(default=None, init=False)  # its program's key, if the cache lacked that
+    turns: int = attrs.field(default=0, init=False)  # which the program had had in the background by then
     _plan: Plan | None = None
     _packed: PackedStruct | None = None
     _searched: bool = False
@@ -176,11 +215,11 @@ class Binding:
                 self._packed = PackedStruct(self.root, self._plan.root)
                 return
             except MismatchError:
-                self._plan, self._searched = None, False
+                self._plan, self._searched, self.missing = None, False, None
         if self.engine.choice != "python":
             found = None if self._searched else find_compiled(self.root, self.method)
             self._searched = True
-            self._plan, self._packed = found or self.engine.build(self.root, self.method) or (None, None)
+            self._plan, self._packed = found or self.engine.build(self) or (None, None)
         self.engine.name = "compiled" if self.compiled else "python"
 
     def __call__(self, steps: int) -> int:

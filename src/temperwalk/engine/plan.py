@@ -6,8 +6,6 @@ only when compiled code calls it, and an unsupported attribute matters only when
 
 from __future__ import annotations
 
-import collections
-import contextlib
 import enum
 import inspect
 import itertools
@@ -19,9 +17,9 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import layouts
-from temperwalk.engine.errors import CompileError, MismatchError, NeedsFloatError
+from temperwalk.engine.errors import MismatchError
 from temperwalk.engine.graph import attributes
-from temperwalk.engine.layouts import Layout, Method, Object, PackedStruct
+from temperwalk.engine.layouts import Layout, Method, Object
 from temperwalk.engine.pointers import can_inline
 from temperwalk.engine.records import Record
 from temperwalk.engine.sources import Source, from_library, plain_function, snapshot
@@ -32,9 +30,6 @@ _NUMBERS = layouts.FLOATS + layouts.INTS
 _MISSING = object()
 # Error messages name this. One that attrs wrote would count as a user's code, with another digest in each process.
 _NEVER_COMPILED = {"__repr__"}
-_COMPILED: dict[tuple[type, str], collections.deque[Plan]] = collections.defaultdict(
-    lambda: collections.deque(maxlen=32)
-)
 
 
 @attrs.define(eq=False)
@@ -43,6 +38,7 @@ class Plan:
 
     root: Object
     method: str
+    floats: frozenset[str]
     objects: list[Object]
     members: list[tuple[type, str, Any]]
     foreign: list[tuple[type, Method]]
@@ -93,47 +89,14 @@ def _widest(items: Any) -> Any:
     return max(items, key=lambda item: isinstance(item, layouts.FLOATS), default=0)
 
 
-def newest_programs() -> list[int]:
-    """Return a value that changes whenever this process compiles code, or loads it from the cache."""
-    return [id(plans[0]) for plans in list(_COMPILED.values()) if plans]
+def make_plan(root: Any, method: str, floats: frozenset[str]) -> Plan:
+    """Plan ``root.method``. Integer attributes named in `floats` are laid out as floats.
 
-
-def find_compiled(root: Any, method: str) -> tuple[Plan, PackedStruct] | None:
-    """Return a plan that is compiled, up to date and fits `root`, with `root` packed."""
-    for plan in tuple(_COMPILED[type(root), method]):
-        with contextlib.suppress(MismatchError):
-            packed = PackedStruct(root, plan.root)
-            if plan.is_current():
-                return plan, packed
-    return None
-
-
-def build(root: Any, method: str, may_compile: bool) -> tuple[Plan, PackedStruct] | None:
-    """Load the code for ``root.method`` from disk, or compile it. Return None if that is needed but not allowed."""
-    from temperwalk.engine.native.entry import compile_entry
-
-    floats: frozenset[str] = frozenset()
-    while True:
-        plan = _make_plan(root, method, floats)
-        try:
-            packed = PackedStruct(root, plan.root)
-            plan.entry = compile_entry(plan, may_compile)
-            break
-        except NeedsFloatError as error:
-            if error.name in floats:
-                raise CompileError(f"the attribute {error.name!r} holds values of several types") from None
-            floats |= {error.name}
-        except MismatchError as error:
-            raise CompileError(str(error)) from None
-    if plan.entry is None:
-        return None
-    _COMPILED[type(root), method].appendleft(plan)
-    return plan, packed
-
-
-def _make_plan(root: Any, method: str, floats: frozenset[str]) -> Plan:
-    """Plan ``root.method``. Integer attributes named in `floats` are laid out as floats."""
-    planner = _Planner({method}, floats)
+    The root's class may list further names in ``__reads__`` and ``__stores__``. Programs that plan the same names give
+    the objects that they share one layout, whose functions are then compiled once.
+    """
+    stored = set(getattr(type(root), "__stores__", ()))
+    planner = _Planner({method, *getattr(type(root), "__reads__", ())}, floats, stored)
     while True:
         before = planner.progress()
         planner.objects.clear()
@@ -143,7 +106,8 @@ def _make_plan(root: Any, method: str, floats: frozenset[str]) -> Plan:
     objects = list(planner.objects.values())
     members = [(k.cls, name, _class_member(k.cls, name)) for k in objects for name in (*k.fields, *k.methods)]
     methods = [(k.cls, found) for k in objects for found in (k.methods | k.instance_methods).values()]
-    return Plan(layout, method, objects, members, [(cls, found) for cls, found in methods if found.source.foreign])
+    foreign = [(cls, found) for cls, found in methods if found.source.foreign]
+    return Plan(layout, method, floats, objects, members, foreign)
 
 
 @attrs.define

@@ -243,6 +243,12 @@ def out_of_line(function: Function) -> Function:
     return function
 
 
+def compiled_apart(function: Function) -> Function:
+    """Optimise a long-running function, with all that it calls, once for all the programs that have it."""
+    function.__compiled_apart__ = True  # type: ignore[attr-defined]
+    return out_of_line(function)
+
+
 def compiled_as(loop: Callable[..., Any] | str) -> Callable[[Function], Function]:
     """Make compiled code call `loop` wherever it calls the decorated function.
 

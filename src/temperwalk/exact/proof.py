@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from temperwalk.engine import Engine, has_numba
+from temperwalk.engine import Engine
 from temperwalk.exact.bounds import closed_gap, tangent_bound
 from temperwalk.exact.diagonal import interior_diagonal, leaves_convex, raised, safe_diagonal
 from temperwalk.exact.tree import FREE, IN, OUT, Tree
@@ -27,7 +27,7 @@ from temperwalk.runtime.run import UNLIMITED
 DEFAULT_WORK, MAX_ASSETS = 600_000_000, 3_000
 """The fixed amount of work, which is about a second compiled, and the most assets for a tree."""
 
-_PYTHON_PRICE, _LOADED_STEPS = 200, 300_000
+_PYTHON_PRICE, _LEAST_STEPS = 200, 50_000
 _TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
 _MOST_TURNS, _WORTHWHILE = 10, 0.05  # Turns go on while each closes this share of the gap.
 _LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
@@ -121,20 +121,18 @@ class Proof:
         work: float = math.inf,
         seconds: float = math.inf,
         watch: Callable[["Proof"], object] | None = None,
-        warm: bool = False,
         is_enough: Callable[[], bool] = bool,
     ) -> tuple[str, float]:
         """Branch and bound until the gap is closed, Ctrl-C, or the `work` or the `seconds` are spent.
 
-        `watch` is called at each gain, and `is_enough` may then end it. `warm` says that compiled code is in use
-        already, so that more loads quickly. Returns why it ended, and the seconds that went to compiling.
+        `watch` is called at each gain, and `is_enough` may then end it. Returns why it ended, and the seconds that
+        went to compiling.
         """
         problem, ending = self.problem, "stalled"
         if obstacle_to_proof(problem):
             return ending, 0.0
-        runner = Engine(engine, Tree, _LOADED_STEPS * warm, seconds)
-        price = _PYTHON_PRICE if engine == "python" or not has_numba() else 1
-        budget = _Budget(runner, work, price, time.perf_counter() + seconds)
+        runner = Engine(engine, Tree, UNLIMITED if work == math.inf > seconds else _LEAST_STEPS, seconds)
+        budget = _Budget(runner, work, time.perf_counter() + seconds)
         parts = [_Part(self, each, budget) for each in _by_size(problem)]
 
         def note() -> None:
@@ -186,12 +184,17 @@ def _by_size(problem: Problem) -> list[Problem]:
 class _Budget:
     engine: Engine
     work: float
-    price: int  # of the tree's work
     deadline: float
+
+    @property
+    def price(self) -> int:
+        """That of the tree's work, so that the same amount takes about as long on either engine."""
+        return 1 if self.engine.name == "compiled" else _PYTHON_PRICE
 
     def spend(self, work: float) -> None:
         self.work -= work
         if self.work <= 0:
+            self.engine.note_shortfall()
             raise _StopError("stalled")
         if time.perf_counter() - self.engine.compile_seconds > self.deadline:
             raise _StopError("time_limit")
@@ -328,10 +331,13 @@ class _Part:
         """Take the stack's first node to its end, or until `limit` work is done, and return the work."""
         tree, steps, before = self.tree, 1, self.tree.work
         tree.top, tree.round, tree.cutoff, tree.at_leaf = 0, 0, cutoff, False
-        tree.most_work = min(tree.work + int(min(limit, self.budget.work / self.budget.price + 1)), UNLIMITED)
-        self.binding.invalidate()
-        while tree.top >= 0 and tree.work < tree.most_work:
+        tree.most_work = tree.work
+        while tree.top >= 0 and (left := limit - (tree.work - before)) > 0:
             work, nodes = tree.work, tree.nodes
+            if work >= tree.most_work:
+                self.binding.prepare()  # That settles the price, which falls if compiled code arrives on the way.
+                tree.most_work = min(work + int(min(left, self.budget.work / self.budget.price + 1)), UNLIMITED)
+                self.binding.invalidate()
             self.binding.prepare()
             started = time.perf_counter()
             self.binding(steps)

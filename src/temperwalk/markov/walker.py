@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import attrs
 import numpy as np
 
-from temperwalk.engine import compiled_as
+from temperwalk.engine import compiled_apart, compiled_as
 from temperwalk.engine.raising import raise_showing
 from temperwalk.inputs.scalars import real_number
 from temperwalk.markov.archive import Archive, Replica
@@ -274,6 +274,7 @@ class Walker(abc.ABC):
         if self._takes_detours and self._steps_per_sweep:
             self.model.make_detour(self, self._searching)
 
+    @compiled_apart
     def continue_sweep(self, steps: int) -> int:
         """Go on with the sweep for at most `steps` steps, and return how many were made.
 

@@ -18,14 +18,24 @@ LAST = _MAGNITUDE >> 52 << 52  # the rank of +inf
 _HUGE, _KEYS = 1e308, 1 << 30
 
 
+@compiled_as("bits.as_integer")
+def _as_integer(value: Any) -> Any:
+    return np.float64(value).view(np.int64)
+
+
+@compiled_as("bits.as_float")
+def _as_float(bits: Any) -> Any:
+    return np.int64(bits).view(np.float64)
+
+
 def rank_of(value: Any) -> Any:
     """Return a float's bits, with a negative's turned over."""
-    bits = np.float64(value).view(np.int64)
+    bits = _as_integer(value)
     return bits ^ (bits >> 63 & _MAGNITUDE)
 
 
 def value_of(rank: Any) -> Any:
-    return np.int64(rank ^ (rank >> 63 & _MAGNITUDE)).view(np.float64)
+    return _as_float(rank ^ (rank >> 63 & _MAGNITUDE))
 
 
 def _placed(value: Any, place: Any, now: int) -> Any:
@@ -92,7 +102,7 @@ def _rank_loop(
 ) -> np.ndarray:
     if not (len(scores) == len(items) <= PLACES and 0 < len(free_at) == len(free_at if columns is None else columns)):
         raise IndexError("the rows don't match the items")
-    ranks, last = scores.view(np.int64), np.uint64(len(free_at) - 1)
+    ranks, last = _as_integer(scores), np.uint64(len(free_at) - 1)
     for place in range(len(items)):
         column = min(np.uint64(items[place]), last)
         if columns is not None:

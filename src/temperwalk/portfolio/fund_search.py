@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.plan import find_compiled
+from temperwalk.engine.building import find_compiled
 from temperwalk.models.fund.core import Core, needs_core
 from temperwalk.models.fund.model import Fund, FundModel
 from temperwalk.models.fund.problem import Problem

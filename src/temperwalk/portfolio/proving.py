@@ -130,8 +130,7 @@ class Effort:
     def _branch(self, work: float, share: float) -> None:
         if self.proof is None or not self._is_open():
             return
-        is_warm = self.fields.get("engine") == "compiled"
-        ending, seconds = self.proof.close(self.engine, work, self._time(share) or math.inf, self._watch, is_warm)
+        ending, seconds = self.proof.close(self.engine, work, self._time(share) or math.inf, self._watch)
         self.compile_seconds += seconds
         if ending == "interrupted" or (ending == "time_limit" and work == math.inf):
             self.fields["stop_reason"] = ending

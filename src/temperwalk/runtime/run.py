@@ -43,6 +43,19 @@ class Stage:
     until: int = attrs.field(default=UNLIMITED, kw_only=True)  # the sweeps at which Python takes over
     limit: int = attrs.field(default=UNLIMITED, init=False)  # the caller's limit on sweeps
 
+    # What only some stages use. With these in every plan, the functions of a walker and its model are compiled once.
+    __reads__ = (
+        "accept",
+        "best_transition",
+        "changed_items",
+        "clear",
+        "listing_shape",
+        "random_transition",
+        "scan",
+        "set_temperature",
+    )
+    __stores__ = ("replica",)
+
     def __attrs_post_init__(self) -> None:
         if not (isinstance(self.walkers, list) and self.walkers and isinstance(self.walkers[0], Walker)):
             raise TypeError(f"a Stage takes a list of walkers, such as [walker], not {self.walkers!r}")

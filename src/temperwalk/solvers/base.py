@@ -248,7 +248,8 @@ class Solver(abc.ABC):
         """Return the run loop for `runs`."""
         self._runs = runs
         sweep_size = runs[0].stage.active_walkers()[0].steps_per_sweep()
-        sweeps = min(limits.max_sweeps or (UNLIMITED if limits.time_limit else _USUAL_SWEEPS), UNLIMITED)
+        is_sure = limits.time_limit or (limits.max_sweeps and limits.target_cost is None)
+        sweeps = min(limits.max_sweeps or UNLIMITED, UNLIMITED if is_sure else _USUAL_SWEEPS)
         family = type(self), type(self.model), self.walker if isinstance(self.walker, type) else type(self.walker)
         steps, opening = sweeps * sweep_size * self.count_walkers(runs[0]), self.opening_seconds(runs[0])
         engine = Engine(self.engine, family, len(runs) * steps, limits.seconds, len(runs) * opening)

@@ -1,75 +1,107 @@
-"""How Numba's compiler is set up: its settings, and one optimisation of a whole program. This uses private classes.
-
-Numba optimises and emits machine code for every function, and again for each caller that it is inlined into. Only
-the entry point of a program is ever called from Python, so the rest can stay as plain LLVM code until then.
-"""
+"""How Numba's compiler is set up while it compiles a program. This uses private classes."""
 
 import contextlib
 import gc
+import operator
 from collections.abc import Iterator
-from types import SimpleNamespace
+from types import BuiltinFunctionType
 from typing import Any
 
-from numba.core import config
-from numba.core.codegen import JITCodeLibrary
+from numba import types
+from numba.core import compiler, config, ir, typed_passes, untyped_passes
+from numba.core.compiler_machinery import register_pass
+from numba.core.registry import cpu_target
 
-_CHANGE_CODE = (
-    "BOUNDSCHECK",
-    "DEBUG_JIT",
-    "DEBUG_NRT",
-    "DEBUGINFO_DEFAULT",
-    "DISABLE_INTEL_SVML",
-    "ENABLE_AVX",
-    "ENABLE_PROFILING",
-    "EXTEND_VARIABLE_LIFETIMES",
-    "FULL_TRACEBACKS",
-    "LLVM_REFPRUNE_FLAGS",
-    "LLVM_REFPRUNE_PASS",
-    "LOOP_VECTORIZE",
-    "OPT",
-    "SLP_VECTORIZE",
-)
+from temperwalk.engine.native.borrowing import DropCounting
+from temperwalk.engine.native.linking import DeferredLibrary
+
+_usual_pipelines = compiler.Compiler.define_pipelines
+_INDEXING = operator.getitem, operator.setitem
+_OPERATIONS: dict[tuple[Any, ...], Any] = {}
 
 
-class UnemittedLibrary(JITCodeLibrary):
-    """Code that is only linked into its callers."""
-
-    @property
-    def codegen(self) -> Any:
-        # There is no symbol yet to hold the function's environment; `attach_environments` sets it later.
-        return SimpleNamespace(set_env=lambda name, environment: None) if self._finalized else self._codegen
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+def _expressions(state: Any, *operations: str) -> Iterator[Any]:
+    """Yield the variables that are assigned an expression of one of these kinds."""
+    for block in state.func_ir.blocks.values():
+        for step in block.find_insts(ir.Assign):
+            if isinstance(step.value, ir.Expr) and step.value.op in operations:
+                yield step.target
 
 
-def attach_environments(dispatcher: Any) -> None:
-    """Give the functions inside a program the Python objects that some operations, such as print, look up."""
-    for program in dispatcher.overloads.values():
-        for environment in program._find_referenced_environments():
-            program.library.codegen.set_env(environment.env_name, environment)
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _InlineClosures(untyped_passes.InlineClosureLikes):
+    """Numba's pass, which analyses the whole function twice even where there is nothing to inline."""
+
+    _name = "temperwalk_inline_closures"
+
+    def run_pass(self, state: Any) -> bool:
+        return any(_expressions(state, "make_function", "build_list")) and super().run_pass(state)
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _RewriteTyped(typed_passes.NopythonRewrites):
+    """Likewise for the pass that fuses array expressions and resolves indexing by a string."""
+
+    _name = "temperwalk_rewrite_typed"
+
+    def run_pass(self, state: Any) -> bool:
+        made = (state.typemap[target.name] for target in _expressions(state, "binop", "unary", "call"))
+        has_text = any(isinstance(each, types.StringLiteral) for each in state.typemap.values())
+        return (has_text or any(isinstance(each, types.Array) for each in made)) and super().run_pass(state)
+
+
+_QUICKER = {untyped_passes.InlineClosureLikes: _InlineClosures, typed_passes.NopythonRewrites: _RewriteTyped}
+
+
+def deferred(passes: Any, state: Any) -> Any:
+    """Finish a pipeline for a function that only compiled code calls."""
+    state.library = DeferredLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+    passes.passes = [(_QUICKER.get(step, step), label) for step, label in passes.passes]
+    passes.add_pass_after(DropCounting, typed_passes.NoPythonSupportedFeatureValidation)
+    passes.finalize()
+    return passes
+
+
+def _pipelines(self: Any) -> list[Any]:
+    flags = self.state.flags
+    is_inner = flags.no_cpython_wrapper and not (flags.no_compile or flags.force_pyobject)  # as overloads are
+    if is_inner and self.state.library is None and not flags.auto_parallel.enabled:
+        flags.no_cfunc_wrapper = True
+        return [deferred(compiler.DefaultPassBuilder.define_nopython_pipeline(self.state), self.state)]
+    return _usual_pipelines(self)
+
+
+def _resolve_call(function: Any, arguments: Any, keywords: Any) -> Any:
+    """Numba tries every array rule on each use of an operator, several times over. On numbers the answer is fixed."""
+    context = cpu_target.typing_context
+    if not (type(function) is BuiltinFunctionType and function.__module__ == "_operator" and not keywords):
+        return type(context).resolve_function_type(context, function, arguments, keywords)
+    operands = arguments[1:] if function in _INDEXING and type(arguments[0]) is types.Array else arguments
+    parts = (part for operand in operands for part in (operand if isinstance(operand, types.BaseTuple) else [operand]))
+    if (key := (function, *arguments)) not in _OPERATIONS:
+        signature = type(context).resolve_function_type(context, function, arguments, keywords)
+        if not all(isinstance(part, types.Number | types.Boolean) for part in parts):
+            return signature
+        _OPERATIONS[key] = signature
+    return _OPERATIONS[key]
 
 
 @contextlib.contextmanager
-def compiler_settings() -> Iterator[list[object]]:
-    """Give the settings that change generated code, for its key. Within the block, none turns bounds checks off.
+def compiler_settings() -> Iterator[None]:
+    """Within the block, Numba's own implementations are deferred like our functions, and bounds checks stay on.
 
     NUMBA_BOUNDSCHECK=0 would override what each function asks for. Hold the compiler lock, so that no other thread
     compiles meanwhile.
     """
     config.reload_config()  # The compiler does so too, and would otherwise undo the next lines.
-    given = config.BOUNDSCHECK
-    config.BOUNDSCHECK = given or None
+    given = config.BOUNDSCHECK, compiler.Compiler.define_pipelines
+    config.BOUNDSCHECK, compiler.Compiler.define_pipelines = given[0] or None, _pipelines
+    cpu_target.typing_context.resolve_function_type = _resolve_call
     try:
-        yield [getattr(config, name, None) for name in _CHANGE_CODE]
+        yield
     finally:
-        config.BOUNDSCHECK = given
+        config.BOUNDSCHECK, compiler.Compiler.define_pipelines = given
+        del cpu_target.typing_context.resolve_function_type
 
 
 @contextlib.contextmanager

@@ -1,93 +1,68 @@
-"""Compiles a plan into one function of an address and a step count, and keeps it on disk."""
+"""Compiles a plan into one function of an address and a step count."""
 
-import functools
 import warnings
-from collections.abc import Callable
-from pathlib import Path
-from types import FunctionType
 from typing import Any
 
-import numba
-import numpy as np
+from llvmlite import ir
 from numba import types
-from numba.core import compiler, errors
+from numba.core import errors
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import intrinsic
+from numba.core.registry import cpu_target
 
-from temperwalk.engine.errors import CompileError, NeedsFloatError
+from temperwalk.engine.cache import NeedsFloat, Outcome, Refusal
+from temperwalk.engine.errors import NeedsFloatError
 from temperwalk.engine.native import objects, sequences  # noqa: F401  (They register their types.)
-from temperwalk.engine.native.cache import ProgramCache
-from temperwalk.engine.native.compiler import attach_environments, compiler_settings, paused_collector
-from temperwalk.engine.native.explanations import Failure
+from temperwalk.engine.native.compiler import compiler_settings, paused_collector
 from temperwalk.engine.native.functions import attempt, dispatcher_for, start_attempt
+from temperwalk.engine.native.linking import DeferredLibrary
 from temperwalk.engine.native.numba_types import WORD, ObjectType
 from temperwalk.engine.plan import Plan
-from temperwalk.engine.sources import digest_of
-
-_SIGNATURE = types.int64(types.int64, types.int64)
-_FAILED: dict[str, Exception | Failure] = {}
-_ENTRIES: dict[str, Any] = {}
-
-
-class _NotCachedError(Exception):
-    pass
-
-
-class _LoadOnly(compiler.Compiler):
-    def compile_extra(self, func: FunctionType) -> Any:
-        raise _NotCachedError
-
-
-def _template(address: int, steps: int) -> int:
-    return method(root_at(address), steps)  # type: ignore[name-defined]  # noqa: F821
-
-
-@functools.cache
-def _engine_digest() -> str:
-    """A plan's digest covers the functions in it. This covers the code that compiles them."""
-    return digest_of(np.__version__, [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))])
-
-
-def _entry_function(plan: Plan, digest: str) -> FunctionType:
-    @intrinsic
-    def root_at(_: Any, address: Any) -> Any:
-        signature = ObjectType(plan.root, plan.checked)(address)
-        return signature, lambda context, builder, signature, args: builder.inttoptr(args[0], WORD.as_pointer())
-
-    method = dispatcher_for(plan.root.methods[plan.method].source, plan.checked)
-    function = FunctionType(_template.__code__, {"__name__": __name__, "root_at": root_at, "method": method})
-    # The name is the key in the cache, so each program has its own file and none can go stale.
-    function.__qualname__ = f"{plan.root.cls.__name__}_{digest}"
-    return function
-
-
-def _jit(function: FunctionType, may_compile: bool) -> Any:
-    pipeline = compiler.Compiler if may_compile else _LoadOnly
-    dispatcher = numba.njit(function, nogil=True, no_cfunc_wrapper=True, pipeline_class=pipeline)
-    dispatcher._cache = ProgramCache(function)
-    with warnings.catch_warnings(action="ignore", category=errors.NumbaWarning):
-        dispatcher.compile(_SIGNATURE)
-    dispatcher.disable_compile()
-    attach_environments(dispatcher)
-    return dispatcher
+from temperwalk.engine.programs import ENTRY_NAME
+from temperwalk.engine.raising import Place
 
 
 @global_compiler_lock
-def compile_entry(plan: Plan, may_compile: bool) -> Callable[[int, int], int] | None:
-    """Return the compiled method, or None if it isn't on disk and compiling isn't allowed."""
-    with compiler_settings() as settings, paused_collector():
-        digest = digest_of(plan.root.digest, plan.method, plan.checked, settings, _engine_digest())
-        if digest not in _ENTRIES and digest not in _FAILED:
-            start_attempt()
-            function = _entry_function(plan, digest)
-            try:
-                _ENTRIES[digest] = _jit(function, may_compile)
-            except _NotCachedError:
-                return None
-            except NeedsFloatError as error:
-                _FAILED[digest] = error
-            except Exception as error:
-                _FAILED[digest] = attempt.failures[0] if attempt.failures else CompileError(str(error))
-    if failure := _FAILED.get(digest):
-        raise failure.error(plan.sources()) if isinstance(failure, Failure) else failure.with_traceback(None)
-    return _ENTRIES[digest]
+def compile_plan(plan: Plan) -> Outcome:
+    """Return the plan's program, or what stands in its way."""
+    with (
+        compiler_settings(),
+        paused_collector(),
+        warnings.catch_warnings(action="ignore", category=errors.NumbaWarning),
+    ):
+        start_attempt()
+        try:
+            method = dispatcher_for(plan.root.methods[plan.method].source, plan.checked)
+            arguments = ObjectType(plan.root, plan.checked), types.int64
+            method.compile(arguments)
+            return _entry_library(method.overloads[arguments]).program
+        except NeedsFloatError as error:
+            return NeedsFloat(error.name)
+        except Exception as error:
+            if not attempt.failures or isinstance(error, MemoryError | RecursionError):
+                return Refusal(None, str(error))
+            failure = attempt.failures[0]
+            return Refusal(Place.at(failure.source, failure.line), failure.reason)
+
+
+def _entry_library(method: Any) -> DeferredLibrary:
+    """Wrap the compiled method in a C function that releases the GIL, and sets Python's error if the method raises."""
+    context, returned = cpu_target.target_context, method.signature.return_type
+    if not isinstance(returned, types.Integer):
+        raise TypeError("the method has to return a whole number")
+    library = DeferredLibrary(context.codegen(), ENTRY_NAME)
+    module = library.create_ir_module(ENTRY_NAME)
+    function = ir.Function(module, ir.FunctionType(WORD, [WORD, WORD]), ENTRY_NAME)
+    builder = ir.IRBuilder(function.append_basic_block())
+    python, (address, steps) = context.get_python_api(builder), function.args
+    thread = python.save_thread()
+    arguments = [builder.inttoptr(address, WORD.as_pointer()), steps]
+    status, made = context.call_internal_no_propagate(builder, method.fndesc, method.signature, arguments)
+    python.restore_thread(thread)
+    with builder.if_then(status.is_error, likely=False):
+        context.call_conv.raise_error(builder, python, status)
+        builder.ret(WORD(0))
+    builder.ret(context.cast(builder, made, returned, types.int64))
+    library.add_ir_module(module)
+    library.add_linking_library(method.library)
+    library.public = ENTRY_NAME
+    return library

@@ -10,7 +10,7 @@ import numpy as np
 from numba.core import compiler, errors, ir, typed_passes
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
-from temperwalk.engine.native.compiler import UnemittedLibrary
+from temperwalk.engine.native.compiler import deferred
 from temperwalk.engine.native.explanations import explain
 from temperwalk.engine.native.passes import add_own_passes
 from temperwalk.engine.native.values import stand_in
@@ -47,8 +47,7 @@ class Pipeline(compiler.Compiler):
         passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         add_own_passes(passes)
         passes.add_pass_after(PlaceRaises, typed_passes.NoPythonSupportedFeatureValidation)
-        passes.finalize()
-        return [passes]
+        return [deferred(passes, self.state)]
 
     def compile_extra(self, func: FunctionType) -> Any:
         source, obstacle = _CLONES[func]
@@ -57,9 +56,10 @@ class Pipeline(compiler.Compiler):
             if obstacle:
                 raise errors.TypingError(obstacle)
             line = None
-            self.state.library = UnemittedLibrary(self.state.targetctx.codegen(), func.__qualname__)
             result = super().compile_extra(func)
             self._check_stores()
+            if hasattr(source.function, "__compiled_apart__"):
+                result.library.public = result.fndesc.llvm_func_name
             return result
         except errors.ForceLiteralArg:
             raise

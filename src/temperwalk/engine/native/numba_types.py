@@ -8,7 +8,6 @@ from llvmlite import ir
 from numba import from_dtype, typeof, types
 from numba.core import cgutils, errors
 from numba.extending import models, register_model
-from numba.np.arrayobj import populate_array
 
 from temperwalk.engine import layouts
 from temperwalk.engine.errors import NeedsFloatError
@@ -154,9 +153,14 @@ def load(context: Any, builder: Any, layout: layouts.Layout, checked: bool, bloc
 
 def _load_array(context: Any, builder: Any, layout: layouts.Array, array_type: Any, block: Any) -> Any:
     # With no owner, which is a constant here, LLVM drops the array's reference counting.
-    array = context.make_array(array_type)(context, builder)
-    sizes = [read(builder, block, 2 + index) for index in range(2 * layout.ndim)]
-    shape, strides = sizes[: layout.ndim], sizes[layout.ndim :]
-    data = read(builder, block, 0, array.data.type)
-    populate_array(array, data, shape, strides, WORD(layout.dtype.itemsize), meminfo=None)
-    return array._getvalue()
+    model, array = context.data_model_manager[array_type], context.get_value_type(array_type)(None)
+    place = model.get_field_position
+    parts: dict[tuple[int, ...], Any] = {}
+    parts[(place("data"),)] = read(builder, block, 0, model.get_model(place("data")).get_value_type())
+    parts |= {(place("nitems"),): read(builder, block, 1), (place("itemsize"),): WORD(layout.dtype.itemsize)}
+    for axis in range(layout.ndim):
+        parts[place("shape"), axis] = read(builder, block, 2 + axis)
+        parts[place("strides"), axis] = read(builder, block, 2 + layout.ndim + axis)
+    for position, part in parts.items():
+        array = builder.insert_value(array, part, position)
+    return array

@@ -1,0 +1,114 @@
+"""Gives a method of an object its code: from this process's memory, from the disk, or from the compiler."""
+
+import collections
+import contextlib
+import threading
+from typing import Any
+
+import attrs
+
+from temperwalk.engine import cache
+from temperwalk.engine.availability import jit_is_disabled, numba_fault
+from temperwalk.engine.cache import NeedsFloat, Outcome, Refusal
+from temperwalk.engine.errors import CompileError, MismatchError, NeedsFloatError, NoCompilerError
+from temperwalk.engine.layouts import PackedStruct
+from temperwalk.engine.plan import Plan, make_plan
+from temperwalk.engine.programs import Entry, Program
+from temperwalk.extras import one_line
+
+Built = tuple[Plan, PackedStruct]
+_Recent = dict[tuple[type, str], collections.deque[Plan]]
+_COMPILED: _Recent = collections.defaultdict(lambda: collections.deque(maxlen=32))
+_PLANNED: _Recent = collections.defaultdict(lambda: collections.deque(maxlen=8))
+_KNOWN: dict[str, Entry | Refusal | NeedsFloat] = {}
+_compiling = threading.RLock()
+
+
+def newest_programs() -> list[int]:
+    """Return a value that changes whenever this process compiles code, or loads it from the cache."""
+    return [id(plans[0]) for plans in list(_COMPILED.values()) if plans]
+
+
+def find_compiled(root: Any, method: str) -> Built | None:
+    """Return a plan that is compiled, up to date and fits `root`, with `root` packed."""
+    return _find(_COMPILED, root, method)
+
+
+def _find(recent: _Recent, root: Any, method: str) -> Built | None:
+    for plan in tuple(recent[type(root), method]):
+        with contextlib.suppress(MismatchError):
+            packed = PackedStruct(root, plan.root)
+            if plan.is_current():
+                return plan, packed
+    return None
+
+
+def build(root: Any, method: str, may_compile: bool) -> Built:
+    """Return the plan of ``root.method``. It has no `entry` if that would take compiling, and that isn't allowed."""
+    floats: frozenset[str] = frozenset()
+    found = _find(_PLANNED, root, method)
+    while True:
+        try:
+            plan, packed = found or _planned(root, method, floats)
+            floats, found = plan.floats, None
+            outcome = _outcome(plan, may_compile)
+            if not isinstance(outcome, NeedsFloat):
+                break
+            name = outcome.name
+        except NeedsFloatError as error:
+            name = error.name
+        except MismatchError as error:
+            raise CompileError(str(error)) from None
+        if name in floats:
+            raise CompileError(f"the attribute {name!r} holds values of several types")
+        floats |= {name}
+    if isinstance(outcome, Refusal):
+        raise outcome.error(plan.sources())
+    if outcome is not None:
+        plan = attrs.evolve(plan, entry=outcome)
+        _COMPILED[type(root), method].appendleft(plan)
+    return plan, packed
+
+
+def _planned(root: Any, method: str, floats: frozenset[str]) -> Built:
+    plan = make_plan(root, method, floats)
+    packed = PackedStruct(root, plan.root)
+    _PLANNED[type(root), method].appendleft(plan)
+    return plan, packed
+
+
+def key_of(plan: Plan) -> str:
+    """Return the plan's name in the cache."""
+    return cache.key_of(plan.root.digest, plan.method, plan.checked)
+
+
+def _outcome(plan: Plan, may_compile: bool) -> Entry | Refusal | NeedsFloat | None:
+    if jit_is_disabled():
+        require_compiler()
+    try:
+        key = key_of(plan)
+    except Exception as error:
+        require_compiler()
+        raise NoCompilerError(f"numba is installed but can't be used ({one_line(error)})") from None
+    with _compiling:
+        if key not in _KNOWN:
+            _learn(key, cache.read(key))
+        if key not in _KNOWN and may_compile:
+            require_compiler()
+            from temperwalk.engine.native.entry import compile_plan
+
+            cache.write(key, outcome := compile_plan(plan))
+            _learn(key, outcome)
+            _KNOWN.setdefault(key, Refusal(None, "the compiled code calls a function that this process lacks"))
+    return _KNOWN.get(key)
+
+
+def _learn(key: str, outcome: Outcome | None) -> None:
+    if known := outcome.load() if isinstance(outcome, Program) else outcome:
+        _KNOWN[key] = known
+
+
+def require_compiler() -> None:
+    """Import Numba, or raise what keeps it from working."""
+    if fault := numba_fault():
+        raise NoCompilerError(fault)

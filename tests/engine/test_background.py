@@ -1,0 +1,120 @@
+"""`auto` keeps searching while a second process compiles, and counts the time of earlier processes."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(
+    sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="it takes a fork and a spare core"
+)
+
+PRELUDE = """
+import json, os, sys, time, warnings
+from temperwalk.engine import Engine, background
+
+class Counter:
+    total = 0
+
+    def advance(self, steps):
+        for _ in range(steps):
+            self.total += 1
+        return steps
+
+class Doubler(Counter):
+    def advance(self, steps):
+        self.total += 2 * steps
+        return steps
+
+def job(root, seconds=0.2, chunks=10**9):
+    '''Claim to have run for `seconds`, and go on until the engine has made up its mind.'''
+    engine, made = Engine("auto", type(root), 0), 0
+    engine.charge_python(0, seconds)
+    binding = engine.bind(root, "advance")
+    while made < chunks and engine.name == "python" and engine.choice == "auto":
+        binding.prepare()
+        made += binding(1)
+        time.sleep(0.005)
+    return {"engine": engine.name, "made": made, "total": root.total, "waited": "numba" in sys.modules}
+"""
+
+
+@pytest.fixture
+def start(tmp_path):
+    def start(code, **settings):
+        (tmp_path / "script.py").write_text(PRELUDE + code)
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "TEMPERWALK_BACKGROUND": "1"} | settings
+        command = [sys.executable, "-B", str(tmp_path / "script.py")]
+        return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    return start
+
+
+def outcome(process):
+    out, errors = process.communicate(timeout=120)
+    assert process.returncode == 0, errors
+    return json.loads(out)
+
+
+def test_a_job_goes_on_in_python_until_its_code_is_ready_and_one_compiler_serves_the_next_too(start):
+    first, pid, second, same_pid, local = outcome(
+        start("""
+def local():
+    class Tripler(Counter):
+        def advance(self, steps):
+            self.total += 3 * steps
+            return steps
+    return Tripler()
+
+print(json.dumps([job(Counter()), background._child.pid, job(Doubler()), background._child.pid, job(local())]))
+""")
+    )
+    for factor, each in enumerate([first, second, local], 1):
+        assert (each["engine"], each["waited"], each["total"]) == ("compiled", False, factor * each["made"])
+        assert each["made"] > 1
+    assert pid == same_pid
+    assert not os.path.exists(f"/proc/{pid}")
+
+
+def test_a_failure_in_the_background_is_reported(start):
+    (message,) = outcome(
+        start("""
+class Reads(Counter):
+    def advance(self, steps):
+        return steps + len(open(os.devnull).read())
+
+with warnings.catch_warnings(record=True) as caught:
+    job(Reads())
+print(json.dumps([str(each.message) for each in caught if each.category.__name__ == "FallbackWarning"]))
+""")
+    )
+    assert "Reads.advance" in message
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_the_compiler_ends_with_its_parent(ending, start):
+    code = """
+background.build = lambda *_, **__: time.sleep(600)
+job(Counter(), chunks=1)
+print(background._child.pid, flush=True)
+time.sleep(600)
+"""
+    with start(code) as process:
+        handle = os.pidfd_open(int(process.stdout.readline()))
+        assert not select.select([handle], [], [], 0)[0]
+        process.send_signal(ending)
+        assert select.select([handle], [], [], 60)[0]
+        os.close(handle)
+
+
+@pytest.mark.parametrize("forks", ["1", "0"])
+def test_a_short_job_that_is_repeated_is_compiled_in_the_end(forks, start):
+    code = "background.build = lambda *_, **__: time.sleep(600)\nprint(json.dumps(job(Counter(), 2.5, chunks=2)))"
+    runs = [outcome(start(code, TEMPERWALK_BACKGROUND=forks)) for _ in range(4)]
+    python, compiling, loading = ("python", False), ("compiled", True), ("compiled", False)
+    expected = [python, python, compiling, loading] if forks == "1" else [python, compiling, loading, loading]
+    assert [(each["engine"], each["waited"]) for each in runs] == expected
