@@ -19,7 +19,15 @@ UNUSED_BY_A_PLAIN_JOB = [
     *(
         f"temperwalk.{name}"
         for name in (
-            *("baselines", "cli.budget", "cli.frontier", "cli.studies", "dispatch.dispatcher", "dispatch.pool"),
+            *(
+                "baselines",
+                "cli.budget",
+                "cli.compiling",
+                "cli.frontier",
+                "cli.studies",
+                "dispatch.dispatcher",
+                "dispatch.pool",
+            ),
             *("integrations", "models.binary.quadratic", "models.continuous", "plots"),
             *("portfolio.frontiers", "portfolio.fund_search", "readers.orlib", "runtime.checkpoints"),
             *("runtime.remote", "solvers.annealing", "solvers.oscillation", "solvers.population"),

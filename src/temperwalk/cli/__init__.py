@@ -29,6 +29,7 @@ COMMANDS = {
         "budget:add_arguments",
         "Run a method under a hard deadline and print JSON, or run lists of them as a study.",
     ),
+    "compile": ("compiling:add_arguments", "Compile the built-in models now, so that later jobs don't have to."),
 }
 """The function that adds each command's flags and the default ``run`` that carries it out, and its summary."""
 

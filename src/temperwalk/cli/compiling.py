@@ -1,0 +1,128 @@
+"""``temperwalk compile``: fill the cache of compiled code, by running a small job of each kind.
+
+A program depends on the types of a model's attributes and not on their sizes, so these serve jobs of any size.
+"""
+
+import argparse
+import logging
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import temperwalk as tw
+from temperwalk import engine
+from temperwalk.cli.terminal import printable
+from temperwalk.engine.availability import numba_fault
+
+_ITEMS, _HELD = 60, 10  # too many sets to enumerate, and enough moves for a tabu search
+_ITEMS_WITH_CORE, _VARIABLES = 700, 120
+_SWEEPS = 256  # enough to reach every stage of a search
+_SEARCH: dict[str, Any] = {"engine": "compiled", "max_sweeps": _SWEEPS}
+
+
+def _factor_terms(n: int = _ITEMS) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return expected returns, loadings and specific variances."""
+    rng = np.random.default_rng(0)
+    return rng.uniform(0.04, 0.2, n), rng.normal(0, 0.1, (n, 3)), rng.uniform(0.01, 0.05, n)
+
+
+def _moments() -> tuple[np.ndarray, np.ndarray]:
+    mu, loadings, specific = _factor_terms()
+    return mu, loadings @ loadings.T + np.diag(specific)
+
+
+def _couplings() -> np.ndarray:
+    return np.random.default_rng(0).normal(size=(_VARIABLES, _VARIABLES))
+
+
+def _select(**options: Any) -> None:
+    """Search and prove. Bounds and frontiers run the same programs."""
+    mu, sigma = _moments()
+    tw.select_portfolio(mu, sigma, _HELD, prove=True, **_SEARCH, **options)
+
+
+def _solve(model: tw.Model) -> None:
+    tw.ParallelTempering(model, seed=0, engine="compiled").solve(max_sweeps=_SWEEPS)
+
+
+def _mandates() -> None:
+    for cap in None, 0.3:
+        _select(groups=np.arange(_ITEMS) % 5, max_per_group=3, max_weight=cap)
+
+
+def _factor() -> None:
+    _solve(tw.FactorPortfolioModel(*_factor_terms(), 4.0, _HELD))
+    for n in _ITEMS, _ITEMS_WITH_CORE:
+        mu, *risk = _factor_terms(n)
+        tw.select_portfolio(mu, tw.FactorCovariance(*risk), _HELD, max_weight=0.3, prove=n == _ITEMS, **_SEARCH)
+
+
+JOBS: dict[str, Callable[[], object]] = {
+    "equal": _select,
+    "weights": lambda: _select(max_weight=0.3),
+    "mandates": _mandates,
+    "funds": lambda: _select(max_weight=0.3, min_return=0.1),
+    "factor": _factor,
+    "quadratic": lambda: _solve(tw.ExactKQuadraticModel(*_moments()[::-1], _HELD)),
+    "qubo": lambda: _solve(tw.QuboModel(_couplings())),
+    "ising": lambda: _solve(tw.IsingModel(np.zeros(_VARIABLES), _couplings())),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("jobs", nargs="*", type=_job, metavar="JOB", help=f"any of {', '.join(JOBS)} (default: all)")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if fault := numba_fault():
+        raise engine.CompileError(fault)
+    if (folder := engine.cache_folder()) is None:
+        raise engine.CompileError("no cache folder can be written to. Set NUMBA_CACHE_DIR to one")
+    started, width = time.perf_counter(), max(map(len, JOBS))
+    for name in dict.fromkeys(arguments.jobs or JOBS):
+        before, job_started = _programs(folder), time.perf_counter()
+        with _cached_or_refused():
+            JOBS[name]()
+        count = len(_programs(folder) - before)
+        outcome = f"compiled {count} program{'s' * (count > 1)}" if count else "already cached"
+        print(f"{name:{width}}  {outcome:19}  {time.perf_counter() - job_started:5.1f} s", flush=True)
+    print(f"Done in {time.perf_counter() - started:.1f} s. The cache is in {printable(folder)}")
+    return 0
+
+
+def _job(name: str) -> str:
+    if name not in JOBS:
+        raise argparse.ArgumentTypeError(f"{name!r} is none of {', '.join(JOBS)}")
+    return name
+
+
+def _programs(folder: Path) -> set[Path]:
+    return set(folder.glob("entry.*.nbc"))
+
+
+@contextmanager
+def _cached_or_refused() -> Iterator[None]:
+    """Hold back the notices of a job whose result nobody reads. If its code couldn't be kept, raise."""
+    notices: list[str] = []
+
+    def hold(record: logging.LogRecord) -> bool:
+        notices.append(record.getMessage())
+        return False
+
+    loggers = logging.getLogger("temperwalk"), logging.getLogger("temperwalk.proof")
+    for logger in loggers:
+        logger.addFilter(hold)
+    try:
+        with warnings.catch_warnings(action="ignore", category=tw.ConvergenceWarning):
+            yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(hold)
+    if failures := [notice for notice in notices if "can't be cached" in notice]:
+        raise engine.CompileError(failures[0])
