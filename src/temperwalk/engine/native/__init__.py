@@ -1,3 +1,4 @@
 """Everything that imports Numba."""
 
-from temperwalk.engine.native import generators, idioms, mappings  # noqa: F401  (They register their overloads.)
+# They register their overloads.
+from temperwalk.engine.native import arrays, axes, generators, idioms, indexing, iterables, mappings  # noqa: F401

@@ -15,6 +15,8 @@ from numba.np.random._constants import fe_double, ke_double, we_double, ziggurat
 from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_double, next_uint32, next_uint64
 from numba.np.random.random_methods import random_interval
 
+from temperwalk.engine.native.substitutes import absent
+
 _PLAIN = types.NumPyRandomGeneratorType("generator")
 _LOW_BITS = np.uint64(0xFFFFFFFF)
 
@@ -102,14 +104,10 @@ def _high_product(_, first, second):
     return types.int64(types.uint64, types.uint64), generate
 
 
-def _absent(argument):
-    return argument is None or isinstance(argument, types.NoneType | types.Omitted)
-
-
 @overload_method(GeneratorType, "integers", jit_options={"forceinline": True})
 def _integers(rng, low, high=None, size=None, dtype=None, endpoint=False):
-    from_zero, default_type = _absent(high), _absent(dtype)
-    single = _absent(size) and default_type
+    from_zero, default_type = absent(high), absent(dtype)
+    single = absent(size) and default_type
 
     def draw_one(rng, low, high=None, size=None, dtype=None, endpoint=False):
         start = 0 if high is None else np.int64(low)
@@ -201,7 +199,7 @@ def _draw_weighted(rng, count, p):
 
 @overload_method(GeneratorType, "choice")
 def _choice(rng, a, size=None, replace=True, p=None):
-    numbered, single, uniform = isinstance(a, types.Integer), _absent(size), _absent(p)
+    numbered, single, uniform = isinstance(a, types.Integer), absent(size), absent(p)
     if single and uniform:
         if numbered:
             return lambda rng, a, size=None, replace=True, p=None: _draw_below(rng, np.int64(a))
@@ -210,11 +208,23 @@ def _choice(rng, a, size=None, replace=True, p=None):
         if numbered:
             return lambda rng, a, size=None, replace=True, p=None: _draw_weighted(rng, np.int64(a), p)
         return lambda rng, a, size=None, replace=True, p=None: a[_draw_weighted(rng, len(a), p)]
+    if uniform and isinstance(size, types.UniTuple):
+        return lambda rng, a, size=None, replace=True, p=None: rng.choice(a, _product(size), replace).reshape(size)
     if not (uniform and isinstance(size, types.Integer)):
         return None
     if numbered:
         return lambda rng, a, size=None, replace=True, p=None: _draw_indices(rng, np.int64(a), size, replace)
-    return lambda rng, a, size=None, replace=True, p=None: a[_draw_indices(rng, len(a), size, replace)]
+    if isinstance(a, types.Array):
+        return lambda rng, a, size=None, replace=True, p=None: a[_draw_indices(rng, len(a), size, replace)]
+    return lambda rng, a, size=None, replace=True, p=None: rng.choice(np.array(list(a)), size, replace)
+
+
+@register_jitable
+def _product(shape):
+    count = 1
+    for length in shape:
+        count *= length
+    return count
 
 
 @register_jitable

@@ -10,8 +10,6 @@ from numba.np.numpy_support import as_dtype
 
 from temperwalk.engine.native.numba_types import SequenceType
 
-_CHECKED = {"boundscheck": True}
-
 
 @register_jitable(forceinline=True)
 def _inner(a, b, zero):
@@ -53,23 +51,6 @@ def _product(a, b):
         return product
 
     return {(1, 1): vectors, (2, 1): matrix_vector, (1, 2): vector_matrix, (2, 2): matrices}.get((a.ndim, b.ndim))
-
-
-def _is_indexed_by_list(array, indices):
-    return isinstance(array, types.Array) and isinstance(indices, types.List | SequenceType)
-
-
-@overload(operator.getitem, jit_options=_CHECKED)
-def _take(array, indices):
-    return (lambda array, indices: array[np.array(list(indices))]) if _is_indexed_by_list(array, indices) else None
-
-
-@overload(operator.setitem, jit_options=_CHECKED)
-def _put(array, indices, values):
-    def put(array, indices, values):
-        array[np.array(list(indices))] = values
-
-    return put if _is_indexed_by_list(array, indices) else None
 
 
 def _is_flat(items):
@@ -116,10 +97,3 @@ def _sum(items):
 @overload(float)
 def _float(flag):
     return (lambda flag: 1.0 if flag else 0.0) if isinstance(flag, types.Boolean) else None
-
-
-@overload(np.clip)
-def _clip(value, low, high):
-    if all(isinstance(number, types.Integer | types.Float) for number in (value, low, high)):
-        return lambda value, low, high: np.minimum(np.maximum(value, low), high)
-    return None
