@@ -154,7 +154,7 @@ class NamedValues(Layout):
 
 @attrs.frozen
 class Lookup(Layout):
-    """A read-only dict whose keys are numbers or tuples of them: its items, sorted by key."""
+    """A read-only dict whose keys are numbers or tuples of them: its items sorted by key, and in their order."""
 
     items: Sequence
 
@@ -165,7 +165,10 @@ class Lookup(Layout):
             items = sorted(value.items())
         except TypeError:
             raise MismatchError from None
-        self.items.pack(items, packed, words)
+        block: list[Any] = []
+        for listing in (items, list(value.items())):
+            self.items.pack(listing, packed, block)
+        words.append(packed.store(struct.Struct("qq"), block)[0])
 
 
 @attrs.frozen

@@ -1,13 +1,23 @@
-"""Look-ups in read-only dicts in compiled code."""
+"""Look-ups in read-only dicts, and loops over them, in compiled code."""
 # mypy: allow-untyped-defs
 
 import operator
 
 from numba import types
-from numba.extending import intrinsic, models, overload, overload_method, register_jitable, register_model, typeof_impl
+from numba.core.typing import templates
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    overload_method,
+    register_jitable,
+    register_model,
+    typeof_impl,
+)
 
 from temperwalk.engine import layouts
-from temperwalk.engine.native.numba_types import DictType, SequenceType, load, numba_type
+from temperwalk.engine.native.numba_types import WORD, DictType, SequenceType, load, numba_type, read
 from temperwalk.engine.sources import Constants
 
 
@@ -32,9 +42,16 @@ def _values(_, settings):
     return signature, lambda context, builder, signature, args: load(context, builder, layout, checked, args[0])
 
 
-@intrinsic
-def _items(_, lookup):
-    return SequenceType(lookup.layout.items, lookup.checked)(lookup), lambda context, builder, signature, args: args[0]
+def _listing(word):
+    @intrinsic
+    def listed(_, lookup):
+        signature = SequenceType(lookup.layout.items, lookup.checked)(lookup)
+        return signature, lambda context, builder, signature, args: read(builder, args[0], word, WORD.as_pointer())
+
+    return listed
+
+
+_items, _items_in_order = _listing(0), _listing(1)
 
 
 @register_jitable
@@ -81,3 +98,43 @@ def _get(mapping, key, default=None):
         return default if position < 0 else _items(mapping)[position][1]
 
     return get if _holds(mapping, layouts.Lookup) else None
+
+
+@overload_method(DictType, "items")
+def _all_items(mapping):
+    return (lambda mapping: _items_in_order(mapping)) if _holds(mapping, layouts.Lookup) else None
+
+
+@overload_method(DictType, "keys")
+def _all_keys(mapping):
+    return _keys if _holds(mapping, layouts.Lookup) else None
+
+
+def _keys(mapping):
+    return [item[0] for item in _items_in_order(mapping)]
+
+
+@overload_method(DictType, "values")
+def _all_values(mapping):
+    if _holds(mapping, layouts.NamedValues):
+        return lambda mapping: _values(mapping)
+    return lambda mapping: [item[1] for item in _items_in_order(mapping)]
+
+
+@templates.infer
+class _Iterate(templates.AbstractTemplate):
+    key = "getiter"
+
+    def generic(self, args, keywords):
+        if _holds(args[0], layouts.Lookup):
+            return types.List(numba_type(args[0].layout.items.item, args[0].checked)[0]).iterator_type(*args)
+        return None
+
+
+@lower_builtin("getiter", DictType)
+def _iterate(context, builder, signature, args):
+    listed = signature.return_type.container
+    keys = context.compile_internal(builder, _keys, listed(*signature.args), args)
+    iterator = context.get_function("getiter", signature.return_type(listed))(builder, [keys])
+    context.nrt.decref(builder, listed, keys)
+    return iterator

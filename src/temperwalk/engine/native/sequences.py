@@ -6,9 +6,10 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, overload
+from numba.extending import intrinsic, lower_builtin, overload, overload_method
 
-from temperwalk.engine.native.numba_types import WORD, SequenceIteratorType, SequenceType, load, read, word_at
+from temperwalk.engine.layouts import Lookup
+from temperwalk.engine.native.numba_types import WORD, DictType, SequenceIteratorType, SequenceType, load, read, word_at
 
 
 def _load_item(context: Any, builder: Any, sequence: SequenceType, block: Any, index: Any) -> Any:
@@ -32,6 +33,8 @@ def _item(_: Any, sequence: SequenceType, index: Any) -> Any:
 
 @overload(len, jit_options={"forceinline": True})
 def _len(sequence):  # type: ignore[no-untyped-def]  # Numba wants the signature of the function that is returned.
+    if isinstance(sequence, DictType) and isinstance(sequence.layout, Lookup):  # Each overload slows every len.
+        return lambda sequence: len(sequence.items())
     return (lambda sequence: _length(sequence)) if isinstance(sequence, SequenceType) else None
 
 
@@ -43,7 +46,26 @@ def _getitem(sequence, index):  # type: ignore[no-untyped-def]
             raise IndexError("list index out of range")
         return _item(sequence, index + size if index < 0 else index)
 
-    return get if isinstance(sequence, SequenceType) and isinstance(index, types.Integer) else None
+    if not isinstance(sequence, SequenceType):
+        return None
+    if isinstance(index, types.SliceType):
+        return lambda sequence, index: list(sequence)[index]
+    return get if isinstance(index, types.Integer) else None
+
+
+@overload_method(SequenceType, "copy")
+def _copy(sequence):  # type: ignore[no-untyped-def]
+    return lambda sequence: list(sequence)
+
+
+@overload_method(SequenceType, "count")
+def _count(sequence, value):  # type: ignore[no-untyped-def]
+    return lambda sequence, value: list(sequence).count(value)
+
+
+@overload_method(SequenceType, "index")
+def _index(sequence, value):  # type: ignore[no-untyped-def]
+    return lambda sequence, value: list(sequence).index(value)
 
 
 @lower_builtin("getiter", SequenceType)
