@@ -81,6 +81,28 @@ def has_generator_expression(code: CodeType) -> bool:
     return any(part.co_name == "<genexpr>" for part in _nested(code))
 
 
+@functools.lru_cache(maxsize=4096)
+def may_hide_loops(code: CodeType) -> bool:
+    """Whether `code` has something that `engine.loops` may rewrite. Reading the source to be sure takes far longer."""
+    names = references(code)
+    if has_generator_expression(code) or {"map", "filter", "prod"} & names.outer.keys():
+        return True
+    if ("prod",) in names.outer.get("math", ()) or _has_operation(code, "UNPACK_EX", "SET_ADD"):
+        return True
+    constants = (constant for part in _nested(code) for constant in part.co_consts if type(constant) is tuple)
+    has_keyword = any(item in ("key", "default") for items in constants for item in items if type(item) is str)
+    has_list = _has_operation(code, "LIST_APPEND")
+    return (has_keyword or has_list) and bool({"sum", "min", "max", "len", "sorted"} & names.outer.keys())
+
+
+def _has_operation(code: CodeType, *names: str) -> bool:
+    return any(dis.opmap[name] in part.co_code[::2] for part in _nested(code) for name in names)
+
+
+def local_names(code: CodeType) -> set[str]:
+    return {name for part in _nested(code) for name in part.co_varnames + part.co_cellvars}
+
+
 def operations(code: CodeType) -> list[tuple[str, str]]:
     """List what `code` does, leaving out the details that depend on the module it was compiled in."""
     return [

@@ -1,19 +1,31 @@
-"""Rewrites what Numba can't compile: ``super().name(...)`` as a plain call, and ``sum(a for ...)`` with a list."""
+"""Rewrites what Numba can't compile: ``super().name(...)`` as a plain call, and ``sum(a for ...)`` as a loop."""
 
 import ast
+import builtins
+import collections
+import contextlib
 import functools
 import inspect
+import math
 import tokenize
-from types import CodeType, FunctionType
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from temperwalk.engine.bytecode import has_generator_expression, operations, references
+import numpy as np
+
+from temperwalk.engine.bytecode import local_names, may_hide_loops, operations, references
+from temperwalk.engine.loops import LoopWriter
 from temperwalk.engine.patterns import has_patterns, without_patterns
 
 SUPER_PREFIX = "_super_"
+_BUILTINS = (sum, min, max, any, all, next, len, sorted, list, set, tuple, map, filter)
+_OF_ITERABLES = {
+    id(function): function.__name__ for function in (*_BUILTINS, math.prod, collections.Counter, np.fromiter)
+}
 
 
-class _Rewriter(ast.NodeTransformer):
+class _SuperRewriter(ast.NodeTransformer):
     def __init__(self, self_name: str) -> None:
         self.self_name = self_name
 
@@ -21,10 +33,6 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node.func, ast.Attribute) and _is_super(node.func.value):
             call = self._call(node.func)
             node.func, node.args = call.func, call.args + node.args
-        elif isinstance(node.func, ast.Name) and node.func.id in ("sum", "min", "max", "any", "all", "list", "sorted"):
-            match node.args:
-                case [ast.GeneratorExp() as items, *_] if not _stops_early(node.func.id, items):
-                    node.args[0] = ast.copy_location(ast.ListComp(items.elt, items.generators), items)
         return self.generic_visit(node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
@@ -39,12 +47,6 @@ def _is_super(node: ast.AST) -> bool:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == "super"
 
 
-def _stops_early(consumer: str, items: ast.GeneratorExp) -> bool:
-    """Whether a list might make calls, and so random draws, that the generator would have skipped."""
-    parts = [items.elt, *(test for loop in items.generators for test in loop.ifs)]
-    return consumer in ("any", "all") and any(isinstance(node, ast.Call) for part in parts for node in ast.walk(part))
-
-
 def as_positional(function: FunctionType, code: CodeType) -> tuple[CodeType, tuple[Any, ...] | None]:
     """Return `code` with its keyword-only parameters made ordinary, as Numba can't bind them, and their defaults."""
     count, given = code.co_argcount + code.co_kwonlyargcount, function.__kwdefaults__ or {}
@@ -56,15 +58,56 @@ def as_positional(function: FunctionType, code: CodeType) -> tuple[CodeType, tup
     return code.replace(co_argcount=count, co_kwonlyargcount=0), tuple(defaults) or None
 
 
-def rewritten(function: FunctionType) -> CodeType | None:
-    """Return code for Numba, or None if that takes source text that is missing or no longer that of `function`."""
-    return _rewritten(function.__code__, function.__code__.co_filename)
+def outer_value(function: FunctionType, name: str) -> Any:
+    """Return the enclosed or global variable `name`. Raise KeyError or ValueError if it is a builtin or unset."""
+    enclosed = function.__code__.co_freevars
+    if function.__closure__ and name in enclosed:
+        return function.__closure__[enclosed.index(name)].cell_contents
+    return function.__globals__[name]
+
+
+def _meanings(function: FunctionType) -> Iterator[tuple[str, str]]:
+    """Give each spelling in `function` of a standard function of iterables, and the name of that."""
+    shadowed = local_names(function.__code__)
+    for name, paths in references(function.__code__).outer.items():
+        value = getattr(builtins, name, None)
+        with contextlib.suppress(KeyError, ValueError):
+            value = outer_value(function, name)
+        spellings = {name: value}
+        if isinstance(value, ModuleType):
+            spellings = {f"{name}.{path[0]}": vars(value).get(path[0]) for path in paths if path}
+        if name not in shadowed:
+            yield from (
+                (text, _OF_ITERABLES[id(each)]) for text, each in spellings.items() if id(each) in _OF_ITERABLES
+            )
 
 
 @functools.lru_cache(maxsize=4096)
-def _rewritten(code: CodeType, filename: str) -> CodeType | None:  # Code from two files can compare equal.
-    if not references(code).inherited and not has_generator_expression(code) and not has_patterns(code):
+def _needs_rewriting(code: CodeType) -> bool:
+    return bool(references(code).inherited) or may_hide_loops(code) or has_patterns(code)
+
+
+def rewritten(function: FunctionType) -> CodeType | None:
+    """Return code for Numba, or None if that takes source text that is missing or no longer that of `function`."""
+    code = function.__code__
+    if not _needs_rewriting(code):
         return code
+    return _rewritten(code, code.co_filename, frozenset(_meanings(function)))
+
+
+@functools.lru_cache(maxsize=4096)  # Code from two files can compare equal, so the name is part of the key.
+def _rewritten(code: CodeType, filename: str, meanings: frozenset[tuple[str, str]]) -> CodeType | None:
+    tree = syntax_tree(code)
+    if tree is None:
+        return None
+    tree = _SuperRewriter(code.co_varnames[0] if code.co_argcount else "").visit(without_patterns(tree))
+    ast.fix_missing_locations(tree)
+    LoopWriter(tree, dict(meanings)).visit(tree)
+    return _method_code(ast.fix_missing_locations(tree), code)
+
+
+def syntax_tree(code: CodeType) -> ast.Module | None:
+    """Return a module that defines `code` on its own lines, or None if its text is missing or has changed."""
     # The same class name and enclosing variables make every name compile as it did the first time.
     owner = code.co_qualname.split(".")[-2:][0].strip("<>")
     enclosed = ", ".join(name for name in code.co_freevars if name != "__class__")
@@ -73,12 +116,9 @@ def _rewritten(code: CodeType, filename: str) -> CodeType | None:  # Code from t
         tree = ast.parse(f"def outer({enclosed}):\n class Owner: pass")
         holder = ast.parse(("" if lines[0][0].isspace() else " ").join([f"class {owner}:\n", *lines])).body[0]
         tree.body[0].body = [ast.increment_lineno(holder, first - 2)]  # type: ignore[attr-defined]
-        if operations(_method_code(tree, code)) != operations(code):
-            return None
+        return tree if operations(_method_code(tree, code)) == operations(code) else None
     except (OSError, SyntaxError, IndexError, tokenize.TokenError):  # Any text may stand on those lines by now.
         return None
-    rewriter = _Rewriter(code.co_varnames[0] if code.co_argcount else "")
-    return _method_code(ast.fix_missing_locations(rewriter.visit(without_patterns(tree))), code)
 
 
 def _method_code(tree: ast.Module, original: CodeType) -> CodeType:

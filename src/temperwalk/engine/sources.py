@@ -15,8 +15,9 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from temperwalk.engine.bytecode import References, references
-from temperwalk.engine.rewrites import SUPER_PREFIX, rewritten
+from temperwalk.engine.bytecode import References, may_hide_loops, references
+from temperwalk.engine.loops import PRESENT
+from temperwalk.engine.rewrites import SUPER_PREFIX, outer_value, rewritten
 from temperwalk.engine.value_classes import described, field_values, is_value_class
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -164,14 +165,15 @@ class _Snapshot:
             return self.seen[function]
         names = references(function.__code__)
         source = self.seen[function] = Source(function, names, trusted)
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        if may_hide_loops(function.__code__):
+            source.bindings[PRESENT] = Primitive("iterables.present")
         for name, paths in sorted(names.outer.items()):
             if name in ("getattr", "hasattr"):
-                source.obstacle = names.lines[name], f"{name} hides which attributes are read"
+                source.obstacle = names.lines[name], f"{name} hides which attributes are read; write `self.name`"
             if name == "sorted":
                 source.bindings[name] = Primitive("sort_items")
             with contextlib.suppress(KeyError, ValueError):  # A builtin or an unset name is left to Numba.
-                value = cells[name].cell_contents if name in cells else function.__globals__[name]
+                value = outer_value(function, name)
                 if _is_global_random(value, paths):
                     source.obstacle = names.lines[name], "the global random stream can't be shared; draw from `rng`"
                 # Only our Python-only code calls attrs, whose functions would count as a user's and never digest alike.
