@@ -2,13 +2,16 @@
 
 import inspect
 import random
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.special
 
 import temperwalk as tw
 from temperwalk.engine import Engine
+from temperwalk.engine.native.explanations import unexplained
 from tests.engine.support import run
 
 LOG = []
@@ -61,6 +64,66 @@ def test_auto_warns_once_and_compiled_raises(cls):
     assert root.total == 6
     with pytest.raises(tw.CompileError, match=place):
         run(cls(), "compiled")
+
+
+class CallsSciPy(Root):
+    def work(self):
+        return scipy.special.erf(self.values)[0]
+
+
+class KeepsGenerator(Root):
+    def work(self):
+        doubled = (2 * value for value in self.values)
+        return sum(doubled)
+
+
+class CountsUnique(Root):
+    def work(self):
+        return np.unique(self.values, return_counts=True)[1][0]
+
+
+class SumsArrays(Root):
+    def work(self):
+        return sum(self.values * k for k in range(2))[0]
+
+
+class DividesIndex(Root):
+    def work(self):
+        return self.values[len(self.values) / 2]
+
+
+class Shifts(Root):
+    def work(self):
+        return self.values << self.values
+
+
+SENTENCES = {
+    ReadsFrame: "ReadsFrame.frame holds a DataFrame; store `.to_numpy()`",
+    GrowsList: "`self.history.append(1)` changes a list",
+    ReplacesArray: "write into it with `[:] =`",
+    CallsSciPy: "`scipy.special.erf(self.values)` has no compiled form; write it as a loop",
+    KeepsGenerator: "pass it straight to sum",
+    CountsUnique: "count with `np.bincount`",
+    SumsArrays: "give it a start such as `np.zeros(n)`",
+    DividesIndex: "`self.values[len(self.values) / 2]` may have a float as an index",
+    Shifts: "refuses `return self.values << self.values` for a reason that isn't known; write it as a loop",
+}
+
+
+@pytest.mark.parametrize("cls", SENTENCES)
+def test_the_cause_and_the_remedy_are_one_sentence_of_our_own(cls):
+    with pytest.raises(tw.CompileError) as caught:
+        run(cls(), "compiled")
+    head, _, reason = str(caught.value).partition(f", line {inspect.getsourcelines(cls.work)[1] + 1}): ")
+    assert head == f"{cls.__name__}.work can't be compiled ({__file__}"
+    assert SENTENCES[cls] in reason
+    assert not re.search(r"\n|\. |float64|int64|implementation|[Nn]umba|nopython", reason)
+
+
+def test_a_failure_outside_any_function_shows_none_of_the_compilers_text():
+    sentence = unexplained(TypeError("No implementation of function f(array(float64, 1d, C))"))
+    assert sentence.startswith("The search can't be compiled: ")
+    assert "float64" not in sentence
 
 
 def item(values, index):

@@ -1,13 +1,17 @@
 """Says why a function didn't compile, and what to write instead."""
 
+import ast
 import contextlib
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 import attrs
 
 from temperwalk.engine.errors import CompileError
+from temperwalk.engine.native.remedies import Site, remedy
 from temperwalk.engine.raising import Place
+from temperwalk.engine.rewrites import syntax_tree
 from temperwalk.engine.sources import Source
 
 
@@ -29,14 +33,33 @@ class Failure:
 
 
 def explain(source: Source, error: Exception, line: int | None, state: object) -> Failure:
-    code = source.function.__code__
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    place = re.search(r'(?:File "[^"]*", line |\.py \()(\d+)', text)
-    line = (
-        line or getattr(getattr(error, "loc", None), "line", None) or (int(place[1]) if place else code.co_firstlineno)
-    )
-    reasons = [part.strip(" >") for part in text.splitlines() if part.strip() and not part.startswith("Failed in")]
-    reason = reasons[0] if reasons else type(error).__name__
-    if reason.endswith(":") and len(reasons) > 1:
-        reason += " " + reasons[1]
-    return Failure(source, line, reason[:300].rstrip("."))
+    """Say why `source` failed. Numba's text only selects the words, and none of it is shown."""
+    code, text = source.function.__code__, _text(error)
+    places = re.findall(rf'{re.escape(Path(code.co_filename).name)}(?:", line | \()(\d+)', text)
+    lines = [line, getattr(getattr(error, "loc", None), "line", None), *map(int, places)]
+    line = next((each for each in lines if each in source.names.instruction_lines), code.co_firstlineno)
+    tree = syntax_tree(code)
+    site = Site(text, _nodes_on(tree, line), has_text=tree is not None, is_users=source.foreign, code=code)
+    return Failure(source, line, remedy(site))
+
+
+def unexplained(error: Exception) -> str:
+    """Return a sentence for a failure that lies in no function of the program."""
+    return "The search can't be compiled: " + remedy(Site(_text(error), [], has_text=True, is_users=False, code=None))
+
+
+def _text(error: BaseException) -> str:
+    return re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+
+
+def _nodes_on(tree: ast.AST | None, line: int) -> list[ast.AST]:
+    """Return the innermost statement on `line`, or the head of it if it has a body, and then all of its parts."""
+    statements = [node for node in ast.walk(tree) if isinstance(node, ast.stmt)] if tree else []
+    around = [node for node in statements if node.lineno <= line <= (node.end_lineno or 0)]
+    if not around:
+        return []
+    statement = around[-1]
+    if not hasattr(statement, "body") and not isinstance(statement, ast.Match):
+        return list(ast.walk(statement))
+    heads = (getattr(statement, field, None) for field in ("test", "iter", "subject"))
+    return [node for head in heads if head for node in ast.walk(head)]
