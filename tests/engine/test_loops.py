@@ -80,7 +80,7 @@ CASES = [totals, extremes, early_exits, order_of_draws, inner_scopes, unpacking,
 def outcome(function, seed):
     rng = np.random.default_rng(seed)
     try:
-        return repr(function(VALUES, rng)), rng.random()
+        return repr(np.round(function(VALUES, rng), 7)), rng.random()  # Python 3.12's sum rounds less than a loop.
     except (ValueError, StopIteration) as error:
         return repr(error)
 
