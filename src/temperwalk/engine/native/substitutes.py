@@ -15,26 +15,16 @@ from typing import Any
 import attrs
 import numpy as np
 from numba import types
-from numba.core import compiler, ir
+from numba.core import ir
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.ir_utils import build_definitions, get_definition, guard
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import make_overload_template
 from numba.extending import register_jitable
 
-from temperwalk.engine.native.compiler import UnemittedLibrary
-
 Chooser = Callable[..., Any]
 
-
-class _Unemitted(compiler.Compiler):
-    def compile_extra(self, func: Any) -> Any:
-        self.state.library = UnemittedLibrary(self.state.targetctx.codegen(), func.__qualname__)
-        return super().compile_extra(func)
-
-
 _OPTIONS = {
-    "pipeline_class": _Unemitted,
     "boundscheck": True,
     "error_model": "numpy",
     "no_cpython_wrapper": True,
