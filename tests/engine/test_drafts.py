@@ -37,10 +37,10 @@ class OneMove(Walk):
 @pytest.mark.parametrize(
     "name",
     [
-        *("Ising", "Clustering"),
+        *("Ising", "Clustering", "Protein"),
         *(
             pytest.param(name, marks=SLOW)
-            for name in ("Routing", "BinPacking", "Sudoku", "Protein", "Sensors", "Features", "Hypercube")
+            for name in ("Routing", "BinPacking", "Sudoku", "Sensors", "Features", "Hypercube")
         ),
     ],
 )

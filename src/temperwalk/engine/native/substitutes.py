@@ -34,6 +34,7 @@ jitable = register_jitable(**_OPTIONS)
 _FUNCTIONS: dict[int, list[Chooser]] = collections.defaultdict(list)
 _METHODS: dict[str, Chooser] = {}
 _DTYPES = {id(int): np.int64, id(float): np.float64, id(bool): np.bool_}
+_END_WITH_DTYPE = ("astype", "array", "asarray", "fromiter", "zeros", "ones", "empty", "full")
 _CONDITIONS: dict[int, Callable[[Any, Any], bool]] = {}
 
 
@@ -120,7 +121,7 @@ def _use_numpy_dtypes(function: Any, call: Any) -> None:
     """Let `int`, `float` and `bool` name dtypes, which Numba allows only here and there."""
     given = [value for name, value in call.kws if name == "dtype"]
     callee = guard(get_definition, function, call.func)
-    if getattr(callee, "op", "") == "getattr" and callee.attr in ("astype", "array", "zeros", "ones", "empty", "full"):
+    if getattr(callee, "op", "") == "getattr" and callee.attr in _END_WITH_DTYPE:
         given += call.args[-1:]
     for variable in given:
         (named, *others) = function._definitions.get(variable.name, [None])
