@@ -27,7 +27,7 @@ from temperwalk.runtime.run import UNLIMITED
 DEFAULT_WORK, MAX_ASSETS = 600_000_000, 3_000
 """The fixed amount of work, which is about a second compiled, and the most assets for a tree."""
 
-_PYTHON_PRICE, _LEAST_STEPS = 200, 50_000
+_PYTHON_PRICE, _ROOT_SECONDS = 200, 0.2
 _TURNS, _NEWTON_STEPS, _FIRST_BARRIER, _BARRIER_DECAY, _MOST_RAISED, _STAGES = 4, 2, 0.01, 0.3, 600, 4
 _MOST_TURNS, _WORTHWHILE = 10, 0.05  # Turns go on while each closes this share of the gap.
 _LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
@@ -131,7 +131,7 @@ class Proof:
         problem, ending = self.problem, "stalled"
         if obstacle_to_proof(problem):
             return ending, 0.0
-        runner = Engine(engine, Tree, UNLIMITED if work == math.inf > seconds else _LEAST_STEPS, seconds)
+        runner = Engine(engine, Tree, UNLIMITED if work == math.inf > seconds else 0, seconds, _ROOT_SECONDS)
         budget = _Budget(runner, work, time.perf_counter() + seconds)
         parts = [_Part(self, each, budget) for each in _by_size(problem)]
 
