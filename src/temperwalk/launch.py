@@ -1,4 +1,4 @@
-"""The process of the ``temperwalk`` command: Ctrl-C before `cli.main` is there to catch it, and garbage collection.
+"""The process of the ``temperwalk`` command: Ctrl-C before `cli.main` is there to catch it, threads and garbage.
 
 The package imports this first. In any program but the command, it does nothing.
 """
@@ -34,5 +34,7 @@ def imports_are_done() -> None:
 if _is_command():
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _leave)
+    if "OMP_NUM_THREADS" not in os.environ:  # On a busy machine, BLAS threads wait for each other many times as long.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)  # Python would otherwise take the libraries apart, object by object, as it exits.

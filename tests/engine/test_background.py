@@ -17,6 +17,8 @@ PRELUDE = """
 import json, os, sys, time, warnings
 from temperwalk.engine import Engine, background
 
+background._NICENESS = background._LEAST_SHARE = 0  # Other tests keep the cores busy.
+
 class Counter:
     total = 0
 
@@ -118,3 +120,9 @@ def test_a_short_job_that_is_repeated_is_compiled_in_the_end(forks, start):
     python, compiling, loading = ("python", False), ("compiled", True), ("compiled", False)
     expected = [python, python, compiling, loading] if forks == "1" else [python, compiling, loading, loading]
     assert [(each["engine"], each["waited"]) for each in runs] == expected
+
+
+def test_a_compiler_that_gets_nowhere_is_given_up(start):
+    code = "background.build, background._LEAST_SHARE = lambda *_, **__: time.sleep(600), 0.2\n"
+    result = outcome(start(code + "print(json.dumps(job(Counter(), 5.0)))"))
+    assert (result["engine"], result["waited"], result["made"] > 1) == ("compiled", True, True)

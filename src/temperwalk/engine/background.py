@@ -29,8 +29,8 @@ from temperwalk.engine.errors import CompileError
 
 logger = logging.getLogger("temperwalk")
 
-_IDLE_SECONDS = 3.0
-_PATIENCE_SECONDS = 120.0  # A fork hangs if it needs a lock that another thread of its parent held.
+_IDLE_SECONDS, _NICENESS = 3.0, 19
+_TRIAL_SECONDS, _LEAST_SHARE = 1.0, 0.2
 
 
 @attrs.define(eq=False)
@@ -40,7 +40,17 @@ class _Child:
     answers: int
     key: str | None  # of the program that it is at
     is_first: bool = True  # whether that came with the fork, and not through a pickle
-    asked: float = attrs.field(factory=time.perf_counter)
+    checked: float = attrs.field(factory=time.perf_counter)
+    used: float = 0.0  # its processor time by then
+
+    def is_stuck(self) -> bool:
+        """Whether there is no spare core after all, or it needs a lock that another thread held at the fork."""
+        if (seconds := time.perf_counter() - self.checked) < _TRIAL_SECONDS:
+            return False
+        before, self.checked = self.used, time.perf_counter()
+        with contextlib.suppress(OSError), open(f"/proc/{self.pid}/stat") as stream:
+            self.used = sum(map(int, stream.read().rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+        return self.used - before < _LEAST_SHARE * seconds
 
 
 _child: _Child | None = None
@@ -77,7 +87,7 @@ def request(root: Any, method: str, key: str) -> None:
             outline = pickle.dumps(root, 5, buffer_callback=lambda data: sizes.append(data.raw().nbytes))
             pickle.dump((outline, sizes, method), _child.requests)
             _child.requests.flush()
-            _child.key, _child.is_first, _child.asked = key, False, time.perf_counter()
+            _child.key, _child.is_first, _child.checked = key, False, time.perf_counter()
             return
     stop()
     try:
@@ -123,12 +133,14 @@ def _collect(seconds: float) -> None:
         return
     answers = select.poll()
     answers.register(_child.answers)
-    has_answer = answers.poll(1000 * seconds)
-    if has_answer or (_child.key is not None and time.perf_counter() - _child.asked > _PATIENCE_SECONDS):
+    if answers.poll(1000 * seconds):
         if _child.key is not None:
             _tried[_child.key], _child.key = _child.is_first, None
-        if not (has_answer and os.read(_child.answers, 1)):
+        if not os.read(_child.answers, 1):
             stop()
+    elif _child.key is not None and _child.is_stuck():
+        _tried[_child.key] = True
+        stop()
 
 
 def _fork(root: Any, method: str, key: str) -> None:
@@ -167,7 +179,8 @@ def _serve(root: Any, method: str, orders: int, replies: int) -> NoReturn:
 
 
 def _let_go(*kept: int) -> None:
-    """Give up the parent's terminal, files, locks and signal handlers."""
+    """Give up the parent's core, terminal, files, locks and signal handlers."""
+    os.nice(_NICENESS)
     gc.disable()
     logging.disable()
     warnings.simplefilter("ignore")

@@ -34,7 +34,7 @@ _SHORT_LIMIT, _LONG_RUN = 1.0, 2.0
 # Many small jobs add up to one that is worth compiling, so the time in Python is summed over the process.
 _python_seconds: dict[Hashable, float] = collections.defaultdict(float)
 _untallied: dict[str, float] = collections.defaultdict(float)
-_earlier_seconds = functools.cache(cache.python_seconds)  # those of other processes
+_earlier_seconds: dict[str, float] = {}  # those of other processes
 
 
 def check_engine(name: object) -> str:
@@ -107,10 +107,13 @@ class Engine:
         if self._seconds > _LONG_RUN and self.choice == "auto" and not numba_is_installed():
             _suggest_numba()
 
-    def note_shortfall(self) -> None:
-        """Say that the job has left work undone that compiled code would do, so that a later process waits for that."""
-        if self._missing is not None and self.choice == "auto" and self.name == "python":
-            cache.add_ticks(self._missing, math.ceil(_COMPILING / cache.TICK_SECONDS) + 1)
+    def defer_compiling(self) -> bool:
+        """If the job ends in Python only for want of compiled code, have later jobs wait for that, and return True."""
+        if self._missing is None or self.choice != "auto" or self.name != "python":
+            return False
+        cache.add_ticks(self._missing, math.ceil(_COMPILING / cache.TICK_SECONDS) + 1)
+        _earlier_seconds[self._missing] = math.inf
+        return True
 
     def build(self, binding: Binding) -> Built | None:
         """Return compiled code, unless Python is the better way to go on for now."""
@@ -156,7 +159,7 @@ class Engine:
             binding.turns = background.turns(binding.missing)
             if self._missing is None:
                 self._missing = binding.missing
-                _earlier_seconds(self._missing)
+                _earlier_seconds.setdefault(self._missing, cache.python_seconds(self._missing))
                 _untallied[self._missing] += self._seconds
         return None
 
@@ -179,7 +182,8 @@ class Engine:
     def _is_worth_waiting(self, may_fork: bool) -> bool:
         """Whether Python has cost, or is sure to cost, more than the compiler does."""
         assert self._missing is not None
-        earlier, ahead = _earlier_seconds(self._missing), self._seconds_ahead() * (self.time_limit >= _SHORT_LIMIT)
+        earlier = _earlier_seconds.get(self._missing, 0.0)
+        ahead = self._seconds_ahead() * (self.time_limit >= _SHORT_LIMIT)
         if may_fork:  # Going on in Python then loses nothing, unless it uses up a time limit.
             return earlier + ahead / 3 > _COMPILING
         return earlier + _python_seconds[self.family] + ahead > _COMPILING

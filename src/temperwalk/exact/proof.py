@@ -7,6 +7,7 @@ closes as it goes, in memory that is only the stack's.
 
 import contextlib
 import itertools
+import logging
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -23,6 +24,8 @@ from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.relaxation import is_refuted
 from temperwalk.runtime.ranking import TopK
 from temperwalk.runtime.run import UNLIMITED
+
+logger = logging.getLogger("temperwalk")
 
 DEFAULT_WORK, MAX_ASSETS = 600_000_000, 3_000
 """The fixed amount of work, which is about a second compiled, and the most assets for a tree."""
@@ -121,17 +124,19 @@ class Proof:
         work: float = math.inf,
         seconds: float = math.inf,
         watch: Callable[["Proof"], object] | None = None,
+        may_wait: bool = False,
         is_enough: Callable[[], bool] = bool,
     ) -> tuple[str, float]:
         """Branch and bound until the gap is closed, Ctrl-C, or the `work` or the `seconds` are spent.
 
-        `watch` is called at each gain, and `is_enough` may then end it. Returns why it ended, and the seconds that
-        went to compiling.
+        `watch` is called at each gain, and `is_enough` may then end it. With `may_wait`, the compiler is waited for.
+        Returns why it ended, and the seconds that went to compiling.
         """
         problem, ending = self.problem, "stalled"
         if obstacle_to_proof(problem):
             return ending, 0.0
-        runner = Engine(engine, Tree, UNLIMITED if work == math.inf > seconds else 0, seconds, _ROOT_SECONDS)
+        is_long = may_wait or work == math.inf > seconds
+        runner = Engine(engine, Tree, UNLIMITED * is_long, math.inf if may_wait else seconds, _ROOT_SECONDS)
         budget = _Budget(runner, work, time.perf_counter() + seconds)
         parts = [_Part(self, each, budget) for each in _by_size(problem)]
 
@@ -194,7 +199,8 @@ class _Budget:
     def spend(self, work: float) -> None:
         self.work -= work
         if self.work <= 0:
-            self.engine.note_shortfall()
+            if self.engine.defer_compiling():
+                logger.warning("The proof got less work than it will in later runs, as its code isn't compiled yet.")
             raise _StopError("stalled")
         if time.perf_counter() - self.engine.compile_seconds > self.deadline:
             raise _StopError("time_limit")

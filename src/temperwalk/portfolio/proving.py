@@ -23,6 +23,7 @@ Searcher = Callable[..., tuple[list[np.ndarray], dict[str, Any]]]
 """Takes `starts` and the limits of a search. Returns the best weights, and the fields of `Portfolio` for the search."""
 
 _GLANCE_SWEEPS, _NOTABLE_GAIN = 64, 0.9
+_WAITED_SECONDS, _LONG_SECONDS = 1.5, 15.0
 
 
 def checked_prove(prove: Any) -> bool | str:
@@ -130,7 +131,8 @@ class Effort:
     def _branch(self, work: float, share: float) -> None:
         if self.proof is None or not self._is_open():
             return
-        ending, seconds = self.proof.close(self.engine, work, self._time(share) or math.inf, self._watch)
+        may_wait = self.compile_seconds > _WAITED_SECONDS or self.seconds > _LONG_SECONDS  # It then adds little.
+        ending, seconds = self.proof.close(self.engine, work, self._time(share) or math.inf, self._watch, may_wait)
         self.compile_seconds += seconds
         if ending == "interrupted" or (ending == "time_limit" and work == math.inf):
             self.fields["stop_reason"] = ending

@@ -13,6 +13,7 @@ from temperwalk.engine.cache import NeedsFloat, Outcome, Refusal
 from temperwalk.engine.errors import NeedsFloatError
 from temperwalk.engine.native import objects, sequences  # noqa: F401  (They register their types.)
 from temperwalk.engine.native.compiler import compiler_settings, paused_collector
+from temperwalk.engine.native.explanations import unexplained
 from temperwalk.engine.native.functions import attempt, dispatcher_for, start_attempt
 from temperwalk.engine.native.linking import DeferredLibrary
 from temperwalk.engine.native.numba_types import WORD, ObjectType
@@ -39,7 +40,7 @@ def compile_plan(plan: Plan) -> Outcome:
             return NeedsFloat(error.name)
         except Exception as error:
             if not attempt.failures or isinstance(error, MemoryError | RecursionError):
-                return Refusal(None, str(error))
+                return Refusal(None, unexplained(error))
             failure = attempt.failures[0]
             return Refusal(Place.at(failure.source, failure.line), failure.reason)
 

@@ -1,16 +1,12 @@
 """Says why a function didn't compile, and what to write instead."""
 
 import ast
-import contextlib
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import attrs
 
-from temperwalk.engine.errors import CompileError
 from temperwalk.engine.native.remedies import Site, remedy
-from temperwalk.engine.raising import Place
 from temperwalk.engine.rewrites import syntax_tree
 from temperwalk.engine.sources import Source
 
@@ -23,16 +19,8 @@ class Failure:
     line: int
     reason: str
 
-    def error(self, sources: Iterable[Source]) -> CompileError:
-        """Name the line in `sources`, where the same code may have moved since it was handed to Numba."""
-        function, line = self.source.function, self.line
-        with contextlib.suppress(LookupError):
-            function, line = Place.at(self.source, line).find(sources)
-        where = f"{function.__code__.co_filename}, line {line}"
-        return CompileError(f"{function.__qualname__} can't be compiled ({where}): {self.reason}")
 
-
-def explain(source: Source, error: Exception, line: int | None, state: object) -> Failure:
+def explain(source: Source, error: Exception, line: int | None) -> Failure:
     """Say why `source` failed. Numba's text only selects the words, and none of it is shown."""
     code, text = source.function.__code__, _text(error)
     places = re.findall(rf'{re.escape(Path(code.co_filename).name)}(?:", line | \()(\d+)', text)

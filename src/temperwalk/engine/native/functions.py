@@ -64,7 +64,7 @@ class Pipeline(compiler.Compiler):
         except errors.ForceLiteralArg:
             raise
         except Exception as error:
-            attempt.failures.append(explain(source, error, line, self.state))
+            attempt.failures.append(explain(source, error, line))
             raise
 
     def _check_stores(self) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _BREADTH, _MOVES_A_SWEEP = 3, 16
 _FEWEST_MOVES, _FEWEST_ROWS = 256, 64  # Where a state has fewer, tempering needs no help.
-_FIRST_MOVES_AN_ITEM, _MOST_FIRST_MOVES = 8, 3200
+_FIRST_MOVES_AN_ITEM, _FIRST_MOVES_A_ROW, _MOST_FIRST_MOVES = 8, 64, 3200
 _LEAST_SHARE, _MOST_SHARE = 1 / 8, 4.0  # of the ladder's work
 
 
@@ -66,7 +66,9 @@ class Polish(Stage):
 
 
 def first_moves(model: Model) -> int:
-    return min(_FIRST_MOVES_AN_ITEM * cast(ListingModel, model).listing_shape()[2], _MOST_FIRST_MOVES)
+    """A walk has to change each item, or else each of the few that are chosen, some times over."""
+    rows, _, items = cast(ListingModel, model).listing_shape()
+    return min(_FIRST_MOVES_AN_ITEM * items, _FIRST_MOVES_A_ROW * max(rows, 8), _MOST_FIRST_MOVES)
 
 
 def _tabu_walker(model: Model, rng: np.random.Generator, start: Any) -> Tabu:
