@@ -96,7 +96,7 @@ class Source:
         function = self.function
         defaults = (function.__defaults__, *(function.__kwdefaults__ or {}).items())
         values = _describe(Namespace(self.bindings), order), _describe(defaults, order)
-        code = self.names.text, self.names.structure, rewritten(function) is None
+        code = self.names.text, self.names.structure, not _is_ours(function) and rewritten(function) is None
         return function.__qualname__, code, self.trusted, values
 
 

@@ -50,7 +50,21 @@ class _RewriteTyped(typed_passes.NopythonRewrites):
         return (has_text or any(isinstance(each, types.Array) for each in made)) and super().run_pass(state)
 
 
-_QUICKER = {untyped_passes.InlineClosureLikes: _InlineClosures, typed_passes.NopythonRewrites: _RewriteTyped}
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _Legalise(typed_passes.IRLegalization):
+    """Likewise for the pass that ends the life of each variable, which matters only where references are counted."""
+
+    _name = "temperwalk_legalise"
+
+    def run_pass(self, state: Any) -> bool:
+        return state.targetctx.enable_nrt and super().run_pass(state)
+
+
+_QUICKER = {
+    untyped_passes.InlineClosureLikes: _InlineClosures,
+    typed_passes.NopythonRewrites: _RewriteTyped,
+    typed_passes.IRLegalization: _Legalise,
+}
 
 
 def deferred(passes: Any, state: Any) -> Any:
@@ -58,6 +72,12 @@ def deferred(passes: Any, state: Any) -> Any:
     state.library = DeferredLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
     passes.passes = [(_QUICKER.get(step, step), label) for step, label in passes.passes]
     passes.add_pass_after(DropCounting, typed_passes.NoPythonSupportedFeatureValidation)
+
+    def run_unreported(_: int, step: Any, state: Any) -> None:
+        step.analysis = passes._analysis
+        step.run_pass(state)
+
+    passes._runPass = run_unreported
     passes.finalize()
     return passes
 

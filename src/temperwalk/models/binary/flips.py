@@ -205,7 +205,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
 
 def _looped_fields(model: FlipModel, state: Bits, first: int, stop: int) -> np.ndarray:
     # This compiles to a tight loop because it has no branch, and max() shows that no index counts from the end.
-    fields, inverse_square, usable = np.empty(stop - first), 1 / (1 - model.low) ** 2, True
+    fields, inverse_square, usable = np.empty(stop - first), 1 / ((1 - model.low) * (1 - model.low)), True
     for place in range(len(fields)):
         site = max(first + place, 0)
         difference = number_or_nan(model.cost_difference(state, site))
