@@ -6,6 +6,8 @@ from numba import types
 from numba.core import ir
 from numba.core.compiler_machinery import FunctionPass, register_pass
 
+_BOXING = ir.DynamicRaise, ir.Print  # They hand values to Python, which counts them.
+
 
 @register_pass(mutates_CFG=False, analysis_only=True)
 class DropCounting(FunctionPass):
@@ -19,7 +21,7 @@ class DropCounting(FunctionPass):
     def run_pass(self, state: Any) -> bool:
         steps = [step for block in state.func_ir.blocks.values() for step in block.body]
         counted = (step.value for step in steps if _makes_counted(step, state))
-        escapes = _is_counted(state.return_type, state) or any(isinstance(step, ir.DynamicRaise) for step in steps)
+        escapes = _is_counted(state.return_type, state) or any(isinstance(step, _BOXING) for step in steps)
         if (
             not escapes
             and not state.func_ir.is_generator
