@@ -126,3 +126,29 @@ def test_a_compiler_that_gets_nowhere_is_given_up(start):
     code = "background.build, background._LEAST_SHARE = lambda *_, **__: time.sleep(600), 0.2\n"
     result = outcome(start(code + "print(json.dumps(job(Counter(), 5.0)))"))
     assert (result["engine"], result["waited"], result["made"] > 1) == ("compiled", True, True)
+
+
+@pytest.mark.parametrize(("module", "forks"), [("__main__", False), ("ipykernel.heartbeat", True)])
+def test_there_is_no_fork_beside_a_thread_that_may_be_in_blas(module, forks, start):
+    code = f"""
+import threading
+__name__, begun = {module!r}, threading.Event()
+threading.Thread(target=lambda: (begun.set(), time.sleep(600)), daemon=True).start()
+begun.wait()
+job(Counter(), chunks=1)
+print(json.dumps(background._child is not None))
+"""
+    assert outcome(start(code)) == forks
+
+
+def test_nothing_is_written_to_a_compiler_that_has_ended(start):
+    code = """
+import signal
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+background.build, background._IDLE_SECONDS = lambda *_, **__: None, 0
+background.request(Counter(), "advance", "first")
+os.waitid(os.P_PID, first := background._child.pid, os.WEXITED | os.WNOWAIT)
+job(Doubler(), chunks=1)
+print(json.dumps(background._child.pid != first))
+"""
+    assert outcome(start(code))

@@ -17,6 +17,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 import warnings
 from typing import Any, NoReturn
 
@@ -31,6 +32,14 @@ logger = logging.getLogger("temperwalk")
 
 _IDLE_SECONDS, _NICENESS = 3.0, 19
 _TRIAL_SECONDS, _LEAST_SHARE = 1.0, 0.2
+_NOTEBOOK = (
+    "ipykernel.control",
+    "ipykernel.heartbeat",
+    "ipykernel.iostream",
+    "ipykernel.parentpoller",
+    "ipykernel.thread",
+)
+_HOUSEKEEPERS = *_NOTEBOOK, "IPython.core.history", "tqdm._monitor"  # modules whose threads do no arithmetic
 
 
 @attrs.define(eq=False)
@@ -67,7 +76,16 @@ def is_possible(key: str) -> bool:
         and threading.current_thread() is threading.main_thread()
         and len(os.sched_getaffinity(0)) > 1
         and not (processes and processes.parent_process())
+        and not _has_working_threads()
     )
+
+
+def _has_working_threads() -> bool:
+    """A fork never returns if another thread is in OpenBLAS, whose own threads it waits to shut down."""
+    stacks = (
+        traceback.walk_stack(top) for ident, top in sys._current_frames().items() if ident != threading.get_ident()
+    )
+    return not all(any(frame.f_globals.get("__name__") in _HOUSEKEEPERS for frame, _ in stack) for stack in stacks)
 
 
 def turns(key: str) -> int:
@@ -81,6 +99,7 @@ def request(root: Any, method: str, key: str) -> None:
     """Have ``root.method`` compiled, unless the compiler is busy."""
     if _child is not None and _child.key is not None:
         return
+    _collect(0.0)  # It may have ended since its last answer, and writing to it would then raise SIGPIPE.
     if _child is not None and key not in _tried:
         with contextlib.suppress(Exception):  # Anything can go wrong in pickling a user's object.
             sizes: list[int] = []
