@@ -14,3 +14,11 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is absent")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _whole_compiler():
+    """A test that interrupts the compiler mustn't change how later tests' failures are worded and kept."""
+    from temperwalk.engine.availability import cut_short  # NumPy has to load after the setting above.
+
+    cut_short.clear()

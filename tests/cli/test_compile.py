@@ -73,3 +73,13 @@ def test_an_unknown_job_is_refused_with_the_choices(capsys):
 def test_every_job_is_documented():
     page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8").split("## Compiling ahead")[1]
     assert [name for name in compiling.JOBS if f"`{name}`" not in page] == []
+
+
+@pytest.mark.parametrize("job", ["equal", "factor", "qubo"])
+def test_ctrl_c_does_not_pass_for_success(job, monkeypatch, capsys):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(engine.Binding, "prepare", interrupt)
+    assert main(["compile", job]) == 130
+    assert not capsys.readouterr().out

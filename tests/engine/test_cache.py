@@ -244,6 +244,22 @@ def test_a_failure_is_remembered_until_a_package_is_installed(tmp_path, monkeypa
     assert attempt() == (message, True)
 
 
+@pytest.mark.parametrize("ending", [KeyboardInterrupt, RecursionError])
+def test_a_failure_is_not_kept_once_a_compile_was_cut_short(ending, tmp_path, monkeypatch):
+    def end(*_):
+        raise ending
+
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, tw.CompileError), match=r"^$|out of stack"):
+        patch.setattr("temperwalk.engine.native.entry.dispatcher_for", end)
+        forget(Fails())
+        run(Fails(), "compiled")
+    forget(Fails())
+    with pytest.raises(tw.CompileError, match=r"Fails\.advance .* cut short"):
+        run(Fails(), "compiled")
+    assert not files(tmp_path)
+
+
 def is_even(number):
     return True if number == 0 else is_odd(number - 1)
 
@@ -252,9 +268,13 @@ def is_odd(number):
     return False if number == 0 else is_even(number - 1)
 
 
+def show(steps, items):
+    print("at", steps, items[:2])  # It only borrows its array.
+
+
 class Recurses(Root):
     def advance(self, steps):
-        print("at", steps, np.arange(2))
+        show(steps, np.arange(3))
         self.result = 6 + is_odd(steps + 4)
         return steps
 

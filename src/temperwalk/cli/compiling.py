@@ -40,14 +40,20 @@ def _couplings() -> np.ndarray:
     return np.random.default_rng(0).normal(size=(_VARIABLES, _VARIABLES))
 
 
+def _check_finished(result: tw.Result | tw.Portfolio) -> None:
+    """A search answers Ctrl-C with its best so far, which would pass for a job whose code is cached."""
+    if result.stop_reason == "interrupted":
+        raise KeyboardInterrupt
+
+
 def _select(**options: Any) -> None:
     """Search and prove. Bounds and frontiers run the same programs."""
     mu, sigma = _moments()
-    tw.select_portfolio(mu, sigma, _HELD, prove=True, **_SEARCH, **options)
+    _check_finished(tw.select_portfolio(mu, sigma, _HELD, prove=True, **_SEARCH, **options))
 
 
 def _solve(model: tw.Model) -> None:
-    tw.ParallelTempering(model, seed=0, engine="compiled").solve(max_sweeps=_SWEEPS)
+    _check_finished(tw.ParallelTempering(model, seed=0, engine="compiled").solve(max_sweeps=_SWEEPS))
 
 
 def _mandates() -> None:
@@ -59,7 +65,8 @@ def _factor() -> None:
     _solve(tw.FactorPortfolioModel(*_factor_terms(), 4.0, _HELD))
     for n in _ITEMS, _ITEMS_WITH_CORE:
         mu, *risk = _factor_terms(n)
-        tw.select_portfolio(mu, tw.FactorCovariance(*risk), _HELD, max_weight=0.3, prove=n == _ITEMS, **_SEARCH)
+        sigma = tw.FactorCovariance(*risk)
+        _check_finished(tw.select_portfolio(mu, sigma, _HELD, max_weight=0.3, prove=n == _ITEMS, **_SEARCH))
 
 
 JOBS: dict[str, Callable[[], object]] = {

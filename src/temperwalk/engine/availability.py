@@ -4,6 +4,7 @@ import functools
 import importlib
 import importlib.util
 import os
+import threading
 import time
 from collections.abc import Callable
 from typing import ClassVar
@@ -15,6 +16,9 @@ from temperwalk.extras import MissingExtraError, one_line, require
 _SECONDS_TO_COMPILE = 20.0  # With less, it could be killed before it had searched or cached anything.
 _SECONDS_TO_LOAD = 1.0
 _HEAD_START = 0.05  # Python goes first, so that there is a searched incumbent however long the rest takes.
+
+cut_short = threading.Event()
+"""Set once Numba was stopped in mid-work. It loads its rules lazily, and may have lost some for this process."""
 
 
 @functools.cache
@@ -40,6 +44,9 @@ def numba_fault() -> str | None:
         if numba.config.DISABLE_JIT:
             return "NUMBA_DISABLE_JIT is set, which turns compiling off"
         importlib.import_module("temperwalk.engine.native.entry")
+    except KeyboardInterrupt:
+        cut_short.set()
+        raise
     except MissingExtraError as error:
         return str(error)
     except Exception as error:

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from temperwalk.engine import cache
-from temperwalk.engine.availability import jit_is_disabled, numba_fault
+from temperwalk.engine.availability import cut_short, jit_is_disabled, numba_fault
 from temperwalk.engine.cache import NeedsFloat, Outcome, Refusal
 from temperwalk.engine.errors import CompileError, MismatchError, NeedsFloatError, NoCompilerError
 from temperwalk.engine.layouts import PackedStruct
@@ -22,6 +22,7 @@ _COMPILED: _Recent = collections.defaultdict(lambda: collections.deque(maxlen=32
 _PLANNED: _Recent = collections.defaultdict(lambda: collections.deque(maxlen=8))
 _KNOWN: dict[str, Entry | Refusal | NeedsFloat] = {}
 _compiling = threading.RLock()
+_DOUBT = "An earlier compile was cut short, which may be the real cause, so try a new Python process first"
 
 
 def newest_programs() -> list[int]:
@@ -97,7 +98,11 @@ def _outcome(plan: Plan, may_compile: bool) -> Entry | Refusal | NeedsFloat | No
             require_compiler()
             from temperwalk.engine.native.entry import compile_plan
 
-            cache.write(key, outcome := compile_plan(plan))
+            is_doubtful, outcome = cut_short.is_set(), compile_plan(plan)
+            if is_doubtful and isinstance(outcome, Refusal):
+                outcome = attrs.evolve(outcome, reason=f"{outcome.reason}. {_DOUBT}")
+            else:
+                cache.write(key, outcome)
             _learn(key, outcome)
             _KNOWN.setdefault(key, Refusal(None, "the compiled code calls a function that this process lacks"))
     return _KNOWN.get(key)

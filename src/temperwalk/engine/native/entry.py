@@ -9,6 +9,7 @@ from numba.core import errors
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from temperwalk.engine.availability import cut_short
 from temperwalk.engine.cache import NeedsFloat, Outcome, Refusal
 from temperwalk.engine.errors import NeedsFloatError
 from temperwalk.engine.native import objects, sequences  # noqa: F401  (They register their types.)
@@ -38,8 +39,15 @@ def compile_plan(plan: Plan) -> Outcome:
             return _entry_library(method.overloads[arguments]).program
         except NeedsFloatError as error:
             return NeedsFloat(error.name)
+        except KeyboardInterrupt:
+            cut_short.set()
+            raise
+        except (MemoryError, RecursionError) as error:
+            cut_short.set()
+            lack = "memory" if isinstance(error, MemoryError) else "stack; raise sys.setrecursionlimit"
+            return Refusal(None, f"The search can't be compiled: the compiler ran out of {lack}")
         except Exception as error:
-            if not attempt.failures or isinstance(error, MemoryError | RecursionError):
+            if not attempt.failures:
                 return Refusal(None, unexplained(error))
             failure = attempt.failures[0]
             return Refusal(Place.at(failure.source, failure.line), failure.reason)
