@@ -101,3 +101,20 @@ def test_axes_are_those_of_numpy(axis):
 def test_an_axis_that_is_not_there_is_refused(axis, engine):
     with pytest.raises(IndexError, match="out of bounds"):
         run(Axes(axis), engine)
+
+
+def test_a_median_keeps_nan_a_mesh_takes_masks_and_reversed_sees_changes():
+    class Gaps:
+        def __init__(self):
+            self.table, self.seen = np.array([[np.nan, 1, 2], [3, 4, 5], [6, 8, 7]]), np.zeros(4)
+
+        def advance(self, steps):
+            large = self.table[1] > 3
+            self.seen[:3], self.seen[3] = np.median(self.table, axis=0), self.table[np.ix_(large, large)].sum()
+            for value in reversed(self.table[2]):
+                self.seen[3] += value
+                self.table[2, 0] = 100
+            return steps
+
+    run(root := Gaps(), "compiled")
+    np.testing.assert_array_equal(root.seen, [np.nan, 4, 5, 24 + 7 + 8 + 100])

@@ -97,7 +97,14 @@ class Shifts(Root):
         return self.values << self.values
 
 
+class UnpacksEither(Root):
+    def work(self):
+        first, _ = (1, 2) if self.values[0] else (1, 2, 3)
+        return first
+
+
 SENTENCES = {
+    UnpacksEither: "may be of several kinds; pass the move to a method",
     ReadsFrame: "ReadsFrame.frame holds a DataFrame; store `.to_numpy()`",
     GrowsList: "`self.history.append(1)` changes a list",
     ReplacesArray: "write into it with `[:] =`",

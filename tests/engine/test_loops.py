@@ -20,6 +20,11 @@ def totals(x, rng):
     return nested + pairs + chained + math.prod((v for v in x), start=2) + len([v for v in x if v > 1]) + i
 
 
+def outer_names(x, rng):
+    i = 7
+    return sum(i for i in (i + j for j in x)) + sum([-i for i in (i * j for j in x)]) + max(x[0], -i, key=abs)
+
+
 def extremes(x, rng):
     first = min(range(len(x)), key=lambda i: x[i]) + 10 * max((i for i in range(len(x))), key=lambda i: x[i] // 4)
     _, place = max((x[i], -i) for i in range(len(x)))
@@ -85,7 +90,7 @@ def outcome(function, seed):
         return repr(error)
 
 
-@pytest.mark.parametrize("function", [*CASES, empty_minimum, empty_next, list_before_start, not_a_number])
+@pytest.mark.parametrize("function", [*CASES, outer_names, empty_minimum, empty_next, list_before_start, not_a_number])
 def test_python_gives_the_loop_the_same_meaning(function):
     code = rewritten(function)
     assert not has_generator_expression(code)

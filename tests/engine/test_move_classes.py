@@ -137,6 +137,49 @@ def test_the_engines_tell_moves_apart_alike(cls):
     np.testing.assert_array_equal(compiled.log, python.log)
 
 
+@dataclasses.dataclass
+class Stay:
+    pass
+
+
+@dataclasses.dataclass
+class Job:
+    number: int
+    due: int
+
+    def __lt__(self, other):
+        return self.due < other.due
+
+
+def test_a_move_that_is_no_tuple_does_not_compare_like_one():
+    class Compares(Mixed):
+        def advance(self, steps):
+            self.x[0] = (Swap(1, 2) == Copy(1, 2)) + 2 * (Swap(1, 2) != (1, 2)) + 4 * (Swap(1, 2) == Swap(1, 2))
+            self.x[1] = (1 if Stay() else 0) + 2 * (Nudge(1, 0.5) == (1, 0.5))
+            return steps
+
+    class Orders(Mixed):
+        def advance(self, steps):
+            return int(Job(0, 5) < Job(1, 2))
+
+    run(root := Compares(), "compiled")
+    assert root.x[:2].tolist() == [6, 3]
+    with pytest.raises(tw.CompileError, match=r"Job\.__lt__ would be skipped by compiled code; make it an ordinary"):
+        run(Orders(), "compiled")
+
+
+def test_a_guard_that_rebinds_a_captured_name_is_refused():
+    class Rebinds(Mixed):
+        def advance(self, steps):
+            match steps, 1:
+                case (i, _) if any(i > 4 for i in self.x):
+                    return i
+            return steps
+
+    with pytest.raises(tw.CompileError, match="a guard that rebinds a captured name; write `if` tests"):
+        run(Rebinds(), "compiled")
+
+
 def test_an_edited_method_of_a_move_takes_effect(monkeypatch):
     class Single(Mixed):
         def advance(self, steps):

@@ -107,6 +107,43 @@ def test_super_gives_the_difference_of_the_parents_cost():
         tw.testing.check_model(model, steps=20)
 
 
+def test_super_gives_the_parents_difference_after_a_return_to_the_default():
+    class Reset(Written):
+        cost_difference = tw.Model.cost_difference
+
+    class Doubled(Reset):
+        def cost(self, state):
+            return 2 * super().cost(state)
+
+    class Fees(Reset):
+        def cost(self, state):
+            return super().cost(state) + state.sum()
+
+        def cost_difference(self, state, transition):
+            return super().cost_difference(state, transition) + 1 - 2 * state[transition]
+
+    assert [cls().cost_difference(np.zeros(6, int), 0) for cls in (Reset, Doubled, Fees)] == [3, 6, 4]
+
+
+def test_only_a_difference_that_calls_its_own_cost_is_kept():
+    class Own(Draft):
+        def cost_difference(self, state, transition):
+            return self.cost(state ^ (np.arange(6) == transition)) - self.cost(state)
+
+    class Parents(Draft):
+        def cost_difference(self, state, transition):
+            return Draft.cost(self, state ^ (np.arange(6) == transition)) - Draft.cost(self, state)
+
+    for base in Own, Parents:
+
+        class Counted(base):
+            def cost(self, state):
+                return state.sum()
+
+        assert Counted().cost_difference(np.zeros(6, int), 0) == 1
+        assert (Counted.cost_difference is base.cost_difference) == (base is Own)
+
+
 def test_a_changed_cost_keeps_the_rules_of_moves():
     class Added(Written):
         def cost(self, state):

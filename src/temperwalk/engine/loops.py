@@ -213,6 +213,8 @@ class LoopWriter(ast.NodeTransformer):
 
     def _consume(self, name: str, call: ast.Call) -> ast.expr | None:
         first, *rest = call.args
+        if name in ("min", "max") and rest and [keyword.arg for keyword in call.keywords] == ["key"]:
+            first, rest = ast.copy_location(ast.List(call.args, ast.Load()), call), []
         items = self._generator(first)
         if name == "tuple":
             return self._as_tuple(first)
@@ -229,7 +231,7 @@ class LoopWriter(ast.NodeTransformer):
             # The list would be complete before any other call is made.
             calls = (isinstance(part, ast.Call) for value in given.values() for part in ast.walk(value))
             if "key" not in given and not any(calls):
-                items = ast.GeneratorExp(first.elt, first.generators)
+                items = self._generator(ast.GeneratorExp(first.elt, first.generators))
         if items is None and (name == "prod" or (given and name in ("min", "max", "sorted"))):
             items = self._each(first)
         consumer = _consumer(name, set(given))
@@ -250,7 +252,10 @@ class LoopWriter(ast.NodeTransformer):
                 else:
                     items.generators[0].ifs.append(call)
                 return items
-        return node if isinstance(node, ast.GeneratorExp) else None
+            case _, ast.GeneratorExp(_, [first, *_]) as items:
+                # Its loops will share a scope with those of a generator that it draws from, which can't see its names.
+                return self._renamed(items) if self._generator(first.iter) else items
+        return None
 
     def _as_tuple(self, node: ast.expr) -> ast.expr | None:
         """Write out a generator of a known length, as Numba has to know that of a tuple."""

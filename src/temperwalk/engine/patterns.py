@@ -53,7 +53,14 @@ class _Substitution(ast.NodeTransformer):
         self.names = names
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
+        if node.id in self.names and isinstance(node.ctx, ast.Store):
+            raise NotImplementedError
         return copy.deepcopy(self.names.get(node.id, node))
+
+    def visit_arg(self, node: ast.arg) -> ast.arg:
+        if node.arg in self.names:
+            raise NotImplementedError
+        return node
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.expr:

@@ -18,7 +18,7 @@ import numpy as np
 from temperwalk.engine.bytecode import References, may_hide_loops, references
 from temperwalk.engine.loops import PRESENT
 from temperwalk.engine.rewrites import SUPER_PREFIX, outer_value, rewritten
-from temperwalk.engine.value_classes import described, field_values, is_value_class
+from temperwalk.engine.value_classes import described, field_values, is_value_class, own_operator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _LIBRARIES = {"numpy", "scipy", "numba", "pandas", *sys.stdlib_module_names}
@@ -176,6 +176,8 @@ class _Snapshot:
                 value = outer_value(function, name)
                 if _is_global_random(value, paths):
                     source.obstacle = names.lines[name], "the global random stream can't be shared; draw from `rng`"
+                if not any(paths) and (special := own_operator(value)):
+                    source.obstacle = names.lines[name], f"{special} would be skipped by compiled code"
                 # Only our Python-only code calls attrs, whose functions would count as a user's and never digest alike.
                 source.bindings[name] = value if value is attrs and _is_ours(function) else self.value(value, paths)
         for name in sorted(names.inherited):

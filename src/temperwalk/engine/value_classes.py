@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 _PLUMBING = {"__setattr__", "__dict__", "__dataclass_builtins_object__", "_cached_setattr_get"}
+_TUPLE_OPERATORS = "eq ne lt le gt ge bool len iter getitem contains add radd mul rmul"
 
 
 @attrs.frozen
@@ -53,6 +54,17 @@ def _fields(cls: type) -> tuple[tuple[str, ...], tuple[Any, ...]] | None:
 def is_value_class(value: Any) -> bool:
     """Whether a named tuple, which Numba can make, may stand in for an instance of `value`."""
     return isinstance(value, type) and _fields(value) is not None
+
+
+def own_operator(value: Any) -> str | None:
+    """Name a special method, written in a value class, in whose place compiled code would use that of a tuple."""
+    cls = value if isinstance(value, type) else type(value)
+    for base in cls.__mro__ if is_value_class(cls) else ():
+        for name in (f"__{word}__" for word in _TUPLE_OPERATORS.split()):
+            method = vars(base).get(name)
+            if inspect.isfunction(method) and method.__code__.co_qualname.endswith(f"{base.__name__}.{name}"):
+                return f"{base.__name__}.{name}"
+    return None
 
 
 def field_values(instance: Any) -> tuple[Any, ...]:

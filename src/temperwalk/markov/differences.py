@@ -1,7 +1,9 @@
 """Finds out whether the `cost_difference` that a class inherits still holds for its `cost`."""
 
 import ast
+import dis
 import inspect
+import itertools
 import textwrap
 import tokenize
 from typing import Any
@@ -18,9 +20,27 @@ def is_derived(method: Any) -> bool:
 
 def reads_cost(method: Any) -> bool:
     """Whether a method calls on some `cost` method."""
-    return hasattr(method, "follows_cost") or (
-        inspect.isfunction(method) and "cost" in references(method.__code__).read
+    return inspect.isfunction(method) and "cost" in references(method.__code__).read
+
+
+def follows_cost(method: Any) -> bool:
+    """Whether a method calls ``self.cost``, and not just a parent's, or a field of that name in the state."""
+    if hasattr(method, "follows_cost") or not reads_cost(method):
+        return hasattr(method, "follows_cost")
+    code = method.__code__
+    return any(
+        load.opname.startswith("LOAD_")
+        and read.argval == "cost"
+        and read.opname in ("LOAD_ATTR", "LOAD_METHOD")
+        and (load.argval[-1:] if isinstance(load.argval, tuple) else (load.argval,)) == code.co_varnames[:1]
+        for load, read in itertools.pairwise(dis.get_instructions(code))
     )
+
+
+def written_difference(base: type) -> Any:
+    """Return the `cost_difference` that stood in the body of a class, or None."""
+    method = vars(base).get("cost_difference")
+    return getattr(method, "stands_for", None) if is_derived(method) else method
 
 
 def cost_owners(bases: tuple[type, ...]) -> list[type]:

@@ -12,7 +12,14 @@ from temperwalk.engine.fingerprints import digest
 from temperwalk.engine.raising import raise_showing, shown
 from temperwalk.engine.records import begin_trial, end_trial
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.markov.differences import cost_owners, is_derived, keeps_differences, reads_cost
+from temperwalk.markov.differences import (
+    cost_owners,
+    follows_cost,
+    is_derived,
+    keeps_differences,
+    reads_cost,
+    written_difference,
+)
 from temperwalk.markov.overrides import overridden
 
 _COSTS, _MOVES = ("cost", "cost_difference"), ("random_transition", "ordered_transition")
@@ -180,22 +187,19 @@ _plain_difference, Model._difference_from = _subtraction(None)
 def _settle_difference(cls: Any) -> None:
     """Give a new class a `cost_difference` that holds for its cost, unless it has one."""
     bases = cls.__mro__
-    place, written = next(
-        (place, vars(base)["cost_difference"])
-        for place, base in enumerate(bases)
-        if "cost_difference" in vars(base) and not is_derived(vars(base)["cost_difference"])
-    )
+    place, written = next(pair for pair in enumerate(map(written_difference, bases)) if pair[1] is not None)
     later, earlier = cost_owners(bases[:place]), cost_owners(bases[place:])
     if is_default := written is Model.cost_difference:
+        later += earlier
         outdated = bool(later)
     else:
         if not earlier:  # A base has left the cost to its subclass.
             later, earlier = later[:-1], later[-1:]
-        outdated = not reads_cost(written) and not all(keeps_differences(vars(base)["cost"]) for base in later)
+        outdated = not follows_cost(written) and not all(keeps_differences(vars(base)["cost"]) for base in later)
     cls._subtracts = is_default or outdated or None
     if not outdated:
         if is_derived(cls.cost_difference):  # It would hide one that another base has written.
-            cls.cost_difference = vars(bases[place])["cost_difference"]
+            cls.cost_difference = written
         if is_default:
             cls._difference_from = Model._difference_from
     elif getattr(cls.cost_difference, "derived_from", None) != (later[0], written):
@@ -205,6 +209,7 @@ def _settle_difference(cls: Any) -> None:
         rules = _forbids_nothing if is_default else written, None if adds else earlier[0].cost  # type: ignore[attr-defined]
         cls.cost_difference, cls._difference_from = _subtraction(cls, *rules)
         cls.cost_difference.derived_from = later[0], written
+        cls.cost_difference.stands_for = None if place else written
 
 
 def subtracts_costs(model: Model) -> bool:

@@ -154,10 +154,18 @@ def _clip(value, low, high):
     return None
 
 
+def _as_indices(value):
+    """Return a compiled function that makes an array of indices from a vector of them or from a mask, or None."""
+    ndim, dtype, convert = array_like(value)
+    if ndim != 1:
+        return None
+    return jitable(lambda mask: np.flatnonzero(convert(mask))) if dtype.kind == "b" else convert
+
+
 @substitute(np.ix_)
 def _mesh(rows, columns):
-    (one, _, first), (other, _, second) = array_like(rows), array_like(columns)
-    return (lambda rows, columns: (first(rows)[:, None], second(columns)[None, :])) if one == other == 1 else None
+    first, second = _as_indices(rows), _as_indices(columns)
+    return first and second and (lambda rows, columns: (first(rows)[:, None], second(columns)[None, :]))
 
 
 @substitute(np.linalg.lstsq)

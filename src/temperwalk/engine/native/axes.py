@@ -148,9 +148,20 @@ def _norm(part, order):
 
 for _name in ("sum", "prod", "min", "max", "any", "all", "argmin", "argmax"):
     _reduces(getattr(np, _name), _name)
-for _name in ("amin", "amax", "ptp", "median", "count_nonzero", "nansum", "nanmean", "nanmin", "nanmax"):
+for _name in ("amin", "amax", "ptp", "count_nonzero", "nansum", "nanmean", "nanmin", "nanmax"):
     _reduces(getattr(np, _name))
 _reduces(np.mean, "mean", _mean)
+
+
+@jitable
+def _median(part, option):
+    return np.nan if np.isnan(part).any() else np.median(part)  # Numba's takes NaN for a number.
+
+
+@substitute(np.median)
+def _medians(a, axis=None, *, keepdims=False):
+    apply = _reduction(_median, np.median, a, axis, keepdims)
+    return apply and (lambda a, axis=None, keepdims=False: apply(a, axis, 0))
 
 
 def _spreads(function, line):

@@ -93,7 +93,7 @@ def _reversed(items):
 
     if isinstance(items, types.RangeType):
         return lambda items: range(items.start + (len(items) - 1) * items.step, items.start - items.step, -items.step)
-    return backwards
+    return (lambda items: items[::-1]) if isinstance(items, types.Array) else backwards  # A view sees later changes.
 
 
 @substitute(zip, where=_is_read_once)

@@ -28,6 +28,7 @@ _OWN_MESSAGES = {
     r"[\w.'` ]+ gives values of different types for different kinds of move": "test the kind with isinstance first",
     r"the arguments of \w+, a method of a move, must be given by position": "leave out their names",
     r"(?:the class of this value isn't known|the global random stream|\w+ hides which attributes).*": None,
+    r"[\w.]+ would be skipped by compiled code": "make it an ordinary method",
 }
 _CALLS = {
     "Counter": "count with `np.bincount(values)`",
@@ -113,6 +114,10 @@ def _state(site: Site) -> str | None:
 def _syntax(site: Site) -> str | None:
     if not site.find(r"unsupported opcode|yield in a closure|Unsupported|unsupported bytecode|op_|[Ff]ormat spec"):
         return None
+    if site.find(r"opcode \(MATCH_"):
+        if not site.has_text:
+            return f"`match` needs the source text that the method was loaded from; {_FROM_FILE}"
+        return "`match` has a *rest or mapping pattern, or a guard that rebinds a captured name; write `if` tests"
     if not site.has_text and site.code and has_generator_expression(site.code):
         return f"a generator expression needs the source text that the method was loaded from; {_FROM_FILE}"
     for kind, advice in _SYNTAX.items():
@@ -168,6 +173,11 @@ def _attribute(site: Site) -> str | None:
 def _types(site: Site) -> str | None:
     if site.find(r"cannot be determined") and any(isinstance(node, ast.NamedExpr) for node in site.nodes):
         return f"{site.quote()} uses := inside an expression; write a `for` loop with an ordinary assignment"
+    if site.find(r"(?:failed to unpack |>>> [^\n]*)one of \("):
+        return (
+            f"{site.quote()} uses a move that may be of several kinds; "
+            "pass the move to a method of your class and do this there"
+        )
     if site.find(r"Can't unify return type"):
         return (
             "it returns values of different kinds, such as a number and a tuple, or tuples of two lengths; "

@@ -1,11 +1,14 @@
 """Instances of value classes in compiled code: named tuples that know their class, with its methods and constants."""
 
 import collections
+import itertools
+import operator
 from typing import Any
 
 from numba import types
-from numba.core import errors
+from numba.core import cgutils, errors
 from numba.core.typing import templates
+from numba.cpython.tupleobj import tuple_eq
 from numba.extending import infer_getattr, lower_builtin, lower_getattr, lower_getattr_generic
 
 from temperwalk.engine.native import unions
@@ -150,3 +153,30 @@ class _ValueAttributes(_UnionAttributes):
 
 
 lower_getattr_generic(UnionType)(_attribute)
+
+
+def _object_class(kind: Any) -> str | None:
+    """Name the class, if in Python a value of this type isn't a tuple, and so doesn't compare or test like one."""
+    lineage = getattr(outline_of(kind), "lineage", ("tuple",))
+    return None if "tuple" in lineage else lineage[0]
+
+
+@lower_builtin(bool, types.BaseNamedTuple)
+def _truth(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
+    (kind,) = signature.args
+    return context.get_constant(types.boolean, bool(_object_class(kind) or len(kind)))
+
+
+def _equal(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
+    first, second = map(_object_class, signature.args)
+    return tuple_eq(context, builder, signature, args) if first == second else cgutils.false_bit
+
+
+def _unequal(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
+    return builder.not_(_equal(context, builder, signature, args))
+
+
+for _pair in itertools.product((types.BaseNamedTuple, types.BaseTuple), repeat=2):
+    if types.BaseNamedTuple in _pair:
+        lower_builtin(operator.eq, *_pair)(_equal)
+        lower_builtin(operator.ne, *_pair)(_unequal)
