@@ -118,3 +118,18 @@ def test_a_median_keeps_nan_a_mesh_takes_masks_and_reversed_sees_changes():
 
     run(root := Gaps(), "compiled")
     np.testing.assert_array_equal(root.seen, [np.nan, 4, 5, 24 + 7 + 8 + 100])
+
+
+def test_slices_of_arrays_of_two_shapes_can_be_assigned():
+    class Shifts:
+        def __init__(self):
+            self.table, self.line = np.arange(9.0).reshape(3, 3), np.arange(3)
+
+        def advance(self, steps):
+            self.line[:2] = self.line[1:].copy()
+            self.table[0] = self.table[1].copy()
+            self.table[:2] = self.table[1:].copy()
+            return steps
+
+    assert run(root := Shifts(), "compiled") == "compiled"
+    assert (root.line.tolist(), root.table[:, 0].tolist()) == ([1, 2, 2], [3, 6, 6])

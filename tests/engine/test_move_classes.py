@@ -168,6 +168,21 @@ def test_a_move_that_is_no_tuple_does_not_compare_like_one():
         run(Orders(), "compiled")
 
 
+@dataclasses.dataclass
+class Noted:
+    i: int
+    note: int = dataclasses.field(compare=False)
+
+
+def test_a_comparison_that_leaves_out_a_field_is_refused():
+    class Compares(Mixed):
+        def advance(self, steps):
+            return int(Noted(0, 5) == Noted(0, 2))
+
+    with pytest.raises(tw.CompileError, match="Noted doesn't compare by all of its fields; write out the comparison"):
+        run(Compares(), "compiled")
+
+
 def test_a_guard_that_rebinds_a_captured_name_is_refused():
     class Rebinds(Mixed):
         def advance(self, steps):

@@ -23,6 +23,7 @@ class Outline:
     lineage: tuple[str, ...]  # the `identity` of the class and of each base
     properties: tuple[str, ...]
     static_methods: tuple[str, ...]
+    compares_all: bool  # whether == looks at every field, and at nothing else
 
 
 def identity(cls: type) -> str:
@@ -80,6 +81,13 @@ def _own_members(cls: type, fields: tuple[str, ...]) -> Iterator[tuple[str, Any]
             yield name, member
 
 
+def _compares_all(cls: type, fields: tuple[str, ...]) -> bool:
+    if issubclass(cls, tuple):
+        return True
+    has_keys = attrs.has(cls) and any(field.eq_key for field in attrs.fields(cls))
+    return not has_keys and set(fields) <= set(getattr(getattr(cls.__eq__, "__code__", None), "co_names", ()))
+
+
 def described(cls: type) -> tuple[Outline, dict[str, Any]]:
     """Return the outline of a value class, and its functions and constants by name."""
     fields, defaults = _fields(cls) or ((), ())
@@ -87,5 +95,6 @@ def described(cls: type) -> tuple[Outline, dict[str, Any]]:
     properties, static = (
         tuple(name for name, member in members.items() if isinstance(member, kind)) for kind in (property, staticmethod)
     )
-    outline = Outline(cls.__name__, fields, defaults, tuple(map(identity, cls.__mro__)), properties, static)
+    lineage = tuple(map(identity, cls.__mro__))
+    outline = Outline(cls.__name__, fields, defaults, lineage, properties, static, _compares_all(cls, fields))
     return outline, {name: getattr(each, "fget", getattr(each, "__func__", each)) for name, each in members.items()}

@@ -42,6 +42,9 @@ class DeferredLibrary(JITCodeLibrary):
 
     def add_ir_module(self, module: Any) -> None:
         self._raise_if_finalized()
+        for function in module.functions:  # Each module that raises with arguments of some types defines this again.
+            if function.name.startswith("__excinfo_unwrap_args"):
+                function.linkage = "linkonce_odr"
         parsed = llvm.parse_assembly(cgutils.normalize_ir_text(str(module)))
         parsed.data_layout = self._codegen._data_layout
         self._final_module.link_in(parsed)

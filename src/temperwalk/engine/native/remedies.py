@@ -15,6 +15,7 @@ _LOOP = "write it as a loop over numbers and NumPy arrays"
 _ARRAY_STATE = "have random_state return a NumPy array, or an object of arrays and numbers"
 _FROM_FILE = "put the code in a file, or run its definition again"
 _OWN_MESSAGES = {
+    r"\w+ doesn't compare by all of its fields": "write out the comparison",
     r"the state from random_state holds .*|a state must be made of arrays and scalars, but .*": _ARRAY_STATE,
     r"all states must be made of the same arrays and scalars": "have random_state return one type of array every time",
     r"a move can be tried only on a state, not on a \w+": "write cost_difference",

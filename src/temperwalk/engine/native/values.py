@@ -169,6 +169,8 @@ def _truth(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
 
 def _equal(context: Any, builder: Any, signature: Any, args: list[Any]) -> Any:
     first, second = map(_object_class, signature.args)
+    if first == second is not None and not (outline := outline_of(signature.args[0])).compares_all:
+        raise errors.TypingError(f"{outline.name} doesn't compare by all of its fields")
     return tuple_eq(context, builder, signature, args) if first == second else cgutils.false_bit
 
 
