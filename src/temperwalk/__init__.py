@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         simulated_annealing_binary_baseline,
     )
     from temperwalk.engine import CompileError, FallbackWarning
+    from temperwalk.markov.forms import QuadraticForm
     from temperwalk.markov.listing import ListingModel
     from temperwalk.markov.metropolis import Metropolis, RescoringMetropolis
     from temperwalk.markov.model import Model, ModelError
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from temperwalk.runtime.run import Stage
     from temperwalk.solvers.annealing import SimulatedAnnealing
     from temperwalk.solvers.base import Solver
+    from temperwalk.solvers.choice import search
     from temperwalk.solvers.oscillation import StrategicOscillation
     from temperwalk.solvers.population import PopulationAnnealing
     from temperwalk.solvers.sampling.chains import Estimate
@@ -56,6 +58,7 @@ else:
                 "simulated_annealing_binary_baseline",
             ],
             "engine": ["CompileError", "FallbackWarning"],
+            "markov.forms": ["QuadraticForm"],
             "markov.listing": ["ListingModel"],
             "markov.metropolis": ["Metropolis", "RescoringMetropolis"],
             "markov.model": ["Model", "ModelError"],
@@ -81,6 +84,7 @@ else:
             "runtime.run": ["Stage"],
             "solvers.annealing": ["SimulatedAnnealing"],
             "solvers.base": ["Solver"],
+            "solvers.choice": ["search"],
             "solvers.oscillation": ["StrategicOscillation"],
             "solvers.population": ["PopulationAnnealing"],
             "solvers.sampling.chains": ["Estimate"],
@@ -124,6 +128,7 @@ __all__ = [
     "PopulationAnnealing",
     "PopulationSamples",
     "Portfolio",
+    "QuadraticForm",
     "QuboModel",
     "RescoringMetropolis",
     "Result",
@@ -144,6 +149,7 @@ __all__ = [
     "read_prices",
     "read_returns",
     "sample_moments",
+    "search",
     "select_portfolio",
     "simulated_annealing_binary_baseline",
 ]

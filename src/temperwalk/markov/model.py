@@ -112,6 +112,10 @@ class Model(abc.ABC):
     def make_detour(self, walker: Any, searching: bool) -> None:  # noqa: B027
         """Offer a walker that has ended a sweep a move through infeasible states, exactly unless it is `searching`."""
 
+    def quadratic_form(self) -> Any:
+        """Return the cost as a `QuadraticForm`, if it is one. `make_state` must then take a vector of its variables."""
+        return None
+
     def draws_uniformly(self) -> bool:
         """Whether `random_state` gives every state equally often, which sampling a population relies on."""
         return True

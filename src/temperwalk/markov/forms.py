@@ -1,0 +1,80 @@
+"""A model's cost as bare coefficients, which some searches can work on far faster than on its moves."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.inputs.scalars import whole_number
+from temperwalk.markov.model import Model, ModelError
+from temperwalk.markov.overrides import overridden
+
+_COSTS = "cost", "cost_difference", "breaks_constraints", "state_breaks_constraints"
+_STATES_AND_MOVES = "random_state", "make_state", "random_transition", "ordered_transition", "apply_transition"
+_SHORTCUTS = "scan", "next_accepted", "best_transition", "log_proposal_ratio", "sweep_size"
+
+
+@attrs.frozen(eq=False)
+class QuadraticForm:
+    """v'Qv + c'v, which a model's `quadratic_form` returns if its cost differs from that only by a constant.
+
+    Parameters
+    ----------
+    quadratic : ndarray, SciPy sparse matrix or (values, (rows, columns))
+        Q, which needn't be symmetric.
+    linear : ndarray
+        c.
+    spins : bool
+        Whether each variable is −1 or 1, and not 0 or 1.
+    k : int, optional
+        How many variables are 1. Q is then an array, and the variables are 0 or 1.
+    """
+
+    quadratic: Any = attrs.field(repr=False)
+    linear: np.ndarray = attrs.field(repr=False, converter=lambda values: np.asarray(values, np.float64))
+    spins: bool = attrs.field(default=False, kw_only=True)
+    k: int | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        n = self.linear.size
+        shape = (n, n) if isinstance(self.quadratic, tuple) else getattr(self.quadratic, "shape", None)
+        if self.linear.ndim != 1 or shape != (n, n):
+            raise ValueError(
+                f"linear must be a vector and quadratic a matrix of its size, not {self.linear.shape} and {shape}"
+            )
+        if self.k is not None:
+            whole_number("k", self.k, 0, n)
+            if self.spins or not isinstance(self.quadratic, np.ndarray):
+                raise ValueError("with k, quadratic must be a NumPy array and the variables 0 or 1")
+
+    def count_entries(self) -> int:
+        """Return about how many entries of Q aren't 0."""
+        if isinstance(self.quadratic, tuple):
+            return len(self.quadratic[0])
+        if hasattr(self.quadratic, "tocoo"):
+            return self.quadratic.nnz
+        stride = len(self.linear) // 256 + 1
+        return stride * int(np.count_nonzero(self.quadratic[::stride]))
+
+    def entries(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rows, the columns and the values of those entries."""
+        if isinstance(self.quadratic, tuple):
+            values, (rows, columns) = self.quadratic
+        elif hasattr(self.quadratic, "tocoo"):
+            cells = self.quadratic.tocoo()
+            rows, columns, values = cells.row, cells.col, cells.data
+        else:
+            rows, columns = np.nonzero(matrix := np.asarray(self.quadratic))
+            values = matrix[rows, columns]
+        return np.asarray(rows, np.int64), np.asarray(columns, np.int64), np.asarray(values, np.float64)
+
+
+def form_of(model: Model) -> QuadraticForm | None:
+    """Return the model's form, unless a subclass has since changed what it stands for."""
+    hooks = [model.row_hook] if hasattr(model, "row_hook") else []
+    if overridden(model, *_COSTS, *_STATES_AND_MOVES, *_SHORTCUTS, *hooks, since="quadratic_form"):
+        return None
+    form = model.quadratic_form()
+    if not isinstance(form, QuadraticForm | None):
+        raise ModelError(f"{type(model).__name__}.quadratic_form must return a temperwalk.QuadraticForm or None")
+    return form
