@@ -20,11 +20,14 @@ if TYPE_CHECKING:
     from temperwalk.markov.sweeps import ScanningModel
     from temperwalk.markov.tabu import Tabu
     from temperwalk.markov.walker import Walker
+    from temperwalk.models.binary.maxsat import MaxSatModel
+    from temperwalk.models.binary.polynomial import PolynomialModel
     from temperwalk.models.binary.quadratic import IsingModel, QuboModel
     from temperwalk.models.continuous.model import ContinuousModel
     from temperwalk.models.fund.covariance import FactorCovariance
     from temperwalk.models.fund.limits import Exposure, GroupCount, GroupWeight
     from temperwalk.models.fund.model import FundModel
+    from temperwalk.models.potts import PottsModel
     from temperwalk.models.subset.constraints import Constraint
     from temperwalk.models.subset.exact_k import ExactKPortfolioModel, ExactKQuadraticModel, Selection
     from temperwalk.models.subset.factor import FactorPortfolioModel
@@ -65,11 +68,14 @@ else:
             "markov.sweeps": ["ScanningModel"],
             "markov.tabu": ["Tabu"],
             "markov.walker": ["Walker"],
+            "models.binary.maxsat": ["MaxSatModel"],
+            "models.binary.polynomial": ["PolynomialModel"],
             "models.binary.quadratic": ["IsingModel", "QuboModel"],
             "models.continuous.model": ["ContinuousModel"],
             "models.fund.covariance": ["FactorCovariance"],
             "models.fund.limits": ["Exposure", "GroupCount", "GroupWeight"],
             "models.fund.model": ["FundModel"],
+            "models.potts": ["PottsModel"],
             "models.subset.constraints": ["Constraint"],
             "models.subset.exact_k": ["ExactKPortfolioModel", "ExactKQuadraticModel", "Selection"],
             "models.subset.factor": ["FactorPortfolioModel"],
@@ -120,14 +126,17 @@ __all__ = [
     "Improvement",
     "IsingModel",
     "ListingModel",
+    "MaxSatModel",
     "Metropolis",
     "Model",
     "ModelError",
     "NoFeasibleStateError",
     "ParallelTempering",
+    "PolynomialModel",
     "PopulationAnnealing",
     "PopulationSamples",
     "Portfolio",
+    "PottsModel",
     "QuadraticForm",
     "QuboModel",
     "RescoringMetropolis",

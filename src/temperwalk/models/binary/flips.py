@@ -77,6 +77,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
     low = 0
     row_hook = "local_fields"
     scan_climb_rate = 0.1
+    _has_cached_fields = True  # If not, a scan would waste most of each row that it priced.
     # None if a subclass's own states may lack `key` and `term`. The compiler then drops the branches that use them.
     _has_bits: ClassVar[bool | None] = True
 
@@ -133,7 +134,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
         return self.n
 
     def scans_rows(self, walker: Walker) -> bool:
-        return self.vectorised_rows and len(walker.threshold_table()) > 0
+        return self.vectorised_rows and self._has_cached_fields and len(walker.threshold_table()) > 0
 
     def scan(self, state: Bits, walker: Walker, position: int, stop: int) -> tuple[int, int]:
         """Run along the variables to the next flip that is under its threshold."""
@@ -142,7 +143,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
             if position == 0:
                 state.key = walker.rng.random() * TABLE_SIZE * TABLE_SIZE
             key, by_table = int(state.key), len(table) > 0
-        if self.vectorised_rows and by_table:
+        if self.vectorised_rows and by_table and self._has_cached_fields:
             while position < stop:
                 end = min(stop, position + _SCAN_ROW)
                 values, fields = state.values[position:end], self.local_fields(state, position, end)

@@ -1,0 +1,84 @@
+"""Clauses as rows of literals. Literal 2i is true where variable i is 1, and literal 2i + 1 where it is 0."""
+
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from temperwalk.engine import compiled_as
+from temperwalk.models.binary.terms import Rows, are_integers, checked_size, flattened, real_numbers, totals
+
+
+def checked_clauses(clauses: Any, weights: Any, n: int | None) -> tuple[Rows, int]:
+    """Return the clauses that can cost something, each literal once, and the number of variables."""
+    try:
+        rows = clauses.tolist() if isinstance(clauses, np.ndarray) else list(clauses)
+        lengths, flat = flattened(rows, "clauses")
+    except TypeError:
+        raise ValueError("clauses must be a list of lists of signed variables, such as [[1, -2], [2, 3]]") from None
+    if not are_integers(flat) or 0 in flat:
+        place, wrong = next((i, x) for i, row in enumerate(rows) for x in row if not are_integers([x]) or x == 0)
+        raise ValueError(f"clauses[{place}] holds {wrong!r}, but a literal is a variable from 1, or its negative")
+    n = checked_size(max(int(max(flat, default=0)), -int(min(flat, default=0))), n)
+    signed = np.array(flat, np.int64)
+    table = Rows.of(lengths, 2 * np.abs(signed) - 2 + (signed < 0), _checked_weights(weights, len(rows)))
+    table = table.without_repeats()
+    owners, matters = table.owners(), table.weights > 0
+    matters[owners[1:][(np.diff(owners) == 0) & (np.diff(table.members >> 1) == 0)]] = False  # a tautology
+    return table.chosen(matters), n
+
+
+def _checked_weights(weights: Any, count: int) -> np.ndarray:
+    if weights is None:
+        return np.ones(count)
+    if isinstance(weights, numbers.Number | str | Mapping) or not np.iterable(weights):
+        raise ValueError(f"weights must be a list with a number for each clause, not {weights!r:.40}")
+    if len(weights := list(weights)) != count:
+        raise ValueError(f"there are {count:,} clauses, but {len(weights):,} weights")
+    floats = real_numbers(weights, lambda place: f"weights[{place}]", infinite=True)
+    if (floats < 0).any():
+        raise ValueError(f"weights[{floats.argmin()}] must be at least 0, not {weights[floats.argmin()]!r}")
+    return floats
+
+
+def support_of(clauses: Rows, values: np.ndarray) -> np.ndarray:
+    """Return, for each clause, 2³² times the count of its true literals, plus their exclusive or.
+
+    Where there is one true literal, that names the variable on which the clause depends.
+    """
+    is_true = (values[clauses.members >> 1] ^ clauses.members) & 1
+    counts = np.concatenate([[0], is_true.cumsum()])[clauses.starts]
+    names = np.concatenate([[0], np.bitwise_xor.accumulate(is_true * clauses.members)])[clauses.starts]
+    return np.diff(counts) << 32 | names[1:] ^ names[:-1]
+
+
+def fields_of(clauses: Rows, weights: np.ndarray, support: np.ndarray, n: int) -> np.ndarray:
+    """Return the change in the unsatisfied weight when each variable goes from 0 to 1."""
+    lengths, literals = clauses.lengths(), clauses.members.astype(np.int64)
+    held = support.repeat(lengths)
+    decides = (held == 0) | (held == ONE | literals)
+    return totals(literals >> 1, weights.repeat(lengths) * decides * (2 * (literals & 1) - 1), n)
+
+
+ONE = 1 << 32
+
+
+def _unsatisfied_loop(clauses: Rows, weights: np.ndarray, values: np.ndarray, n: int) -> float:
+    if len(values) != n or len(weights) != len(clauses.starts) - 1:
+        raise IndexError("the state doesn't match the model")
+    total = 0.0
+    for clause in range(len(weights)):
+        holds = 0
+        for entry in range(clauses.starts[clause], clauses.starts[clause + 1]):
+            literal = np.int64(clauses.members[entry])
+            holds |= values[literal >> 1] ^ literal
+        total += 0.0 if holds & 1 else weights[clause]
+    return total
+
+
+@compiled_as(_unsatisfied_loop)
+def unsatisfied_weight(clauses: Rows, weights: np.ndarray, values: np.ndarray, n: int) -> float:
+    """Add up the weights of the broken clauses, from left to right."""
+    broken = weights[support_of(clauses, values) == 0]
+    return float(broken.cumsum()[-1]) if len(broken) else 0.0

@@ -1,0 +1,165 @@
+"""Polynomials of any order, over bits or spins."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from temperwalk.markov.forms import QuadraticForm
+from temperwalk.markov.model import fixed
+from temperwalk.markov.sweeps import TIE
+from temperwalk.models.binary.couplings import Couplings, add_row, energy, product, read_only
+from temperwalk.models.binary.flips import Bits, FlipModel, Spins
+from temperwalk.models.binary.products import Products, spread_flip, sum_of_products
+from temperwalk.models.binary.squares import Squares, linear_sums
+from temperwalk.models.binary.terms import Rows, flattened, numbered, real_numbers, split_terms, totals
+
+_LEAST_POLISHED_DENSITY, _LEAST_DENSE_SHARE = 0.03, 0.1
+
+
+@attrs.define(eq=False)
+class PolynomialBits(Bits):
+    """The state of a `PolynomialModel`. `sums` holds what each square squares, and `field` leaves the squares out."""
+
+    sums: np.ndarray = attrs.field(repr=False, kw_only=True)
+
+
+@attrs.define(eq=False)
+class PolynomialSpins(PolynomialBits, Spins):
+    """The state of a `PolynomialModel` of spins."""
+
+
+@attrs.define(eq=False, slots=False)
+class PolynomialModel(FlipModel):
+    """Minimise a polynomial over 0/1 vectors, or over vectors of −1 and 1.
+
+    The cost of a flip takes O(1) time for each square that its variable is in, and making it takes a pass over that
+    variable's terms.
+
+    Parameters
+    ----------
+    terms : dict, or pairs of a key and a coefficient
+        Such as ``{(0, 1, 2): 1.5, (1,): -1, (): 4}``. Repeated variables reduce, and equal terms add. Integers from 0
+        are positions in the state. If there is any other name, all become `labels`, in order of first appearance.
+    spins : bool
+        Whether each variable is −1 or 1, in ``state.s``, and not 0 or 1, in ``state.x``.
+    squares : list of (coefficient, dict)
+        Each adds the coefficient times the square of a linear sum, such as ``{(0,): 1, (1,): 1, (): -1}``.
+    n : int, optional
+        The number of variables, if there are more than the terms use.
+    """
+
+    terms: Any = attrs.field(repr=False, on_setattr=fixed)
+    spins: bool = attrs.field(default=False, on_setattr=fixed)
+    squares: Any = attrs.field(default=(), kw_only=True, repr=False, on_setattr=fixed)
+    _n: Any = attrs.field(default=None, kw_only=True, repr=False)
+    offset: float = attrs.field(init=False, repr=False)
+    _linear: np.ndarray = attrs.field(init=False, repr=False)
+    _couplings: Couplings = attrs.field(init=False, repr=False)
+    _products: Products = attrs.field(init=False, repr=False)
+    _updates: float = attrs.field(init=False, repr=False)  # of fields, in the mean flip
+
+    def __attrs_post_init__(self) -> None:
+        if not isinstance(spins := self.spins, bool | np.bool_):
+            raise ValueError(f"spins must be True or False, not {spins!r}")
+        keys, coefficients = split_terms(self.terms, "terms")
+        scales, sizes, inner_keys, inner_coefficients = _split_squares(self.squares)
+        lengths, names = flattened(keys + inner_keys, "terms")
+        positions, n, labels = numbered(names, self._n)
+        rows = Rows.of(lengths, positions, np.concatenate([coefficients, *inner_coefficients]))
+        is_term = np.arange(len(lengths)) < len(keys)
+        with np.errstate(over="ignore", invalid="ignore"):
+            reduced = rows.chosen(is_term).without_repeats(cancel=bool(spins)).merged()
+            squared = Squares.of(scales, sizes, rows.chosen(~is_term), n) if len(scales) else None
+            if not 4 * (np.abs(reduced.weights).sum() + (squared.reach().sum() if squared else 0)) < math.inf:
+                raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
+        for name, value in ("terms", reduced), ("spins", bool(spins)), ("squares", squared):
+            object.__setattr__(self, name, value)
+        self.labels, self.low = labels, -1 if spins else 0
+        self._lay_out(reduced, n)
+
+    def _lay_out(self, terms: Rows, n: int) -> None:
+        orders = terms.lengths()
+        singles, pairs = terms.chosen(orders == 1), terms.chosen(orders == 2)
+        self.offset = float(terms.weights[orders == 0].sum())
+        self._linear = read_only(totals(singles.members, singles.weights, n))
+        self._couplings, self._products = _couplings_of(pairs, n), Products.of(terms.chosen(orders > 2), n)
+        self._tie = TIE * float(np.abs(terms.weights[orders > 1]).max(initial=0))
+        self._has_cached_fields = self.squares is None
+        self._updates = float((orders * (orders - 1.0)).sum()) / n
+
+    @property
+    def n(self) -> int:
+        """The number of variables."""
+        return len(self._linear)
+
+    def state_of(self, values: np.ndarray) -> Bits:
+        field = product(self._couplings, values) + self._linear + self._products.fields(values)
+        sums = np.zeros(0) if self.squares is None else linear_sums(self.squares, values)
+        return (PolynomialSpins if self.spins else PolynomialBits)(values, field, sums=sums)
+
+    def cost(self, state: Any) -> float:
+        total = energy(self._couplings, self._linear, state.values) + sum_of_products(self._products, state.values)
+        if self.squares is not None:
+            total += self.squares.total(state.values)
+        return float(self.offset + total)
+
+    def cost_difference(self, state: Any, transition: int) -> float:
+        change = self.low + 1 - 2 * state.values[transition]
+        if self.squares is not None:
+            return (state.field[transition] + self.squares.slope(state.sums, transition, change)) * change
+        return state.field[transition] * change
+
+    def apply_transition(self, state: Any, transition: int) -> None:
+        change = self.low + 1 - 2 * state.values[transition]
+        add_row(state.field, self._couplings, transition, float(change))
+        spread_flip(state.field, self._products, state.values, transition, change, self.low)
+        if self.squares is not None:
+            self.squares.shift(state.sums, transition, change)
+        state.values[transition] += change
+
+    def local_fields(self, state: Any, first: int, stop: int) -> np.ndarray:
+        if self.squares is not None:
+            fields = state.field[first:stop].copy()
+            for site in range(first, stop):
+                fields[site - first] += self.squares.slope(state.sums, site, self.low + 1 - 2 * state.values[site])
+            return fields
+        return state.field[first:stop]
+
+    def listing_price(self) -> float:
+        if self.squares is not None:  # A tabu move prices every flip anew, as a sweep does.
+            return 15.0 + self.n
+        return 15 + self.n / 50 + self._updates if self._updates >= _LEAST_POLISHED_DENSITY * self.n else 0.0
+
+    def quadratic_form(self) -> QuadraticForm | None:
+        if self.squares is not None or len(self._products.terms.weights):
+            return None
+        first = int(np.searchsorted(self.terms.lengths(), 2))
+        cells = self.terms.members[self.terms.starts[first] :]
+        return QuadraticForm((self.terms.weights[first:], (cells[::2], cells[1::2])), self._linear, spins=self.spins)
+
+
+def _split_squares(squares: Any) -> tuple[np.ndarray, np.ndarray, list[Any], list[np.ndarray]]:
+    """Return the coefficient and the size of each square, and the keys and coefficients within them."""
+    try:
+        pairs = [(scale, inside) for scale, inside in squares]
+    except (TypeError, ValueError):
+        raise ValueError("squares must be a list of pairs, such as [(2.0, {(0,): 1, (1,): 1, (): -1})]") from None
+    scales = real_numbers([scale for scale, _ in pairs], lambda place: f"the coefficient of squares[{place}]")
+    sums = [split_terms(inside, f"squares[{place}]") for place, (_, inside) in enumerate(pairs)]
+    for place, (keys, _) in enumerate(sums):
+        if len(longest := max(keys, key=len, default=())) > 1:
+            raise ValueError(f"the sum in squares[{place}] must be linear, but has the term {longest!r}")
+    sizes = np.array([len(keys) for keys, _ in sums], np.int64)
+    return scales, sizes, [key for keys, _ in sums for key in keys], [values for _, values in sums]
+
+
+def _couplings_of(pairs: Rows, n: int) -> Couplings:
+    if len(pairs.weights) > _LEAST_DENSE_SHARE * n * n:
+        matrix = np.zeros((n, n))
+        matrix[pairs.members[::2], pairs.members[1::2]] = pairs.weights
+        return Couplings.of(matrix)
+    rows = pairs.transposed(n, pairs.weights.repeat(2))
+    partners = (pairs.members[::2] + pairs.members[1::2])[rows.members] - rows.owners()
+    return Couplings(rows.starts.astype(np.int64), partners.astype(np.uint32), rows.weights)
