@@ -11,6 +11,7 @@ from temperwalk.engine import has_numba
 from temperwalk.exact.proof import Proof
 from temperwalk.models.fund.problem import Problem
 from temperwalk.portfolio import proving, selection
+from temperwalk.portfolio.clock import Clock
 from temperwalk.portfolio.proving import Effort
 from temperwalk.runtime.results import NoFeasibleStateError
 from tests.exact.problems import Case, moments
@@ -100,10 +101,10 @@ def nothing(starts, is_glance, **limits):
     raise NoFeasibleStateError("no feasible set was found")
 
 
-def effort(problem: Problem, search, **options):
+def effort(problem: Problem, search, time_limit=None, **options):
     defaults = {"top": 1, "prove": False, "engine": ENGINE, "progress": False, "is_bounded": True}
-    defaults |= dict.fromkeys(["time_limit", "target_cost", "max_sweeps", "callback"])
-    return Effort(search=search, pose=lambda: problem, **defaults | options)
+    defaults |= dict.fromkeys(["target_cost", "max_sweeps", "callback"])
+    return Effort(search=search, pose=lambda: problem, clock=Clock(time_limit), **defaults | options)
 
 
 def small():

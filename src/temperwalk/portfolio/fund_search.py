@@ -12,7 +12,9 @@ from temperwalk.models.fund.core import Core, needs_core
 from temperwalk.models.fund.model import Fund, FundModel
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.relaxation import is_refuted
+from temperwalk.portfolio.clock import Clock
 from temperwalk.portfolio.mandates.clashes import clash, nothing_found
+from temperwalk.portfolio.results import search_fields
 from temperwalk.runtime.limits import Limits, StoppingRule
 from temperwalk.runtime.loop import Search
 from temperwalk.runtime.results import NoFeasibleStateError
@@ -27,42 +29,34 @@ def searched(
     problem: Problem, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
 ) -> tuple[FundModel, list[Fund], dict[str, Any]]:
     """Return the model, its `top` best states, and the fields of `Portfolio` that describe the search."""
-    started, limit, core = time.perf_counter(), options.pop("time_limit") or math.inf, None
+    clock, core = Clock(options.pop("time_limit")), None
     if needs_core(problem):
         is_list = np.iterable(starts) and not isinstance(starts, str | dict)  # The solver refuses anything else.
         starts = list(starts) if is_list else starts
-        core = Core(problem, [each for each in starts if not np.isscalar(each)] if is_list else [], started + limit / 2)
+        deadline = clock.started + (clock.limit or math.inf) / 2
+        core = Core(problem, [each for each in starts if not np.isscalar(each)] if is_list else [], deadline)
         if len(core.first_set) >= _MANY_NAMES and not any(map(solver_options.get, ("runs", "workers", "executor"))):
             solver_options = solver_options | {"runs": 1}  # Runs of so many names would take minutes to agree.
-    proof, compiling, callback = _Proof(problem), 0.0, options.pop("callback")
-
-    def seconds() -> float:
-        return time.perf_counter() - started - compiling
-
+    proof, callback = _Proof(problem), options.pop("callback")
     while True:
         model = FundModel(problem) if core is None else core.model()
         solver = _Oscillation(model, proof=proof, **solver_options)
         if core is not None:
             solver.gives_up, solver.rule = core.can_widen, _CoreRule(bound=core.bound)
-        spent = seconds()
-        options["time_limit"] = max(limit - spent, limit / 100) if limit < math.inf else None
-        options["callback"] = callback and (
-            lambda new, spent=spent: callback(attrs.evolve(new, seconds=new.seconds + spent))
-        )
+        options |= {"time_limit": clock.left(), "callback": clock.shifted(callback)}
         try:
             result = solver.solve(starts=starts, top=top, **options)
         except NoFeasibleStateError:
-            compiling += solver.engine_used.compile_seconds
+            clock.compile_seconds += solver.engine_used.compile_seconds
         else:
-            search = {"method": "oscillation", "compile_seconds": compiling + result.compile_seconds}
-            search |= {name: getattr(result, name) for name in ("stop_reason", "engine", "seed")}
-            search |= {"runs_agree": result.diagnostics["runs_agree"], "bound": core.bound if core else -math.inf}
+            search = search_fields("oscillation", result) | {"bound": core.bound if core else -math.inf}
+            search["compile_seconds"] += clock.compile_seconds
             return model, [solution.state for solution in result.top], search
         if proof.exists():
             raise clash(problem)
-        if core is None or not core.can_widen or seconds() >= limit:
-            failure = nothing_found(model, solver.last_states(), seconds() >= limit)
-            failure.compile_seconds = compiling
+        if core is None or not core.can_widen or clock.is_up:
+            failure = nothing_found(model, solver.last_states(), clock.is_up)
+            failure.compile_seconds = clock.compile_seconds
             raise failure
         core.widen(solver.last_states()[0].members)
 

@@ -13,6 +13,7 @@ from temperwalk.models.fund.model import Fund, FundModel
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.relaxation import is_refuted
 from temperwalk.portfolio.mandates.clashes import clash
+from temperwalk.portfolio.results import enumeration_fields
 from temperwalk.runtime.ranking import TopK
 from temperwalk.runtime.results import Improvement
 
@@ -38,8 +39,7 @@ def best_weights(
         states, reason = _enumerated(model, top, options["time_limit"], options["callback"])
         if not states:
             raise clash(problem, _has_no_set)
-        search = {"method": "enumeration", "engine": "python", "seed": seed, "compile_seconds": 0.0}
-        search["stop_reason"] = reason
+        search = enumeration_fields(reason, seed)
     found = [_checked(problem, model.weights(state)) for state in states]
     if problem.max_sharpe and not (found := [weights for weights in found if problem.objective(weights) < 0]):
         raise ValueError("max_sharpe found no portfolio whose expected return, after costs, is above risk_free_rate")

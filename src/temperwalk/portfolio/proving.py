@@ -13,6 +13,7 @@ import numpy as np
 from temperwalk.exact.proof import DEFAULT_WORK, Proof, obstacle_to_proof
 from temperwalk.models.fund.core import needs_core
 from temperwalk.models.fund.problem import Problem
+from temperwalk.portfolio.clock import Callback, Clock
 from temperwalk.portfolio.mandates.clashes import clash
 from temperwalk.runtime.options import warn_of_no_effect
 from temperwalk.runtime.results import Improvement, NoFeasibleStateError, warn_of_doubts
@@ -45,15 +46,13 @@ class Effort:
     top: int
     prove: bool | str
     engine: str
-    time_limit: float | None
+    clock: Clock
     target_cost: float | None
     max_sweeps: int | None
-    callback: Callable[[Improvement], Any] | None
+    callback: Callback | None
     progress: bool
     is_bounded: bool  # False under a user's constraint
-    started: float = attrs.field(factory=time.perf_counter)
     fields: dict[str, Any] = attrs.field(factory=dict)
-    compile_seconds: float = 0.0
     proof: Proof | None = None
     _reported: float = math.inf
     _shown_gap: float = math.inf
@@ -63,7 +62,7 @@ class Effort:
         starts = list(starts) if isinstance(starts, Iterator) else starts
         is_limited = self.target_cost is not None or self.max_sweeps is not None
         branches = self.is_bounded and (self.prove is True or (self.prove is False and not is_limited))
-        glances = branches and self.max_sweeps is None and (self.prove is True or self.time_limit is not None)
+        glances = branches and self.max_sweeps is None and (self.prove is True or self.clock.limit is not None)
         found, failure = self._search(starts, 0.5 if branches else 1.0, glances)
         if self._is_enumerated() or (not self.is_bounded and failure is None):
             if self.prove is True and not self._is_enumerated():
@@ -88,13 +87,6 @@ class Effort:
             raise clash(proof.problem, self._has_no_set) if proof.optimal or failure is None else failure
         return [entry.state for entry in proof.best.entries], self._described(proof)
 
-    @property
-    def seconds(self) -> float:
-        return time.perf_counter() - self.started - self.compile_seconds
-
-    def _time(self, share: float) -> float | None:
-        return self.time_limit and max(share * (self.time_limit - self.seconds), self.time_limit / 100)
-
     def _is_enumerated(self) -> bool:
         return self.fields.get("stop_reason") == "optimal"
 
@@ -103,16 +95,16 @@ class Effort:
         return not (self.proof.optimal or self.fields.get("stop_reason") == "interrupted")
 
     def _search(self, starts: Any, share: float, glance: bool) -> tuple[list[np.ndarray], NoFeasibleStateError | None]:
-        spent, is_last = self.seconds, not glance and not self.prove
-        limits = {"time_limit": self._time(1.0 if is_last else share), "target_cost": self.target_cost}
+        is_last = not glance and not self.prove
+        limits = {"time_limit": self.clock.left(1.0 if is_last else share), "target_cost": self.target_cost}
         limits["max_sweeps"] = _GLANCE_SWEEPS if glance else self.max_sweeps
-        callback = self.callback and (lambda new: self._report(attrs.evolve(new, seconds=new.seconds + spent)))
+        callback = self.clock.shifted(self.callback and self._report)
         try:
             found, self.fields = self.search(starts, glance, callback=callback, progress=self.progress, **limits)
         except NoFeasibleStateError as failure:
-            self.compile_seconds += failure.compile_seconds
+            self.clock.compile_seconds += failure.compile_seconds
             return [], failure
-        self.compile_seconds += self.fields["compile_seconds"]
+        self.clock.compile_seconds += self.fields["compile_seconds"]
         return found, None
 
     def _report(self, improvement: Improvement) -> None:
@@ -131,9 +123,10 @@ class Effort:
     def _branch(self, work: float, share: float) -> None:
         if self.proof is None or not self._is_open():
             return
-        may_wait = self.compile_seconds > _WAITED_SECONDS or self.seconds > _LONG_SECONDS  # It then adds little.
-        ending, seconds = self.proof.close(self.engine, work, self._time(share) or math.inf, self._watch, may_wait)
-        self.compile_seconds += seconds
+        clock = self.clock
+        may_wait = clock.compile_seconds > _WAITED_SECONDS or clock.seconds > _LONG_SECONDS  # It then adds little.
+        ending, seconds = self.proof.close(self.engine, work, clock.left(share) or math.inf, self._watch, may_wait)
+        clock.compile_seconds += seconds
         if ending == "interrupted" or (ending == "time_limit" and work == math.inf):
             self.fields["stop_reason"] = ending
         if ending == "interrupted" and not self.proof.best.entries:
@@ -144,10 +137,10 @@ class Effort:
             return
         cost = proof.best.entries[0].cost
         if proof.found is not None:
-            self._report(Improvement(cost, proof.found, self.seconds, proof.nodes))
+            self._report(Improvement(cost, proof.found, self.clock.seconds, proof.nodes))
         if self.prove is True and (gap := cost - proof.lower_bound) < _NOTABLE_GAIN * self._shown_gap:
             self._shown_gap, share = gap, f" ({gap / abs(cost):.3%})" if cost else ""
-            line = f"gap {gap:.3g}{share} after {self.seconds:.2f} s and {proof.nodes:,} nodes"
+            line = f"gap {gap:.3g}{share} after {self.clock.seconds:.2f} s and {proof.nodes:,} nodes"
             logger.info(line)
             if self.progress:
                 print(line, file=sys.stderr)
@@ -161,7 +154,7 @@ class Effort:
 
     def _described(self, proof: Proof | None) -> dict[str, Any]:
         fields = {"method": "branch and bound", "engine": "python", "stop_reason": "stalled", **self.fields}
-        fields |= {"seconds": self.seconds, "compile_seconds": self.compile_seconds, "lower_bound": None}
+        fields |= {"seconds": self.clock.seconds, "compile_seconds": self.clock.compile_seconds, "lower_bound": None}
         if proof is not None:
             fields["lower_bound"] = proof.lower_bound
             fields["stop_reason"] = "optimal" if proof.optimal else fields["stop_reason"]

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import time
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -19,12 +18,13 @@ from temperwalk.models.fund.limits import LinearLimit
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.portfolio.clock import Clock
 from temperwalk.portfolio.funds import best_weights, described, posed_fields
 from temperwalk.portfolio.mandates.mandate import Mandate
 from temperwalk.portfolio.objective import Objective, at_stand_in_floor, risk_weights, weight_bounds
 from temperwalk.portfolio.posing import pose
 from temperwalk.portfolio.proving import Effort, checked_prove
-from temperwalk.portfolio.results import Choice, Portfolio
+from temperwalk.portfolio.results import Choice, Portfolio, enumeration_fields, search_fields
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.options import checked_seed, checked_starts, warn_if_given
 from temperwalk.runtime.results import Improvement
@@ -179,8 +179,8 @@ def select_portfolio(
     fund |= {"costs": costs, "max_turnover": max_turnover}
     seed = checked_seed(seed)  # A call may search twice.
     solving: dict[str, Any] = {"seed": seed, "engine": engine, "runs": runs, "workers": workers, "executor": executor}
-    effort: dict[str, Any] = {"time_limit": time_limit, "target_cost": target_cost, "max_sweeps": max_sweeps}
-    effort |= {"callback": callback, "progress": progress, "top": top, "prove": checked_prove(prove), "engine": engine}
+    effort: dict[str, Any] = {"target_cost": target_cost, "max_sweeps": max_sweeps, "engine": engine}
+    effort |= {"callback": callback, "progress": progress, "top": top, "prove": checked_prove(prove)}
     if (
         any(value is not None for value in fund.values())
         or any(np.iterable(value) and not isinstance(value, str) for value in (k, min_weight, max_weight))
@@ -191,9 +191,8 @@ def select_portfolio(
         fund |= {"min_weight": min_weight, "max_weight": max_weight, "repair": repair}
         problem, mandate = pose(mu, sigma, k, lam, **fund, **names)
         searcher = functools.partial(_search_fund, problem, top, solving)
-        found, search = Effort(
-            search=searcher, pose=lambda: problem, is_bounded=not problem.constraints, **effort
-        ).spend(starts)
+        effort |= {"clock": Clock(time_limit), "is_bounded": not problem.constraints}
+        found, search = Effort(search=searcher, pose=lambda: problem, **effort).spend(starts)
         best, *others = (described(problem, weights) | mandate.changes(weights) for weights in found)
         search |= posed_fields(problem)
     else:
@@ -207,7 +206,8 @@ def select_portfolio(
         states: dict[bytes, Any] = {}
         searcher = functools.partial(_search_sets, ParallelTempering(model, **solving), top, states)
         posed = functools.partial(objective.problem, model, mandate, bool(min_variance))
-        found, search = Effort(search=searcher, pose=posed, is_bounded=not constraints, **effort).spend(starts)
+        effort |= {"clock": Clock(time_limit), "is_bounded": not constraints}
+        found, search = Effort(search=searcher, pose=posed, **effort).spend(starts)
         chosen = (states.get((each > 0).tobytes()) or model.make_state(each > 0) for each in found)
         best, *others = sorted(
             (objective.describe(model, state, mandate) for state in chosen), key=lambda each: each["objective"]
@@ -257,10 +257,10 @@ def _search_sets(
 def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) -> tuple[list[Any], dict[str, Any]]:
     """Return the `top` best states, and the fields of `Portfolio` that describe the search."""
     model: Any = solver.model
-    started, time_limit = time.perf_counter(), options["time_limit"]
+    clock = Clock(options.pop("time_limit"))
     starts = [start.state for start in checked_starts(model, starts)]
     enumeration = Enumeration(model, top)
-    reason = enumeration.blocks and enumeration.run(time_limit, options["callback"])
+    reason = enumeration.blocks and enumeration.run(clock.limit, options["callback"])
     found = enumeration.states() + ([] if reason == "optimal" else starts)
     states = list({state.members.tobytes(): state for state in found}.values())
     if reason == "optimal" and not states:
@@ -269,17 +269,13 @@ def _search(solver: ParallelTempering, top: int, starts: Any, **options: Any) ->
             f"no portfolio of {model.k} assets keeps {names}. This is certain: all {enumeration.checks:,} sets that "
             "the other options allow were checked"
         )
-    spent = time.perf_counter() - started
     if reason and reason != "too_many_checks":
         states = states or [random_start(model, solver.make_rng(0))[0]]
-        search = {"method": "enumeration", "engine": "python", "seed": solver.seed, "compile_seconds": 0.0}
-        return sorted(states, key=model.cost)[:top], search | {"stop_reason": reason}
-    options["time_limit"] = time_limit and max(time_limit - spent, time_limit / 100)
-    result = solver.solve(starts=states, top=top, **options)
+        return sorted(states, key=model.cost)[:top], enumeration_fields(reason, solver.seed)
+    result = solver.solve(starts=states, top=top, time_limit=clock.left(), **options)
     states = [solution.state for solution in result.top]
     if top > 1 and isinstance(model, ExactKQuadraticModel) and result.stop_reason != "interrupted":
         from temperwalk.exact.neighbours import best_neighbours
 
         states = sorted(best_neighbours(model, states, top), key=model.cost)
-    search = {name: getattr(result, name) for name in ("stop_reason", "engine", "seed", "compile_seconds")}
-    return states, search | {"method": "tempering", "runs_agree": result.diagnostics["runs_agree"]}
+    return states, search_fields("tempering", result)

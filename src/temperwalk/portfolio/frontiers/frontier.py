@@ -15,6 +15,7 @@ from temperwalk.extras import require
 from temperwalk.inputs.definiteness import is_indefinite
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.models.fund.covariance import FactorCovariance, FactorRisk, checked_moments
+from temperwalk.portfolio.clock import Clock
 from temperwalk.portfolio.frontiers.results import Frontier
 from temperwalk.portfolio.frontiers.spacing import spread_aversions
 from temperwalk.portfolio.frontiers.sweep import Sweep
@@ -95,11 +96,11 @@ def frontier(
         with warnings.catch_warnings(action="ignore"):  # The first search gives the same ones.
             trading_cost = fund_problem(mu, sigma, k, **trading).trading_cost
         select = functools.partial(_with_costs, select, trading_cost)
-    sweep = Sweep(select, time_limit, least == most)
+    sweep = Sweep(select, Clock(time_limit), least == most)
     aversions = given or itertools.islice(spread_aversions(sweep.points), count)
     interrupted = _run(sweep, aversions, count, callback, progress)
     found = [attrs.evolve(point, repaired=repaired) for point in sweep.finished()]
-    times = {"seconds": sweep.seconds, "compile_seconds": sweep.compile_seconds}
+    times = {"seconds": sweep.clock.seconds, "compile_seconds": sweep.clock.compile_seconds}
     return Frontier(points=found, labels=labels, interrupted=interrupted, branched=options["prove"] != "never", **times)
 
 

@@ -1,12 +1,12 @@
 """A frontier in the making: searches that start from one another's results."""
 
 import math
-import time
 from collections.abc import Callable
 from typing import Any
 
 import attrs
 
+from temperwalk.portfolio.clock import Clock
 from temperwalk.portfolio.frontiers.tradeoff import beats, loss
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.runtime.results import NoFeasibleStateError
@@ -22,16 +22,10 @@ class Sweep:
     """
 
     select: Callable[..., Portfolio]
-    time_limit: float | None
+    clock: Clock
     one_size: bool
     points: dict[float, Portfolio] = attrs.field(factory=dict)
     tried: set[tuple[Any, ...]] = attrs.field(factory=set)  # each risk aversion with the names of each of its starts
-    compile_seconds: float = 0.0
-    started: float = attrs.field(factory=time.perf_counter)
-
-    @property
-    def seconds(self) -> float:
-        return time.perf_counter() - self.started - self.compile_seconds
 
     def add(self, aversion: float, searches_left: int) -> None:
         """Search at a new risk aversion, from the nearest point on each side.
@@ -41,9 +35,9 @@ class Sweep:
         try:
             self.points[aversion] = self._search(aversion, self._neighbours(aversion), searches_left)
         except NoFeasibleStateError:
-            if self.time_limit is None or not searches_left:
+            if self.clock.limit is None or not searches_left:
                 raise
-            self.started = time.perf_counter()  # A failed search doesn't say how long it spent compiling.
+            self.clock = Clock(self.clock.limit)  # A failed search doesn't say how long it spent compiling.
             self.add(aversion, searches_left // 4)
 
     def revisit(self) -> None:
@@ -52,7 +46,7 @@ class Sweep:
         while gained:
             gained = False
             for aversion in sorted(self.points, reverse=True):
-                if self.seconds >= (self.time_limit or math.inf):
+                if self.clock.is_up:
                     return
                 gained |= not self.points[aversion].optimal and self._revisit(aversion)
 
@@ -82,10 +76,10 @@ class Sweep:
 
     def _search(self, aversion: float, starts: list[Portfolio], searches_left: int, **options: Any) -> Portfolio:
         options |= {"min_variance": True} if aversion == math.inf else {"risk_aversion": aversion}
-        seconds = self.time_limit and max((self.time_limit - self.seconds) / (searches_left + 1), _LEAST_SECONDS)
+        seconds = self.clock.left(1 / (searches_left + 1), _LEAST_SECONDS)
         found = self.select(starts=[start.weights > 0 for start in starts], time_limit=seconds, **options)
         found = attrs.evolve(found, lam=found.lam if aversion < math.inf else aversion, risk_aversion=aversion)
-        self.compile_seconds += found.compile_seconds
+        self.clock.compile_seconds += found.compile_seconds
         self.tried.update((aversion, *each.selected) for each in (*starts, found))
         if found.stop_reason == "interrupted":
             if not self.points:  # An unfinished point is better than none, but would mislead beside finished ones.
