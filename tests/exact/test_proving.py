@@ -54,9 +54,9 @@ def test_a_constraint_of_the_users_own_gets_no_bound():
 def test_a_fresh_seed_is_drawn_once_for_all_searches(monkeypatch):
     seeds, honest = [], selection.best_weights
 
-    def noting(problem, top, starts, solving, **options):
+    def noting(cores, top, starts, solving, **options):
         seeds.append(solving["seed"])
-        return honest(problem, top, starts, solving, **options)
+        return honest(cores, top, starts, solving, **options)
 
     monkeypatch.setattr(selection, "best_weights", noting)
     assert [select(seed=None, costs=0.0).seed] == seeds

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine.building import find_compiled
-from temperwalk.models.fund.core import Core, needs_core
+from temperwalk.models.fund.core import Cores, needs_core
 from temperwalk.models.fund.model import Fund, FundModel
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.relaxation import is_refuted
@@ -26,15 +26,15 @@ _MANY_NAMES, _CLOSE_GAP, _ENOUGH_WORK, _MOST_WORK = 30, 5e-4, 5_000_000, 50_000_
 
 
 def searched(
-    problem: Problem, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
+    cores: Cores, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
 ) -> tuple[FundModel, list[Fund], dict[str, Any]]:
     """Return the model, its `top` best states, and the fields of `Portfolio` that describe the search."""
-    clock, core = Clock(options.pop("time_limit")), None
+    problem, clock, core = cores.problem, Clock(options.pop("time_limit")), None
     if needs_core(problem):
         is_list = np.iterable(starts) and not isinstance(starts, str | dict)  # The solver refuses anything else.
         starts = list(starts) if is_list else starts
         deadline = clock.started + (clock.limit or math.inf) / 2
-        core = Core(problem, [each for each in starts if not np.isscalar(each)] if is_list else [], deadline)
+        core = cores.make([each for each in starts if not np.isscalar(each)] if is_list else [], deadline)
         if len(core.first_set) >= _MANY_NAMES and not any(map(solver_options.get, ("runs", "workers", "executor"))):
             solver_options = solver_options | {"runs": 1}  # Runs of so many names would take minutes to agree.
     proof, callback = _Proof(problem), options.pop("callback")

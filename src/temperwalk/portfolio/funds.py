@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.models.fund.core import needs_core
+from temperwalk.models.fund.core import Cores, needs_core
 from temperwalk.models.fund.model import Fund, FundModel
 from temperwalk.models.fund.problem import Problem
 from temperwalk.models.fund.relaxation import is_refuted
@@ -22,13 +22,13 @@ _SETS_BEFORE_PROOF = 50
 
 
 def best_weights(
-    problem: Problem, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
+    cores: Cores, top: int, starts: Any, solver_options: dict[str, Any], **options: Any
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
     """Return the weights of the `top` best portfolios, and the fields of `Portfolio` that describe the search."""
-    if not _is_enumerable(problem):
+    if not _is_enumerable(problem := cores.problem):
         from temperwalk.portfolio.fund_search import searched
 
-        model, states, search = searched(problem, top, starts, solver_options, **options)
+        model, states, search = searched(cores, top, starts, solver_options, **options)
     else:
         model = _whole_model(problem)
         from temperwalk.solvers.oscillation import StrategicOscillation

@@ -13,9 +13,9 @@ from temperwalk.exact.enumeration import Enumeration
 from temperwalk.inputs.items import as_list
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.model import random_start
+from temperwalk.models.fund.core import Cores
 from temperwalk.models.fund.covariance import FactorCovariance
 from temperwalk.models.fund.limits import LinearLimit
-from temperwalk.models.fund.problem import Problem
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.portfolio.clock import Clock
@@ -190,7 +190,7 @@ def select_portfolio(
         fund |= {"risk_aversion": risk_aversion, "min_variance": min_variance, "constraints": constraints}
         fund |= {"min_weight": min_weight, "max_weight": max_weight, "repair": repair}
         problem, mandate = pose(mu, sigma, k, lam, **fund, **names)
-        searcher = functools.partial(_search_fund, problem, top, solving)
+        searcher = functools.partial(_search_fund, Cores(problem), top, solving)
         effort |= {"clock": Clock(time_limit), "is_bounded": not problem.constraints}
         found, search = Effort(search=searcher, pose=lambda: problem, **effort).spend(starts)
         best, *others = (described(problem, weights) | mandate.changes(weights) for weights in found)
@@ -235,9 +235,9 @@ def select_portfolio(
 
 
 def _search_fund(
-    problem: Problem, top: int, solving: dict[str, Any], starts: Any, is_glance: bool, **options: Any
+    cores: Cores, top: int, solving: dict[str, Any], starts: Any, is_glance: bool, **options: Any
 ) -> tuple[list[np.ndarray], dict[str, Any]]:
-    return best_weights(problem, top, starts, solving | (_ALONE if is_glance else {}), **options)
+    return best_weights(cores, top, starts, solving | (_ALONE if is_glance else {}), **options)
 
 
 def _search_sets(

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.models.fund.core import Core
+from temperwalk.models.fund import core
+from temperwalk.models.fund.core import Cores
 from temperwalk.models.fund.relaxation import relax
 from temperwalk.runtime.results import NoFeasibleStateError
 
@@ -46,9 +47,29 @@ def test_the_core_for_a_sharpe_ratio_has_the_names_of_the_closed_form():
 
 def test_the_core_has_holdings_required_names_and_starts():
     problem = tw.fund_problem(**fund(include=[N - 1], holdings=[N - 2]))
-    candidates = Core(problem, [range(N - 8, N - 2)]).model().programme.candidates
+    candidates = Cores(problem).make([range(N - 8, N - 2)]).model().programme.candidates
     assert len(candidates) < N / 2
     assert set(range(N - 8, N)) <= set(candidates)
+
+
+@pytest.fixture
+def relaxations(monkeypatch):
+    made = []
+    monkeypatch.setattr(core, "relax", lambda *given, **options: made.append(relax(*given, **options)) or made[-1])
+    return made
+
+
+def test_a_glance_and_the_search_after_it_share_one_relaxation(monkeypatch, relaxations):
+    made, make = [], Cores.make
+    monkeypatch.setattr(Cores, "make", lambda self, starts, deadline: made.append(make(self, starts)) or made[-1])
+    tw.select_portfolio(**fund(), starts=[range(6)], time_limit=1e-9, engine="python")
+    assert (len(made), len(relaxations)) == (2, 1)
+
+
+def test_a_relaxation_that_was_cut_short_is_solved_again(relaxations):
+    cores = Cores(tw.fund_problem(**fund()))
+    assert cores.make([], deadline=0).bound < cores.make([]).bound == cores.make([], deadline=0).bound
+    assert len(relaxations) == 2
 
 
 def test_no_covariance_of_all_assets_is_formed_and_no_core_is_called_optimal():
@@ -73,7 +94,7 @@ def test_the_core_has_the_names_that_a_constraint_asks_for():
 def test_a_core_with_no_feasible_set_is_widened():
     score = np.where(np.arange(N) < 500, 2.0 * (np.arange(N) % 2), 0.5)  # Only a poor name is in range by itself.
     options = fund(k=1, min_weight=None, max_weight=None, constraints=tw.Exposure(score, 0.4, 0.6), risk_aversion=0)
-    assert Core(tw.fund_problem(**options), []).model().programme.candidates.max() < 500
+    assert Cores(tw.fund_problem(**options)).make([]).model().programme.candidates.max() < 500
     assert tw.select_portfolio(**options, max_sweeps=20, engine="python").selected[0] >= 500
 
 

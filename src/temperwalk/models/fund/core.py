@@ -1,15 +1,17 @@
 """The few hundred names of a large factor model that are worth searching."""
 
 import math
+import time
 from collections.abc import Iterable
 from typing import Any
 
+import attrs
 import numpy as np
 
 from temperwalk.models.fund.covariance import FactorRisk
 from temperwalk.models.fund.model import MAX_CELLS, MAX_NAMES, FundModel, assets_in
 from temperwalk.models.fund.problem import Problem
-from temperwalk.models.fund.relaxation import relax
+from temperwalk.models.fund.relaxation import Relaxation, relax
 
 _MOST_WITHOUT_CORE, _OUTSIDERS, _GROWTH, _WIDEST = 600, 200, 3, 3_000
 
@@ -18,13 +20,26 @@ def needs_core(problem: Problem) -> bool:
     return isinstance(problem.risk, FactorRisk) and problem.n - problem.banned.sum() > _MOST_WITHOUT_CORE
 
 
+@attrs.define(eq=False)
+class Cores:
+    """Makes a core for each search of one problem. They share the relaxation, unless a deadline cut it short."""
+
+    problem: Problem
+    _finished: Relaxation | None = None
+
+    def make(self, starts: Iterable[Any], deadline: float = math.inf) -> "Core":
+        if self.problem.most > MAX_NAMES:
+            raise ValueError(f"k is up to {self.problem.most:,}, over the size limit of {MAX_NAMES:,}")
+        relaxation = self._finished or relax(self.problem, deadline=deadline)
+        if time.perf_counter() <= deadline:
+            self._finished = relaxation
+        return Core(self.problem, starts, relaxation)
+
+
 class Core:
     """Makes models of ever more names. Each has the required names, the starts and, up to 3,000, the holdings."""
 
-    def __init__(self, problem: Problem, starts: Iterable[Any], deadline: float = math.inf) -> None:
-        if problem.most > MAX_NAMES:
-            raise ValueError(f"k is up to {problem.most:,}, over the size limit of {MAX_NAMES:,}")
-        relaxation = relax(problem, deadline=deadline)
+    def __init__(self, problem: Problem, starts: Iterable[Any], relaxation: Relaxation) -> None:
         self.problem, self.order, self.bound = problem, relaxation.order, relaxation.bound
         self.first_set = self.order[: relaxation.size]
         self.widest = min(_WIDEST, len(self.order), MAX_CELLS // problem.most)
