@@ -91,6 +91,14 @@ def test_weights_that_break_a_limit_are_shown_to(report):
     assert ["Excluded names held", "\N{EN DASH}", "1", "0", "-1", "Broken"] in page.rows
 
 
+@pytest.mark.parametrize(("excluded", "is_shown"), [(NAMES[:1], False), (NAMES[:2], True)])
+def test_a_tracked_index_is_not_shown_as_an_excluded_name(report, excluded, is_shown):
+    portfolio, problem = solved(benchmark={NAMES[0]: 1.0}, exclude=excluded, max_tracking_error=0.5)
+    page = report(portfolio, problem, orders=order_list(problem, portfolio.weights, np.ones(4), 1000))
+    assert ("Excluded names held" in page.text) == is_shown
+    assert ["Tracking error", "\N{EN DASH}", "12.25%", "50.00%", "37.75%", "Kept", "12.25%"] in page.rows
+
+
 def test_500_names_are_all_listed_and_25_are_drawn(report):
     arguments = np.linspace(0, 0.1, 500), np.eye(500), 500
     page = report(tw.select_portfolio(*arguments), tw.fund_problem(*arguments))

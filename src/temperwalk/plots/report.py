@@ -1,6 +1,7 @@
 """One page about a portfolio, for an investment committee."""
 
 import functools
+import itertools
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -128,13 +129,17 @@ def _proof(portfolio: Choice) -> str:
 
 
 def _limits(portfolio: Choice, problem: Problem, orders: Orders | None) -> Iterator[str]:
+    # That a tracked index isn't bought is no limit of the user's.
+    bans_only_index = problem.benchmark is not None and np.array_equal(problem.banned, problem.benchmark > 0)
     readings = problem.readings(portfolio.weights)
+    shown = [not (bans_only_index and each.name == "exclude" and each.kept) for each in readings]
+    readings = list(itertools.compress(readings, shown))
     states = [_state(each, problem) for each in readings]
     columns = _reading_columns(readings, problem) | {"Status": states}
     if orders is not None and orders.weights.any():
         columns["In whole shares"] = [
             ("" if each.kept else "broken: ") + _form(each, problem)(each.value)
-            for each in problem.readings(orders.weights)
+            for each in itertools.compress(problem.readings(orders.weights), shown)
         ]
     yield element("h2", "Limits")
     yield element("p", "Slack is the distance to the nearer bound. A binding limit is at its bound.", "note")
