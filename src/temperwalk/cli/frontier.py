@@ -71,8 +71,8 @@ def run(arguments: argparse.Namespace) -> int:
             figure = plots.frontier(result, percent=bool(problem.periods_per_year)).figure
             figure.savefig(canvas, format=Path(paths["plot"]).suffix[1:], dpi=150)
             require("matplotlib.pyplot", "plot").close(figure)
-    shown = problem, request, result, later
-    print(_as_json(arguments.k, *shown) if arguments.json else _as_text(arguments.k, *shown, paths))
+    shown = arguments.k, problem, result, later
+    print(_as_json(*shown) if arguments.json else _as_text(*shown, request, paths))
     return INTERRUPTED if result.interrupted else 0
 
 
@@ -97,7 +97,7 @@ def _as_file(path: str, result: Frontier, later: list[Holdout | None]) -> bytes:
     return table_bytes(path, rows, sorted(rows[0], key=lambda column: column.startswith("weight:")))
 
 
-def _as_json(k: Any, problem: Problem, request: Request, result: Frontier, later: list[Holdout | None]) -> str:
+def _as_json(k: Any, problem: Problem, result: Frontier, later: list[Holdout | None]) -> str:
     assets = [i for i, label in enumerate(result.labels) if label != problem.index]
     # JSON has no infinity for the risk aversion of minimum variance, and no NaN.
     points = [
@@ -141,7 +141,7 @@ def _table(k: Any, problem: Problem, result: Frontier, later: list[Holdout | Non
 
 
 def _as_text(
-    k: Any, problem: Problem, request: Request, result: Frontier, later: list[Holdout | None], paths: dict[str, str]
+    k: Any, problem: Problem, result: Frontier, later: list[Holdout | None], request: Request, paths: dict[str, str]
 ) -> str:
     first, remarks = result[0], []
     if span := next(filter(None, later), None):

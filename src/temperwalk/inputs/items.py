@@ -112,9 +112,9 @@ class Universe:
             raise ValueError(f"{option} as a mask or a vector must have {lengths}; to name some items, pass a set")
         return self.labels, values
 
-    def assets(self, option: str, given: Any, remedy: str = "") -> tuple[list[int], list[Any]]:
+    def assets(self, option: str, given: Any) -> tuple[list[int], list[Any]]:
         """Read names, indices, a mask, or weights. Return the assets' indices, and the names of dropped ones."""
-        found, gone = self.weighted_assets(option, given, remedy)
+        found, gone = self.weighted_assets(option, given)
         return sorted(found), list(gone)
 
     def weighted_assets(self, option: str, given: Any, remedy: str = "") -> tuple[dict[int, float], dict[Any, float]]:

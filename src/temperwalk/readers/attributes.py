@@ -5,13 +5,14 @@ from collections.abc import Iterable
 
 import attrs
 
+from temperwalk.inputs.labels import folded
 from temperwalk.inputs.messages import listed, quoted
 from temperwalk.inputs.options import check_choice
 from temperwalk.inputs.placeholders import is_blank, is_cash_or_total
 from temperwalk.inputs.words import SUMMARIES, are_units, word
 from temperwalk.readers.files import FilePath, naming
 from temperwalk.readers.groups import groups_in
-from temperwalk.readers.listing import Listing, key
+from temperwalk.readers.listing import Listing
 from temperwalk.readers.numbers import MARKS, looks_like_number
 from temperwalk.readers.sources import Row, Sheet, Source, load
 
@@ -42,7 +43,7 @@ class Attributes:
 
     def heading(self, title: str) -> str | None:
         """Return the heading that `title` stands for, whatever its case, spacing and unit, or None."""
-        for spell in str, key, word:
+        for spell in str, folded, word:
             if found := [heading for heading in self.headings if spell(heading) == spell(title)]:
                 if len(found) > 1:
                     raise ValueError(f"{self}: {quoted(title)} could be any of the columns {listed(found)}")

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+from temperwalk.inputs.labels import folded
 from temperwalk.inputs.messages import listed, quoted
 from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.placeholders import is_blank
 from temperwalk.readers.files import FilePath, naming
-from temperwalk.readers.listing import GROUPS, SIZES, Listing, key
+from temperwalk.readers.listing import GROUPS, SIZES, Listing
 from temperwalk.readers.sources import Sheet, Source, load
 
 _SHEETS = ("group", "groups", "sector", "sectors", "industry", "country", "region")
@@ -65,7 +66,7 @@ def groups_in(table: Listing, name: int, group: int) -> dict[str, str]:
         asset, label = cells[name], cells[group]
         if is_blank(label) or (is_blank(asset) and not table.knows(asset)):
             continue
-        if key(groups.setdefault(asset, label)) != key(label) and (table.knows(asset) or not table.assets):
+        if folded(groups.setdefault(asset, label)) != folded(label) and (table.knows(asset) or not table.assets):
             raise ValueError(f"line {line}: {quoted(asset)} is in both {quoted(groups[asset])} and {quoted(label)}")
     return groups
 

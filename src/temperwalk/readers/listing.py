@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from temperwalk.inputs.history.dates import spelling
+from temperwalk.inputs.labels import folded
 from temperwalk.inputs.messages import listed, quoted
 from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.placeholders import is_blank
@@ -35,10 +36,6 @@ _SURE_HEADINGS = ("ticker", "tickers", "symbol", "symbols", "group", "sector", "
 _GUARDED = re.compile(r"""'(\s*[-=+@].*)|="(.*)\"""")
 
 
-def key(name: object) -> str:
-    return " ".join(str(name).split()).casefold()
-
-
 @attrs.frozen
 class Listing:
     """Rows of equal width.
@@ -50,7 +47,7 @@ class Listing:
     rows : list
         Each row's line number and cells.
     assets : frozenset of str
-        The `key` of every name that is known to be an asset.
+        Every name that is known to be an asset, `folded`.
     separator : str
     """
 
@@ -62,11 +59,11 @@ class Listing:
     @classmethod
     def of(cls, source: Source, assets: Iterable[object], heading: str | None) -> "Listing":
         """Read a table, leaving out titles and notes. `heading` is one that the user says it has."""
-        known = frozenset(map(key, assets))
+        known = frozenset(map(folded, assets))
         separator, rows = source.rows()
         rows = [(line, [_unguarded(cell, known) for cell in cells]) for line, cells in rows]
         # A title or a note is a lone cell of several words, in a table that is wider than that.
-        rows = [(line, c) for line, c in rows if len(c) == 1 or any(c[1:]) or " " not in c[0] or key(c[0]) in known]
+        rows = [(line, c) for line, c in rows if len(c) == 1 or any(c[1:]) or " " not in c[0] or folded(c[0]) in known]
         start = _header_row([cells for _, cells in rows[:_TITLE_ROWS]], known, heading)
         header, rows = ([], rows) if start is None else (rows[start][1], rows[start + 1 :])
         if not (rows := [(line, cells) for line, cells in rows if cells != header]):
@@ -122,10 +119,10 @@ class Listing:
         return heading in TICKERS + CLOSES or bool(_REMARKS.fullmatch(heading))
 
     def knows(self, name: str) -> bool:
-        return key(name) in self.assets
+        return folded(name) in self.assets
 
     def find(self, title: str) -> int:
-        for spell in str, key, word:
+        for spell in str, folded, word:
             if found := [i for i in self.columns if spell(self.title(i)) == spell(title)]:
                 return found[0]
         raise OptionError(f"there is no column {quoted(title)} among {listed(map(self.title, self.columns))}", "column")
@@ -142,13 +139,15 @@ class Listing:
 
 def _unguarded(cell: str, known: frozenset[str]) -> str:
     found = _GUARDED.fullmatch(cell)
-    return (found[1] or found[2]).strip() if found and key(cell) not in known else cell
+    return (found[1] or found[2]).strip() if found and folded(cell) not in known else cell
 
 
 def _header_row(top: list[list[str]], known: frozenset[str], heading: str | None) -> int | None:
     if not top:
         return None
-    scores = [_headings(cells, known) + 9 * (heading is not None and key(heading) in map(key, cells)) for cells in top]
+    scores = [
+        _headings(cells, known) + 9 * (heading is not None and folded(heading) in map(folded, cells)) for cells in top
+    ]
     if heading is not None and heading.isdecimal():  # a column's number
         scores = [_headings(cells, known) for cells in top]
     if any(scores):
@@ -163,20 +162,20 @@ def _header_row(top: list[list[str]], known: frozenset[str], heading: str | None
         for i, cell in enumerate(first)
         if i and spelling(row[i]) != "date"
     )
-    among_assets = len(first) > 1 and any(key(cell) in known for row in below for cell in row)
-    if not any(key(cell) in known for cell in first):
+    among_assets = len(first) > 1 and any(folded(cell) in known for row in below for cell in row)
+    if not any(folded(cell) in known for cell in first):
         return (
             0 if over_figures or (among_assets and len(first) > 2 and not any(map(looks_like_number, first))) else None
         )
-    return 0 if over_figures and all(key(cell) in known for cell in first[1:]) else None
+    return 0 if over_figures and all(folded(cell) in known for cell in first[1:]) else None
 
 
 def _headings(cells: list[str], known: frozenset[str]) -> int:
     """Count a row's headings. Short capitals such as ID or CODE are tickers, and a group may be called Fund."""
-    words = [word(cell) for cell in cells if key(cell) not in known] or [""]
+    words = [word(cell) for cell in cells if folded(cell) not in known] or [""]
     names = sum(name in TICKERS for name in words)
     others = sum(any(pattern.fullmatch(name) for pattern in (GROUPS, HELD, *SIZES)) for name in words)
-    first = "" if key(cells[0]) in known or (cells[0].isupper() and len(cells[0]) <= 4) else word(cells[0])
+    first = "" if folded(cells[0]) in known or (cells[0].isupper() and len(cells[0]) <= 4) else word(cells[0])
     leads = first in TICKERS or any(pattern.fullmatch(first) for pattern in SIZES)
     dated = first in DATES and len(cells) > 2 and all(cells) and not any(map(spelling, cells))
     sure = (names and others) or leads or dated or any(name in _SURE_HEADINGS for name in words)

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 import attrs
 
 from temperwalk.inputs.history.dates import spelling
+from temperwalk.inputs.labels import folded
 from temperwalk.inputs.messages import listed, quoted
 from temperwalk.inputs.options import OptionError
 from temperwalk.inputs.placeholders import describes_cash, is_blank, is_cash_or_total, is_total
 from temperwalk.readers.files import FilePath, naming
-from temperwalk.readers.listing import GROUPS, HELD, QUANTITIES, SIZES, WEIGHTS, Listing, key
+from temperwalk.readers.listing import GROUPS, HELD, QUANTITIES, SIZES, WEIGHTS, Listing
 from temperwalk.readers.numbers import looks_like_number
 from temperwalk.readers.snapshots import date_columns, filled_down, is_as_of, latest_column, latest_rows, names_down
 from temperwalk.readers.sources import Row, Sheet, Source, load
@@ -135,7 +136,7 @@ def _statement(table: Listing, wanted: list[str], holdings: bool) -> Statement:
         for i in sorted(set(dates) - settled):
             table = latest_rows(table, name, i)
     filters = [i for i in {*settled, *dates} if i in settled or set(table.cells(i)) != set(unfiltered.cells(i))]
-    cash = _cash(whole, name, {i: set(map(key, table.cells(i))) for i in filters})
+    cash = _cash(whole, name, {i: set(map(folded, table.cells(i))) for i in filters})
     if not (table := _securities(table, name)).rows:
         return Statement(table, name)
     rest = [i for i in table.columns if i != name and i not in settled]
@@ -160,7 +161,7 @@ def _cash(table: Listing, name: int, filters: dict[int, set[str]]) -> list[Row]:
         if (line, cells[name]) not in securities
         and not is_total(cells[name] or cells[0])
         and (is_cash_or_total(cells[name] or cells[0]) or any(describes_cash(cells[i]) for i in described))
-        and all(not cells[i] or key(cells[i]) in allowed for i, allowed in filters.items())
+        and all(not cells[i] or folded(cells[i]) in allowed for i, allowed in filters.items())
     ]
 
 
@@ -184,7 +185,7 @@ def _securities(table: Listing, name: int, dated: bool = False) -> Listing:
 
 
 def _only(table: Listing, column: int, value: str) -> Listing:
-    if not (rows := [(line, cells) for line, cells in table.rows if key(cells[column]) == key(value)]):
+    if not (rows := [(line, cells) for line, cells in table.rows if folded(cells[column]) == folded(value)]):
         found = listed(dict.fromkeys(table.cells(column)))
         raise OptionError(f"column {quoted(table.title(column))} has no {quoted(value)} among {found}", "column")
     return attrs.evolve(table, rows=rows)
@@ -195,7 +196,7 @@ def _sign(cell: str) -> int | None:
     if is_blank(cell):
         return 0
     if not looks_like_number(cell.lstrip("<")):
-        return _ANSWERS.get(key(cell), _STATES.get(key(cell)))
+        return _ANSWERS.get(folded(cell), _STATES.get(folded(cell)))
     if not any(int(c) for c in re.split(r"(?<=\d)[eE][-+]?\d", cell)[0] if c.isdecimal()):
         return 0
     return -1 if _NEGATIVE.fullmatch(cell) else 1
@@ -209,11 +210,11 @@ def _telling_columns(table: Listing, columns: list[int]) -> tuple[list[int], lis
     if len(table.columns) == 2 and table.header in ([], ["", "0"]):
         sizes = [i for i in columns if None not in map(_sign, table.cells(i))]
     filled = [i for i in columns if table.filled(i)]
-    stated = [i for i in filled if _STATES.keys() >= set(map(key, table.cells(i))) and i not in table.headed(_TERMS)]
+    stated = [i for i in filled if _STATES.keys() >= set(map(folded, table.cells(i))) and i not in table.headed(_TERMS)]
     marks = [i for i in filled if i in table.headed(HELD) + stated]
     sizes = [i for i in sizes if i in filled and i not in marks]
     ranks = [str(rank + 1) for rank in range(len(table.rows))]  # "Position" may only number the rows.
-    return [i for i in sizes if key(table.title(i)) != "position" or table.cells(i) != ranks], marks
+    return [i for i in sizes if folded(table.title(i)) != "position" or table.cells(i) != ranks], marks
 
 
 def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], marked: bool, holdings: bool) -> None:
@@ -225,8 +226,8 @@ def _ask_about(table: Listing, name: int, unread: list[int], sizes: list[int], m
 
     def is_doubtful(column: int) -> bool:
         cells = table.cells(column)
-        values, signs = set(map(key, cells)), set(map(_sign, cells))
-        is_answer = bool(table.filled(column)) and _ANSWERS.keys() >= set(map(key, table.filled(column)))
+        values, signs = set(map(folded, cells)), set(map(_sign, cells))
+        is_answer = bool(table.filled(column)) and _ANSWERS.keys() >= set(map(folded, table.filled(column)))
         if not holdings:
             return is_answer and 0 in signs
         if column in empty or (column in sales and (len(values) > 1 or (is_answer and 1 in signs))):
