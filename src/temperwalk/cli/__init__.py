@@ -17,6 +17,10 @@ from temperwalk.launch import imports_are_done
 COMMANDS = {
     "solve": ("solve:add_arguments", "Choose K assets under a mandate, in equal weights or in weights within bounds."),
     "frontier": ("frontier:add_arguments", "Trace portfolios of K assets from maximum return to minimum variance."),
+    "search": (
+        "search:add_arguments",
+        "Minimise the Ising, QUBO, polynomial, MaxSAT or maximum cut problem in a file.",
+    ),
     "compare": (
         "studies:add_compare_arguments",
         "Run several methods with several seeds, on generated problems or on your own.",
@@ -57,7 +61,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
-    parser = _Parser(prog="temperwalk", description="Choose exactly K of n assets by parallel tempering.")
+    parser = _Parser(prog="temperwalk", description="Choose K of n assets, or search a problem file.")
     parser.add_argument("--version", action="version", version=f"temperwalk {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     words = _attach_negative_values(sys.argv[1:] if argv is None else argv)

@@ -18,6 +18,7 @@ import temperwalk as tw
 from temperwalk import engine
 from temperwalk.cli.terminal import printable
 from temperwalk.engine.availability import numba_fault
+from temperwalk.solvers.choice import solver_for
 
 _ITEMS, _HELD = 60, 10  # too many sets to enumerate, and enough moves for a tabu search
 _ITEMS_WITH_CORE, _VARIABLES = 700, 120
@@ -53,7 +54,10 @@ def _select(**options: Any) -> None:
 
 
 def _solve(model: tw.Model) -> None:
-    _check_finished(tw.ParallelTempering(model, seed=0, engine="compiled").solve(max_sweeps=_SWEEPS))
+    """Run tempering, and the solver that `temperwalk search` would choose."""
+    solvers: list[type[tw.Solver]] = [tw.ParallelTempering, solver_for(model)]
+    for solver in dict.fromkeys(solvers):
+        _check_finished(solver(model, seed=0, engine="compiled").solve(max_sweeps=_SWEEPS))
 
 
 def _mandates() -> None:
@@ -69,6 +73,18 @@ def _factor() -> None:
         _check_finished(tw.select_portfolio(mu, sigma, _HELD, max_weight=0.3, prove=n == _ITEMS, **_SEARCH))
 
 
+def _triples() -> list[tuple[int, ...]]:
+    rng = np.random.default_rng(0)
+    return [tuple(rng.choice(_VARIABLES, 3, replace=False).tolist()) for _ in range(4 * _VARIABLES)]
+
+
+def _polynomials() -> None:
+    terms = {triple: (-1.0) ** index for index, triple in enumerate(_triples())}
+    for spins in False, True:
+        for squares in (), [(1.0, {(0,): 1.0, (1,): 1.0, (): -1.0})]:
+            _solve(tw.PolynomialModel(terms, spins, squares=squares))
+
+
 JOBS: dict[str, Callable[[], object]] = {
     "equal": _select,
     "weights": lambda: _select(max_weight=0.3),
@@ -78,6 +94,9 @@ JOBS: dict[str, Callable[[], object]] = {
     "quadratic": lambda: _solve(tw.ExactKQuadraticModel(*_moments()[::-1], _HELD)),
     "qubo": lambda: _solve(tw.QuboModel(_couplings())),
     "ising": lambda: _solve(tw.IsingModel(np.zeros(_VARIABLES), _couplings())),
+    "polynomial": _polynomials,
+    "maxsat": lambda: _solve(tw.MaxSatModel([[i + 1, -j - 1, k + 1] for i, j, k in _triples()])),
+    "potts": lambda: _solve(tw.PottsModel(_couplings(), 3)),
 }
 
 

@@ -14,6 +14,7 @@ from temperwalk import readers
 from temperwalk.cli.factors import FACTOR_FLAGS, load_factors
 from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
 from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags, whole_numbers
+from temperwalk.cli.search_flags import add_search_flags
 from temperwalk.cli.values import as_flag, size_or_range
 from temperwalk.inputs.coefficients import labelled_pair
 from temperwalk.inputs.items import Universe
@@ -110,10 +111,8 @@ def add_problem_arguments(
 
 def add_search_arguments(search: Any, time_limit: str) -> None:
     """Add the flags that `solve` and `frontier` pass on to each search."""
-    search.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default: 0)")
-    search.add_argument("--time-limit", type=float, metavar="SECONDS", help=time_limit)
+    add_search_flags(search, time_limit)
     search.add_argument("--prove", action="store_true", help="go on until the proof, the time limit or Ctrl-C")
-    search.add_argument("--engine", choices=("auto", "python", "compiled"), default="auto", help="(default: auto)")
 
 
 def load_problem(arguments: argparse.Namespace) -> Problem:

@@ -1,4 +1,4 @@
-"""Users' files and typed text, turned into input for `select_portfolio`."""
+"""Users' files and typed text, turned into input for `select_portfolio` and into models."""
 
 from typing import TYPE_CHECKING
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from temperwalk.readers.orlib import read_orlib
     from temperwalk.readers.positions import read_positions
     from temperwalk.readers.prices import read_prices, read_returns
+    from temperwalk.readers.problems.formats import read_problem
+    from temperwalk.readers.problems.problem import ProblemFile
 else:
     __getattr__, __dir__ = lazy_names(
         __name__,
@@ -27,10 +29,13 @@ else:
             "orlib": ["read_orlib"],
             "positions": ["read_positions"],
             "prices": ["read_prices", "read_returns"],
+            "problems.formats": ["read_problem"],
+            "problems.problem": ["ProblemFile"],
         },
     )
 
 __all__ = [
+    "ProblemFile",
     "parse_matrix",
     "parse_vector",
     "read_attributes",
@@ -41,6 +46,7 @@ __all__ = [
     "read_orlib",
     "read_positions",
     "read_prices",
+    "read_problem",
     "read_returns",
     "read_vector",
 ]

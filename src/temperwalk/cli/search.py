@@ -1,0 +1,130 @@
+"""``temperwalk search``: minimise the problem in a file."""
+
+import argparse
+import contextlib
+import itertools
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import temperwalk as tw
+from temperwalk.cli.search_flags import add_search_flags
+from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, tell, wait_for_code
+from temperwalk.files import atomic_writer
+from temperwalk.readers.problems.formats import FORMATS, read_problem
+from temperwalk.readers.problems.problem import ProblemFile, counted
+from temperwalk.runtime.results import Result, Solution
+from temperwalk.solvers.choice import solver_for
+
+SOLVERS = {
+    "tempering": "ParallelTempering",
+    "annealing": "SimulatedAnnealing",
+    "population": "PopulationAnnealing",
+    "tabu": "TabuSearch",
+}
+HARD_CLAUSE_BROKEN = 1
+_MOST_SHOWN, _MOST_COSTS_SHOWN = 50, 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="QIOToolkit's JSON, DIMACS cnf or wcnf, or an edge list; also .gz")
+    parser.add_argument("--format", type=str.lower, choices=FORMATS, help="(default: told from the content and name)")
+    parser.add_argument("--encoding", metavar="NAME", help="the file's text encoding, if it isn't UTF-8")
+    search = parser.add_argument_group("search (with no time limit or sweep limit, it stops by itself)")
+    add = search.add_argument
+    add("--solver", type=str.lower, choices=SOLVERS, help="(default: the one that suits the problem)")
+    add_search_flags(search, "search for this long")
+    add("--target-cost", type=float, metavar="COST", help="stop at a cost this low; for a graph, minus the cut")
+    add("--max-sweeps", type=int, metavar="N", help="stop once each walker has made N sweeps")
+    add("--runs", type=int, metavar="N", help="independent runs")
+    add("--workers", type=int, metavar="N", help="threads to spread the runs over (default: 1)")
+    add("--top", type=int, default=1, metavar="N", help="keep the N best configurations (default: 1)")
+    add("--checkpoint", metavar="FILE.npz", help="resume from this file if it exists, and save the search to it")
+    add("--checkpoint-interval", type=float, metavar="SECONDS", help="from one save to the next (default: 60)")
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object in place of the summary")
+    add("--out", metavar="FILE.json", help="write that object to a file too")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    _check_paths(arguments)
+    problem = read_problem(arguments.file, arguments.format, encoding=arguments.encoding)
+    solver = getattr(tw, SOLVERS[arguments.solver]) if arguments.solver else solver_for(problem.model)
+    settings = _given(arguments, "seed", "engine", "runs", "workers")
+    options = _given(arguments, "time_limit", "target_cost", "max_sweeps", "top", "checkpoint", "checkpoint_interval")
+    starts = None if problem.start is None else [problem.start]
+    # The file is opened first, so that a path that can't be written costs no search.
+    with contextlib.nullcontext() if arguments.out is None else atomic_writer(arguments.out, keep_draft=True) as out:
+        result = solver(problem.model, **settings).solve(starts=starts, progress=can_draw_progress(), **options)
+        name = next((flag for flag, each in SOLVERS.items() if each == solver.__name__), solver.__name__)
+        report = _report(arguments, problem, name, result)
+        if out:
+            print(json.dumps(report), file=out)
+    print(json.dumps(report) if arguments.json else _summary(report, problem.description, arguments.out))
+    if broken := report.get("hard_violations"):
+        tell(f"the best configuration found breaks {counted(broken, 'hard clause')}, so it is no solution")
+    return INTERRUPTED if result.stop_reason == "interrupted" else HARD_CLAUSE_BROKEN if broken else 0
+
+
+def _given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(arguments, name)) is not None}
+
+
+def _check_paths(arguments: argparse.Namespace) -> None:
+    paths = {name: Path(path).expanduser() for name, path in _given(arguments, "file", "checkpoint", "out").items()}
+    for (first, a), (second, b) in itertools.combinations(paths.items(), 2):
+        if a.samefile(b) if a.exists() and b.exists() else os.path.realpath(a) == os.path.realpath(b):
+            raise ValueError(f"--{second} would overwrite the {'problem' if first == 'file' else first} file, {a}")
+    if "out" in paths and paths["out"].suffix.lower() not in (".json", ""):
+        raise ValueError(f"--out writes JSON, so end its name in .json, not {arguments.out!r}")
+
+
+def _report(arguments: argparse.Namespace, problem: ProblemFile, solver: str, result: Result) -> dict[str, Any]:
+    solutions = [_solution(problem, solution) for solution in result.top]
+    circumstances = ("stop_reason", "engine", "seed", "proposals", "seconds", "compile_seconds")
+    return {
+        "file": arguments.file,
+        "format": problem.format,
+        "variables": len(problem.ids) + problem.unused,
+        "unused_variables": problem.unused,
+        "notes": problem.notes,
+        "solver": solver,
+        **{name: getattr(result, name) for name in circumstances},
+        **solutions[0],
+        **({"top": solutions} if arguments.top > 1 else {}),
+    }
+
+
+def _solution(problem: ProblemFile, solution: Solution) -> dict[str, Any]:
+    fields: dict[str, Any] = {"cost": solution.cost + 0.0}  # Adding 0 drops the sign of −0.
+    if problem.format == "maxcut":
+        fields["cut"] = 0.0 - solution.cost
+    if hasattr(problem.model, "hard_violations"):
+        fields["hard_violations"] = int(problem.model.hard_violations(solution.state))
+    return fields | {"configuration": problem.configuration(solution.state)}
+
+
+def _summary(report: dict[str, Any], description: str, out: str | None) -> str:
+    lines = [f"{report['file']}: {description}", *report["notes"]]
+    if unused := report["unused_variables"]:
+        lines.append(f"The header declares {counted(unused, 'variable')} that nothing uses")
+    lines += ["", f"Cost: {report['cost']:.15g}"]
+    if "cut" in report:
+        lines.append(f"Cut: {report['cut']:.15g}")
+    if broken := report.get("hard_violations"):
+        lines.append(f"Hard clauses broken: {broken:,}. The cost includes a penalty for each")
+    if others := [f"{solution['cost']:.15g}" for solution in report.get("top", [])[1:]]:
+        lines.append(f"Next best: {', '.join(others[:_MOST_COSTS_SHOWN])}{', ...' * (len(others) > _MOST_COSTS_SHOWN)}")
+    configuration = report["configuration"]
+    if len(configuration) <= _MOST_SHOWN:
+        lines.append("Configuration: " + " ".join(f"{i}={value}" for i, value in configuration.items()))
+    else:
+        where = f"they are in {out}" if out else "--json or --out FILE.json gives them"
+        lines.append(f"Configuration: {len(configuration):,} values; {where}")
+    waited = wait_for_code(report["compile_seconds"], [report["engine"]])
+    work = f"{report['proposals']:,} proposals in {report['seconds']:.2f} s{waited}"
+    lines += ["", f"Solver: {report['solver']}, {report['engine']} engine, seed {report['seed']}"]
+    lines.append(f"Stopped: {report['stop_reason']}, with {work}")
+    return "\n".join(map(printable, lines))

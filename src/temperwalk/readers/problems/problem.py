@@ -1,0 +1,131 @@
+"""A problem as a file states it, and the model that each kind of cost becomes."""
+
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import attrs
+import numpy as np
+
+from temperwalk.extras import require
+
+if TYPE_CHECKING:
+    from temperwalk.models.binary.flips import Bits, FlipModel
+
+MAX_ID = 2**53 - 1
+"""Ids pass through floats, here and in most programs that read JSON."""
+
+MAX_LISTED_UNUSED = 100_000
+_MOST_DENSE = 500  # variables: a whole matrix of this size is made sooner than SciPy is imported
+
+Terms = Mapping[tuple[int, ...], float]
+
+
+@attrs.frozen(eq=False)
+class ProblemFile:
+    """What `read_problem` found in a file.
+
+    Attributes
+    ----------
+    model : Model
+        Its cost is the file's, and minus the cut for a graph. It has only the variables that the file uses.
+    ids : ndarray
+        The file's id for each of the model's variables, in rising order.
+    format : str
+        The format that the file was read in.
+    description : str
+        The kind of problem and its size, in words.
+    declared : range
+        The ids that a header announces, whether they are used or not.
+    start : state or None
+        The file's initial configuration.
+    notes : list of str
+        What was assumed or left out in reading.
+    """
+
+    model: "FlipModel"
+    ids: np.ndarray = attrs.field(repr=False)
+    format: str
+    description: str
+    declared: range = range(0)
+    start: "Bits | None" = attrs.field(default=None, repr=False)
+    notes: list[str] = attrs.Factory(list)
+
+    @property
+    def unused(self) -> int:
+        """The number of variables that are declared, and appear nowhere else."""
+        return max(len(self.declared) - len(self.ids), 0)
+
+    def configuration(self, state: "Bits") -> dict[int, int]:
+        """Return the value of each variable in a state of `model`, under the file's ids.
+
+        Unused variables are 0, or −1 among spins. They are left out if there are more than 100,000.
+        """
+        unused = dict.fromkeys(self.declared if self.unused <= MAX_LISTED_UNUSED else (), self.model.low)
+        return unused | dict(zip(self.ids.tolist(), state.values.tolist(), strict=False))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def quadratic_model(n: int, pairs: np.ndarray, weights: np.ndarray, constant: float, spins: bool) -> "FlipModel":
+    """Return the model of constant + Σ w·v[i]·v[j] over the rows (i, j) of `pairs`, where (i, i) stands for v[i]."""
+    if n > _MOST_DENSE and not find_spec("scipy"):
+        terms: dict[tuple[int, ...], float] = {(): constant}
+        for (i, j), weight in zip(pairs.tolist(), weights.tolist(), strict=True):
+            term = (i,) if i == j else (i, j)
+            terms[term] = terms.get(term, 0.0) + weight
+        return _polynomial(terms, spins, (), n)
+    from temperwalk.models.binary.quadratic import IsingModel, QuboModel
+
+    rows, columns = pairs.T
+    fields = spins & (rows == columns)
+    entries = np.where(fields, 0.0, weights)
+    if n > _MOST_DENSE:
+        matrix = require("scipy.sparse", "fast").coo_array((entries, (rows, columns)), shape=(n, n))
+    else:
+        matrix = np.bincount(rows * n + columns, entries, n * n).reshape(n, n)
+    model = IsingModel(np.bincount(rows[fields], weights[fields], n), matrix) if spins else QuboModel(matrix)
+    model.offset = constant
+    return model
+
+
+def polynomial_model(
+    terms: Terms, squares: Sequence[tuple[float, Terms]], spins: bool
+) -> tuple["FlipModel", np.ndarray]:
+    """Return the fastest model for terms over a file's ids, of which none holds an id twice, and those ids."""
+    ids = sorted({i for part in (terms, *(group for _, group in squares)) for term in part for i in term})
+    place, n = {i: position for position, i in enumerate(ids)}, max(len(ids), 1)  # A model needs a variable.
+
+    def placed(part: Terms) -> Terms:
+        return {tuple(place[i] for i in term): c for term, c in part.items()}
+
+    if squares or max(map(len, terms)) > 2:
+        model = _polynomial(placed(terms), spins, [(c, placed(group)) for c, group in squares], n)
+    else:
+        pairs = np.searchsorted(ids, [(term[0], term[-1]) for term in terms if term]).reshape(-1, 2)
+        weights = np.array([c for term, c in terms.items() if term])
+        model = quadratic_model(n, pairs, weights, terms.get((), 0.0), spins)
+    return model, np.array(ids, dtype=np.int64)
+
+
+def _polynomial(terms: Terms, spins: bool, squares: Sequence[tuple[float, Terms]], n: int) -> "FlipModel":
+    from temperwalk.models.binary.polynomial import PolynomialModel
+
+    return PolynomialModel(terms, spins, squares=squares, n=n)
+
+
+def maxsat_problem(clauses: list[list[int]], weights: list[float], format: str, declared: int = 0) -> ProblemFile:
+    """Return the problem of clauses over a file's signed ids. A hard clause has an infinite weight."""
+    from temperwalk.models.binary.maxsat import MaxSatModel
+
+    ids = np.unique(np.abs(np.fromiter(chain.from_iterable(clauses), np.int64)))
+    if len(ids) and ids[-1] > len(ids):
+        place = {sign * i: sign * position for position, i in enumerate(ids.tolist(), 1) for sign in (1, -1)}
+        clauses = [[place[literal] for literal in clause] for clause in clauses]
+    hard = f", {count:,} of them hard" if (count := weights.count(np.inf)) else ""
+    description = f"MaxSAT with {counted(declared or len(ids), 'variable')} and {counted(len(clauses), 'clause')}{hard}"
+    model = MaxSatModel(clauses, weights, n=max(len(ids), 1))
+    return ProblemFile(model, ids, format, description, range(1, declared + 1))

@@ -1,0 +1,156 @@
+"""QIOToolkit's JSON: polynomials over spins or bits, with squared linear groups, and weighted clauses."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import attrs
+
+from temperwalk.inputs.messages import listed, quoted
+from temperwalk.readers.json_moments import _without_repeats
+from temperwalk.readers.problems.problem import (
+    MAX_ID,
+    ProblemFile,
+    Terms,
+    counted,
+    maxsat_problem,
+    polynomial_model,
+)
+
+TYPES = ("ising", "pubo", "ising_grouped", "pubo_grouped", "maxsat")
+_KEYS = {"type", "version", "terms", "terms_slc", "initial_configuration"}
+
+
+def read_qio(text: str) -> ProblemFile:
+    """Read ``{"cost_function": {"type": ..., "terms": [{"c": ..., "ids": [...]}]}}``, or the inner object alone."""
+    function = _cost_function(text)
+    kind = str(function.get("type")).strip().lower()
+    if kind not in TYPES:
+        found = f"not {quoted(function['type'])}" if "type" in function else "but is missing"
+        raise ValueError(f"the cost function's type must be one of {', '.join(TYPES)}, {found}")
+    terms, groups = (_list(function.get(key) or [], key) for key in ("terms", "terms_slc"))
+    if not terms and not groups:
+        raise ValueError("the cost function has no terms")
+    if kind == "maxsat" and groups:
+        raise ValueError("a maxsat problem can't have terms_slc")
+    problem = _clauses(terms) if kind == "maxsat" else _polynomial(terms, groups, kind.startswith("ising"))
+    if unknown := [key for key in function if key not in _KEYS]:
+        problem.notes.append(f"These keys of the cost function aren't read: {listed(unknown)}")
+    if start := function.get("initial_configuration"):
+        return attrs.evolve(problem, start=_start(problem, start))
+    return problem
+
+
+def _cost_function(text: str) -> dict[str, Any]:
+    try:
+        document = json.loads(text, object_pairs_hook=_in_lower_case)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"this isn't valid JSON: {error}") from None
+    except RecursionError:
+        raise ValueError("the JSON is nested too deeply") from None
+    if isinstance(document, dict):
+        function = document.get("cost_function", document if "type" in document else None)
+        if isinstance(function, dict):
+            return function
+    raise ValueError("expected a JSON object whose 'cost_function' is an object with a 'type' and 'terms'")
+
+
+def _in_lower_case(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    return _without_repeats([(key.lower(), value) for key, value in pairs])
+
+
+def _polynomial(terms: list[Any], groups: list[Any], spins: bool) -> ProblemFile:
+    squares = []
+    for index, group in enumerate(groups):
+        c, name = _coefficient(group, "terms_slc", index, "terms"), f"terms_slc[{index}].terms"
+        squares.append((c, _summed(_list(group["terms"], name), name, spins, linear=True)))
+    summed = _summed(terms, "terms", spins)
+    model, ids = polynomial_model(summed, squares, spins)
+    sizes = f"{counted(len(ids), 'spin' if spins else 'bit')} and {counted(len(terms), 'term')}"
+    more = f", and {counted(len(squares), 'squared sum')}" if squares else ""
+    return ProblemFile(model, ids, "json", f"polynomial with {sizes}{more}")
+
+
+def _summed(terms: list[Any], name: str, spins: bool, linear: bool = False) -> Terms:
+    """Add up like terms. The square of a bit is the bit, and that of a spin is 1."""
+    summed: dict[tuple[int, ...], float] = {}
+    for index, c, ids in _terms(terms, name):
+        if linear and len(ids) > 1:
+            _refuse(name, index, terms[index], "a term of a squared sum has one id, or none")
+        if ids and min(ids) < 0:
+            _refuse(name, index, terms[index], "only a maxsat problem has negative ids")
+        distinct = set(ids)
+        if spins and len(distinct) < len(ids):
+            for i in ids:
+                summed.setdefault((i,), 0.0)  # A spin that cancels still has a place in the configuration.
+            distinct = set()
+            for i in ids:
+                distinct ^= {i}
+        term = tuple(sorted(distinct))
+        summed[term] = summed.get(term, 0.0) + c
+    return summed
+
+
+def _clauses(terms: list[Any]) -> ProblemFile:
+    clauses, weights = [], []
+    for index, weight, ids in _terms(terms, "terms"):
+        if weight < 0:
+            _refuse("terms", index, terms[index], "the weight of a clause can't be negative")
+        if 0 in ids:
+            _refuse("terms", index, terms[index], "a clause numbers its variables from 1, because 0 has no sign")
+        clauses.append(ids)
+        weights.append(weight)
+    return maxsat_problem(clauses, weights, "json")
+
+
+def _terms(terms: list[Any], name: str) -> Iterator[tuple[int, float, list[int]]]:
+    for index, term in enumerate(terms):
+        c, ids = _coefficient(term, name, index, "ids"), term["ids"]
+        if not isinstance(ids, list):
+            _refuse(name, index, term, "ids must be a list")
+        if not all(type(i) is int and -MAX_ID <= i <= MAX_ID for i in ids):
+            numbers = list(map(_number, ids))
+            if not all(i.is_integer() and abs(i) <= MAX_ID for i in numbers):
+                _refuse(name, index, term, f"ids must be whole numbers, up to {MAX_ID:,}")
+            ids = list(map(int, numbers))
+        yield index, c, ids
+
+
+def _coefficient(term: Any, name: str, index: int, other_key: str) -> float:
+    if not isinstance(term, dict) or "c" not in term or other_key not in term:
+        _refuse(name, index, term, f"expected an object with the keys 'c' and {other_key!r}")
+    if not math.isfinite(c := _number(term["c"])):
+        _refuse(name, index, term, "c must be a finite number")
+    return c
+
+
+def _number(value: Any) -> float:
+    """Return NaN for what is no number. Some exporters write numbers as strings."""
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _start(problem: ProblemFile, given: Any) -> Any:
+    if not isinstance(given, dict):
+        raise ValueError("initial_configuration must be an object, with a value for each id")
+    low, values = problem.model.low, []
+    for i in problem.ids.tolist():
+        if (value := given.get(str(i))) is None:
+            raise ValueError(f"initial_configuration has no value for the id {i}")
+        values.append(int(value) or low if isinstance(value, bool) else _number(value))
+        if values[-1] not in (low, 1):
+            raise ValueError(f"initial_configuration gives the id {i} the value {quoted(str(value))}, not {low} or 1")
+    return problem.model.make_state(values or [low])
+
+
+def _list(value: Any, name: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise ValueError(f"{name} must be a list")
+    return value
+
+
+def _refuse(name: str, index: int, term: Any, reason: str) -> NoReturn:
+    raise ValueError(f"{name}[{index}] is {quoted(json.dumps(term))}: {reason}")
