@@ -32,6 +32,9 @@ BITS = np.array(list(itertools.product([0, 1], repeat=N)))
 SUBSETS = BITS[BITS.sum(axis=1) == K]
 RULES = Mandate.of(range(N), K, exclude=[6], groups=dict(enumerate(GROUPS.tolist())), max_per_group={0: 2, 1: 1}).limits
 MANDATED = [x for x in SUBSETS if not x[6] and x[:3].sum() <= 2 and x[3:5].sum() <= 1]
+TERMS = {tuple(np.flatnonzero(row > 0).tolist()): row[0] for row in Q} | {(i,): C[i] for i in range(N)} | {(0, 1): 1.0}
+CLAUSES = [[v] for v in range(1, N + 1)] + [[-v, -(v % N + 1), (v + 2) % N + 1][: 2 + v % 2] for v in range(1, N + 1)]
+CLAUSES = CLAUSES, np.abs(Q[:2]).ravel()
 
 
 def ising(j):
@@ -48,6 +51,14 @@ def factor(x):
 
 def weighted(x):
     return best_over_faces(0.5 * SIGMA[np.ix_(x == 1, x == 1)], -C[x == 1], 0.1, 0.6)
+
+
+def polynomial(x):
+    return sum(value * math.prod(x[list(key)]) for key, value in TERMS.items())
+
+
+def unsatisfied(x):
+    return sum(w for clause, w in zip(*CLAUSES, strict=True) if not any(x[abs(v) - 1] == (v > 0) for v in clause))
 
 
 def own_term(x):
@@ -81,6 +92,19 @@ class OwnQubo(FlipTerm, tw.QuboModel):
 
 class OwnIsing(FlipTerm, tw.IsingModel):
     pass
+
+
+class OwnPolynomial(FlipTerm, tw.PolynomialModel):
+    pass
+
+
+class OwnMaxSat(FlipTerm, tw.MaxSatModel):
+    pass
+
+
+class OwnPotts(tw.PottsModel):
+    def cost(self, state):
+        return super().cost(state) + own_term(state.x)
 
 
 class OwnPortfolio(SwapTerm, tw.ExactKPortfolioModel):
@@ -141,6 +165,16 @@ MODELS = {
     "sparse_qubo": Problem(tw.QuboModel(sparse.csr_array(THIN + np.diag(C))), BITS, lambda x: x @ THIN @ x + C @ x),
     "ising": Problem(tw.IsingModel(C, Q), BITS, ising(Q)),
     "sparse_ising": Problem(tw.IsingModel(C, sparse.csr_array(THIN)), BITS, ising(THIN)),
+    "polynomial": Problem(tw.PolynomialModel(TERMS), BITS, polynomial),
+    "squares": Problem(
+        tw.PolynomialModel(TERMS, spins=True, squares=[(0.1, dict(enumerate(FEES)))]),
+        BITS,
+        lambda x: polynomial(2 * x - 1) + 0.1 * (FEES @ (2 * x - 1)) ** 2,
+    ),
+    "maxsat": Problem(tw.MaxSatModel(*CLAUSES), BITS, unsatisfied),
+    "own_potts": Problem(OwnPotts(Q, 2), BITS, lambda x: Q[x[:, None] == x].sum(), own_term),
+    "own_polynomial": Problem(OwnPolynomial(TERMS), BITS, polynomial, own_term),
+    "own_maxsat": Problem(OwnMaxSat(*CLAUSES), BITS, unsatisfied, own_term),
     "own_qubo": Problem(OwnQubo(Q), BITS, lambda x: x @ Q @ x, own_term),
     "own_ising": Problem(OwnIsing(C, Q), BITS, ising(Q), own_term),
     "own_portfolio": Problem(OwnPortfolio(C, SIGMA, 0.5, K), SUBSETS, portfolio, own_term),

@@ -194,3 +194,28 @@ def test_bad_biases_are_named():
         TemperwalkSampler().sample_ising({"a": np.nan}, {})
     with pytest.raises(ValueError, match=r"'[ab]', '[ab]'\) must be finite"):
         TemperwalkSampler().sample_ising({}, {("a", "b"): np.inf})
+
+
+@pytest.mark.parametrize("vartype", ["SPIN", "BINARY"])
+@pytest.mark.parametrize("method", ["tempering", "annealing", "population", "tabu"])
+def test_polynomials_reach_the_exact_solvers_energy(vartype, method):
+    keys = [key for order in range(5) for key in itertools.combinations(["z", ("a", 1), 7, -1, 0], order)]
+    polynomial = dimod.BinaryPolynomial(zip(keys, _normal(len(keys)), strict=True), vartype)
+    exact = dimod.ExactPolySolver().sample_poly(polynomial).first
+    found = TemperwalkSampler().sample_poly(polynomial, method=method, num_reads=2, **QUICK).first
+    assert (found.sample, found.energy) == (exact.sample, pytest.approx(exact.energy))
+
+
+def test_the_other_forms_of_a_polynomial():
+    sampler = TemperwalkSampler()
+    assert isinstance(sampler, dimod.PolySampler)
+    assert sampler.sample_hising({"a": 1, "b": 1, "d": 0}, {"abc": 2}, **QUICK).first.energy == -4
+    assert sampler.sample_hubo({(): 3}, num_reads=2, **QUICK).record.energy.tolist() == [3, 3]
+    needle, ones = {tuple(range(30)): -1}, dict.fromkeys(range(30), 1)
+    assert sampler.sample_hubo(needle, initial_states=ones, **QUICK).first.sample == ones
+    with pytest.raises(ValueError, match="k needs a binary quadratic model"):
+        sampler.sample_hubo(needle, k=2)
+    with pytest.raises(ValueError, match=r"the bias of \('a',\) must be a finite number"):
+        sampler.sample_hubo({"a": np.nan})
+    with pytest.raises(TypeError, match="BinaryPolynomial, not a dict"):
+        sampler.sample_poly(needle)

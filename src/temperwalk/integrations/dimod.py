@@ -14,7 +14,9 @@ from temperwalk.inputs.coefficients import check_size
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.integrations.betas import temperatures_for
 from temperwalk.markov.model import Model
+from temperwalk.models.binary.polynomial import PolynomialModel
 from temperwalk.models.binary.quadratic import IsingModel, QuboModel
+from temperwalk.models.binary.terms import real_numbers
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
@@ -32,12 +34,12 @@ _POPULATION, _LADDER, _ENDLESS = 32, 16, 1 << 40
 _LEAST_SECONDS = 0.01  # A read with less would hardly get past its set-up, and would return a random state.
 
 
-class TemperwalkSampler(dimod.Sampler, dimod.Initialized):  # type: ignore[name-defined]
-    """Searches a binary quadratic model for low energies, with no temperatures to set."""
+class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  # type: ignore[name-defined]
+    """Searches a binary quadratic model or a binary polynomial for low energies, with no temperatures to set."""
 
     @property
     def parameters(self) -> dict[str, list[str]]:
-        """The options of `sample`, each with the properties that bear on it."""
+        """The options of `sample` and `sample_poly`, each with the properties that bear on it."""
         options = inspect.getfullargspec(TemperwalkSampler.sample).kwonlyargs
         return {name: ["methods"] if name == "method" else [] for name in options}
 
@@ -110,7 +112,7 @@ class TemperwalkSampler(dimod.Sampler, dimod.Initialized):  # type: ignore[name-
         """
         started = time.perf_counter()
         self.remove_unknown_kwargs(**unknown)
-        if not isinstance(bqm, dimod.BinaryQuadraticModel):
+        if not isinstance(bqm, dimod.BinaryQuadraticModel | _Polynomial):
             raise TypeError(f"bqm must be a dimod.BinaryQuadraticModel, not a {type(bqm).__name__}")
         if method not in self.properties["methods"]:
             raise ValueError(f"method must be one of {', '.join(map(repr, _USUAL_SWEEPS))}, not {method!r}")
@@ -142,7 +144,8 @@ class TemperwalkSampler(dimod.Sampler, dimod.Initialized):  # type: ignore[name-
         labels, compile_seconds = list(bqm.variables), 0.0
         reads = [] if labels else [np.zeros(0, np.int8)] * num_reads
         if labels:
-            model, seeds = _model(bqm, labels, k), np.random.default_rng(seed)
+            model = bqm.model() if isinstance(bqm, _Polynomial) else _model(bqm, labels, k)
+            seeds = np.random.default_rng(seed)
         while len(reads) < num_reads:
             share, sweeps = None, num_sweeps
             if time_limit is not None:
@@ -165,6 +168,14 @@ class TemperwalkSampler(dimod.Sampler, dimod.Initialized):  # type: ignore[name-
             info["beta_range"] = float(1 / temperatures.max()), float(1 / temperatures.min())
         return dimod.SampleSet.from_samples_bqm((samples, labels), bqm, info=info)
 
+    def sample_poly(self, polynomial: Any, **options: Any) -> Any:
+        """Do as `sample` for a `dimod.BinaryPolynomial` of any order. It takes the same options, but for `k`."""
+        if not isinstance(polynomial, dimod.BinaryPolynomial):
+            raise TypeError(f"polynomial must be a dimod.BinaryPolynomial, not a {type(polynomial).__name__}")
+        if options.get("k") is not None:
+            raise ValueError("k needs a binary quadratic model: for a polynomial, add a penalty")
+        return self.sample(_Polynomial(polynomial), **options)
+
     def _starts(self, bqm: Any, initial_states: Any, k: int | None) -> list[np.ndarray]:
         """Return a mask of the variables at 1 for each of the states, in the order of the model's variables."""
         if initial_states is None or (isinstance(initial_states, Sized) and not len(initial_states)):
@@ -178,6 +189,28 @@ class TemperwalkSampler(dimod.Sampler, dimod.Initialized):  # type: ignore[name-
             if k is not None and ones != k:
                 raise ValueError(f"row {row} of initial_states has {ones} variables at 1, but k is {k}")
         return list(masks)
+
+
+class _Polynomial:
+    """A binary polynomial, with as much of a quadratic model's interface as sampling uses."""
+
+    def __init__(self, polynomial: Any) -> None:
+        # dimod keeps variables in sets, whose order would make the result of a seed differ between processes.
+        self.variables = dimod.variables.Variables(sorted(polynomial.variables, key=repr))
+        self.polynomial, self.vartype, self.offset = polynomial, polynomial.vartype, polynomial.get((), 0)
+        self.num_variables = len(self.variables)
+
+    def __len__(self) -> int:
+        return self.num_variables
+
+    def model(self) -> Model:
+        keys, place = list(self.polynomial), {name: place for place, name in enumerate(self.variables)}
+        biases = real_numbers(list(self.polynomial.values()), lambda term: f"the bias of {tuple(keys[term])!r}")
+        terms = zip((tuple(map(place.__getitem__, key)) for key in keys), biases, strict=True)
+        return PolynomialModel(terms, self.vartype is dimod.SPIN, n=self.num_variables)
+
+    def energies(self, samples: Any) -> np.ndarray:
+        return self.polynomial.energies(samples)
 
 
 def _extended(starts: list[np.ndarray], generator: str, num_reads: int) -> list[np.ndarray]:

@@ -9,6 +9,9 @@ import numpy as np
 from temperwalk.engine import compiled_as
 from temperwalk.models.binary.terms import Rows, are_integers, checked_size, flattened, real_numbers, totals
 
+ONE = 1 << 32
+"""What a true literal adds to the count in a clause's support."""
+
 
 def checked_clauses(clauses: Any, weights: Any, n: int | None) -> tuple[Rows, int]:
     """Return the clauses that can cost something, each literal once, and the number of variables."""
@@ -61,9 +64,6 @@ def fields_of(clauses: Rows, weights: np.ndarray, support: np.ndarray, n: int) -
     return totals(literals >> 1, weights.repeat(lengths) * decides * (2 * (literals & 1) - 1), n)
 
 
-ONE = 1 << 32
-
-
 def _unsatisfied_loop(clauses: Rows, weights: np.ndarray, values: np.ndarray, n: int) -> float:
     if len(values) != n or len(weights) != len(clauses.starts) - 1:
         raise IndexError("the state doesn't match the model")
@@ -82,3 +82,53 @@ def unsatisfied_weight(clauses: Rows, weights: np.ndarray, values: np.ndarray, n
     """Add up the weights of the broken clauses, from left to right."""
     broken = weights[support_of(clauses, values) == 0]
     return float(broken.cumsum()[-1]) if len(broken) else 0.0
+
+
+def _pass_loop(
+    clauses: Rows,
+    occurrences: Rows,
+    weights: np.ndarray,
+    field: np.ndarray,
+    support: np.ndarray,
+    literal: int,
+    last: bool,
+) -> None:
+    if not (0 <= literal < 2 * len(field) == len(occurrences.starts) - 1 and len(weights) == len(support)):
+        raise IndexError("a site is outside the model")
+    own = field[literal >> 1]
+    for side in range(2):
+        changed, step = literal ^ side, 1 - 2 * side
+        for entry in range(occurrences.starts[changed], occurrences.starts[changed + 1]):
+            clause = occurrences.members[entry]
+            before = support[clause]
+            after = (before + step * ONE) ^ changed
+            support[clause] = after if last else before
+            others = after if side else before
+            if others < ONE:
+                for place in range(clauses.starts[clause], clauses.starts[clause + 1]):
+                    add_to_field(field, np.int64(clauses.members[place]), step * weights[clause])
+            elif others < ONE + 2 * len(field):
+                add_to_field(field, others - ONE, step * weights[clause])
+    field[literal >> 1] = own
+
+
+def add_to_field(field: np.ndarray, literal: Any, weight: float) -> None:
+    """Make it dearer by `weight` for a literal to be true."""
+    field[np.uint64(literal >> 1)] += weight * (1 - 2 * (literal & 1))
+
+
+@compiled_as(_pass_loop)
+def make_true(
+    clauses: Rows,
+    occurrences: Rows,
+    weights: np.ndarray,
+    field: np.ndarray,
+    support: np.ndarray,
+    literal: int,
+    last: bool,
+) -> None:
+    """Update the field of one set of weights for a flip. The `last` such pass updates `support` too.
+
+    A clause bears on a variable only while all its other literals are false.
+    """
+    _pass_loop(clauses, occurrences, weights, field, support, int(literal), last)

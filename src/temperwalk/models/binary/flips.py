@@ -172,6 +172,9 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
         If `breadth` asks for less, and a subclass's term has lately been linear, the parent's fields and that term
         stand in for it. The flip that they find is returned only if `cost_difference` agrees with them.
         """
+        suggested = self.suggested_flip(state) if breadth < stop - first else -1
+        if suggested >= 0:
+            return checked_difference(self, state, suggested), suggested
         values, span, free = state.values[first:stop], 1 - self.low, free_at[first:stop]
         if self.vectorised_rows:  # One call for both arrays would make compiled code count references to the view.
             site = cheapest_flip(values, self.local_fields(state, first, stop), span, free, now, aspiration)
@@ -190,6 +193,10 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
                 if breadth < stop - first:
                     state.term.fit(fields, self.local_fields(state, first, stop), first)
         return self._priced(state, first, cheapest_flip(values, fields, span, free, now, aspiration))
+
+    def suggested_flip(self, state: Bits) -> int:
+        """Return a flip for polishing to make, tabu or not, if the model has a better way to find one, or else −1."""
+        return -1
 
     def _priced(self, state: Bits, first: int, site: int) -> tuple[float, int]:
         return (checked_difference(self, state, first + site), first + site) if site >= 0 else (math.inf, 0)

@@ -1,77 +1,263 @@
 """Weighted partial MaxSAT."""
 
+import copy
 import math
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
 
-from temperwalk.markov.model import fixed
-from temperwalk.models.binary.clauses import ONE, checked_clauses, fields_of, support_of, unsatisfied_weight
+from temperwalk.markov.model import ModelError, checked_difference, fixed
+from temperwalk.markov.overrides import overridden
+from temperwalk.markov.sweeps import TIE
+from temperwalk.markov.walker import Walker
+from temperwalk.models.binary.clauses import checked_clauses, fields_of, make_true, support_of, unsatisfied_weight
 from temperwalk.models.binary.couplings import read_only
 from temperwalk.models.binary.flips import Bits, FlipModel
+from temperwalk.models.binary.terms import Rows
+from temperwalk.models.binary.weighting import Pricing, Weighting
+
+_EXACT, _WIDEST_SPAN = 2.0**53, 2.0**30  # Up to the first, sums of whole numbers are exact.
+_TRIAL_DRAWS, _LEAST_FEASIBLE_DRAWS, _REPAIR_FLIPS, _REPAIR_SWEEPS = 512, 4, 100_000, 20
+
+
+@attrs.define(eq=False)
+class Tally:
+    """The broken clauses' total of one set of weights, and its change when each variable goes from 0 to 1."""
+
+    field: np.ndarray
+    total: float
 
 
 @attrs.define(eq=False)
 class Assignment(Bits):
-    """The state of a `MaxSatModel`. Variable v is ``x[v - 1]``."""
+    """The state of a `MaxSatModel`. Variable v is ``x[v - 1]``.
+
+    Attributes
+    ----------
+    support : ndarray
+        The true literals of each clause: see `support_of`.
+    total : float
+        The weight that `field` is the field of.
+    fine : Tally or None
+        What `field` and `total` leave out, where weights are too far apart for one float to hold their sums.
+    hard : Tally or None
+        In sampling, the count of broken hard clauses.
+    origin : ndarray or None
+        In sampling, where a detour set out from. Only while it is `crossing` may a state break hard clauses.
+    """
 
     support: np.ndarray = attrs.field(repr=False, kw_only=True)
+    total: float = attrs.field(repr=False, kw_only=True)
+    weighting: Weighting = attrs.field(repr=False, kw_only=True)
+    fine: Tally | None = attrs.field(repr=False, kw_only=True)
+    hard: Tally | None = attrs.field(repr=False, kw_only=True)
+    origin: np.ndarray | None = attrs.field(repr=False, kw_only=True)
+    crossing: bool = attrs.field(default=False, repr=False, kw_only=True)
 
 
 @attrs.define(eq=False, slots=False)
 class MaxSatModel(FlipModel):
-    """Minimise the weight of the clauses that aren't satisfied."""
+    """Minimise the weight of the clauses that aren't satisfied.
+
+    The cost of a flip takes O(1) time, and making it takes a pass over the clauses that its variable is in.
+
+    Parameters
+    ----------
+    clauses : list of lists of int
+        Each holds variables, counted from 1, or their negatives.
+    weights : list of float, optional
+        One for each clause, and at least 0. ``math.inf`` marks a hard clause. The default is all 1.
+    n : int, optional
+        The number of variables, if there are more than the clauses use.
+
+    Attributes
+    ----------
+    hard_price : float
+        What a broken hard clause adds to the cost. It is more than all soft weights together, so a state is feasible
+        exactly if it costs less.
+    """
 
     clauses: Any = attrs.field(repr=False, on_setattr=fixed)
     weights: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
     _n: Any = attrs.field(default=None, kw_only=True, repr=False)
+    hard_price: float = attrs.field(init=False, repr=False, on_setattr=fixed)
+    _occurrences: Rows = attrs.field(init=False, repr=False)  # the clauses of each literal
+    _pricing: Pricing = attrs.field(init=False, repr=False)
+    _coarse: np.ndarray = attrs.field(init=False, repr=False)
+    _fine: np.ndarray | None = attrs.field(init=False, repr=False)
+    _hard: np.ndarray | None = attrs.field(init=False, repr=False, default=None)  # set only for sampling
+    _needs_repair: bool = attrs.field(init=False, repr=False, default=False)
+
+    _has_own_cost: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._has_own_cost = bool(overridden(cls, "cost", "cost_difference", "breaks_constraints", since=MaxSatModel))
 
     def __attrs_post_init__(self) -> None:
         table, n = checked_clauses(self.clauses, self.weights, self._n)
-        for name, value in ("clauses", table), ("weights", table.weights), ("_n", n):
-            object.__setattr__(self, name, value)
         is_hard = table.weights == math.inf
-        self.hard_price = 2 * float(table.weights[~is_hard].sum()) or 1.0
-        self._weights = read_only(np.where(is_hard, self.hard_price, table.weights))
+        with np.errstate(over="ignore"):
+            price = 2 * float(table.weights[~is_hard].sum()) or 1.0
+        if not 4 * price * (1 + int(is_hard.sum())) < math.inf:
+            raise ValueError("the weights are so large that a cost may not be finite: mark hard clauses with math.inf")
+        for name, value in ("clauses", table), ("weights", table.weights), ("_n", n), ("hard_price", price):
+            object.__setattr__(self, name, value)
         self._occurrences = table.transposed(2 * n)
+        self._pricing = Pricing.of(table, self._occurrences)
+        self._set_weights(np.where(is_hard, price, table.weights))
+
+    def _set_weights(self, weights: np.ndarray) -> None:
+        """Where need be, split off from each weight a multiple of a power of 2 so large that all its sums are exact."""
+        total, least = float(weights.sum()), float(weights.min(where=weights > 0, initial=math.inf))
+        self._coarse, self._fine, self._tie = read_only(weights), None, TIE * min(least, total)
+        if total > _WIDEST_SPAN * least and (total > _EXACT or (weights % 1).any()):
+            self._fine = read_only(weights % (2 * math.ulp(total)))
+            self._coarse = read_only(weights - self._fine)
 
     @property
     def n(self) -> int:
         """The number of variables."""
         return self._n
 
-    def state_of(self, values: np.ndarray) -> Bits:
-        support = support_of(self.clauses, values)
-        return Assignment(values, fields_of(self.clauses, self._weights, support, self.n), support=support)
-
     def hard_violations(self, state: Bits) -> int:
         """Count the hard clauses that a state breaks."""
-        return int((self.clauses.weights[support_of(self.clauses, state.values) == 0] == math.inf).sum())
+        return int((self.weights[support_of(self.clauses, state.values) == 0] == math.inf).sum())
+
+    def state_of(self, values: np.ndarray) -> Bits:
+        support = support_of(self.clauses, values)
+
+        def tally(weights: np.ndarray) -> Tally:
+            return Tally(fields_of(self.clauses, weights, support, self.n), float(weights[support == 0].sum()))
+
+        fine, hard = (None if weights is None else tally(weights) for weights in (self._fine, self._hard))
+        coarse, origin = tally(self._coarse), None if hard is None else values.copy()
+        parts: dict[str, Any] = {"weighting": Weighting.idle(self.n, len(support)), "fine": fine, "hard": hard}
+        return Assignment(values, coarse.field, support=support, total=coarse.total, origin=origin, **parts)
 
     def cost(self, state: Any) -> float:
-        return unsatisfied_weight(self.clauses, self._weights, state.values, self._n)
+        if self._hard is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
+            if not state.crossing and unsatisfied_weight(self.clauses, self._hard, state.values, self._n):
+                return math.inf
+        total = unsatisfied_weight(self.clauses, self._coarse, state.values, self._n)
+        if self._fine is not None:
+            total += unsatisfied_weight(self.clauses, self._fine, state.values, self._n)
+        return total
 
     def cost_difference(self, state: Any, transition: int) -> float:
-        return state.field[transition] * (1 - 2 * state.values[transition])
+        return self._field(state, transition) * (1 - 2 * state.values[transition])
 
-    def apply_transition(self, state: Any, transition: int) -> None:
-        rows, field, support = self._occurrences, state.field, state.support
-        own, rising = field[transition], 2 * transition + state.values[transition]
-        for literal, step in (rising, 1), (rising ^ 1, -1):
-            for entry in range(rows.starts[literal], rows.starts[literal + 1]):
-                clause = rows.members[entry]
-                before = support[clause]
-                support[clause] = after = (before + step * ONE) ^ literal
-                others, weight = min(before, after), step * self._weights[clause]
-                if others == 0:
-                    for place in range(self.clauses.starts[clause], self.clauses.starts[clause + 1]):
-                        other = np.int64(self.clauses.members[place])
-                        field[other >> 1] += weight * (1 - 2 * (other & 1))
-                elif others < 2 * ONE:
-                    field[(others - ONE) >> 1] += weight * (1 - 2 * (others & 1))
-        field[transition] = own
-        state.values[transition] ^= 1
+    def _field(self, state: Any, site: int) -> float:
+        if self._hard is not None:  # noqa: SIM102
+            if state.hard.field[site] and not state.crossing:
+                return math.inf * (1 - 2 * state.values[site])
+        if self._fine is not None:
+            return state.field[site] + state.fine.field[site]
+        return state.field[site]
 
     def local_fields(self, state: Any, first: int, stop: int) -> np.ndarray:
-        return state.field[first:stop]
+        if self._has_cached_fields:
+            return state.field[first:stop]
+        fields = np.empty(stop - first)
+        for site in range(first, stop):
+            fields[site - first] = self._field(state, site)
+        return fields
+
+    @property
+    def _has_cached_fields(self) -> bool:  # type: ignore[override]
+        return self._fine is None and self._hard is None
+
+    def apply_transition(self, state: Any, transition: int) -> None:
+        literal = 2 * transition + state.values[transition]
+        if self._fine is not None:
+            self._count(state.fine, self._fine, state.support, literal, False)
+        if self._hard is not None:
+            self._count(state.hard, self._hard, state.support, literal, False)
+        self._count(state, self._coarse, state.support, literal, True)
+        state.values[transition] ^= 1
+        if state.weighting.flips:
+            state.weighting.follow(self._pricing, state.values, state.support, literal)
+
+    def _count(self, tally: Any, weights: np.ndarray, support: np.ndarray, literal: int, last: bool) -> None:
+        tally.total += tally.field[literal >> 1] * (1 - 2 * (literal & 1))
+        make_true(self.clauses, self._occurrences, weights, tally.field, support, literal, last)
+
+    def running_cost(self, state: Any, estimate: float) -> float:
+        """Return the cost from the tallies if `estimate`, a sum of differences, may have lost the light weights."""
+        if self._fine is not None:  # noqa: SIM102
+            if not self._has_own_cost:
+                return state.total + state.fine.total
+        return estimate
+
+    def listing_price(self) -> float:
+        return 0.0 if self._has_own_cost else 15 + len(self.clauses.members) / self._n
+
+    def suggested_flip(self, state: Any) -> int:
+        if self._has_own_cost or self._hard is not None:
+            return -1
+        return state.weighting.suggest(self._pricing, state.values, state.support)
+
+    def for_sampling(self) -> Self:
+        """Return the model in which a state that breaks a hard clause costs +inf, and so is never a sample."""
+        if self._hard is not None or not (is_hard := self.weights == math.inf).any():
+            return self
+        model, rng = copy.copy(self), np.random.default_rng(0)
+        model._hard = read_only(is_hard.astype(np.float64))
+        model._set_weights(np.where(is_hard, 0, self.weights))
+        hard = self.clauses.chosen(is_hard)
+        feasible = sum(support_of(hard, rng.integers(2, size=self.n)).all() for _ in range(_TRIAL_DRAWS))
+        model._needs_repair = bool(feasible < _LEAST_FEASIBLE_DRAWS)
+        return model
+
+    def tuned_sweep(self, walker: Any, searching: bool) -> None:
+        if not searching and self._hard is None and (self.weights == math.inf).any():
+            raise ValueError("a search crosses states that break hard clauses, so sample model.for_sampling() instead")
+
+    def draws_uniformly(self) -> bool:
+        return not self._needs_repair
+
+    def random_state(self, rng: np.random.Generator) -> Bits:
+        state = super().random_state(rng)
+        return self.make_state(self._repaired(state.values)) if self._needs_repair else state
+
+    def _repaired(self, values: np.ndarray) -> np.ndarray:
+        """Walk from `values` to an assignment that satisfies the hard clauses."""
+        hard = self.clauses.chosen(self.weights == math.inf)
+        pricing, support = Pricing.of(hard, hard.transposed(2 * self.n)), support_of(hard, values)
+        weighting, unused = Weighting.idle(self.n, len(support)), np.zeros(self.n)
+        for _ in range(_REPAIR_FLIPS + _REPAIR_SWEEPS * self.n):
+            if (site := weighting.suggest(pricing, values, support)) < 0:
+                break
+            literal = 2 * site + values[site]
+            make_true(hard, pricing.occurrences, pricing.floors, unused, support, literal, True)
+            values[site] ^= 1
+            weighting.follow(pricing, values, support, literal)
+        if not support.all():
+            raise ModelError("no state that satisfies every hard clause was found, so there is nothing to sample")
+        return values
+
+    def make_detour(self, walker: Walker, searching: bool) -> None:
+        """Make a sweep in which hard clauses break at a price, and undo it unless they all hold at its end.
+
+        Those steps are reversible, so this keeps the distribution over feasible states, and it joins their islands.
+        """
+        if self._hard is not None:
+            state, rng, gain = walker.replica.state, walker.rng, 0.0
+            price, state.crossing = walker.temperature * rng.random() * math.log(4 * self._n), True
+            for site in range(self._n):
+                state.origin[site] = state.values[site]
+            for _ in range(self._n + int(rng.random() * 2 * self._n)):
+                site = rng.integers(self._n)
+                difference = checked_difference(self, state, site)
+                breaches = state.hard.field[site] * (1 - 2 * state.values[site])
+                if difference < math.inf and walker.accept(difference + price * breaches):
+                    self.apply_transition(state, site)
+                    gain += difference
+            if state.hard.total:
+                for site in range(self._n):
+                    if state.values[site] != state.origin[site]:
+                        self.apply_transition(state, site)
+            else:
+                walker.replica.cost = self.running_cost(state, walker.replica.cost + gain)
+            state.crossing = False

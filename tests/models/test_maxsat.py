@@ -1,0 +1,125 @@
+"""MaxSAT against its clauses, read one by one in exact arithmetic."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import temperwalk as tw
+from tests.benchmarks.polynomial_cases import factoring, preferences
+from tests.toys import AlwaysAccept
+
+N = 5
+LITERALS = st.integers(-N, N).filter(bool)
+WEIGHTS = st.sampled_from([0, 1, 2, 7, 2**63, math.inf])
+BITS = list(itertools.product([0, 1], repeat=N))
+# Exactly one of the first three, and the last two are equal: no flip leads from one feasible state to another.
+ISLANDS = (
+    [[1, 2, 3], [-1, -2], [-1, -3], [-2, -3], [4, -5], [-4, 5], [1], [-2, 4], [3, -5]],
+    [math.inf] * 6 + [1, 2, 0.5],
+)
+
+
+def broken(clauses, weights, x):
+    """The count of broken hard clauses, and the weight of the broken soft ones."""
+    lost = [w for clause, w in zip(clauses, weights, strict=True) if not any(x[abs(v) - 1] == (v > 0) for v in clause)]
+    return lost.count(math.inf), sum(w for w in lost if w < math.inf)
+
+
+@settings(max_examples=80, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.lists(LITERALS, max_size=4), WEIGHTS), max_size=12), st.lists(st.integers(0, N - 1)))
+def test_costs_and_differences_follow_the_clauses(rows, flips):
+    clauses, weights = [clause for clause, _ in rows], [weight for _, weight in rows]
+    model = tw.MaxSatModel(clauses, weights, n=N)
+
+    def truth(state):
+        hard, soft = broken(clauses, weights, state.x)
+        assert model.hard_violations(state) == hard
+        assert (model.cost(state) < model.hard_price) == (hard == 0)
+        return hard * int(model.hard_price) + soft
+
+    state = model.random_state(np.random.default_rng(len(rows)))
+    for site in flips:
+        before, difference = truth(state), model.cost_difference(state, site)
+        model.apply_transition(state, site)
+        assert difference == float(truth(state) - before)
+        assert model.cost(state) == float(truth(state))
+
+
+def test_weighting_keeps_its_books():
+    clauses, weights = preferences(30, 120, seed=0)
+    model = tw.MaxSatModel(clauses, weights)
+    state = model.random_state(np.random.default_rng(0))
+    for _ in range(400):
+        model.apply_transition(state, model.suggested_flip(state))
+    books, firm = state.weighting, state.weighting.broken_firm
+    priced = tw.MaxSatModel(clauses, books.prices)
+    assert books.field.tolist() == priced.make_state(state).field.tolist()
+    assert firm.size == model.hard_violations(state)
+    assert firm.size + books.broken_soft.size == (state.support == 0).sum()
+    assert books.prices[:120].max() > books.prices[:120].min()
+
+
+def test_a_search_crosses_infeasible_states():
+    clauses, weights = factoring(7, 5)
+    result = tw.search(tw.MaxSatModel(clauses, weights), target_cost=2, max_sweeps=200, engine="python")
+    assert (result.cost, result.state.x[:6].tolist()) == (2, [1, 0, 1, 1, 1, 1])
+
+
+def test_a_result_that_is_infeasible_shows_it():
+    model = tw.MaxSatModel([[1], [-1], [2]], [math.inf, math.inf, 5])
+    result = tw.search(model, max_sweeps=5, engine="python")
+    assert (model.hard_violations(result.state), result.cost) == (1, model.hard_price)
+    with pytest.raises(tw.ModelError, match="no state that satisfies every hard clause"):
+        tw.MaxSatModel([[], [1]], [math.inf, 1]).for_sampling().random_state(np.random.default_rng(0))
+
+
+def test_detours_keep_the_distribution_over_feasible_states():
+    model = tw.MaxSatModel(*ISLANDS).for_sampling()
+    states = [model.make_state(x) for x in BITS if not broken(*ISLANDS, x)[0]]
+    tw.testing.check_model(tw.MaxSatModel(*ISLANDS, n=N + 1).for_sampling(), steps=24, walks=2)
+    tw.testing.check_invariance(model, tw.Metropolis, states=states, draws=600, sweeps=4)
+    with pytest.raises(AssertionError, match="doesn't keep"):
+        tw.testing.check_invariance(model, AlwaysAccept, states=states, draws=600, sweeps=4)
+
+
+@pytest.mark.filterwarnings("ignore::temperwalk.ConvergenceWarning")
+def test_samples_are_feasible_and_reach_every_island():
+    model, options = tw.MaxSatModel(*ISLANDS), {"temperatures": [1.0], "engine": "python"}
+    with pytest.raises(ValueError, match="for_sampling"):
+        tw.ParallelTempering(model, **options).sample(10)
+    samples = tw.ParallelTempering(model.for_sampling(), **options).sample(1500, burn_in=20)
+    costs = {x: soft for x in BITS for hard, soft in [broken(*ISLANDS, x)] if not hard}
+    assert set(map(tuple, np.asarray(samples.states)[:, 0].tolist())) == set(costs)
+    exact = np.average(list(costs.values()), weights=np.exp(-np.array(list(costs.values()))))
+    assert samples.costs.mean() == pytest.approx(exact, abs=0.2)
+
+
+def test_sampling_finds_a_start_where_draws_would_not():
+    model = tw.MaxSatModel(*preferences(40, 120, seed=0)).for_sampling()
+    assert not model.draws_uniformly()
+    assert model.hard_violations(model.random_state(np.random.default_rng(0))) == 0
+
+
+@pytest.mark.parametrize(
+    ("clauses", "options", "message"),
+    [
+        ([[1], [2, 0]], {}, r"clauses\[1\] holds 0"),
+        ([[1.5]], {}, r"clauses\[0\] holds 1.5"),
+        ([1, 2], {}, "a list of lists"),
+        ([[-(10**30)]], {}, "over the size limit"),
+        ([[3]], {"n": 2}, "n is 2"),
+        ([], {}, "no variables"),
+        ([[1]], {"weights": [1, 2]}, "1 clauses, but 2 weights"),
+        ([[1]], {"weights": 2}, "a number for each clause"),
+        ([[1]], {"weights": [-1]}, r"weights\[0\] must be at least 0"),
+        ([[1]], {"weights": [math.nan]}, r"weights\[0\] must be a finite number or inf"),
+        ([[1]], {"weights": [1e308]}, "so large"),
+    ],
+)
+def test_bad_input_is_named(clauses, options, message):
+    with pytest.raises(ValueError, match=message):
+        tw.MaxSatModel(clauses, **options)
