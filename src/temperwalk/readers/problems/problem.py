@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from typing import TYPE_CHECKING
 
 import attrs
@@ -121,10 +121,11 @@ def maxsat_problem(clauses: list[list[int]], weights: list[float], format: str, 
     """Return the problem of clauses over a file's signed ids. A hard clause has an infinite weight."""
     from temperwalk.models.binary.maxsat import MaxSatModel
 
-    ids = np.unique(np.abs(np.fromiter(chain.from_iterable(clauses), np.int64)))
+    literals = np.fromiter(chain.from_iterable(clauses), np.int64)
+    ids, places = np.unique(np.abs(literals), return_inverse=True)
     if len(ids) and ids[-1] > len(ids):
-        place = {sign * i: sign * position for position, i in enumerate(ids.tolist(), 1) for sign in (1, -1)}
-        clauses = [[place[literal] for literal in clause] for clause in clauses]
+        placed = (np.sign(literals) * (places + 1)).tolist()
+        clauses = [placed[first:stop] for first, stop in pairwise(accumulate(map(len, clauses), initial=0))]
     hard = f", {count:,} of them hard" if (count := weights.count(np.inf)) else ""
     description = f"MaxSAT with {counted(declared or len(ids), 'variable')} and {counted(len(clauses), 'clause')}{hard}"
     model = MaxSatModel(clauses, weights, n=max(len(ids), 1))
