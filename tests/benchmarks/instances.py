@@ -61,3 +61,19 @@ def moments(data, problem):
     sigma = np.zeros((int(second.max()) + 1,) * 2)
     sigma[first.astype(int), second.astype(int)] = -distance / 2
     return np.zeros(len(sigma)), sigma + sigma.T
+
+
+def palubeckis(n, index):
+    """The distances of one of Palubeckis's diversity instances, from his generator."""
+    density, modulus = (10, 30, 50, 80, 100)[index - 1], 2**31 - 1
+    seeds = np.array([(10 * n + 10 * density) * 16807 % modulus])
+    while len(seeds) < n * n:  # Each pair takes at most two draws.
+        seeds = np.r_[seeds, seeds[: n * n - len(seeds)] * pow(16807, len(seeds), modulus) % modulus]
+    draws = 100 * (seeds / 2**31)
+    passes, places = draws.astype(np.float32) <= density, np.arange(n * n)
+    # A draw after one that fails is always a pair's first. From there on, passing draws are first and second by turns.
+    run_starts = np.maximum.accumulate(np.where(np.r_[True, ~passes[:-1]], places, 0))
+    firsts = np.flatnonzero((places - run_starts) % 2 == 0)[: n * (n - 1) // 2]
+    distances = np.zeros((n, n), np.int8)
+    distances[np.triu_indices(n, 1)] = np.where(passes[firsts], draws[firsts + 1].astype(int) + 1, 0)
+    return distances + distances.T

@@ -14,6 +14,10 @@ _STATES_AND_MOVES = "random_state", "make_state", "random_transition", "ordered_
 _SHORTCUTS = "scan", "next_accepted", "best_transition", "log_proposal_ratio", "sweep_size"
 
 
+def _floats(values: Any) -> np.ndarray:
+    return np.asarray(values, np.float64)
+
+
 @attrs.frozen(eq=False)
 class QuadraticForm:
     """v'Qv + c'v, which a model's `quadratic_form` returns if its cost differs from that only by a constant.
@@ -31,7 +35,7 @@ class QuadraticForm:
     """
 
     quadratic: Any = attrs.field(repr=False)
-    linear: np.ndarray = attrs.field(repr=False, converter=lambda values: np.asarray(values, np.float64))
+    linear: np.ndarray = attrs.field(repr=False, converter=_floats)
     spins: bool = attrs.field(default=False, kw_only=True)
     k: int | None = attrs.field(default=None, kw_only=True)
 
@@ -66,7 +70,10 @@ class QuadraticForm:
         else:
             rows, columns = np.nonzero(matrix := np.asarray(self.quadratic))
             values = matrix[rows, columns]
-        return np.asarray(rows, np.int64), np.asarray(columns, np.int64), np.asarray(values, np.float64)
+        cells, n = np.array([rows, columns], np.int64), len(self.linear)
+        if cells.shape != (2, len(values)) or not ((cells >= 0) & (cells < n)).all():
+            raise ValueError(f"each value of a quadratic form needs a row and a column from 0 to {n - 1}")
+        return cells[0], cells[1], _floats(values)
 
 
 def form_of(model: Model) -> QuadraticForm | None:

@@ -126,6 +126,16 @@ class Stage:
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
+class Burst(Stage):
+    """Works on states of its own while the `paused` stage, if there is one yet, waits."""
+
+    paused: Stage | None = None
+
+    def active_walkers(self) -> list[Walker]:
+        return (self.paused or self).walkers
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
 class Run:
     """A series of stages with one random stream and one archive. What happens between stages is plain Python.
 

@@ -1,8 +1,7 @@
 """A search with no solver named."""
 
+import inspect
 from typing import Any
-
-import attrs
 
 from temperwalk.markov.model import Model
 from temperwalk.runtime.results import Result
@@ -37,7 +36,7 @@ def search(
     Result
         Its ``diagnostics["solver"]`` names the class that was chosen.
     """
-    settings = {name: options.pop(name) for name in options.keys() & attrs.fields_dict(Solver).keys()}
+    settings = {name: options.pop(name) for name in options.keys() & inspect.signature(Solver).parameters}
     solver = solver_for(model)(model, **settings)
     result = solver.solve(time_limit, target_cost, max_sweeps, **options)
     result.diagnostics["solver"] = type(solver).__name__

@@ -3,9 +3,14 @@
 from temperwalk.runtime.checkpoints.schema import stored_as
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.annealing import Anneal, AnnealingRun
+from temperwalk.solvers.forms.elimination import SpinGraph
+from temperwalk.solvers.forms.lanes import LaneAnnealing
+from temperwalk.solvers.forms.multispin import Adjacency
+from temperwalk.solvers.forms.priced import PricedAnnealing, RoundedMatrix
 from temperwalk.solvers.oscillation import OscillatingRun
 from temperwalk.solvers.population import Generation, PopulationRun
 from temperwalk.solvers.tabu import TabuWalk
+from temperwalk.solvers.tempering.assistance import AssistedRun
 from temperwalk.solvers.tempering.exchange import ExchangeStatistics
 from temperwalk.solvers.tempering.polish import Polish, PolishedRun
 from temperwalk.solvers.tempering.rounds import Ladder, TemperingRun
@@ -20,10 +25,16 @@ stored_as(
     **{name: f"_{name}" for name in ("tries", "moves", "mean_move", "blocks", "quiet_blocks", "last_cost")},
 )
 stored_as(TemperingRun, "tempering_run")
+stored_as(AssistedRun, "assisted_run")
 stored_as(PolishedRun, "polished_run")
 stored_as(Ladder, "ladder")
 stored_as(ExchangeStatistics, "exchanges")
 stored_as(Polish, "polish")
+stored_as(LaneAnnealing, "lane_annealing")
+stored_as(SpinGraph, "spin_graph")
+stored_as(Adjacency, "adjacency")
+stored_as(PricedAnnealing, "priced_annealing")
+stored_as(RoundedMatrix, "rounded_matrix")
 stored_as(AnnealingRun, "annealing_run")
 stored_as(Anneal, "anneal")
 stored_as(PopulationRun, "population_run")

@@ -16,6 +16,7 @@ from tests.densities import Mixture
 from tests.solvers.checkpoints import stored
 from tests.solvers.checkpoints.stored import MANDATE, MODELS, SWEEPS, TOP, Case
 from tests.solvers.checkpoints.support import outcome, solver
+from tests.solvers.forms.support import diversity, spin_glass, start_at_once
 
 VERSIONS = range(1, container.VERSION + 1)
 STORED = [(version, case) for version in VERSIONS for case in stored.cases(version)]
@@ -102,7 +103,8 @@ def documented_fields():
     }
 
 
-def test_what_is_written_is_the_documented_schema(path):
+def test_what_is_written_is_the_documented_schema(path, monkeypatch):
+    start_at_once(monkeypatch)
     for module in "solvers.schema", "models.continuous.random_walk":  # Each tags its classes as it is imported.
         importlib.import_module(f"temperwalk.{module}")
     documented, written = documented_fields(), set()
@@ -110,9 +112,10 @@ def test_what_is_written_is_the_documented_schema(path):
     models = "qubo", "polished", "counting", "weighted_mandated", "wrapping"
     cases = [case for case in stored.cases(container.VERSION) if case.model in models and not case.steps]
     fund = tw.FundModel(tw.fund_problem(np.arange(6.0), np.eye(6), (2, 3), min_weight=0.1))
-    for case in (*cases, solver(model=Mixture()), tw.StrategicOscillation(fund, engine="python")):
+    assisted = [tw.ParallelTempering(model, engine="python") for model in (spin_glass(200, 330), diversity(40, 20))]
+    for case in (*cases, *assisted, solver(model=Mixture()), tw.StrategicOscillation(fund, engine="python")):
         path.unlink(missing_ok=True)
-        for limit in {"time_limit": 1e-9}, {"max_sweeps": 1}:
+        for limit in {"time_limit": 1e-9}, {"max_sweeps": 80 if case in assisted else 1}:
             with contextlib.suppress(tw.NoFeasibleStateError):  # The fund has had no time to find its weights.
                 case.solve(checkpoint=path, **limit)
             for _, name, fields in (row for row in container.read(path)[1]["objects"] if row[0] == "object"):

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from temperwalk.inputs.labels import Labels
+from temperwalk.markov.forms import QuadraticForm
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import TIE
 from temperwalk.models.binary.coefficients import checked_coefficients
@@ -81,6 +82,9 @@ class QuboModel(BinaryModel):
         object.__setattr__(self, "q", q)
         self._set_coefficients(q.diagonal().copy(), q, 0.0, labels)
 
+    def quadratic_form(self) -> QuadraticForm:
+        return QuadraticForm(self.q, np.zeros(self.n))
+
 
 @attrs.define(eq=False, slots=False)
 class IsingModel(BinaryModel):
@@ -106,3 +110,6 @@ class IsingModel(BinaryModel):
             object.__setattr__(self, name, value)
         with np.errstate(over="ignore"):
             self._set_coefficients(h, j, float(j.diagonal().sum()), labels)
+
+    def quadratic_form(self) -> QuadraticForm:
+        return QuadraticForm(self.j, self.h, spins=True)

@@ -10,6 +10,7 @@ from temperwalk.engine import clone
 from temperwalk.inputs.coefficients import labelled_pair, symmetrised
 from temperwalk.inputs.labels import Labels
 from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.markov.forms import QuadraticForm
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import ModelError, fixed
 from temperwalk.models.subset.base import SubsetModel
@@ -165,6 +166,10 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
 
     def _score_rows(self, state: Selection, pivots: np.ndarray, scores: np.ndarray) -> None:
         fill_pivot_costs(scores, 2.0 * self._swaps.side - 1, state.gradient, self.diagonal, pivots)
+
+    def quadratic_form(self) -> QuadraticForm | None:
+        is_free = self.count_limits is None and not self.checked_constraints
+        return QuadraticForm(self.quadratic, self.linear, k=self.k) if is_free else None
 
     def listing_price(self) -> float:
         return 0.5 if self._swaps.looped else 4.0

@@ -14,8 +14,8 @@ from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import can_scan
 from temperwalk.markov.tabu import Tabu
 from temperwalk.markov.walker import Walker
-from temperwalk.runtime.run import Stage
-from temperwalk.solvers.tempering.rounds import Ladder, TemperingRun
+from temperwalk.runtime.run import Burst, Stage
+from temperwalk.solvers.tempering.assistance import AssistedRun
 
 if TYPE_CHECKING:
     from temperwalk.solvers.tempering.solver import ParallelTempering
@@ -41,10 +41,9 @@ def is_plain_metropolis(walker: Walker) -> bool:
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
-class Polish(Stage):
-    """A tabu walker works on a state of its own while the `paused` stage, if there is one yet, waits."""
+class Polish(Burst):
+    """A burst of one tabu walker."""
 
-    paused: Stage | None
     moves_left: int
 
     @classmethod
@@ -54,9 +53,6 @@ class Polish(Stage):
         model = cast(ListingModel, walker.model)
         moves = int(steps / model.listing_price()) or first_moves(model)
         return cls([walker], paused=paused, moves_left=moves, sweeps=paused.sweeps if paused else 0)
-
-    def active_walkers(self) -> list[Walker]:
-        return (self.paused or self).walkers
 
     def count_sweep(self) -> None:
         """Count it against the burst, and not against a limit on sweeps."""
@@ -78,7 +74,7 @@ def _tabu_walker(model: Model, rng: np.random.Generator, start: Any) -> Tabu:
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
-class PolishedRun(TemperingRun):
+class PolishedRun(AssistedRun):
     """Puts a burst before the pilot run and before each round. `polish_share` is its work over the ladder's."""
 
     polish_share: float = 2.0
@@ -91,18 +87,13 @@ class PolishedRun(TemperingRun):
         return cls.at(Polish.of(walker, Archive.holding(model, walker.replica, top)), starts=starts, adaptive=True)
 
     @property
-    def ladder(self) -> Ladder | None:
-        stage = self.stage.paused if isinstance(self.stage, Polish) else self.stage
-        return stage if isinstance(stage, Ladder) else None
-
-    @property
     def steps(self) -> float:
-        return self.proposals + (cast(ListingModel, self.model).listing_price() - 1) * self.polish_moves
+        return super().steps + (cast(ListingModel, self.model).listing_price() - 1) * self.polish_moves
 
     def next_round(self, solver: "ParallelTempering") -> None:
         stage = self.stage
         self._shift_share(1 / 2 if stage.sweeps else 1)
-        steps = stage.sweeps * len(stage.walkers) * stage.walker.steps_per_sweep()
+        steps = (stage.sweeps - self.lent_sweeps) * len(stage.walkers) * stage.walker.steps_per_sweep()
         walker = _tabu_walker(self.model, self.rng, stage.walker.state())
         self.stage = Polish.of(walker, self.archive, stage, self.polish_share * steps)
 

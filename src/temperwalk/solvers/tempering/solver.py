@@ -10,12 +10,14 @@ import numpy as np
 
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.model import Model
+from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.options import checked_ladder, checked_starts, warn_of_no_effect
 from temperwalk.runtime.results import warn_of_doubts
 from temperwalk.runtime.run import Run, Stage
 from temperwalk.solvers.base import Solver
+from temperwalk.solvers.tempering.assistance import AssistedRun
 from temperwalk.solvers.tempering.exchange import ExchangeScheduler
 from temperwalk.solvers.tempering.polish import PolishedRun, can_polish, first_moves, is_plain_metropolis
 from temperwalk.solvers.tempering.rounds import FIRST_SLOTS, TemperingRun
@@ -193,7 +195,12 @@ class ParallelTempering(Solver):
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
         if self.polish and not self._obstacle_to_polishing():
             return PolishedRun.start(model, rng, starts, top)
-        return self._open(TemperingRun, model, rng, starts, top, self.temperatures, searching=True)
+        kind = AssistedRun if self._may_assist(model) else TemperingRun
+        return self._open(kind, model, rng, starts, top, self.temperatures, searching=True)
+
+    def _may_assist(self, model: Model) -> bool:
+        has_form = bool(overridden(model, "quadratic_form", since=Model))
+        return bool(self.polish) and self.temperatures is None and has_form and is_plain_metropolis(self.blank_walker())
 
     def _obstacle_to_polishing(self) -> str | None:
         if self.temperatures is not None:

@@ -1,0 +1,94 @@
+"""A quadratic form as a graph of spins, from which those with at most three neighbours are removed exactly.
+
+Such a spin always opposes the pull on it, so it costs −|a·s₁ + b·s₂ + c·s₃|. That is a constant plus couplings among
+the three: the star-triangle rule. A field is a coupling to one more spin, the last, which is always 1.
+"""
+
+import attrs
+import numpy as np
+
+from temperwalk.markov.forms import QuadraticForm
+
+_LEAST_SHARE = 1 / 200  # of the coupled spins, which a pass has to remove to be worth making
+_PATTERNS = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]], np.float64)
+_PAIRS = (0, 1), (0, 2), (1, 2)
+
+
+@attrs.define(eq=False)
+class SpinGraph:
+    """Σ weight·s[tail]·s[head], where each tail is less than its head.
+
+    `removed` has the spins of each pass, with three neighbours and couplings for each.
+    """
+
+    n: int
+    tails: np.ndarray
+    heads: np.ndarray
+    weights: np.ndarray
+    removed: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = attrs.field(factory=list)
+
+    @classmethod
+    def of(cls, form: QuadraticForm) -> "SpinGraph":
+        (rows, columns, values), fields, n = form.entries(), form.linear, len(form.linear)
+        if not form.spins:  # x = (s + 1) / 2
+            values = values / 4
+            sizes = np.abs(fields) + np.bincount(rows, np.abs(values), n) + np.bincount(columns, np.abs(values), n)
+            fields = fields / 2 + np.bincount(rows, values, n) + np.bincount(columns, values, n)
+            fields[np.abs(fields) < 1e-13 * sizes] = 0
+        graph = cls(n, np.r_[rows, np.arange(n)], np.r_[columns, np.full(n, n)], np.r_[values, fields])
+        graph._merge()
+        return graph
+
+    def _merge(self) -> None:
+        """Sum the couplings of each pair, and drop what is constant."""
+        keys = np.minimum(self.tails, self.heads) * (self.n + 1) + np.maximum(self.tails, self.heads)
+        keys, places = np.unique(keys, return_inverse=True)
+        (tails, heads), weights = np.divmod(keys, self.n + 1), np.bincount(places, self.weights, len(keys))
+        kept = (tails != heads) & (weights != 0)
+        self.tails, self.heads, self.weights = tails[kept], heads[kept], weights[kept]
+
+    def degrees(self) -> np.ndarray:
+        """Count the neighbours of each spin. The fixed one is given none."""
+        return np.r_[np.bincount(np.r_[self.tails, self.heads], minlength=self.n + 1)[:-1], 0]
+
+    def eliminate(self, rng: np.random.Generator) -> bool:
+        """Remove some spins of which no two are neighbours, or return False if too few can go."""
+        degrees = self.degrees()
+        enough = _LEAST_SHARE * np.count_nonzero(degrees)
+        for most in 2, 3:  # A triangle raises degrees, so it comes last.
+            if np.count_nonzero(chosen := (degrees > 0) & (degrees <= most)) > enough:
+                break
+        else:
+            return False
+        ranks, both = degrees + rng.random(self.n + 1), chosen[self.tails] & chosen[self.heads]
+        tails, heads = self.tails[both], self.heads[both]
+        chosen[np.where(ranks[tails] < ranks[heads], heads, tails)] = False
+        self._remove(chosen)
+        return True
+
+    def _remove(self, chosen: np.ndarray) -> None:
+        touched = chosen[self.tails] | chosen[self.heads]
+        tails, heads = self.tails[touched], self.heads[touched]
+        owners = np.where(chosen[tails], tails, heads)
+        order = owners.argsort(kind="stable")
+        spins, firsts, rows = np.unique(owners[order], return_index=True, return_inverse=True)
+        cells = rows, np.arange(len(rows)) - firsts[rows]
+        neighbours, couplings = np.full((len(spins), 3), self.n), np.zeros((len(spins), 3))
+        neighbours[cells], couplings[cells] = (tails + heads - owners)[order], self.weights[touched][order]
+        self.removed.append((spins, neighbours, couplings))
+
+        p, q, r, s = (np.abs((couplings * pattern).sum(1)) for pattern in _PATTERNS)
+        sides = np.stack([(r - p) + (s - q), (q - p) + (s - r), (q - p) + (r - s)]) / 4
+        sides[np.abs(sides) < 1e-13 * np.abs(couplings).max(1)] = 0
+        self.tails = np.concatenate([self.tails[~touched], *(neighbours[:, first] for first, _ in _PAIRS)])
+        self.heads = np.concatenate([self.heads[~touched], *(neighbours[:, second] for _, second in _PAIRS)])
+        self.weights = np.concatenate([self.weights[~touched], *sides])
+        self._merge()
+
+    def completed(self, kept: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Return all spins, given the values of those that are `kept`."""
+        spins = np.ones(self.n + 1, np.int64)
+        spins[kept] = values
+        for removed, neighbours, couplings in reversed(self.removed):
+            spins[removed] = np.where((couplings * spins[neighbours]).sum(1) > 0, -1, 1)
+        return spins[:-1]
