@@ -173,7 +173,7 @@ def _finite_floats(array: np.ndarray, name: str, labels: Labels | None) -> np.nd
         found = "text" if array.dtype.kind in "SUT" else f"{array.dtype} values"
         raise ValueError(f"{name} must hold real numbers, not {found}")
     array = array.astype(np.float64, copy=False)
-    step = max(1, _SCAN_CELLS // len(array))
+    step = max(1, _SCAN_CELLS * len(array) // max(array.size, 1))
     for start in range(0, len(array), step):
         finite = np.isfinite(array[start : start + step])
         if not finite.all():

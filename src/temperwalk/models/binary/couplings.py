@@ -8,6 +8,7 @@ import numpy as np
 from temperwalk.engine import compiled_as
 
 _MOST_SPARSE_SHARE = 0.2  # of nonzero entries: above it, adding a whole row with vector instructions is quicker
+_MOST_CACHED, _LEAD, _STRETCH = 1 << 19, 256, 64  # entries
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -49,12 +50,24 @@ class Couplings:
         return cls(np.concatenate([[0], counts.cumsum()]), cells[1].astype(np.uint32), both[cells])
 
 
+@compiled_as("memory.prefetch")
+def _prefetch(array: np.ndarray, index: Any) -> None:
+    """Start to bring an entry into the cache. The index may lie past the end."""
+
+
 def _add_row_loop(total: np.ndarray, couplings: Couplings, row: int, scale: float) -> None:
     starts, columns, weights = couplings.starts, couplings.columns, couplings.weights
     if not 0 <= row < len(total) == len(starts) - 1:
         raise IndexError("a site is outside the model")
     first, stop = np.uint64(starts[row]), np.uint64(starts[row + 1])
     if len(columns) == len(weights):
+        if len(weights) > _MOST_CACHED:  # A sweep goes through the rows in order, in leaps that hardware can't foresee.
+            for lead in range(_LEAD, _LEAD + _STRETCH, 16):
+                _prefetch(weights, starts[row] + lead)
+                _prefetch(weights, starts[row] + lead + 8)
+                _prefetch(columns, starts[row] + lead)
+            for lead in range(_LEAD // 2, _LEAD // 2 + _STRETCH // 4, 8):
+                _prefetch(starts, row + lead)
         for entry in range(first, stop):
             total[columns[entry]] += scale * weights[entry]
     else:
