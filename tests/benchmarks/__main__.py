@@ -13,6 +13,7 @@ SECTIONS = (
     "defaults",
     "exact_k",
     "frontiers",
+    "hard",
     "large",
     "markets",
     "mandates",
@@ -40,7 +41,7 @@ def main():
         "--against", type=Path, metavar="DIR", help="another checkout, whose compiling startup times too"
     )
     parser.add_argument("--retune", action="store_true", help="search again for the peers' best settings")
-    parser.add_argument("--figure", type=Path, metavar="FILE.png", help="plot the exact_k and qubo sections")
+    parser.add_argument("--figure", type=Path, metavar="FILE.png", help="plot the races behind the headline")
     options = parser.parse_args(namespace=argparse.Namespace(races={}))
     options.data = options.data.resolve()
     if unknown := set(options.sections) - set(SECTIONS):
@@ -53,8 +54,7 @@ def main():
         section = importlib.import_module(f"tests.benchmarks.{name}")
         print(f"\n## {section.__doc__.splitlines()[0].rstrip('.')}\n", flush=True)
         section.run(options)
-    if options.figure and options.races:
-        importlib.import_module("tests.benchmarks.race").draw(options.races, options.figure)
+    importlib.import_module("tests.benchmarks.headline").report(options.races, options.figure)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import json
 import re
+import sys
 
 import numpy as np
 
@@ -28,6 +29,7 @@ def prototype(data, name):
     """Import a speed reference from the `prototypes` folder beside the data."""
     spec = importlib.util.spec_from_file_location(name, data.parent / "prototypes" / f"{name}.py")
     module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module  # Numba imports it to load its cached code.
     spec.loader.exec_module(module)
     return module
 

@@ -1,7 +1,6 @@
 """QUBO and maximum cut: median time to the best known value."""
 
 import re
-import statistics
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +13,9 @@ from tests.benchmarks.race import cells, lead, ours, race
 
 LIMIT, HARD_LIMIT = 2.0, 5.0
 QUBO = {"bqp250-1": -45607, "bqp250-2": -44810, "bqp500-1": -116586, "bqp500-2": -128339}
-CUTS = {"G1": 11624, "G6": 2178, "G11": 564, "G43": 6660, "G14": 3064, "G22": 13359}
-HARD = ("G14", "G22")  # reported, and left out of the mean
+CUTS = {"G1": 11624, "G6": 2178, "G11": 564, "G43": 6660, "G14": 3064, "G22": 13359, "G32": 1410}
+LARGE_CUTS = {"G55": 10299, "G70": 9595}  # for the section `hard`
+HARD = ("G14", "G22", "G32")
 
 
 def triangle(path):
@@ -31,7 +31,9 @@ def instance(data, name):
         half = triangle(data / "qubo" / f"{name}.sparse")
         return tw.QuboModel(half + half.T - sparse.diags_array(half.diagonal())), QUBO[name]
     edges = triangle(data / "gset" / f"{name}.txt")
-    return tw.IsingModel(0, edges), edges.sum() - 2 * CUTS[name]  # s'Js is the total weight less twice the cut
+    return tw.IsingModel(0, edges), edges.sum() - 2 * (CUTS | LARGE_CUTS)[
+        name
+    ]  # s'Js is the total weight less twice the cut
 
 
 def as_problem(model, target):
@@ -42,8 +44,8 @@ def as_problem(model, target):
 
 
 def run(options):
-    results, leads = {}, {}
-    header("Instance", "Tempering", "Annealing", *PEERS, "Times sooner than the better annealer")
+    results = {}
+    header("Instance", "Tempering", "Annealing", *PEERS, "Times sooner than the best peer")
     for name in filter(re.compile(options.only).search, [*QUBO, *CUTS]):
         (model, target), limit = instance(options.data, name), HARD_LIMIT if name in HARD else LIMIT
         solvers = {"Tempering": tw.ParallelTempering, "Annealing": tw.SimulatedAnnealing}
@@ -51,9 +53,7 @@ def run(options):
         peers = tuned_peers(name, as_problem(model, target), options.retune)
         runners |= {label: peer.seconds for label, peer in peers.items()}
         medians = results[name] = race(runners, options.seeds, limit)
-        own, peer = (min(map(medians.get, side)) for side in (solvers, ("D-Wave annealing", "OpenJij")))
-        leads[name] = lead(own, peer, limit)
-        row(name, *cells(medians, limit), f"{leads[name]:.1f}" if min(own, peer) < limit else "neither")
-    if counted := [ratio for name, ratio in leads.items() if name not in HARD]:
-        print(f"\nGeometric mean without {' and '.join(HARD)}: {statistics.geometric_mean(counted):.1f} times sooner.")
+        own, peer = medians["Tempering"], min(map(medians.get, PEERS))
+        row(name, *cells(medians, limit), f"{lead(own, peer, limit):.1f}" if min(own, peer) < limit else "neither")
+    if results:
         options.races["QUBO and maximum cut"] = results

@@ -18,7 +18,7 @@ import temperwalk as tw
 from temperwalk import engine
 from temperwalk.cli.terminal import printable
 from temperwalk.engine.availability import numba_fault
-from temperwalk.solvers.choice import solver_for
+from temperwalk.solvers.forms.choice import compile_annealers
 
 _ITEMS, _HELD = 60, 10  # too many sets to enumerate, and enough moves for a tabu search
 _ITEMS_WITH_CORE, _VARIABLES = 700, 120
@@ -53,11 +53,21 @@ def _select(**options: Any) -> None:
     _check_finished(tw.select_portfolio(mu, sigma, _HELD, prove=True, **_SEARCH, **options))
 
 
-def _solve(model: tw.Model) -> None:
-    """Run tempering, and the solver that `temperwalk search` would choose."""
-    solvers: list[type[tw.Solver]] = [tw.ParallelTempering, solver_for(model)]
-    for solver in dict.fromkeys(solvers):
+def _solve(model: tw.Model, *others: type[tw.Solver]) -> None:
+    solvers: list[type[tw.Solver]] = [tw.ParallelTempering, *others]
+    for solver in solvers:
         _check_finished(solver(model, seed=0, engine="compiled").solve(max_sweeps=_SWEEPS))
+    compile_annealers(model)
+
+
+def _search(model: tw.Model) -> None:
+    """Run both solvers that `temperwalk search` chooses between."""
+    _solve(model, tw.SimulatedAnnealing)
+
+
+def _equal() -> None:
+    _select()
+    compile_annealers(tw.ExactKPortfolioModel(*_moments(), 1.0, _HELD))
 
 
 def _mandates() -> None:
@@ -82,21 +92,21 @@ def _polynomials() -> None:
     terms = {triple: (-1.0) ** index for index, triple in enumerate(_triples())}
     for spins in False, True:
         for squares in (), [(1.0, {(0,): 1.0, (1,): 1.0, (): -1.0})]:
-            _solve(tw.PolynomialModel(terms, spins, squares=squares))
+            _search(tw.PolynomialModel(terms, spins, squares=squares))
 
 
 JOBS: dict[str, Callable[[], object]] = {
-    "equal": _select,
+    "equal": _equal,
     "weights": lambda: _select(max_weight=0.3),
     "mandates": _mandates,
     "funds": lambda: _select(max_weight=0.3, min_return=0.1),
     "factor": _factor,
     "quadratic": lambda: _solve(tw.ExactKQuadraticModel(*_moments()[::-1], _HELD)),
-    "qubo": lambda: _solve(tw.QuboModel(_couplings())),
-    "ising": lambda: _solve(tw.IsingModel(np.zeros(_VARIABLES), _couplings())),
+    "qubo": lambda: _search(tw.QuboModel(_couplings())),
+    "ising": lambda: _search(tw.IsingModel(np.zeros(_VARIABLES), _couplings())),
     "polynomial": _polynomials,
-    "maxsat": lambda: _solve(tw.MaxSatModel([[i + 1, -j - 1, k + 1] for i, j, k in _triples()])),
-    "potts": lambda: _solve(tw.PottsModel(_couplings(), 3)),
+    "maxsat": lambda: _search(tw.MaxSatModel([[i + 1, -j - 1, k + 1] for i, j, k in _triples()])),
+    "potts": lambda: _search(tw.PottsModel(_couplings(), 3)),
 }
 
 

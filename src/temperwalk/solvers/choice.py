@@ -3,15 +3,41 @@
 import inspect
 from typing import Any
 
-from temperwalk.markov.model import Model
+import numpy as np
+
+from temperwalk.markov.elastic import ElasticModel
+from temperwalk.markov.forms import form_of
+from temperwalk.markov.model import Model, random_start, sweep_size_of
+from temperwalk.markov.sweeps import can_scan
 from temperwalk.runtime.results import Result
+from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
+from temperwalk.solvers.oscillation import StrategicOscillation
+from temperwalk.solvers.tempering.polish import can_polish
 from temperwalk.solvers.tempering.solver import ParallelTempering
+
+_LONG_SWEEP, _MOST_ENTRIES = 500, 500_000
 
 
 def solver_for(model: Model) -> type[Solver]:
-    """Return the solver that is likely to find the model's best state soonest."""
-    return ParallelTempering
+    """Return the solver that is likely to find the model's best state soonest.
+
+    A ladder needs ever more slots and time as states grow. So a large model is annealed, unless tempering has a tabu
+    walker for it, or a quadratic form of a size that its 64 replicas soon get through.
+    """
+    if isinstance(model, ElasticModel):
+        return StrategicOscillation
+    if not isinstance(model, Model) or can_polish(model) or _sweep_size(model) < _LONG_SWEEP:
+        return ParallelTempering
+    form = form_of(model)
+    is_assisted = form and (form.k is not None or form.count_entries() + len(form.linear) <= _MOST_ENTRIES)
+    return ParallelTempering if is_assisted else SimulatedAnnealing
+
+
+def _sweep_size(model: Any) -> int:
+    if can_scan(model):
+        return model.scan_size()
+    return sweep_size_of(model, random_start(model, np.random.default_rng(0))[0])
 
 
 def search(

@@ -7,10 +7,12 @@ import numpy as np
 
 from temperwalk.baselines import ClassicalResult
 from temperwalk.baselines.common import Starts
+from temperwalk.engine import CompileBudget
 from temperwalk.markov.overrides import overridden
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
 from temperwalk.runtime.results import Improvement
 from temperwalk.solvers.base import Solver
+from temperwalk.solvers.forms.choice import compile_annealers
 from temperwalk.solvers.tempering.solver import ParallelTempering
 from temperwalk.study.request import Request
 
@@ -37,6 +39,8 @@ def baseline(run: Callable[..., ClassicalResult], public: Any, model: Any, ask: 
 
 
 def self_tuning(source: str, kind: type[Solver], model: ExactKQuadraticModel, request: Request) -> ClassicalResult:
+    if kind is ParallelTempering and request.engine == "compiled" and CompileBudget.in_force:  # a warm-up
+        compile_annealers(model)
     return solved(source, kind(model, seed=request.seed, engine=request.engine, runs=request.restarts), request)
 
 

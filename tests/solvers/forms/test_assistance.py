@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import temperwalk as tw
-from tests.solvers.forms.support import diversity, spin_glass, start_at_once
+from temperwalk.engine.building import find_compiled
+from temperwalk.solvers.forms.choice import compile_annealers
+from tests.solvers.forms.support import annealer_for, diversity, records, spin_glass, start_at_once
 
 NAMES = {"lane annealing", "priced annealing"}
 MODELS = {
@@ -115,3 +117,12 @@ def test_a_malformed_form_is_named():
         tw.QuadraticForm(np.eye(3), np.zeros(3), spins=True, k=1)
     with pytest.raises(ValueError, match="from 0 to 2"):
         tw.QuadraticForm(([1.0], ([0], [3])), np.zeros(3)).entries()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_compiling_ahead_covers_a_model_of_any_size(name):
+    pytest.importorskip("numba")
+    compile_annealers(MODELS[name]())
+    for largest in 1, 1000, 0:
+        records(annealer := annealer_for(MODELS[name](largest=largest)), 1)
+        assert find_compiled(annealer, "advance") is not None

@@ -172,7 +172,7 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
         return QuadraticForm(self.quadratic, self.linear, k=self.k) if is_free else None
 
     def listing_price(self) -> float:
-        return 0.5 if self._swaps.looped else 4.0
+        return 0.5 if self._swaps.looped else max(4.0, self._swaps.rows / 150)  # Each move ranks all rows.
 
     @np.errstate(over="ignore", invalid="ignore")
     def largest_swap_cost(self, state: Selection) -> float:

@@ -105,7 +105,6 @@ class AssistedRun(TemperingRun):
 def _annealer_beside(walker: Walker) -> Any:
     if (form := form_of(walker.model)) is None:
         return None
-    from temperwalk.solvers.forms.lanes import LaneAnnealing
-    from temperwalk.solvers.forms.priced import PricedAnnealing
+    from temperwalk.solvers.forms.choice import annealer_beside
 
-    return (LaneAnnealing if form.k is None else PricedAnnealing).beside(walker, form)
+    return annealer_beside(walker, form)

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from temperwalk.inputs.scalars import real_number, whole_number
+from temperwalk.markov.forms import form_of
 from temperwalk.markov.model import Model
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.walker import Walker
@@ -42,9 +43,9 @@ class ParallelTempering(Solver):
     scheduler : ExchangeScheduler, optional
         Which neighbours try to exchange, how often, and by what rule.
     polish : bool, optional
-        Between the rounds of a self-tuned search, let a tabu walker work on a copy of the coldest state. That needs
-        the default walker, and a model that can scan and list its moves. By default it is done where it can be; True
-        also warns where it can't.
+        Between the rounds of a self-tuned search, let a tabu walker work on a copy of the coldest state if the model
+        can scan and list its moves, and an annealer on its `quadratic_form` if it has one. Both need the default
+        walker. By default they run where they can; True also warns where neither can.
     seed, walker, engine, runs, workers, executor
         As for every `Solver`.
     """
@@ -62,7 +63,8 @@ class ParallelTempering(Solver):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._polish_asked, self.polish = self.polish is True, self.polish is not False
-        if self._polish_asked and (obstacle := self._obstacle_to_polishing()):
+        is_idle = self._polish_asked and not (self._may_assist(self.model) and form_of(self.model))
+        if is_idle and (obstacle := self._obstacle_to_polishing()):
             warn_of_no_effect("polish", obstacle)
         is_default = type(self.scheduler) is ExchangeScheduler and self.scheduler.interval == 1
         if self.temperatures is not None and len(self.temperatures) == 1 and not is_default:

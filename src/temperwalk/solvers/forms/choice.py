@@ -1,0 +1,32 @@
+"""The annealer for a form, and the compiling of each ahead of a search, as no short search gets as far as one."""
+
+import numpy as np
+
+from temperwalk.engine import Engine
+from temperwalk.markov.forms import QuadraticForm, form_of
+from temperwalk.markov.metropolis import Metropolis
+from temperwalk.markov.model import Model
+from temperwalk.markov.walker import Walker
+from temperwalk.solvers.forms.base import FormAnnealing
+from temperwalk.solvers.forms.lanes import LaneAnnealing
+from temperwalk.solvers.forms.priced import PricedAnnealing
+
+
+def annealer_beside(walker: Walker, form: QuadraticForm) -> FormAnnealing | None:
+    """Return an annealer that shares the walker's run, unless the form is too large."""
+    return (LaneAnnealing if form.k is None else PricedAnnealing).beside(walker, form)
+
+
+def compile_annealers(model: Model) -> None:
+    """Compile the annealer of this model's kind of form, with couplings of each width."""
+    if (own := form_of(model)) is None:
+        return
+    rng, k = np.random.default_rng(0), None if own.k is None else 4
+    (walker := Metropolis(model, rng)).init()
+    for couplings in rng.integers(3, size=(8, 8)), rng.integers(1000, size=(8, 8)), rng.random((8, 8)):
+        annealer = annealer_beside(walker, form := QuadraticForm(couplings, np.zeros(8), spins=k is None, k=k))
+        assert annealer is not None
+        while not annealer.is_set_up():
+            annealer.set_up(form, [])
+        annealer.regroup(1.0, 2.0)
+        Engine("compiled", type(annealer), 0).bind(annealer, "advance").prepare()
