@@ -52,7 +52,7 @@ class AssistedRun(TemperingRun):
             self.annealer = _annealer_beside(self.stage.walker)
             self.annealing_share = 1.0 if self.annealer else 0.0
         if self.annealer is None or steps < self.annealer.lead_in:
-            super().next_round(solver)
+            self.after_annealing(solver)
             return
         annealer, incumbent = self.annealer, self.archive.best_cost
         self.burst_steps, self.matched_steps, self.burst_start = steps - self.matched_steps, steps, annealer.proposals
@@ -72,7 +72,7 @@ class AssistedRun(TemperingRun):
         if annealer.allowance <= 0:
             ladder.sweeps, ladder.until, self.stage = annealer.sweeps, ladder.until + lent, ladder
             self.lent_sweeps += lent
-            super().next_round(solver)
+            self.after_annealing(solver)
             return
         with np.errstate(all="ignore"):  # Coefficients that overflow only make poor proposals.
             if annealer.is_set_up():
@@ -82,6 +82,10 @@ class AssistedRun(TemperingRun):
                 annealer.set_up(self.model.quadratic_form(), others)
         if variables is not None:
             self._offer(self.model.make_state(variables))
+
+    def after_annealing(self, solver: "ParallelTempering") -> None:
+        """Go on to the next round, whether or not there was a burst."""
+        super().next_round(solver)
 
     def _offer(self, state: Any) -> None:
         replica = Replica(state, cost_or_inf(self.model, state))

@@ -90,7 +90,7 @@ class PolishedRun(AssistedRun):
     def steps(self) -> float:
         return super().steps + (cast(ListingModel, self.model).listing_price() - 1) * self.polish_moves
 
-    def next_round(self, solver: "ParallelTempering") -> None:
+    def after_annealing(self, solver: "ParallelTempering") -> None:
         stage = self.stage
         self._shift_share(1 / 2 if stage.sweeps else 1)
         steps = (stage.sweeps - self.lent_sweeps) * len(stage.walkers) * stage.walker.steps_per_sweep()
@@ -109,7 +109,7 @@ class PolishedRun(AssistedRun):
             self.stage = solver.first_stage(solver.add_walker(burst.walker, state=self.archive.ranked()[0].state))
         else:
             self.stage = burst.paused
-            super().next_round(solver)
+            super().after_annealing(solver)
 
     def _shift_share(self, factor: float) -> None:
         """Move effort towards whichever of the ladder and the polisher has just improved the incumbent."""
