@@ -1,4 +1,4 @@
-"""A solver of one's own: the basin hopping of docs/writing-a-solver.md, on a random QUBO."""
+"""A solver of one's own: the basin hopping of docs/models/writing-a-solver.md, on a random QUBO."""
 
 import numpy as np
 

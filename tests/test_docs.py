@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -25,6 +25,29 @@ def commands(page):
     lines = [line for _, block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
     steps = [step.strip().removeprefix(".venv/bin/") for line in lines for step in line.split("&&")]
     return [step for step in steps if step.startswith("temperwalk ")]
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)]+)", re.sub(r"`[^`\n]*`", "", prose(page)))
+
+
+def anchors(page):
+    """The names that GitHub gives to the page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    def leads_somewhere(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    return [link for link in links(page) if not leads_somewhere(link)]
 
 
 @pytest.fixture
@@ -60,10 +83,21 @@ def test_the_readme_has_examples_to_run():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def test_links_lead_to_files_and_headings(page):
+    assert broken_links(page) == []
+
+
+def test_a_broken_link_is_found(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(
+        "# What `solve` can't do\n```python\n# Comment\n```\n"
+        "[a](#what-solve-cant-do) [b](page.md#what-solve-cant-do) [c](#comment) [d](page.md#other) [e](other.md)"
+    )
+    assert broken_links(page) == ["#comment", "page.md#other", "other.md"]
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES[1:]) <= {ROOT / link for link in links(PAGES[0])}
 
 
 def test_the_bundled_prices_come_from_their_script():

@@ -23,7 +23,7 @@ def hopping(n=10, **options):
 
 def test_the_example_is_the_one_in_the_manual():
     example = Path(basin_hopping.__file__)
-    page = (example.parents[1] / "docs" / "writing-a-solver.md").read_text(encoding="utf-8")
+    page = (example.parents[1] / "docs/models/writing-a-solver.md").read_text(encoding="utf-8")
     assert page.split("```python\n")[1].split("```")[0] in example.read_text(encoding="utf-8")
 
 

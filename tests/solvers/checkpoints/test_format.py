@@ -94,7 +94,7 @@ def test_the_first_files_of_format_1_resume(method, path):
 
 
 def documented_fields():
-    page = (Path(__file__).parents[3] / "docs" / "checkpoints.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/models/checkpoints.md").read_text(encoding="utf-8")
     shared = dict(re.findall(r"All \*(\w+)s\* have [^`]*`(.*?)`", page))
     rows = re.findall(r"^\| `(@\w+)` \| (.*?) \|(.*)\|$", page, re.MULTILINE)
     return {
