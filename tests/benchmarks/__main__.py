@@ -17,6 +17,7 @@ SECTIONS = (
     "large",
     "markets",
     "mandates",
+    "polynomials",
     "proofs",
     "qubo",
     "reading",

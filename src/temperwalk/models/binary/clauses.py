@@ -50,10 +50,12 @@ def support_of(clauses: Rows, values: np.ndarray) -> np.ndarray:
 
     Where there is one true literal, that names the variable on which the clause depends.
     """
-    is_true = (values[clauses.members >> 1] ^ clauses.members) & 1
-    counts = np.concatenate([[0], is_true.cumsum()])[clauses.starts]
-    names = np.concatenate([[0], np.bitwise_xor.accumulate(is_true * clauses.members)])[clauses.starts]
-    return np.diff(counts) << 32 | names[1:] ^ names[:-1]
+    is_true = np.column_stack([values == 1, values == 0]).ravel().take(clauses.members)
+    counts, names = np.zeros((2, len(is_true) + 1), np.uint32)
+    np.cumsum(is_true, dtype=np.uint32, out=counts[1:])
+    np.bitwise_xor.accumulate(is_true * clauses.members, out=names[1:])
+    counts, names = counts.take(clauses.starts), names.take(clauses.starts)
+    return np.diff(counts).astype(np.int64) << 32 | names[1:] ^ names[:-1]
 
 
 def fields_of(clauses: Rows, weights: np.ndarray, support: np.ndarray, n: int) -> np.ndarray:
