@@ -90,8 +90,8 @@ def test_detours_keep_the_distribution_over_feasible_states():
 def test_samples_are_feasible_and_reach_every_island():
     model, options = tw.MaxSatModel(*ISLANDS), {"temperatures": [1.0], "engine": "python"}
     with pytest.raises(ValueError, match="for_sampling"):
-        tw.ParallelTempering(model, **options).sample(10)
-    samples = tw.ParallelTempering(model.for_sampling(), **options).sample(1500, burn_in=20)
+        tw.ParallelTempering(model).first_walker(model, np.random.default_rng(0), [], 1, searching=False)
+    samples = tw.ParallelTempering(model, **options).sample(1500, burn_in=20)
     costs = {x: soft for x in BITS for hard, soft in [broken(*ISLANDS, x)] if not hard}
     assert set(map(tuple, np.asarray(samples.states)[:, 0].tolist())) == set(costs)
     exact = np.average(list(costs.values()), weights=np.exp(-np.array(list(costs.values()))))
@@ -123,3 +123,12 @@ def test_sampling_finds_a_start_where_draws_would_not():
 def test_bad_input_is_named(clauses, options, message):
     with pytest.raises(ValueError, match=message):
         tw.MaxSatModel(clauses, **options)
+
+
+@pytest.mark.parametrize("solver", [tw.ParallelTempering, tw.SimulatedAnnealing, tw.TabuSearch])
+def test_light_weights_count_beside_the_heaviest(solver):
+    clauses, weights = preferences(10, 30, seed=0)
+    weights = [2**63 - place if weight == math.inf else weight for place, weight in enumerate(weights)]
+    least = min(broken(clauses, weights, x)[1] for x in itertools.product([0, 1], repeat=10))
+    for seed in range(4):
+        assert solver(tw.MaxSatModel(clauses, weights), seed=seed, engine="python").solve(max_sweeps=300).cost == least

@@ -116,6 +116,14 @@ class Model(abc.ABC):
         """Return the cost as a `QuadraticForm`, if it is one. `make_state` must then take a vector of its variables."""
         return None
 
+    def running_cost(self, state: Any, estimate: float) -> float:
+        """Return the cost of a state that a move has reached, given the `estimate` that differences add up to."""
+        return estimate
+
+    def for_sampling(self) -> "Model":
+        """Return the model to sample, if a search of this one visits infeasible states."""
+        return self
+
     def draws_uniformly(self) -> bool:
         """Whether `random_state` gives every state equally often, which sampling a population relies on."""
         return True

@@ -6,7 +6,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
@@ -255,6 +255,14 @@ class Solver(abc.ABC):
         engine = Engine(self.engine, family, len(runs) * steps, limits.seconds, len(runs) * opening)
         options |= {"workers": self.workers or 1, "reason": None if sweep_size else "trivial"}
         return Search(solver=self, runs=runs, engine=engine, limits=limits, started=started, **options)
+
+    def for_sampling(self) -> Self:
+        """Return this solver, or a copy of it for the model that has to be sampled in place of its own."""
+        if (model := self.model.for_sampling()) is self.model:
+            return self
+        solver = copy.copy(self)
+        solver.model = model
+        return solver
 
     def complete_sampling(
         self, runs: list[Run], limits: Limits, started: float, progress: bool

@@ -243,6 +243,8 @@ class PopulationAnnealing(Solver):
             Unless random states are those of infinite temperature, for which the first generation stands. They have
             to be uniform or, in a `ContinuousModel`, follow `log_prior`.
         """
+        if (solver := self.for_sampling()) is not self:
+            return solver.sample(temperature, progress=progress)
         for name in ("runs", "workers", "executor"):
             if getattr(self, name) not in (None, 1):
                 warn_of_no_effect(name, "sample() anneals one population, in the calling thread")

@@ -20,7 +20,7 @@ from temperwalk.solvers.tempering.assistance import AssistedRun
 if TYPE_CHECKING:
     from temperwalk.solvers.tempering.solver import ParallelTempering
 
-_BREADTH, _MOVES_A_SWEEP = 3, 16
+_BREADTH, _MOVES_A_SWEEP, _BYTES_A_STEP = 3, 16, 256
 _FEWEST_MOVES, _FEWEST_ROWS = 256, 64  # Where a state has fewer, tempering needs no help.
 _FIRST_MOVES_AN_ITEM, _FIRST_MOVES_A_ROW, _MOST_FIRST_MOVES = 8, 64, 3200
 _LEAST_SHARE, _MOST_SHARE = 1 / 8, 4.0  # of the ladder's work
@@ -49,8 +49,10 @@ class Polish(Burst):
     @classmethod
     def of(cls, walker: Tabu, archive: Archive, paused: Stage | None = None, steps: float = 0) -> "Polish":
         """Return a burst that takes about as long as `steps` scanning steps, or else a short one."""
-        walker.join(archive, searching=True, sweep_size=_MOVES_A_SWEEP)
         model = cast(ListingModel, walker.model)
+        # A sweep that improves ends with a copy of the state, which its moves have to pay for.
+        size = max(_MOVES_A_SWEEP, int(archive.copy_bytes / (_BYTES_A_STEP * model.listing_price())))
+        walker.join(archive, searching=True, sweep_size=size)
         moves = int(steps / model.listing_price()) or first_moves(model)
         return cls([walker], paused=paused, moves_left=moves, sweeps=paused.sweeps if paused else 0)
 

@@ -123,6 +123,9 @@ class ParallelTempering(Solver):
         ConvergenceWarning
             If replicas made few round trips, or the chains disagree.
         """
+        if (solver := self.for_sampling()) is not self:
+            kept: dict[str, Any] = {"keep_states": keep_states, "observables": observables, "progress": progress}
+            return solver.sample(n_samples, temperature=temperature, burn_in=burn_in, thin=thin, starts=starts, **kept)
         started = time.perf_counter()
         n_samples, thin = whole_number("n_samples", n_samples, 1, MAX_SAMPLES), whole_number("thin", thin, 1)
         sweeps = n_samples * thin
