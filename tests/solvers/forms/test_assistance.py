@@ -5,6 +5,7 @@ import pytest
 
 import temperwalk as tw
 from temperwalk.engine.building import find_compiled
+from temperwalk.runtime.limits import StoppingRule
 from temperwalk.solvers.forms.choice import compile_annealers
 from tests.solvers.forms.support import annealer_for, diversity, records, spin_glass, start_at_once
 
@@ -65,6 +66,14 @@ def test_it_stays_out_wherever_it_would_bypass_the_callers_code(name, base):
         assert not used(solve(MODELS[name](), 60, **options)[1])
 
 
+def test_the_stopping_rule_has_a_say_whenever_a_burst_doubles_the_work(monkeypatch):
+    judge, works = StoppingRule.judge, []
+    monkeypatch.setattr(StoppingRule, "judge", lambda *given: works.append(given[3]) or judge(*given))
+    solver, _ = solve(MODELS["spins"](), None, runs=2)
+    assert max(run.annealing_share for run in solver._runs) >= 16
+    assert max(np.divide(works[1:], works[:-1])) < 6
+
+
 def test_constraints_switch_it_off():
     model = diversity(24, 12)
     limit = tw.GroupCount(np.arange(24) % 3, None, 5)
@@ -109,6 +118,12 @@ def test_a_model_of_ones_own_gains_from_its_form_and_a_wrong_form_changes_no_cos
 
 
 def test_a_malformed_form_is_named():
+    class Short(tw.IsingModel):
+        def quadratic_form(self):
+            return tw.QuadraticForm(np.ones((3, 3)), np.zeros(3), spins=True)
+
+    with pytest.raises(tw.ModelError, match=r"Short\.quadratic_form has 3 variables"):
+        solve(MODELS["spins"](kind=Short), 20)
     with pytest.raises(tw.ModelError, match=r"Ring\.quadratic_form must return"):
         solve(Ring(np.eye(200)), 20)
     with pytest.raises(ValueError, match="a matrix of its size"):

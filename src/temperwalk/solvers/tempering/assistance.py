@@ -8,7 +8,7 @@ import numpy as np
 
 from temperwalk.markov.archive import Replica
 from temperwalk.markov.forms import form_of
-from temperwalk.markov.model import cost_or_inf
+from temperwalk.markov.model import ModelError, cost_or_inf
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import Burst
 from temperwalk.solvers.tempering.rounds import Ladder, TemperingRun
@@ -33,11 +33,16 @@ class AssistedRun(TemperingRun):
     burst_steps: float = 0.0  # the part of that for which this burst makes up
     burst_start: int = 0  # the annealer's proposals before it
     lent_sweeps: int = 0  # those of the ladder's count that were the annealer's
+    lent_rounds: int = 0  # those that ended within a burst
 
     @property
     def ladder(self) -> Ladder | None:
         stage = self.stage.paused if isinstance(self.stage, Burst) else self.stage
         return stage if isinstance(stage, Ladder) else None
+
+    @property
+    def ladder_rounds(self) -> int:
+        return self.rounds - self.lent_rounds
 
     @property
     def steps(self) -> float:
@@ -68,12 +73,16 @@ class AssistedRun(TemperingRun):
             return
         sweep_steps = len(ladder.walkers) * ladder.walker.steps_per_sweep()
         lent = int((annealer.proposals - self.burst_start) * annealer.price / sweep_steps)
-        annealer.sweeps, variables = ladder.sweeps + lent, None
+        before, annealer.sweeps, variables = annealer.sweeps, ladder.sweeps + lent, None
         if annealer.allowance <= 0:
             ladder.sweeps, ladder.until, self.stage = annealer.sweeps, ladder.until + lent, ladder
             self.lent_sweeps += lent
             self.after_annealing(solver)
             return
+        # A burst may be many times all the work before it, and the stopping rule expects a say whenever that doubles.
+        has_doubled = (annealer.sweeps // ladder.sweeps).bit_length() > (before // ladder.sweeps).bit_length()
+        if has_doubled and annealer.allowance * annealer.price > self.steps / 2:
+            self.rounds, self.lent_rounds = self.rounds + 1, self.lent_rounds + 1
         with np.errstate(all="ignore"):  # Coefficients that overflow only make poor proposals.
             if annealer.is_set_up():
                 variables = annealer.regroup(ladder.walker.temperature, ladder.walkers[-1].temperature)
@@ -81,13 +90,18 @@ class AssistedRun(TemperingRun):
                 others = [other for run in solver._runs if (other := getattr(run, "annealer", None))]
                 annealer.set_up(self.model.quadratic_form(), others)
         if variables is not None:
-            self._offer(self.model.make_state(variables))
+            self._offer(variables)
 
     def after_annealing(self, solver: "ParallelTempering") -> None:
         """Go on to the next round, whether or not there was a burst."""
         super().next_round(solver)
 
-    def _offer(self, state: Any) -> None:
+    def _offer(self, variables: np.ndarray) -> None:
+        try:
+            state = self.model.make_state(variables)
+        except ValueError as error:
+            cause = f"has {len(variables)} variables, of which make_state refused a vector: {error}"
+            raise ModelError(f"{type(self.model).__name__}.quadratic_form {cause}") from error
         replica = Replica(state, cost_or_inf(self.model, state))
         self.annealer.best_cost = min(self.annealer.best_cost, replica.cost)
         if replica.cost < self.archive.best_cost - 1e-9 * abs(replica.cost):

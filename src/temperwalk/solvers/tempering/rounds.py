@@ -77,6 +77,10 @@ class TemperingRun(Run):
     def ladder(self) -> Ladder | None:
         return self.stage if isinstance(self.stage, Ladder) else None
 
+    @property
+    def ladder_rounds(self) -> int:
+        return self.rounds
+
     def next_stage(self, solver: "ParallelTempering") -> None:
         walkers = self.stage.walkers
         if self.unfilled:
@@ -108,7 +112,8 @@ class TemperingRun(Run):
         temperatures = np.array([walker.temperature for walker in walkers])
         climbed = np.array([walker.acceptance.climbs + 0.5 for walker in walkers]) / walkers[0].acceptance.proposals
         largest_change = max(walker.acceptance.largest_change for walker in walkers)
-        return moved_ends(temperatures, climbed, climb_rates(walkers[0], self.searching, self.rounds), largest_change)
+        wanted = climb_rates(walkers[0], self.searching, self.ladder_rounds)
+        return moved_ends(temperatures, climbed, wanted, largest_change)
 
     def retune(self, solver: "ParallelTempering", ladder: Ladder) -> None:
         """Move the ends, and respace the rest. A new slot copies a neighbour's state."""
