@@ -44,3 +44,14 @@ def test_options_reach_the_solver_and_its_search():
         tw.search(model, time_limt=1)
     with pytest.raises(TypeError, match=r"instance of a temperwalk\.Model"):
         tw.search(np.eye(3))
+
+
+@pytest.mark.parametrize(("last", "solver"), [(1.0, tw.SimulatedAnnealing), (np.inf, tw.ParallelTempering)])
+def test_large_maxsat_is_annealed_unless_it_has_hard_clauses(last, solver):
+    assert solver_for(tw.MaxSatModel([[v, -v - 1] for v in range(1, 3001)], [1.0] * 2999 + [last])) is solver
+
+
+def test_runs_on_maxsat_have_to_agree_for_longer():
+    result = tw.ParallelTempering(tw.MaxSatModel([[1, 2], [-1], [-2], [3, 4]]), engine="python", runs=2).solve()
+    assert (result.cost, result.stop_reason) == (1, "converged")
+    assert result.diagnostics["sweeps"] >= 512

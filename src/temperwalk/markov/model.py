@@ -54,6 +54,7 @@ class Model(abc.ABC):
 
     usual_temperature: ClassVar[float | None] = None  # where tempering samples, unless it is told otherwise
     equal_cost_share: ClassVar[float] = 0.0  # of a search's least temperature, within which costs count as equal
+    sweeps_to_converge: ClassVar[int] = 0  # before which the agreement of runs says nothing
     _subtracts: ClassVar[bool | None] = None  # True if the class's `cost_difference` subtracts its costs
     _difference_from: ClassVar[Any]  # that method, for a caller who knows the cost of the state
 

@@ -83,10 +83,8 @@ class _CoreRule(StoppingRule):
 
     bound: float
 
-    def judge(
-        self, costs: list[float], sweeps: int, proposals: float, has_target: bool, resolution: float = 0.0
-    ) -> str | None:
-        reason, work = super().judge(costs, sweeps, proposals, has_target, resolution), proposals * len(costs)
+    def judge(self, costs: list[float], sweeps: int, proposals: float, has_target: bool, *rest: Any) -> str | None:  # type: ignore[override]
+        reason, work = super().judge(costs, sweeps, proposals, has_target, *rest), proposals * len(costs)
         if reason or has_target or work < _ENOUGH_WORK or self.best == math.inf:
             return reason
         if self.best - self.bound <= _CLOSE_GAP * abs(self.best):

@@ -61,7 +61,13 @@ class StoppingRule:
     agreed: bool = False
 
     def judge(
-        self, costs: list[float], sweeps: int, proposals: float, has_target: bool, resolution: float = 0.0
+        self,
+        costs: list[float],
+        sweeps: int,
+        proposals: float,
+        has_target: bool,
+        resolution: float = 0.0,
+        least_sweeps: int = 0,
     ) -> str | None:
         """Return the reason to stop after a round, given each run's best cost and the least work of any run."""
         best = min(costs)
@@ -70,7 +76,8 @@ class StoppingRule:
         if improved:
             self.best, self.improved_at = best, sweeps
         held, self.agreed = self.agreed and not improved, len(costs) > 1 and max(costs) <= best + rounding < math.inf
-        if held and self.agreed and not has_target and sweeps >= _LEAST_SWEEPS and proposals >= _LEAST_PROPOSALS:
+        is_ripe = sweeps >= max(least_sweeps, _LEAST_SWEEPS) and proposals >= _LEAST_PROPOSALS
+        if held and self.agreed and not has_target and is_ripe:
             return "converged"
         patience = _TARGET_PATIENCE if has_target else 1
         long = sweeps >= patience * _PATIENCE_SWEEPS and proposals >= patience * _PATIENCE_PROPOSALS

@@ -164,7 +164,8 @@ class Search:
         costs = [run.archive.best_cost for run in self.runs]
         going = [run for run in self.runs if not run.finished]
         work = min(run.stage.sweeps for run in going), min(run.work for run in going)
-        self.verdict = self.rule.judge(costs, *work, target is not None, self.resolution), target
+        least_sweeps = going[0].model.sweeps_to_converge
+        self.verdict = self.rule.judge(costs, *work, target is not None, self.resolution, least_sweeps), target
         self.reason = self.reason or self.verdict[0]
 
     def _next(self, runners: list[ChunkedRunner], *busy: ChunkedRunner) -> ChunkedRunner | None:

@@ -18,6 +18,7 @@ from temperwalk.models.binary.terms import Rows
 from temperwalk.models.binary.weighting import Pricing, Weighting
 
 _EXACT, _WIDEST_SPAN = 2.0**53, 2.0**30  # Up to the first, sums of whole numbers are exact.
+_MOST_WEIGHTED = 2000  # variables, past which clause weighting pays only for crossing hard clauses
 _TRIAL_DRAWS, _LEAST_FEASIBLE_DRAWS, _REPAIR_FLIPS, _REPAIR_SWEEPS = 512, 4, 100_000, 20
 
 
@@ -90,6 +91,7 @@ class MaxSatModel(FlipModel):
     _needs_repair: bool = attrs.field(init=False, repr=False, default=False)
 
     _has_own_cost: ClassVar[bool] = False
+    sweeps_to_converge = 512  # Weighting has prices of its own, which can lead every run to one wrong state.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -191,7 +193,8 @@ class MaxSatModel(FlipModel):
         return estimate
 
     def listing_price(self) -> float:
-        return 0.0 if self._has_own_cost else 15 + len(self.clauses.members) / self._n
+        is_idle = self._has_own_cost or (self._n > _MOST_WEIGHTED and not self._pricing.is_firm.any())
+        return 0.0 if is_idle else 15 + len(self.clauses.members) / self._n
 
     def suggested_flip(self, state: Any) -> int:
         if self._has_own_cost or self._hard is not None:
