@@ -71,7 +71,7 @@ def test_an_unknown_job_is_refused_with_the_choices(capsys):
 
 
 def test_every_job_is_documented():
-    page = (ROOT / "docs/portfolios/command-line.md").read_text(encoding="utf-8").split("## Compiling ahead")[1]
+    page = (ROOT / "docs/models/engine.md").read_text(encoding="utf-8").split("## Compiling ahead")[1]
     assert [name for name in compiling.JOBS if f"`{name}`" not in page] == []
 
 
