@@ -83,7 +83,7 @@ class _CoreRule(StoppingRule):
 
     bound: float
 
-    def judge(self, costs: list[float], sweeps: int, proposals: float, has_target: bool, *rest: Any) -> str | None:  # type: ignore[override]
+    def judge(self, costs: list[float], sweeps: int, proposals: float, has_target: bool, *rest: Any) -> str | None:
         reason, work = super().judge(costs, sweeps, proposals, has_target, *rest), proposals * len(costs)
         if reason or has_target or work < _ENOUGH_WORK or self.best == math.inf:
             return reason

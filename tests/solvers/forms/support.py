@@ -15,6 +15,7 @@ def start_at_once(monkeypatch):
         monkeypatch.setattr(module, "_LEAST_LEAD_IN", 0)
         monkeypatch.setattr(module, "_LEAD_IN_AN_ENTRY", 0)
     monkeypatch.setattr(lanes, "_FIRST_SWEEPS", 8)
+    monkeypatch.setattr(lanes, "_LEAST_STEPS", 0)
     monkeypatch.setattr(priced, "_FEWEST_SWEEPS", 25)
 
 

@@ -13,7 +13,7 @@ from temperwalk.solvers.forms import multispin
 from temperwalk.solvers.forms.base import NOISE_SIZE
 from temperwalk.solvers.forms.elimination import SpinGraph
 from temperwalk.solvers.forms.rounding import narrowest
-from tests.solvers.forms.support import annealer_for, couplings, records, spin_glass
+from tests.solvers.forms.support import annealer_for, couplings, records, spin_glass, start_at_once
 
 
 def cost_of(model, variables):
@@ -98,8 +98,9 @@ def test_resampling_gives_each_parent_its_copies():
 
 
 @pytest.mark.parametrize(("largest", "kind"), [(1, np.int8), (100, np.int16), (0, np.int32)])
-def test_both_engines_take_one_course_wherever_they_pause(largest, kind):
+def test_both_engines_take_one_course_wherever_they_pause(largest, kind, monkeypatch):
     pytest.importorskip("numba")
+    start_at_once(monkeypatch)
     model = spin_glass(40, 400, largest=largest, field=1)
     python, compiled = annealer_for(model), annealer_for(model)
     assert python.adjacency.weights.dtype == kind

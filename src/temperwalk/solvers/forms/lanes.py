@@ -29,6 +29,7 @@ MOST_ENTRIES = 1 << 21
 _FIRST_SWEEPS, _GROWTH, _QUENCH_SWEEPS, _MOST_WEIGHT_SPREAD = 128, 1.6, 8, 0.7
 _FIRST_WARMTH, _LEAST_WARMTH, _MOST_WARMTH, _SHIFT = 0.7, 0.3, 1.5, 1.15  # over the ladder's hot end
 _FEWEST_LEVELS, _MOST_LEVELS, _STEPS_A_LEVEL = 8, 100, 800_000
+_LEAST_STEPS, _SPINS_A_SWEEP = 800_000, 8  # A shorter anneal would spend most of its time between levels, in Python.
 _SPIN_TIME, _STEP_TIME = 10, 12  # of a spin's turn and of a step of the ladder, over that of one coupling
 _LEAST_LEAD_IN, _LEAD_IN_AN_ENTRY = 1_000_000, 30
 
@@ -61,7 +62,7 @@ class LaneAnnealing(FormAnnealing):
         if entries + n > MOST_ENTRIES:
             return None
         price, lead_in = _price(n, 2 * entries), _LEAST_LEAD_IN + _LEAD_IN_AN_ENTRY * (entries + n)
-        return cls([walker], rng=walker.rng, price=price, lead_in=lead_in, length=_FIRST_SWEEPS, spins=form.spins)
+        return cls([walker], rng=walker.rng, price=price, lead_in=lead_in, spins=form.spins)
 
     def is_set_up(self) -> bool:
         return self.adjacency is not None
@@ -118,9 +119,10 @@ class LaneAnnealing(FormAnnealing):
         elif self.anneals:
             self._learn(self.first_cost, reached)
         self.warmth = min(max(self.warmth or _FIRST_WARMTH * hot, _LEAST_WARMTH * hot), _MOST_WARMTH * hot)
-        n, sweeps = len(self.adjacency.spins), self.length
-        steps = sweeps * n * LANES * self.price
-        levels = int(min(max(steps / _STEPS_A_LEVEL, _FEWEST_LEVELS), _MOST_LEVELS))
+        n = len(self.adjacency.spins)
+        sweep_steps = (n + _SPINS_A_SWEEP) * LANES * self.price
+        self.length = sweeps = max(self.length, _FIRST_SWEEPS, _LEAST_STEPS / sweep_steps)
+        levels = int(min(max(sweeps * sweep_steps / _STEPS_A_LEVEL, _FEWEST_LEVELS), _MOST_LEVELS))
         start = self.warmth * _SHIFT ** (1 if is_second else -1)
         self.schedule = [*np.linspace(start, min(cold, start / 2), levels).tolist(), 0.0]
         self.dwell, self.anneals = math.ceil(sweeps / levels), self.anneals + 1
@@ -132,7 +134,7 @@ class LaneAnnealing(FormAnnealing):
         if min(cooler, warmer) < self.pair_cost:
             self.length, self.pair_cost = self.length * _GROWTH, min(cooler, warmer)
         else:
-            self.length, self.pair_cost = max(self.length / _GROWTH**2, _FIRST_SWEEPS), math.inf
+            self.length, self.pair_cost = self.length / _GROWTH**2, math.inf
 
     def _variables(self, lane: int) -> np.ndarray:
         assert self.graph is not None
