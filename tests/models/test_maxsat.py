@@ -71,14 +71,56 @@ def test_a_search_crosses_infeasible_states():
 
 def test_a_result_that_is_infeasible_shows_it():
     model = tw.MaxSatModel([[1], [-1], [2]], [math.inf, math.inf, 5])
-    result = tw.search(model, max_sweeps=5, engine="python")
+    with pytest.warns(tw.ConvergenceWarning, match="breaks 1 hard clause, so it is no solution"):
+        result = tw.search(model, max_sweeps=5, engine="python")
     assert (model.hard_violations(result.state), result.cost) == (1, model.hard_price)
     with pytest.raises(tw.ModelError, match="no state that satisfies every hard clause"):
         tw.MaxSatModel([[], [1]], [math.inf, 1]).for_sampling().random_state(np.random.default_rng(0))
 
 
+def test_runners_up_are_feasible():
+    result = tw.search(tw.MaxSatModel([[1], [2]], [math.inf, 5]), max_sweeps=20, top=4, engine="python")
+    assert [each.state.x.tolist() for each in result.top] == [[1, 1], [1, 0]]
+
+
+def test_the_hard_price_can_outweigh_a_cost_of_ones_own():
+    class Taxed(tw.MaxSatModel):
+        def cost(self, state):
+            return super().cost(state) + 10 * state.x[0] + 20 * state.x[1]
+
+    with pytest.warns(tw.ConvergenceWarning, match="raise hard_price"):
+        tw.search(Taxed([[1, 2]], [math.inf]), max_sweeps=9, engine="python")
+    assert tw.search(Taxed([[1, 2]], [math.inf], hard_price=31), max_sweeps=9, engine="python").cost == 10
+
+
+def test_detours_keep_to_the_moves_of_a_subclass():
+    class Pinned(tw.MaxSatModel):
+        def random_transition(self, state, rng):
+            return rng.integers(1, N)
+
+    class Paired(tw.MaxSatModel):
+        def random_transition(self, state, rng):
+            return 3, 4
+
+        def cost_difference(self, state, transition):
+            return 0.0
+
+        def apply_transition(self, state, transition):
+            for site in transition:
+                super().apply_transition(state, site)
+
+    for kind in Pinned, Paired:
+        walker = tw.Metropolis(kind(ISLANDS[0][:6], ISLANDS[1][:6]).for_sampling(), np.random.default_rng(0))
+        walker.init([1, 0, 0, 0, 0])
+        seen = set()
+        for _ in range(60):
+            walker.make_sweep()
+            seen.add(tuple(walker.state().x))
+        assert seen == {(1, 0, 0, 0, 0), (1, 0, 0, 1, 1)}
+
+
 def test_detours_keep_the_distribution_over_feasible_states():
-    model = tw.MaxSatModel(*ISLANDS).for_sampling()
+    model = tw.MaxSatModel(*ISLANDS)
     states = [model.make_state(x) for x in BITS if not broken(*ISLANDS, x)[0]]
     tw.testing.check_model(tw.MaxSatModel(*ISLANDS, n=N + 1).for_sampling(), steps=24, walks=2)
     tw.testing.check_invariance(model, tw.Metropolis, states=states, draws=600, sweeps=4)
@@ -114,6 +156,9 @@ def test_sampling_finds_a_start_where_draws_would_not():
         ([[3]], {"n": 2}, "n is 2"),
         ([], {}, "no variables"),
         ([[1]], {"weights": [1, 2]}, "1 clauses, but 2 weights"),
+        ({(1,): 2}, {}, "not a mapping"),
+        ([[1], [2]], {"weights": {5, 1}}, "a number for each clause"),
+        ([[1], [2]], {"hard_price": 2}, "hard_price must be"),
         ([[1]], {"weights": 2}, "a number for each clause"),
         ([[1]], {"weights": [-1]}, r"weights\[0\] must be at least 0"),
         ([[1]], {"weights": [math.nan]}, r"weights\[0\] must be a finite number or inf"),

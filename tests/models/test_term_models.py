@@ -44,3 +44,15 @@ def test_a_checkpoint_resumes_with_the_same_model_alone(name, tmp_path):
     with pytest.raises(tw.CheckpointError, match="another model"):
         course(make(1), 8, checkpoint=path)
     assert course(make(0), 8, checkpoint=path) == course(make(0), 8)
+
+
+@pytest.mark.parametrize("name", ["polynomial", "qubo", "potts"])
+def test_a_penalty_that_is_never_paid_may_dwarf_the_other_terms(name):
+    small, penalty = np.random.default_rng(0).random((6, 6)), np.diag([1e10, 0, 0, 0, 0], 1)
+    model, start = {
+        "polynomial": (tw.PolynomialModel({(0, 1, 2): 1e10} | dict(enumerate(-small[0]))), [0] * 6),
+        "qubo": (tw.QuboModel(penalty + small - 0.6), [0] * 6),
+        "potts": (tw.PottsModel(penalty + small, 3), [0, 1, 2] * 2),
+    }[name]
+    walk = tw.ParallelTempering(model, temperatures=[0.5], engine="python")
+    assert walk.solve(max_sweeps=60, starts=[start]).cost < model.cost(model.make_state(start))

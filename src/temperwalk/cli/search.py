@@ -10,7 +10,7 @@ from typing import Any
 
 import temperwalk as tw
 from temperwalk.cli.search_flags import add_search_flags
-from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, tell, wait_for_code
+from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.files import atomic_writer
 from temperwalk.readers.problems.formats import FORMATS, read_problem
 from temperwalk.readers.problems.problem import ProblemFile, counted
@@ -63,8 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
         if out:
             print(json.dumps(report), file=out)
     print(json.dumps(report) if arguments.json else _summary(report, problem.description, arguments.out))
-    if broken := report.get("hard_violations"):
-        tell(f"the best configuration found breaks {counted(broken, 'hard clause')}, so it is no solution")
+    broken = report.get("hard_violations")
     return INTERRUPTED if result.stop_reason == "interrupted" else HARD_CLAUSE_BROKEN if broken else 0
 
 

@@ -121,6 +121,14 @@ class Model(abc.ABC):
         """Return the cost of a state that a move has reached, given the `estimate` that differences add up to."""
         return estimate
 
+    def largest_cached_term(self) -> float:
+        """Return the size of the largest term in the sums that a state keeps. Its rounding error outlasts it there."""
+        return 0.0
+
+    def why_infeasible(self, state: Any) -> str | None:
+        """Say why a state is no solution, if a search of this model visits infeasible states at a finite cost."""
+        return None
+
     def for_sampling(self) -> "Model":
         """Return the model to sample, if a search of this one visits infeasible states."""
         return self

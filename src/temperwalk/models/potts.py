@@ -88,6 +88,9 @@ class PottsModel(RowModel, ScanningModel, ListingModel):
     def sweep_size(self) -> int:
         return self.n if self.q > 1 else 0
 
+    def largest_cached_term(self) -> float:
+        return self._tie / TIE
+
     def random_state(self, rng: np.random.Generator) -> Colouring:
         return self._state(rng.integers(self.q, size=self.n))
 

@@ -226,4 +226,5 @@ class Run:
         values = [*attributes(self.model).values(), *attributes(state).values(), state, self.model.cost(state)]
         if any(getattr(value, "dtype", None) in (np.float32, np.float16) for value in values):
             return scale * (1e-4 + 1e-6 * self.proposals**0.5)
-        return scale * (1e-9 + 1e-15 * self.proposals)
+        drift = 1e-15 * self.proposals
+        return scale * (1e-9 + drift) + self.model.largest_cached_term() * (1e-13 + drift)

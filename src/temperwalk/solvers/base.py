@@ -166,6 +166,9 @@ class Solver(abc.ABC):
                 raise KeyboardInterrupt
             raise NoFeasibleStateError(f"no feasible state was found in {search.proposals:,} steps. One may exist")
         best, behind = search.top(top), search.disagreeing_runs()
+        if flaw := self.model.why_infeasible(best[0].state):
+            warn_of_doubts([flaw])
+        best[1:] = [each for each in best[1:] if not self.model.why_infeasible(each.state)]
         if behind and self.warns_of_disagreement and reason not in ("target_cost", "interrupted", "converged"):
             warn_of_doubts([_disagreement(search, behind, reason)])
         return Result(

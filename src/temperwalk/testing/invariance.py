@@ -51,7 +51,8 @@ def check_invariance(
     AssertionError
         If the walker changes the distribution, leaves the given states or never moves.
     """
-    solver, rng = ParallelTempering(model, walker=walker), np.random.default_rng(seed)
+    solver, rng = ParallelTempering(model, walker=walker).for_sampling(), np.random.default_rng(seed)
+    model = solver.model
     draws, sweeps = whole_number("draws", draws, 1), None if sweeps is None else whole_number("sweeps", sweeps, 1)
     if real_number("false_alarm_rate", false_alarm_rate, 0, strict=True) >= 1:
         raise ValueError(f"false_alarm_rate must be under 1, not {false_alarm_rate}")

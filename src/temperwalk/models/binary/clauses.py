@@ -1,7 +1,7 @@
 """Clauses as rows of literals. Literal 2i is true where variable i is 1, and literal 2i + 1 where it is 0."""
 
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,8 @@ ONE = 1 << 32
 
 def checked_clauses(clauses: Any, weights: Any, n: int | None) -> tuple[Rows, int]:
     """Return the clauses that can cost something, each literal once, and the number of variables."""
+    if isinstance(clauses, Mapping):
+        raise ValueError("clauses must be a list, not a mapping: pass its keys, and its values as weights")
     try:
         rows = clauses.tolist() if isinstance(clauses, np.ndarray) else list(clauses)
         lengths, flat = flattened(rows, "clauses")
@@ -35,7 +37,7 @@ def checked_clauses(clauses: Any, weights: Any, n: int | None) -> tuple[Rows, in
 def _checked_weights(weights: Any, count: int) -> np.ndarray:
     if weights is None:
         return np.ones(count)
-    if isinstance(weights, numbers.Number | str | Mapping) or not np.iterable(weights):
+    if isinstance(weights, numbers.Number | str | Mapping | Set) or not np.iterable(weights):
         raise ValueError(f"weights must be a list with a number for each clause, not {weights!r:.40}")
     if len(weights := list(weights)) != count:
         raise ValueError(f"there are {count:,} clauses, but {len(weights):,} weights")

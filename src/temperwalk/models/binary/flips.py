@@ -13,7 +13,7 @@ from temperwalk.inputs.labels import Labels
 from temperwalk.markov.listing import ListingModel
 from temperwalk.markov.model import RowModel, checked_difference, number_or_nan
 from temperwalk.markov.overrides import overridden
-from temperwalk.markov.sweeps import TIE_SKIP_RATE, ScanningModel
+from temperwalk.markov.sweeps import TIE, TIE_SKIP_RATE, ScanningModel
 from temperwalk.markov.walker import TABLE_SIZE, Walker
 from temperwalk.models.binary.linear_term import LinearTerm
 from temperwalk.models.cheapest import cheapest_flip
@@ -104,6 +104,9 @@ class FlipModel(RowModel, ScanningModel, ListingModel):
 
     def sweep_size(self) -> int:
         return self.n
+
+    def largest_cached_term(self) -> float:
+        return self._tie / TIE
 
     def random_state(self, rng: np.random.Generator) -> Bits:
         return self._state(rng.random(self.n) < 0.5)

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
-from temperwalk.markov.model import ModelError, checked_difference, fixed
+from temperwalk.inputs.scalars import real_number
+from temperwalk.markov.model import ModelError, checked_difference, checked_log_ratio, fixed
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import TIE
 from temperwalk.markov.walker import Walker
@@ -71,18 +72,15 @@ class MaxSatModel(FlipModel):
         One for each clause, and at least 0. ``math.inf`` marks a hard clause. The default is all 1.
     n : int, optional
         The number of variables, if there are more than the clauses use.
-
-    Attributes
-    ----------
-    hard_price : float
-        What a broken hard clause adds to the cost. It is more than all soft weights together, so a state is feasible
-        exactly if it costs less.
+    hard_price : float, optional
+        What a broken hard clause adds to the cost. It is more than all soft weights together, by default twice, so a
+        state is feasible exactly if it costs less. Raise it to outweigh a subclass's own cost term too.
     """
 
     clauses: Any = attrs.field(repr=False, on_setattr=fixed)
     weights: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
     _n: Any = attrs.field(default=None, kw_only=True, repr=False)
-    hard_price: float = attrs.field(init=False, repr=False, on_setattr=fixed)
+    hard_price: Any = attrs.field(default=None, kw_only=True, repr=False, on_setattr=fixed)
     _occurrences: Rows = attrs.field(init=False, repr=False)  # the clauses of each literal
     _pricing: Pricing = attrs.field(init=False, repr=False)
     _coarse: np.ndarray = attrs.field(init=False, repr=False)
@@ -91,17 +89,23 @@ class MaxSatModel(FlipModel):
     _needs_repair: bool = attrs.field(init=False, repr=False, default=False)
 
     _has_own_cost: ClassVar[bool] = False
+    _moves_are_flips: ClassVar[bool | None] = True  # None makes the compiler drop the detour, which needs that.
     sweeps_to_converge = 512  # Weighting has prices of its own, which can lead every run to one wrong state.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         cls._has_own_cost = bool(overridden(cls, "cost", "cost_difference", "breaks_constraints", since=MaxSatModel))
+        own_moves = overridden(cls, "random_transition", "apply_transition", since=MaxSatModel)
+        cls._moves_are_flips = len(own_moves) < 2 or None
 
     def __attrs_post_init__(self) -> None:
         table, n = checked_clauses(self.clauses, self.weights, self._n)
         is_hard = table.weights == math.inf
         with np.errstate(over="ignore"):
-            price = 2 * float(table.weights[~is_hard].sum()) or 1.0
+            soft = float(table.weights[~is_hard].sum())
+        price = 2 * soft or 1.0
+        if self.hard_price is not None:
+            price = real_number("hard_price", self.hard_price, soft, strict=True)
         if not 4 * price * (1 + int(is_hard.sum())) < math.inf:
             raise ValueError("the weights are so large that a cost may not be finite: mark hard clauses with math.inf")
         for name, value in ("clauses", table), ("weights", table.weights), ("_n", n), ("hard_price", price):
@@ -126,6 +130,15 @@ class MaxSatModel(FlipModel):
     def hard_violations(self, state: Bits) -> int:
         """Count the hard clauses that a state breaks."""
         return int((self.weights[support_of(self.clauses, state.values) == 0] == math.inf).sum())
+
+    def why_infeasible(self, state: Bits) -> str | None:
+        if not (count := self.hard_violations(state)):
+            return None
+        remedy = "raise hard_price above the range of your own cost, or search" if self._has_own_cost else "search"
+        return (
+            f"the best state found breaks {count:,} hard clause{'s' * (count > 1)}, so it is no solution. If there is "
+            f"one, {remedy} for longer"
+        )
 
     def state_of(self, values: np.ndarray) -> Bits:
         support = support_of(self.clauses, values)
@@ -192,6 +205,9 @@ class MaxSatModel(FlipModel):
                 return state.total + state.fine.total
         return estimate
 
+    def largest_cached_term(self) -> float:
+        return float((self._coarse if self._fine is None else self._fine).max(initial=0))
+
     def listing_price(self) -> float:
         is_idle = self._has_own_cost or (self._n > _MOST_WEIGHTED and not self._pricing.is_firm.any())
         return 0.0 if is_idle else 15 + len(self.clauses.members) / self._n
@@ -245,22 +261,28 @@ class MaxSatModel(FlipModel):
 
         Those steps are reversible, so this keeps the distribution over feasible states, and it joins their islands.
         """
-        if self._hard is not None:
-            state, rng, gain = walker.replica.state, walker.rng, 0.0
-            price, state.crossing = walker.temperature * rng.random() * math.log(4 * self._n), True
+        if self._hard is not None:  # noqa: SIM102
+            if self._moves_are_flips is not None:
+                self._cross(walker)
+
+    def _cross(self, walker: Walker) -> None:
+        state, rng, gain = walker.replica.state, walker.rng, 0.0
+        price, state.crossing = walker.temperature * rng.random() * math.log(4 * self._n), True
+        for site in range(self._n):
+            state.origin[site] = state.values[site]
+        for _ in range(self._n + int(rng.random() * 2 * self._n)):
+            site = self.random_transition(state, rng)
+            difference = checked_difference(self, state, site)
+            breaches = state.hard.field[site] * (1 - 2 * state.values[site])
+            if difference == math.inf:
+                continue
+            if walker.accept(difference + price * breaches - walker.temperature * checked_log_ratio(self, state, site)):
+                self.apply_transition(state, site)
+                gain += difference
+        if state.hard.total:
             for site in range(self._n):
-                state.origin[site] = state.values[site]
-            for _ in range(self._n + int(rng.random() * 2 * self._n)):
-                site = rng.integers(self._n)
-                difference = checked_difference(self, state, site)
-                breaches = state.hard.field[site] * (1 - 2 * state.values[site])
-                if difference < math.inf and walker.accept(difference + price * breaches):
+                if state.values[site] != state.origin[site]:
                     self.apply_transition(state, site)
-                    gain += difference
-            if state.hard.total:
-                for site in range(self._n):
-                    if state.values[site] != state.origin[site]:
-                        self.apply_transition(state, site)
-            else:
-                walker.replica.cost = self.running_cost(state, walker.replica.cost + gain)
-            state.crossing = False
+        else:
+            walker.replica.cost = self.running_cost(state, walker.replica.cost + gain)
+        state.crossing = False

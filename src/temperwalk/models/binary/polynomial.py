@@ -127,6 +127,9 @@ class PolynomialModel(FlipModel):
             return fields
         return state.field[first:stop]
 
+    def largest_cached_term(self) -> float:
+        return max(super().largest_cached_term(), 0.0 if self.squares is None else float(self.squares.reach().max()))
+
     def listing_price(self) -> float:
         if self.squares is not None:  # A tabu move prices every flip anew, as a sweep does.
             return 15.0 + self.n
