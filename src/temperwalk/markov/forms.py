@@ -20,7 +20,7 @@ def _floats(values: Any) -> np.ndarray:
 
 @attrs.frozen(eq=False)
 class QuadraticForm:
-    """v'Qv + c'v, which a model's `quadratic_form` returns if its cost differs from that only by a constant.
+    """v'Qv + c'v, which a model's `as_quadratic_form` returns if its cost differs from that only by a constant.
 
     Parameters
     ----------
@@ -79,9 +79,9 @@ class QuadraticForm:
 def form_of(model: Model) -> QuadraticForm | None:
     """Return the model's form, unless a subclass has since changed what it stands for."""
     hooks = [model.row_hook] if hasattr(model, "row_hook") else []
-    if overridden(model, *_COSTS, *_STATES_AND_MOVES, *_SHORTCUTS, *hooks, since="quadratic_form"):
+    if overridden(model, *_COSTS, *_STATES_AND_MOVES, *_SHORTCUTS, *hooks, since="as_quadratic_form"):
         return None
-    form = model.quadratic_form()
+    form = model.as_quadratic_form()
     if not isinstance(form, QuadraticForm | None):
-        raise ModelError(f"{type(model).__name__}.quadratic_form must return a temperwalk.QuadraticForm or None")
+        raise ModelError(f"{type(model).__name__}.as_quadratic_form must return a temperwalk.QuadraticForm or None")
     return form

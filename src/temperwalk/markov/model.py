@@ -113,11 +113,11 @@ class Model(abc.ABC):
     def make_detour(self, walker: Any, searching: bool) -> None:  # noqa: B027
         """Offer a walker that has ended a sweep a move through infeasible states, exactly unless it is `searching`."""
 
-    def quadratic_form(self) -> Any:
+    def as_quadratic_form(self) -> Any:
         """Return the cost as a `QuadraticForm`, if it is one. `make_state` must then take a vector of its variables."""
         return None
 
-    def running_cost(self, state: Any, estimate: float) -> float:
+    def _settled_cost(self, state: Any, estimate: float) -> float:
         """Return the cost of a state that a move has reached, given the `estimate` that differences add up to."""
         return estimate
 

@@ -259,7 +259,7 @@ class Walker(abc.ABC):
 
     def next_cost(self, cost_diff: float) -> float:
         """Return the cost of the state that a move has just reached."""
-        return self.model.running_cost(self.replica.state, self.replica.cost + cost_diff)
+        return self.model._settled_cost(self.replica.state, self.replica.cost + cost_diff)
 
     def make_sweep(self) -> None:
         """Make one sweep of steps."""

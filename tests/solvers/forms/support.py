@@ -41,7 +41,7 @@ def annealer_for(model, seed=0):
     walker.init()
     annealer = assistance._annealer_beside(walker)
     while not annealer.is_set_up():
-        annealer.set_up(model.quadratic_form(), [])
+        annealer.set_up(model.as_quadratic_form(), [])
     return annealer
 
 

@@ -77,7 +77,7 @@ def test_the_stopping_rule_has_a_say_whenever_a_burst_doubles_the_work(monkeypat
 def test_constraints_switch_it_off():
     model = diversity(24, 12)
     limit = tw.GroupCount(np.arange(24) % 3, None, 5)
-    assert tw.ExactKQuadraticModel(model.quadratic, model.linear, 12, constraints=[limit]).quadratic_form() is None
+    assert tw.ExactKQuadraticModel(model.quadratic, model.linear, 12, constraints=[limit]).as_quadratic_form() is None
 
 
 class Ring(tw.Model):
@@ -101,7 +101,7 @@ class Ring(tw.Model):
     def apply_transition(self, s, i):
         s[i] = -s[i]
 
-    def quadratic_form(self):
+    def as_quadratic_form(self):
         return self.form
 
 
@@ -119,12 +119,12 @@ def test_a_model_of_ones_own_gains_from_its_form_and_a_wrong_form_changes_no_cos
 
 def test_a_malformed_form_is_named():
     class Short(tw.IsingModel):
-        def quadratic_form(self):
+        def as_quadratic_form(self):
             return tw.QuadraticForm(np.ones((3, 3)), np.zeros(3), spins=True)
 
-    with pytest.raises(tw.ModelError, match=r"Short\.quadratic_form has 3 variables"):
+    with pytest.raises(tw.ModelError, match=r"Short\.as_quadratic_form has 3 variables"):
         solve(MODELS["spins"](kind=Short), 20)
-    with pytest.raises(tw.ModelError, match=r"Ring\.quadratic_form must return"):
+    with pytest.raises(tw.ModelError, match=r"Ring\.as_quadratic_form must return"):
         solve(Ring(np.eye(200)), 20)
     with pytest.raises(ValueError, match="a matrix of its size"):
         tw.QuadraticForm(np.eye(3), np.zeros(4))

@@ -26,7 +26,7 @@ def test_elimination_keeps_the_least_cost_for_each_choice_of_the_other_spins(n, 
     rng = np.random.default_rng(seed)
     matrix = couplings(n, edges, rng, largest)
     model = tw.QuboModel(matrix) if kind == "q" else tw.IsingModel(rng.normal(size=n) * (kind == "h"), matrix)
-    graph = SpinGraph.of(model.quadratic_form())
+    graph = SpinGraph.of(model.as_quadratic_form())
     for _ in range(seed % 4):
         graph.eliminate(rng)
     kept = np.setdiff1d(np.arange(n), [spin for spins, *_ in graph.removed for spin in spins])
@@ -70,7 +70,7 @@ def test_couplings_take_the_narrowest_type_that_is_exact(values, reach, unit, ki
 @pytest.mark.parametrize("largest", [1, 100, 0])
 def test_the_vector_loop_and_numpy_flip_what_the_model_says_is_under_the_threshold(largest):
     model, rng = spin_glass(12, 70, largest=largest, field=1), np.random.default_rng(1)
-    graph = multispin.Adjacency.of(SpinGraph.of(model.quadratic_form()), rng)
+    graph = multispin.Adjacency.of(SpinGraph.of(model.as_quadratic_form()), rng)
     words = np.r_[rng.integers(-(1 << 63), 1 << 63, 12), 0]
     thresholds = np.full(NOISE_SIZE + lanes.LANES, 1.25 // graph.unit, graph.weights.dtype)
     expected = lanes.bits_of(words[:-1]).T.copy()

@@ -198,7 +198,7 @@ class MaxSatModel(FlipModel):
         tally.total += tally.field[literal >> 1] * (1 - 2 * (literal & 1))
         make_true(self.clauses, self._occurrences, weights, tally.field, support, literal, last)
 
-    def running_cost(self, state: Any, estimate: float) -> float:
+    def _settled_cost(self, state: Any, estimate: float) -> float:
         """Return the cost from the tallies if `estimate`, a sum of differences, may have lost the light weights."""
         if self._fine is not None:  # noqa: SIM102
             if not self._has_own_cost:
@@ -284,5 +284,5 @@ class MaxSatModel(FlipModel):
                 if state.values[site] != state.origin[site]:
                     self.apply_transition(state, site)
         else:
-            walker.replica.cost = self.running_cost(state, walker.replica.cost + gain)
+            walker.replica.cost = self._settled_cost(state, walker.replica.cost + gain)
         state.crossing = False

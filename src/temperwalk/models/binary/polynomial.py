@@ -135,7 +135,7 @@ class PolynomialModel(FlipModel):
             return 15.0 + self.n
         return 15 + self.n / 50 + self._updates if self._updates >= _LEAST_POLISHED_DENSITY * self.n else 0.0
 
-    def quadratic_form(self) -> QuadraticForm | None:
+    def as_quadratic_form(self) -> QuadraticForm | None:
         if self.squares is not None or len(self._products.terms.weights):
             return None
         first = int(np.searchsorted(self.terms.lengths(), 2))

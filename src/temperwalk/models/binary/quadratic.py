@@ -82,7 +82,7 @@ class QuboModel(BinaryModel):
         object.__setattr__(self, "q", q)
         self._set_coefficients(q.diagonal().copy(), q, 0.0, labels)
 
-    def quadratic_form(self) -> QuadraticForm:
+    def as_quadratic_form(self) -> QuadraticForm:
         return QuadraticForm(self.q, np.zeros(self.n))
 
 
@@ -111,5 +111,5 @@ class IsingModel(BinaryModel):
         with np.errstate(over="ignore"):
             self._set_coefficients(h, j, float(j.diagonal().sum()), labels)
 
-    def quadratic_form(self) -> QuadraticForm:
+    def as_quadratic_form(self) -> QuadraticForm:
         return QuadraticForm(self.j, self.h, spins=True)

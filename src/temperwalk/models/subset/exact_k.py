@@ -167,7 +167,7 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
     def _score_rows(self, state: Selection, pivots: np.ndarray, scores: np.ndarray) -> None:
         fill_pivot_costs(scores, 2.0 * self._swaps.side - 1, state.gradient, self.diagonal, pivots)
 
-    def quadratic_form(self) -> QuadraticForm | None:
+    def as_quadratic_form(self) -> QuadraticForm | None:
         is_free = self.count_limits is None and not self.checked_constraints
         return QuadraticForm(self.quadratic, self.linear, k=self.k) if is_free else None
 

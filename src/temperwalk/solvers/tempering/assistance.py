@@ -88,7 +88,7 @@ class AssistedRun(TemperingRun):
                 variables = annealer.regroup(ladder.walker.temperature, ladder.walkers[-1].temperature)
             else:
                 others = [other for run in solver._runs if (other := getattr(run, "annealer", None))]
-                annealer.set_up(self.model.quadratic_form(), others)
+                annealer.set_up(self.model.as_quadratic_form(), others)
         if variables is not None:
             self._offer(variables)
 
@@ -101,7 +101,7 @@ class AssistedRun(TemperingRun):
             state = self.model.make_state(variables)
         except ValueError as error:
             cause = f"has {len(variables)} variables, of which make_state refused a vector: {error}"
-            raise ModelError(f"{type(self.model).__name__}.quadratic_form {cause}") from error
+            raise ModelError(f"{type(self.model).__name__}.as_quadratic_form {cause}") from error
         replica = Replica(state, cost_or_inf(self.model, state))
         self.annealer.best_cost = min(self.annealer.best_cost, replica.cost)
         if replica.cost < self.archive.best_cost - 1e-9 * abs(replica.cost):

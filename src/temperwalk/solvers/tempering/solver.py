@@ -44,7 +44,7 @@ class ParallelTempering(Solver):
         Which neighbours try to exchange, how often, and by what rule.
     polish : bool, optional
         Between the rounds of a self-tuned search, let a tabu walker work on a copy of the coldest state if the model
-        can scan and list its moves, and an annealer on its `quadratic_form` if it has one. Both need the default
+        can scan and list its moves, and an annealer on its `as_quadratic_form` if it has one. Both need the default
         walker. By default they run where they can; True also warns where neither can.
     seed, walker, engine, runs, workers, executor
         As for every `Solver`.
@@ -204,7 +204,7 @@ class ParallelTempering(Solver):
         return self._open(kind, model, rng, starts, top, self.temperatures, searching=True)
 
     def _may_assist(self, model: Model) -> bool:
-        has_form = bool(overridden(model, "quadratic_form", since=Model))
+        has_form = bool(overridden(model, "as_quadratic_form", since=Model))
         return bool(self.polish) and self.temperatures is None and has_form and is_plain_metropolis(self.blank_walker())
 
     def _obstacle_to_polishing(self) -> str | None:
