@@ -335,8 +335,7 @@ class Solver(abc.ABC):
         best = min(self._runs, key=lambda run: run.archive.best_cost)
         costs = [float(run.archive.best_cost) for run in self._runs]
         shortcuts = sorted({name for run in self._runs if run.proposals for name in run.shortcuts()})
-        sweeps = min(best.stage.sweeps, best.stage.limit)
-        figures = {"runs": len(costs), "run_costs": costs, "sweeps": sweeps, "shortcuts": shortcuts}
+        figures = {"runs": len(costs), "run_costs": costs, "sweeps": best.stage.sweeps, "shortcuts": shortcuts}
         return figures | best.diagnostics()
 
 

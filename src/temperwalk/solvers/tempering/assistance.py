@@ -115,6 +115,10 @@ class AssistedRun(TemperingRun):
         self.annealing_share = min(max(before * factor, _LEAST_SHARE), _MOST_SHARE)
         self.annealer.allowance += int((self.annealing_share - before) * self.burst_steps / self.annealer.price)
 
+    def diagnostics(self) -> dict[str, Any]:
+        # The annealer's work is counted a piece at a time, and so may overshoot a limit.
+        return super().diagnostics() | ({"sweeps": min(self.stage.sweeps, self.stage.limit)} if self.annealer else {})
+
     def shortcuts(self) -> list[str]:
         has_helped = self.annealer and self.annealer.best_cost < math.inf
         return super().shortcuts() + ([self.annealer.name] if has_helped else [])
