@@ -42,7 +42,7 @@ def mean_lead(instances):
 def report(races, figure):
     if not (hard := hard_races(races)):
         return
-    print(f"\n## Where the best peer needs over {1000 * LEAST_PEER_SECONDS:g} ms\n\n{', '.join(hard)}.\n")
+    print(f"\n## Where the best peer needs over {1000 * LEAST_PEER_SECONDS:g} ms\n\n{'; '.join(hard)}.\n")
     mean, low, high = mean_lead(list(hard.values()))
     print(f"On these {len(hard)}, tempering is {mean:.1f} times sooner (95% interval: {low:.1f} to {high:.1f}).")
     if figure:

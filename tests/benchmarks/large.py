@@ -94,7 +94,7 @@ def large_lattice(side):
         return tw.SimulatedAnnealing(model, temperatures=[1.0], sweeps=sweeps, restarts=1, engine="compiled").solve()
 
     anneal(1)
-    sweep = (least_seconds(2, anneal, 120) - least_seconds(2, anneal, 20)) / 100
+    sweep = (least_seconds(6, anneal, 120) - least_seconds(6, anneal, 20)) / 100
     tw.ParallelTempering(model).solve()
     return sweep
 
