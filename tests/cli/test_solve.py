@@ -50,12 +50,12 @@ def test_the_table_shows_return_and_risk(run):
 
 
 def test_prices_are_annualised_and_tempered(run):
-    options = ["--prices", SYNTHETIC, "--k", 10, "--lam", 1, "--engine", "python", "--time-limit", 0.2, "--seed", 3]
+    options = ["--prices", SYNTHETIC, "--k", 10, "--lam", 1, "--engine", "python", "--time-limit", 1e-3, "--seed", 3]
     report = json.loads(run(*options, "--json")[1])
     returns = pd.read_csv(SYNTHETIC, index_col=0, comment="#").pct_change()[report["selected"]]
     assert report["objective"] == pytest.approx(52 * (returns.cov().sum().sum() - returns.mean().sum()))
-    assert (report["method"], report["k"], report["seed"]) == ("tempering", 10, 3)
-    assert report["optimal"] == (report["gap"] <= 1e-6 * abs(report["objective"]))  # The clock decides which.
+    assert (report["method"], report["k"], report["seed"], report["optimal"]) == ("tempering", 10, 3, False)
+    assert "optimal" not in run(*options)[1]
 
 
 def test_the_main_job_on_real_stocks(run, shared):
