@@ -29,7 +29,7 @@ def diversity(data, name):
 
 
 def cut(data, name):
-    (model, target), best = qubo.instance(data, name), (qubo.CUTS | qubo.LARGE_CUTS)[name]
+    (model, target), best = qubo.instance(data, name), qubo.BEST_CUTS[name]
     edges, sketch = qubo.triangle(data / "gset" / f"{name}.txt"), prototype(data, "sparse_cut")
     compile_annealers(model)
     return (

@@ -15,16 +15,25 @@ PEERS = {"D-Wave annealing": Annealer, "OpenJij": JijAnnealer, "D-Wave tabu": Ta
 _LEAST_HITS, _LONGEST_READ, _TABU_SEEDS, _TABU_LIMIT = 4, 0.25, 9, 1.0
 
 
+def stored_settings(path, name, retune, tune):
+    """Return an instance's settings for each peer, from the file or else from `tune`, which are then saved."""
+    known = json.loads(path.read_text()) if path.exists() else {}
+    if retune or name not in known:
+        known[name] = tune()
+        with atomic_writer(path) as file:
+            file.write("{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in known.items()) + "\n}\n")
+    return known[name]
+
+
 def tuned_peers(name, problem, retune):
     """Return the peers by name, ready to run."""
-    known = json.loads(SETTINGS.read_text()) if SETTINGS.exists() else {}
-    if retune or name not in known:
+
+    def tune():
         annealing = _tune_annealer(problem)
         found = annealing, _tune_openjij(problem, annealing), _tune_tabu(problem, annealing["penalty"])
-        known[name] = dict(zip(PEERS, found, strict=True))
-        with atomic_writer(SETTINGS) as file:
-            file.write("{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in known.items()) + "\n}\n")
-    return {peer: PEERS[peer](problem, **settings) for peer, settings in known[name].items()}
+        return dict(zip(PEERS, found, strict=True))
+
+    return {peer: PEERS[peer](problem, **each) for peer, each in stored_settings(SETTINGS, name, retune, tune).items()}
 
 
 def _descend(score, start, factors):

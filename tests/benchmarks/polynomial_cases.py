@@ -28,13 +28,6 @@ def preferences(n, count, seed):
     return random_3sat(n, count, seed)[0] + [[-v] for v in range(1, n + 1)], [math.inf] * count + weights
 
 
-def set_cover(sets, items, each, seed):
-    """Sets with weights, of which `each` would cover any one item."""
-    rng = np.random.default_rng(seed)
-    clauses = (_distinct(rng, sets, items, each) + 1).tolist() + [[-v] for v in range(1, sets + 1)]
-    return clauses, [math.inf] * items + rng.integers(1, 11, sets).tolist()
-
-
 def independent_set(n, edges, seed):
     rng = np.random.default_rng(seed)
     clauses = (-1 - _distinct(rng, n, edges, 2)).tolist() + [[v] for v in range(1, n + 1)]

@@ -8,6 +8,7 @@ from pathlib import Path
 import temperwalk as tw
 from tests.benchmarks import polynomial_cases as cases
 from tests.benchmarks.measure import header, row
+from tests.benchmarks.peer_tuning import stored_settings
 from tests.benchmarks.polynomial_peers import Case, CoreGuided, Jij
 from tests.benchmarks.race import cells, lead, ours, race
 
@@ -46,12 +47,10 @@ def instance(data, name):
 
 
 def settings_for(name, case, retune):
-    stored = json.loads(SETTINGS.read_text())
-    if retune or name not in stored:
-        stored[name] = {"OpenJij": Jij.tuned(case)} | ({"RC2": CoreGuided.tuned(case, LIMIT)} if case.clauses else {})
-        lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in stored.items())
-        SETTINGS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    return stored[name]
+    def tune():
+        return {"OpenJij": Jij.tuned(case)} | ({"RC2": CoreGuided.tuned(case, LIMIT)} if case.clauses else {})
+
+    return stored_settings(SETTINGS, name, retune, tune)
 
 
 def run(options):

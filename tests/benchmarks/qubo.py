@@ -14,7 +14,7 @@ from tests.benchmarks.race import cells, lead, ours, race
 LIMIT, HARD_LIMIT = 2.0, 5.0
 QUBO = {"bqp250-1": -45607, "bqp250-2": -44810, "bqp500-1": -116586, "bqp500-2": -128339}
 CUTS = {"G1": 11624, "G6": 2178, "G11": 564, "G43": 6660, "G14": 3064, "G22": 13359, "G32": 1410}
-LARGE_CUTS = {"G55": 10299, "G70": 9595}  # for the section `hard`
+BEST_CUTS = CUTS | {"G55": 10299, "G70": 9595}  # Those two are only in the section `hard`.
 HARD = ("G14", "G22", "G32")
 
 
@@ -31,9 +31,7 @@ def instance(data, name):
         half = triangle(data / "qubo" / f"{name}.sparse")
         return tw.QuboModel(half + half.T - sparse.diags_array(half.diagonal())), QUBO[name]
     edges = triangle(data / "gset" / f"{name}.txt")
-    return tw.IsingModel(0, edges), edges.sum() - 2 * (CUTS | LARGE_CUTS)[
-        name
-    ]  # s'Js is the total weight less twice the cut
+    return tw.IsingModel(0, edges), edges.sum() - 2 * BEST_CUTS[name]  # s'Js is the total weight less twice the cut
 
 
 def as_problem(model, target):

@@ -18,6 +18,7 @@ import temperwalk as tw
 from temperwalk import engine
 from temperwalk.cli.terminal import printable
 from temperwalk.engine.availability import numba_fault
+from temperwalk.inputs.messages import counted
 from temperwalk.solvers.forms.choice import compile_annealers
 
 _ITEMS, _HELD = 60, 10  # too many sets to enumerate, and enough moves for a tabu search
@@ -126,7 +127,7 @@ def run(arguments: argparse.Namespace) -> int:
         with _cached_or_refused():
             JOBS[name]()
         count = len(_programs(folder) - before)
-        outcome = f"compiled {count} program{'s' * (count > 1)}" if count else "already cached"
+        outcome = f"compiled {counted(count, 'program')}" if count else "already cached"
         print(f"{name:{width}}  {outcome:19}  {time.perf_counter() - job_started:5.1f} s", flush=True)
     print(f"Done in {time.perf_counter() - started:.1f} s. The cache is in {printable(folder)}")
     return 0

@@ -12,8 +12,9 @@ import temperwalk as tw
 from temperwalk.cli.search_flags import add_search_flags
 from temperwalk.cli.terminal import INTERRUPTED, can_draw_progress, printable, wait_for_code
 from temperwalk.files import atomic_writer
+from temperwalk.inputs.messages import counted
 from temperwalk.readers.problems.formats import FORMATS, read_problem
-from temperwalk.readers.problems.problem import ProblemFile, counted
+from temperwalk.readers.problems.problem import ProblemFile
 from temperwalk.runtime.results import Result, Solution
 from temperwalk.solvers.choice import solver_for
 

@@ -14,7 +14,7 @@ from temperwalk.engine.copies import for_another_thread, private_copy
 from temperwalk.engine.errors import CompileError, FallbackWarning
 from temperwalk.engine.graph import attributes
 from temperwalk.engine.records import Record, clone, copy_record, same_content, size_of
-from temperwalk.engine.sources import compiled_apart, compiled_as, out_of_line
+from temperwalk.engine.sources import checks_own_indices, compiled_apart, compiled_as, out_of_line
 
 __all__ = [
     "Binding",
@@ -27,6 +27,7 @@ __all__ = [
     "attributes",
     "cache_folder",
     "check_engine",
+    "checks_own_indices",
     "clone",
     "compiled_apart",
     "compiled_as",

@@ -253,6 +253,11 @@ def compiled_apart(function: Function) -> Function:
     return out_of_line(function)
 
 
+def checks_own_indices(loop: Function) -> Function:
+    """Compile a loop without bounds checks, as `compiled_as` does, where Python runs the same loop."""
+    return compiled_as(loop)(loop)
+
+
 def compiled_as(loop: Callable[..., Any] | str) -> Callable[[Function], Function]:
     """Make compiled code call `loop` wherever it calls the decorated function.
 

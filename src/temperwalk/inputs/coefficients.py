@@ -16,6 +16,12 @@ _TILE = 128  # a tile, its mirror image and the result stay in a core's cache
 _SCAN_CELLS = 1 << 18
 
 
+def check_reach(reach: float) -> None:
+    """Refuse a model whose terms, of this size in all, could make a cost or a difference of costs overflow."""
+    if not 4 * reach < np.inf:
+        raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
+
+
 def check_size(name: str, size: int) -> None:
     """Refuse more than `MAX_DENSE_SIZE` items."""
     if size > MAX_DENSE_SIZE:

@@ -17,6 +17,11 @@ def listed(texts: Iterable[object]) -> str:
     return ", ".join(map(quoted, names[:8])) + (f" and {len(names) - 8} more" if len(names) > 8 else "")
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Return a count with its noun, as in "1 clause" or "2,000 clauses"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def nearest(name: object, known: Iterable[Any], cutoff: float = 0.0) -> Any:
     """Return the known name that is spelt most like `name`, or None if none reaches the `cutoff` of likeness."""
     import difflib

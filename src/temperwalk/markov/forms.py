@@ -6,11 +6,9 @@ import attrs
 import numpy as np
 
 from temperwalk.inputs.scalars import whole_number
-from temperwalk.markov.model import Model, ModelError
-from temperwalk.markov.overrides import overridden
+from temperwalk.markov.model import Model, ModelError, bypasses
 
-_COSTS = "cost", "cost_difference", "breaks_constraints", "state_breaks_constraints"
-_STATES_AND_MOVES = "random_state", "make_state", "random_transition", "ordered_transition", "apply_transition"
+_STATES = "random_state", "make_state", "apply_transition", "breaks_constraints", "state_breaks_constraints"
 _SHORTCUTS = "scan", "next_accepted", "best_transition", "log_proposal_ratio", "sweep_size"
 
 
@@ -79,7 +77,7 @@ class QuadraticForm:
 def form_of(model: Model) -> QuadraticForm | None:
     """Return the model's form, unless a subclass has since changed what it stands for."""
     hooks = [model.row_hook] if hasattr(model, "row_hook") else []
-    if overridden(model, *_COSTS, *_STATES_AND_MOVES, *_SHORTCUTS, *hooks, since="as_quadratic_form"):
+    if bypasses(model, "as_quadratic_form", *_STATES, *_SHORTCUTS, *hooks):
         return None
     form = model.as_quadratic_form()
     if not isinstance(form, QuadraticForm | None):

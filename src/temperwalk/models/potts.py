@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import compiled_as, same_content
+from temperwalk.inputs.coefficients import check_reach
 from temperwalk.inputs.labels import Labels, align, place, split_vector
 from temperwalk.inputs.scalars import whole_number
 from temperwalk.markov.listing import ListingModel
@@ -76,8 +77,7 @@ class PottsModel(RowModel, ScanningModel, ListingModel):
         with np.errstate(over="ignore"):
             self.couplings, self.offset = Couplings.of(j), float(j.diagonal().sum())
             sizes = np.abs(self.couplings.weights)
-            if not 4 * (abs(self.offset) + sizes.sum()) < math.inf:
-                raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
+            check_reach(abs(self.offset) + sizes.sum())
         self._tie = TIE * float(sizes.max(initial=0))
 
     @property

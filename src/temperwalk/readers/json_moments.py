@@ -1,8 +1,6 @@
 """Expected returns and a covariance matrix in one JSON object."""
 
-import json
 import warnings
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ import numpy as np
 from temperwalk.inputs.coefficients import labelled_pair
 from temperwalk.inputs.messages import quoted
 from temperwalk.readers.files import FilePath, parse_file
+from temperwalk.readers.json_text import parse_json, without_repeats
 
 
 def read_json(path: FilePath) -> tuple[np.ndarray | dict[Any, float], np.ndarray]:
@@ -27,15 +26,10 @@ def read_json(path: FilePath) -> tuple[np.ndarray | dict[Any, float], np.ndarray
 
 
 def _parse(text: str) -> tuple[np.ndarray | dict[Any, float], np.ndarray]:
-    try:
-        document = json.loads(text, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"this isn't valid JSON: {error}") from None
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
+    document = parse_json(text)
     if not isinstance(document, dict):
         raise ValueError("expected one JSON object with the keys 'mu' and 'sigma'")
-    fields = _without_repeats([(key.strip().lower(), value) for key, value in document.items()])
+    fields = without_repeats([(key.strip().lower(), value) for key, value in document.items()])
     for key in ("mu", "sigma"):
         if key not in fields:
             raise ValueError(f"the key {key!r} is missing; found {quoted(', '.join(document))}")
@@ -66,11 +60,3 @@ def _unquoted(value: Any, depth: int) -> Any:
         except ValueError:
             raise ValueError(f"mu and sigma must hold numbers, but {quoted(value)} isn't one") from None
     return value
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields = dict(pairs)
-    if len(fields) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {quoted(repeated)} appears more than once")
-    return fields

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from temperwalk.engine import compiled_as
+from temperwalk.engine import checks_own_indices, compiled_as
 from temperwalk.models.binary.terms import Rows, are_integers, checked_size, flattened, real_numbers, totals
 
 ONE = 1 << 32
@@ -88,7 +88,8 @@ def unsatisfied_weight(clauses: Rows, weights: np.ndarray, values: np.ndarray, n
     return float(broken.cumsum()[-1]) if len(broken) else 0.0
 
 
-def _pass_loop(
+@checks_own_indices
+def make_true(
     clauses: Rows,
     occurrences: Rows,
     weights: np.ndarray,
@@ -97,6 +98,11 @@ def _pass_loop(
     literal: int,
     last: bool,
 ) -> None:
+    """Update the field of one set of weights for a flip. The `last` such pass updates `support` too.
+
+    A clause bears on a variable only while all its other literals are false.
+    """
+    literal = int(literal)
     if not (0 <= literal < 2 * len(field) == len(occurrences.starts) - 1 and len(weights) == len(support)):
         raise IndexError("a site is outside the model")
     own = field[literal >> 1]
@@ -119,20 +125,3 @@ def _pass_loop(
 def add_to_field(field: np.ndarray, literal: Any, weight: float) -> None:
     """Make it dearer by `weight` for a literal to be true."""
     field[np.uint64(literal >> 1)] += weight * (1 - 2 * (literal & 1))
-
-
-@compiled_as(_pass_loop)
-def make_true(
-    clauses: Rows,
-    occurrences: Rows,
-    weights: np.ndarray,
-    field: np.ndarray,
-    support: np.ndarray,
-    literal: int,
-    last: bool,
-) -> None:
-    """Update the field of one set of weights for a flip. The `last` such pass updates `support` too.
-
-    A clause bears on a variable only while all its other literals are false.
-    """
-    _pass_loop(clauses, occurrences, weights, field, support, int(literal), last)

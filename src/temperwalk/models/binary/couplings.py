@@ -7,7 +7,7 @@ import numpy as np
 
 from temperwalk.engine import compiled_as
 
-_MOST_SPARSE_SHARE = 0.2  # of nonzero entries: above it, adding a whole row with vector instructions is quicker
+MOST_SPARSE_SHARE = 0.2  # of nonzero entries: above it, adding a whole row with vector instructions is quicker
 _MOST_CACHED, _LEAD, _STRETCH = 1 << 19, 256, 64  # entries
 
 
@@ -38,13 +38,13 @@ class Couplings:
             both.sum_duplicates()
             both.data[both.indices == np.repeat(np.arange(n, dtype=np.int32), np.diff(both.indptr))] = 0
             both.eliminate_zeros()
-            if both.nnz <= _MOST_SPARSE_SHARE * n * n:
+            if both.nnz <= MOST_SPARSE_SHARE * n * n:
                 columns = both.indices.astype(np.int32, copy=False).view(np.uint32)
                 return cls(both.indptr.astype(np.int64), columns, both.data, both)
             both = both.toarray()
         np.fill_diagonal(both, 0)
         counts = np.count_nonzero(both, axis=1)
-        if counts.sum() > _MOST_SPARSE_SHARE * n * n:
+        if counts.sum() > MOST_SPARSE_SHARE * n * n:
             return cls(np.arange(n + 1, dtype=np.int64) * n, np.zeros(0, np.uint32), both.ravel())
         cells = both.nonzero()
         return cls(np.concatenate([[0], counts.cumsum()]), cells[1].astype(np.uint32), both[cells])

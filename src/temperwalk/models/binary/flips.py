@@ -18,6 +18,7 @@ from temperwalk.markov.walker import TABLE_SIZE, Walker
 from temperwalk.models.binary.linear_term import LinearTerm
 from temperwalk.models.cheapest import cheapest_flip
 
+LEAST_POLISHED_DENSITY = 0.03  # the share of the variables that a flip has to touch for tabu moves to pay
 _SCAN_ROW = 128  # The flips that a scan prices at a time. Those after the first to pass are wasted.
 
 

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
+from temperwalk.inputs.messages import counted
 from temperwalk.inputs.scalars import real_number
 from temperwalk.markov.model import ModelError, checked_difference, checked_log_ratio, fixed
 from temperwalk.markov.overrides import overridden
@@ -136,7 +137,7 @@ class MaxSatModel(FlipModel):
             return None
         remedy = "raise hard_price above the range of your own cost, or search" if self._has_own_cost else "search"
         return (
-            f"the best state found breaks {count:,} hard clause{'s' * (count > 1)}, so it is no solution. If there is "
+            f"the best state found breaks {counted(count, 'hard clause')}, so it is no solution. If there is "
             f"one, {remedy} for longer"
         )
 

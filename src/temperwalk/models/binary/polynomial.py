@@ -1,21 +1,19 @@
 """Polynomials of any order, over bits or spins."""
 
-import math
 from typing import Any
 
 import attrs
 import numpy as np
 
+from temperwalk.inputs.coefficients import check_reach
 from temperwalk.markov.forms import QuadraticForm
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import TIE
-from temperwalk.models.binary.couplings import Couplings, add_row, energy, product, read_only
-from temperwalk.models.binary.flips import Bits, FlipModel, Spins
+from temperwalk.models.binary.couplings import MOST_SPARSE_SHARE, Couplings, add_row, energy, product, read_only
+from temperwalk.models.binary.flips import LEAST_POLISHED_DENSITY, Bits, FlipModel, Spins
 from temperwalk.models.binary.products import Products, spread_flip, sum_of_products
 from temperwalk.models.binary.squares import Squares, linear_sums
 from temperwalk.models.binary.terms import Rows, flattened, numbered, real_numbers, split_terms, totals
-
-_LEAST_POLISHED_DENSITY, _LEAST_DENSE_SHARE = 0.03, 0.1
 
 
 @attrs.define(eq=False)
@@ -72,8 +70,7 @@ class PolynomialModel(FlipModel):
         with np.errstate(over="ignore", invalid="ignore"):
             reduced = rows.chosen(is_term).without_repeats(cancel=bool(spins)).merged()
             squared = Squares.of(scales, sizes, rows.chosen(~is_term), n) if len(scales) else None
-            if not 4 * (np.abs(reduced.weights).sum() + (squared.reach().sum() if squared else 0)) < math.inf:
-                raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
+            check_reach(np.abs(reduced.weights).sum() + (squared.reach().sum() if squared else 0))
         for name, value in ("terms", reduced), ("spins", bool(spins)), ("squares", squared):
             object.__setattr__(self, name, value)
         self.labels, self.low = labels, -1 if spins else 0
@@ -133,7 +130,7 @@ class PolynomialModel(FlipModel):
     def listing_price(self) -> float:
         if self.squares is not None:  # A tabu move prices every flip anew, as a sweep does.
             return 15.0 + self.n
-        return 15 + self.n / 50 + self._updates if self._updates >= _LEAST_POLISHED_DENSITY * self.n else 0.0
+        return 15 + self.n / 50 + self._updates if self._updates >= LEAST_POLISHED_DENSITY * self.n else 0.0
 
     def as_quadratic_form(self) -> QuadraticForm | None:
         if self.squares is not None or len(self._products.terms.weights):
@@ -159,7 +156,7 @@ def _split_squares(squares: Any) -> tuple[np.ndarray, np.ndarray, list[Any], lis
 
 
 def _couplings_of(pairs: Rows, n: int) -> Couplings:
-    if len(pairs.weights) > _LEAST_DENSE_SHARE * n * n:
+    if 2 * len(pairs.weights) > MOST_SPARSE_SHARE * n * n:
         matrix = np.zeros((n, n))
         matrix[pairs.members[::2], pairs.members[1::2]] = pairs.weights
         return Couplings.of(matrix)

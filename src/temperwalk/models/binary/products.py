@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from temperwalk.engine import compiled_as
+from temperwalk.engine import checks_own_indices, compiled_as
 from temperwalk.models.binary.terms import Rows, grouping, totals
 
 
@@ -69,7 +69,9 @@ def sum_of_products(products: Products, values: np.ndarray) -> float:
     return float((terms.weights * _products(terms, values[terms.members])).cumsum()[-1]) if len(terms.weights) else 0.0
 
 
-def _spread_loop(field: np.ndarray, products: Products, values: np.ndarray, site: int, change: int, low: int) -> None:
+@checks_own_indices
+def spread_flip(field: np.ndarray, products: Products, values: np.ndarray, site: int, change: int, low: int) -> None:
+    """Bring the fields of the other variables up to date with a flip that is about to be made."""
     triples, longer, terms = products.triples, products.longer, products.terms
     if not 0 <= site < len(values) == len(field) == len(longer.starts) - 1:
         raise IndexError("a site is outside the model")
@@ -100,9 +102,3 @@ def _spread_loop(field: np.ndarray, products: Products, values: np.ndarray, site
             elif zeros == 1 and 0 <= sum_of_zeros < len(field):
                 field[sum_of_zeros] += step
     field[site] = own
-
-
-@compiled_as(_spread_loop)
-def spread_flip(field: np.ndarray, products: Products, values: np.ndarray, site: int, change: int, low: int) -> None:
-    """Bring the fields of the other variables up to date with a flip that is about to be made."""
-    _spread_loop(field, products, values, site, change, low)

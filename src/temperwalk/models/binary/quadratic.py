@@ -1,20 +1,18 @@
 """QUBO and Ising models: a quadratic cost over variables that each take one of two values."""
 
-import math
 from typing import Any
 
 import attrs
 import numpy as np
 
+from temperwalk.inputs.coefficients import check_reach
 from temperwalk.inputs.labels import Labels
 from temperwalk.markov.forms import QuadraticForm
 from temperwalk.markov.model import fixed
 from temperwalk.markov.sweeps import TIE
 from temperwalk.models.binary.coefficients import checked_coefficients
 from temperwalk.models.binary.couplings import Couplings, add_row, energy, product, read_only
-from temperwalk.models.binary.flips import Bits, FlipModel, Spins
-
-_LEAST_POLISHED_DENSITY = 0.03
+from temperwalk.models.binary.flips import LEAST_POLISHED_DENSITY, Bits, FlipModel, Spins
 
 
 @attrs.define(eq=False, slots=False)
@@ -34,8 +32,7 @@ class BinaryModel(FlipModel):
         weights = self.couplings.weights
         with np.errstate(over="ignore"):
             largest = max(weights.max(initial=0), -weights.min(initial=0))
-            if not 4 * (abs(offset) + np.abs(linear).sum() + largest * len(weights)) < math.inf:
-                raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
+            check_reach(abs(offset) + np.abs(linear).sum() + largest * len(weights))
         self._tie = TIE * float(largest)
 
     @property
@@ -62,7 +59,7 @@ class BinaryModel(FlipModel):
 
     def listing_price(self) -> float:
         # A tabu move passes over all variables, which pays only where a flip touches a fair share of them.
-        return 15 + self.n / 50 if len(self.couplings.weights) >= _LEAST_POLISHED_DENSITY * self.n**2 else 0.0
+        return 15 + self.n / 50 if len(self.couplings.weights) >= LEAST_POLISHED_DENSITY * self.n**2 else 0.0
 
 
 @attrs.define(eq=False, slots=False)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.inputs.coefficients import _as_array, _finite_floats
+from temperwalk.inputs.coefficients import _as_array, _finite_floats, check_reach
 from temperwalk.inputs.labels import Labels, align, is_frame, place, split_vector
 from temperwalk.inputs.scalars import real_number, whole_number
 from temperwalk.markov.listing import ListingModel
@@ -79,8 +79,7 @@ class FactorPortfolioModel(SubsetModel, ListingModel):
         with np.errstate(over="ignore", invalid="ignore"):
             self.linear, self.scaled = read_only(lam * specific - mu), read_only(math.sqrt(lam) * loadings)
             risks = np.einsum("ij,ij->i", self.scaled, self.scaled)
-            if not 8 * (k + 1) ** 2 * (risks.max() + np.abs(self.linear).max()) < math.inf:
-                raise ValueError("the coefficients are so large that a cost may not be finite: scale them down")
+            check_reach(2 * (k + 1) ** 2 * (risks.max() + np.abs(self.linear).max()))
         self._set_up(len(mu), k, labels, order=promise_order(self.scaled, self.linear, k), width=_BLOCK)
         order, width = self._swaps.order, self._swaps.width
         self._alone = read_only((risks + self._sign() * self.linear)[order])

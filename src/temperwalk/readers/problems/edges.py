@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
+from temperwalk.inputs.messages import counted
 from temperwalk.readers.problems.edge_list import EdgeList, read_edge_list
 from temperwalk.readers.problems.lines import Lines
-from temperwalk.readers.problems.problem import ProblemFile, counted, quadratic_model
+from temperwalk.readers.problems.problem import ProblemFile, quadratic_model
 
 _SUFFIXES = dict.fromkeys([".sparse", ".qubo", ".bqp"], "qubo") | dict.fromkeys([".mc", ".maxcut", ".rudy"], "maxcut")
 _VARTYPE = re.compile(r"#.*vartype[:=][ \t]*(SPIN|BINARY)")  # as dimod writes above its COO format

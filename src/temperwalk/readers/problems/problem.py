@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from temperwalk.extras import require
+from temperwalk.inputs.messages import counted
 
 if TYPE_CHECKING:
     from temperwalk.models.binary.flips import Bits, FlipModel
@@ -64,10 +65,6 @@ class ProblemFile:
         """
         unused = dict.fromkeys(self.declared if self.unused <= MAX_LISTED_UNUSED else (), self.model.low)
         return unused | dict(zip(self.ids.tolist(), state.values.tolist(), strict=False))
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def quadratic_model(n: int, pairs: np.ndarray, weights: np.ndarray, constant: float, spins: bool) -> "FlipModel":

@@ -7,13 +7,12 @@ from typing import Any, NoReturn
 
 import attrs
 
-from temperwalk.inputs.messages import listed, quoted
-from temperwalk.readers.json_moments import _without_repeats
+from temperwalk.inputs.messages import counted, listed, quoted
+from temperwalk.readers.json_text import parse_json, without_repeats
 from temperwalk.readers.problems.problem import (
     MAX_ID,
     ProblemFile,
     Terms,
-    counted,
     maxsat_problem,
     polynomial_model,
 )
@@ -43,12 +42,7 @@ def read_qio(text: str) -> ProblemFile:
 
 
 def _cost_function(text: str) -> dict[str, Any]:
-    try:
-        document = json.loads(text, object_pairs_hook=_in_lower_case)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"this isn't valid JSON: {error}") from None
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
+    document = parse_json(text, _in_lower_case)
     if isinstance(document, dict):
         function = document.get("cost_function", document if "type" in document else None)
         if isinstance(function, dict):
@@ -57,7 +51,7 @@ def _cost_function(text: str) -> dict[str, Any]:
 
 
 def _in_lower_case(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    return _without_repeats([(key.lower(), value) for key, value in pairs])
+    return without_repeats([(key.lower(), value) for key, value in pairs])
 
 
 def _polynomial(terms: list[Any], groups: list[Any], spins: bool) -> ProblemFile:
