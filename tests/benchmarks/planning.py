@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import re
 import statistics
+import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
 
@@ -89,14 +90,16 @@ def all_cases(data):
 
 
 def search_case(data, name, seconds, seed):
+    """Search for `seconds`, or with no limit if that is None."""
     case = all_cases(data)[name]
+    started = time.perf_counter()
     try:
         elapsed, result = timed(tw.search, case.make_model(), time_limit=seconds, seed=seed)
     except tw.NoFeasibleStateError:
-        return Outcome(None, seconds)
+        return Outcome(None, time.perf_counter() - started)
     except Exception:  # The run counts as infeasible, so that one error doesn't lose the whole section.
         traceback.print_exc()
-        return Outcome(None, seconds)
+        return Outcome(None, time.perf_counter() - started)
     return Outcome(case.check(result.state), elapsed - result.compile_seconds)
 
 
@@ -192,9 +195,25 @@ def report_scaling(jobs):
         row(family, SCALED[family][1], f"{small:.0f}", f"{large:.0f}", f"{large / small:.2f}")
 
 
+def report_unlimited(cases, options, seeds):
+    print(f"Each run has no limit and one thread, {options.processes} at a time (target: feasible, within 60 s).\n")
+    header("Instance", "Gap of each seed", "Seconds")
+    pool = ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn"))
+    try:
+        jobs = [[pool.submit(search_case, options.data, case.name, None, seed) for seed in seeds] for case in cases]
+        for case, runs in zip(cases, jobs, strict=True):
+            gaps = [percent(gap(case, job.result())) for job in runs]
+            row(case.name, ", ".join(gaps), ", ".join(f"{job.result().seconds:.1f}" for job in runs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
 def run(options):
     seeds = range(min(options.seeds, MOST_SEEDS))
     cases = [case for name, case in all_cases(options.data).items() if re.search(options.only, name)]
+    if options.no_limit:
+        report_unlimited(cases, options, seeds)
+        return
     families = [family for family in SCALED if re.search(options.only, f"scaling-{family}")]
     colouring_seeds = seeds if re.search(options.only, GRAPH) else ()
     print(f"Each run gets {options.seconds:g} s on one thread, {options.processes} at a time. Peers run once.\n")
