@@ -327,3 +327,17 @@ def test_a_wrong_violation_difference_in_small_units_is_not_reported_as_infeasib
 
     with pytest.raises(tw.ModelError, match="violation_difference"):
         SOLVERS["tabu"](Halved(unit=1e-10), seed=0, runs=1).solve(max_sweeps=100, starts=[np.ones(10, int)])
+
+
+def test_short_anneals_that_find_nothing_feasible_are_followed_by_a_long_one(monkeypatch):
+    monkeypatch.setattr("temperwalk.solvers.annealing._RESTARTING_EFFORT", 1)
+    monkeypatch.setattr("temperwalk.solvers.annealing._LONG_ANNEAL_EFFORT", 2e4)
+
+    def diagnostics():
+        with pytest.raises(tw.NoFeasibleStateError) as caught:
+            tw.search(Bins(capacities=(1, 1, 1)), runs=1, engine="python", max_sweeps=150)
+        return caught.value.diagnostics
+
+    first = diagnostics()
+    assert len(first["temperatures"]) > 32  # A short anneal has no more.
+    assert first == diagnostics()

@@ -2,6 +2,7 @@
 
 Without a clock to follow, anneals get longer and longer, and each corrects the temperatures of the last. Under a time
 limit, one anneal takes all the time that is left, and its temperature is steered by the share of steps that climb.
+A `CompositeModel` whose short anneals find nothing feasible gets such an anneal too, with sweeps in place of seconds.
 """
 
 import math
@@ -33,6 +34,8 @@ _LEAST_RESUMED_SHARE = 0.1  # A timed anneal with less than this left is too col
 _LONGEST_SLICE_SHARE = 0.25  # A larger jump of the clock means that a search was resumed with a shorter limit.
 _QUENCH_SHARE = 0.015  # of a timed anneal is a descent, so that it ends at a local minimum.
 _QUENCH_COOLING = 0.5  # in each slice of that descent
+_RESTARTING_EFFORT = 1e8  # Short anneals that have found nothing feasible by now end before their penalties settle.
+_LONG_ANNEAL_EFFORT = 1.5e9  # About six seconds, so that four runs end well within a minute.
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -101,16 +104,21 @@ class AnnealingRun(Run):
     anneals: int = 0
     time_limit: float = math.inf  # the seconds that were left after the pilot run
     timed: TimedSchedule | None = None
+    last_sweep: int = 0  # of a timed anneal that counts sweeps in place of seconds
 
     def next_stage(self, solver: "SimulatedAnnealing") -> None:
         stage = cast("PilotRun | Anneal", self.stage)
-        if isinstance(stage, Anneal) and self.timed and self.timed.can_go_on(self.seconds_left):
+        if isinstance(stage, Anneal) and self.timed and stage.sweeps < self.last_sweep:
+            return self.timed.next_slice(stage, self.last_sweep - stage.sweeps)
+        if isinstance(stage, Anneal) and self.timed and not self.last_sweep and self.timed.can_go_on(self.seconds_left):
             self.rounds += 1  # Runs that share a thread take turns by their rounds.
             return self.timed.next_slice(stage, self.seconds_left)
         self.audit(stage.walker.replica)
         self.anneals += 0 if isinstance(stage, PilotRun) else 1
         # Rounds double in length, whether by longer anneals or by more of them.
         self.rounds += self.anneals % _ANNEALS_PER_ROUND == 0 if solver.lengthens else self.anneals.bit_count() <= 1
+        self.rounds += self.last_sweep > 0  # The stopping rule judges the runs after a long anneal.
+        self.last_sweep = 0
         self.finished = self.anneals == solver.restarts
         if self.finished:
             return None
@@ -119,7 +127,7 @@ class AnnealingRun(Run):
         walker._carry_on(stage.walker._penalties, stage.walker._sweep)
         if solver.temperatures is not None:
             return self.begin(walker, solver.temperatures, solver.sweeps)
-        if isinstance(stage, PilotRun) or self.timed:  # A timed anneal gets here only after a checkpoint.
+        if isinstance(stage, PilotRun) or self.timed:
             ends = self.timed.ends if self.timed else (stage.cold, stage.hot)  # type: ignore[union-attr]
             length = _LEVELS * max(1, _FIRST_STEPS // _LEVELS // stage.walker.steps_per_sweep())
             self.timed = None
@@ -132,7 +140,11 @@ class AnnealingRun(Run):
         if not self.seconds_left <= self.time_limit < math.inf:
             self.time_limit = self.seconds_left
         if solver.lengthens and self._is_time_for_last_anneal(walker):
-            return self._begin_timed(walker, ends)
+            return self._begin_timed(walker, ends, self.seconds_left)
+        if solver.lengthens and self._needs_long_anneal():
+            sweeps = math.ceil(_LONG_ANNEAL_EFFORT / (stage.walker.step_effort() * walker.steps_per_sweep()))
+            self.last_sweep = stage.sweeps + sweeps
+            return self._begin_timed(walker, ends, sweeps)
         length = solver.sweeps or (length if solver.lengthens else _USUAL_SWEEPS)
         return self.begin(walker, np.array(geometric(*ends, min(_LEVELS, length))[::-1]), length)
 
@@ -142,10 +154,15 @@ class AnnealingRun(Run):
         share = 0.0 if is_large and not self.has_target else _RESTARTING_SHARE
         return 0 < self.seconds_left <= (1 - share) * self.time_limit and self.seconds_left < math.inf
 
-    def _begin_timed(self, walker: Walker, ends: tuple[float, float]) -> None:
+    def _needs_long_anneal(self) -> bool:
+        """Whether short anneals have failed to find a feasible state, in a search that no clock limits."""
+        has_failed = self.archive.best_cost == math.inf and self.effort >= _RESTARTING_EFFORT
+        return has_failed and self.seconds_left == math.inf and isinstance(self.model, CompositeModel)
+
+    def _begin_timed(self, walker: Walker, ends: tuple[float, float], length: float) -> None:
         self.timed = TimedSchedule(
-            seconds=self.seconds_left,
-            seconds_left=self.seconds_left,
+            seconds=length,
+            seconds_left=length,
             ends=ends,
             rates=climb_rates(walker, searching=True),
             temperatures=[ends[1]],
