@@ -13,6 +13,7 @@ from tests.benchmarks.polynomial_cases import factoring, preferences
 from tests.toys import AlwaysAccept
 
 N = 5
+SOLVERS = [tw.ParallelTempering, tw.SimulatedAnnealing, tw.PopulationAnnealing, tw.TabuSearch]
 LITERALS = st.integers(-N, N).filter(bool)
 WEIGHTS = st.sampled_from([0, 1, 2, 7, 2**63, math.inf])
 BITS = list(itertools.product([0, 1], repeat=N))
@@ -37,14 +38,15 @@ def test_costs_and_differences_follow_the_clauses(rows, flips):
 
     def truth(state):
         hard, soft = broken(clauses, weights, state.x)
-        assert model.hard_violations(state) == hard
-        assert (model.cost(state) < model.hard_price) == (hard == 0)
-        return hard * int(model.hard_price) + soft
+        assert model.hard_violations(state) == model.violation(state) == hard
+        return soft
 
     state = model.random_state(np.random.default_rng(len(rows)))
     for site in flips:
         before, difference = truth(state), model.cost_difference(state, site)
+        violation = model.violation(state) + model.violation_difference(state, site)
         model.apply_transition(state, site)
+        assert violation == model.violation(state)
         assert difference == float(truth(state) - before)
         assert model.cost(state) == truth(state)
 
@@ -56,8 +58,8 @@ def test_weighting_keeps_its_books():
     for _ in range(400):
         model.apply_transition(state, model.suggested_flip(state))
     books, firm = state.weighting, state.weighting.broken_firm
-    priced = tw.MaxSatModel(clauses, books.penalties)
-    assert books.field.tolist() == priced.make_state(state).field.tolist()
+    penalised = tw.MaxSatModel(clauses, books.penalties)
+    assert books.field.tolist() == penalised.make_state(state).field.tolist()
     assert firm.size == model.hard_violations(state)
     assert firm.size + books.broken_soft.size == (state.support == 0).sum()
     assert books.penalties[:120].max() > books.penalties[:120].min()
@@ -69,11 +71,25 @@ def test_a_search_crosses_infeasible_states():
     assert (result.cost, result.state.x[:6].tolist()) == (2, [1, 0, 1, 1, 1, 1])
 
 
-def test_a_result_that_is_infeasible_shows_it():
-    model = tw.MaxSatModel([[1], [-1], [2]], [math.inf, math.inf, 5])
-    with pytest.warns(tw.ConvergenceWarning, match="breaks 1 hard clause, so it is no solution"):
-        result = tw.search(model, max_sweeps=5, engine="python")
-    assert (model.hard_violations(result.state), result.cost) == (1, model.hard_price)
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_search_that_keeps_breaking_a_hard_clause_raises(solver):
+    model = tw.MaxSatModel([[1], [-1], [2], [3], [-2]], [math.inf] * 4 + [5])
+    with pytest.raises(tw.NoFeasibleStateError) as caught:
+        solver(model, engine="python").solve(max_sweeps=5)
+    assert model.hard_violations(caught.value.state) == caught.value.violation == 1
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_every_solver_finds_the_best_feasible_state(solver):
+    clauses, weights = preferences(8, 24, seed=0)
+    outcomes = (broken(clauses, weights, x) for x in itertools.product([0, 1], repeat=8))
+    options = {"population": 8} if solver is tw.PopulationAnnealing else {}
+    result = solver(tw.MaxSatModel(clauses, weights), engine="python", **options).solve(max_sweeps=60)
+    assert broken(clauses, weights, result.state.x) == (0, result.cost) == min(outcomes)
+    assert {"scan", "listing"} & set(result.diagnostics["shortcuts"])
+
+
+def test_there_is_nothing_to_sample_if_hard_clauses_cannot_hold():
     with pytest.raises(tw.ModelError, match="no state that satisfies every hard clause"):
         tw.MaxSatModel([[], [1]], [math.inf, 1]).for_sampling().random_state(np.random.default_rng(0))
 
@@ -97,14 +113,22 @@ def test_runners_up_are_feasible():
     assert [each.state.x.tolist() for each in result.top] == [[1, 1], [1, 0]]
 
 
-def test_the_hard_price_can_outweigh_a_cost_of_ones_own():
+def test_hard_clauses_hold_against_a_cost_of_ones_own():
     class Taxed(tw.MaxSatModel):
         def cost(self, state):
             return super().cost(state) + 10 * state.x[0] + 20 * state.x[1]
 
-    with pytest.warns(tw.ConvergenceWarning, match="raise hard_price"):
-        tw.search(Taxed([[1, 2]], [math.inf]), max_sweeps=9, engine="python")
-    assert tw.search(Taxed([[1, 2]], [math.inf], hard_price=31), max_sweeps=9, engine="python").cost == 10
+    assert tw.search(Taxed([[1, 2]], [math.inf]), max_sweeps=9, engine="python").cost == 10
+
+
+def test_a_subclass_can_add_to_the_violation():
+    class Few(tw.MaxSatModel):
+        def violation(self, state):
+            return super().violation(state) + max(state.x.sum() - 1, 0)
+
+    for first, cost in (math.inf, 5), (1, 3):
+        model = Few([[1], [2], [3]], [first, 2, 3])
+        assert tw.search(model, max_sweeps=30, engine="python").cost == cost
 
 
 def test_detours_keep_to_the_moves_of_a_subclass():
@@ -131,6 +155,7 @@ def test_detours_keep_to_the_moves_of_a_subclass():
             walker.make_sweep()
             seen.add(tuple(walker.state().x))
         assert seen == {(1, 0, 0, 0, 0), (1, 0, 0, 1, 1)}
+        tw.testing.check_model(kind(ISLANDS[0][:6], ISLANDS[1][:6]), steps=24, walks=2)
 
 
 def test_detours_keep_the_distribution_over_feasible_states():
@@ -172,7 +197,6 @@ def test_sampling_finds_a_start_where_draws_would_not():
         ([[1]], {"weights": [1, 2]}, "1 clauses, but 2 weights"),
         ({(1,): 2}, {}, "not a mapping"),
         ([[1], [2]], {"weights": {5, 1}}, "a number for each clause"),
-        ([[1], [2]], {"hard_price": 2}, "hard_price must be"),
         ([[1]], {"weights": 2}, "a number for each clause"),
         ([[1]], {"weights": [-1]}, r"weights\[0\] must be at least 0"),
         ([[1]], {"weights": [math.nan]}, r"weights\[0\] must be a finite number or inf"),

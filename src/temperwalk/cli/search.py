@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 import temperwalk as tw
 from temperwalk.cli.flags import add_search_flags, given
@@ -17,7 +18,7 @@ from temperwalk.readers.problems.formats import FORMATS
 from temperwalk.readers.problems.problem import ProblemFile
 from temperwalk.readers.problems.reading import read_problem
 from temperwalk.readers.problems.whole_numbers import exact_number
-from temperwalk.runtime.results import Result, Solution
+from temperwalk.runtime.results import NoFeasibleStateError, Result, Solution, Trace, warn_unconverged
 from temperwalk.solvers.choice import solver_for
 from temperwalk.tables import fields
 from temperwalk.validation.messages import counted
@@ -98,8 +99,24 @@ def _solve(arguments: argparse.Namespace, model: Model, target: float | None, st
     solver = kind(model, **given(arguments, ("seed", "engine", "runs", "workers")))
     options = given(arguments, ("time_limit", "max_sweeps", "top", "checkpoint", "checkpoint_interval"))
     starts = None if start is None else [start]
-    result = solver.solve(target_cost=target, starts=starts, progress=can_draw_progress(), **options)
+    try:
+        result = solver.solve(target_cost=target, starts=starts, progress=can_draw_progress(), **options)
+    except NoFeasibleStateError as error:
+        result = _least_violating(model, error)
     return next((flag for flag, each in SOLVERS.items() if each == kind.__name__), kind.__name__), result
+
+
+def _least_violating(model: Model, error: NoFeasibleStateError) -> Result:
+    """Warn that every state of a search broke hard clauses, and return the one that broke fewest."""
+    if error.circumstances is None:
+        raise error
+    broken = counted(int(error.violation or 0), "hard clause")
+    warn_unconverged([f"the best state found breaks {broken}, so it is no solution. If there is one, search for longer"])
+    cost = model.cost(error.state)
+    trace = Trace(*np.zeros((3, 0)))
+    return Result(
+        cost, error.state, top=[Solution(cost, error.state)], trace=trace, diagnostics={}, **error.circumstances
+    )
 
 
 def _report(arguments: argparse.Namespace, problem: ProblemFile, solver: str, result: Result) -> dict[str, Any]:
@@ -145,7 +162,7 @@ def _summary(report: dict[str, Any], description: str, out: str | None) -> str:
     if "cut" in report:
         lines.append(f"Cut: {_shown(report['cut'])}")
     if broken := report.get("hard_violations"):
-        lines.append(f"Hard clauses broken: {broken:,}. The cost includes a penalty for each")
+        lines.append(f"Hard clauses broken: {broken:,}. The cost is that of the soft clauses")
     if others := [_shown(solution["cost"]) for solution in report.get("top", [])[1:]]:
         lines.append(f"Next best: {', '.join(others[:_MOST_COSTS_SHOWN])}{', ...' * (len(others) > _MOST_COSTS_SHOWN)}")
     configuration = report["configuration"]

@@ -89,7 +89,7 @@ class ListedMoves(Neighbourhood):
     def make_best_move(self, walker: Any) -> None:
         walker.steps_left -= 1
         stop = self.first + self.window
-        aspiration = walker.record - walker.replica.cost
+        aspiration = walker.record - walker.replica.cost if self.is_feasible(walker) else -math.inf
         delta, transition = walker.model.best_transition(
             walker.replica.state, self.first, stop, self.breadth, self.free_at, walker.clock, aspiration
         )

@@ -12,7 +12,7 @@ from temperwalk.heuristics.tabu import Tabu
 from temperwalk.markov.archive import Archive
 from temperwalk.markov.model import Model
 from temperwalk.markov.sweeps import can_scan
-from temperwalk.runtime.run import Run
+from temperwalk.runtime.run import Run, start_for
 
 _BREADTH = 3  # The best move is nearly always in one of the few most promising rows.
 _LEAST_SWEEP_MOVES = 16  # A shorter sweep would spend its time on bookkeeping.
@@ -55,7 +55,7 @@ def tabu_slice(
 ) -> TabuSlice:
     """Return a short slice from `start`. With no `archive`, it makes one for the `top` states."""
     walker = Tabu(model, rng, breadth=_BREADTH)
-    walker.init(start)
+    walker.init(start_for(model, rng, start))
     archive = archive or Archive.holding(model, walker.replica, top)
     # A sweep that improves ends with a copy of the state, so its moves should take at least as long as that.
     copy_moves = int(archive.copy_bytes / (_BYTES_COPIED_IN_A_STEP * model.listing_price()))

@@ -131,7 +131,11 @@ class Tabu(Walker):
         return min(1 + int(self.rng.random() * (2 * self._tenure - 1 if self._tenure else span)), group - 1)
 
     def note_record(self) -> None:
-        """Note the present cost, if it is the least of a feasible state in this phase."""
+        """Note the present cost, if it is the least of a feasible state in this phase, or else the least violation."""
+        if self.model._has_violations is not None:  # noqa: SIM102  The compiler drops this only if it stands alone.
+            if 0 < self.replica.violation < self._least_violation and self.record == math.inf:
+                self._least_violation = self.replica.violation
+                self._improved_at = self.clock
         if self.replica.cost < self.record and self.neighbourhood.is_feasible(self):
             # The margin keeps the rounding that builds up around a cycle from passing for an improvement.
             self.record = self.replica.cost - self.neighbourhood.rounding(self)
@@ -147,5 +151,6 @@ class Tabu(Walker):
         span = _MOST_TENURE_SHARE - _LEAST_TENURE_SHARE
         self._share = _LEAST_TENURE_SHARE + span * draw * draw * draw * draw * draw
         self.record = math.inf
+        self._least_violation = math.inf
         self._improved_at = self.clock
         self.note_record()

@@ -14,7 +14,7 @@ class RestrictedModel(Model):
     """A model that tells feasible states from infeasible ones apart from its cost, so no override of that loses them.
 
     Either no walker ever leaves the feasible states, which the first two methods see to, or a search crosses the others
-    at a finite penalty. Then `why_infeasible` judges its results, and `for_sampling` gives a model of the first kind.
+    at a finite penalty. Then `for_sampling` gives a model of the first kind.
     """
 
     _has_constraints = True
@@ -26,10 +26,6 @@ class RestrictedModel(Model):
     def breaks_constraints(self, state: Any, transition: Any) -> bool:
         """Whether a move is ruled out, whatever `cost_difference` says."""
         return False
-
-    def why_infeasible(self, state: Any) -> str | None:
-        """Say why a state that a search has reached is no solution, or return None if it is one."""
-        return None
 
     def for_sampling(self) -> Model:
         """Return the model in which every infeasible state is ruled out."""
@@ -88,8 +84,3 @@ class CachingModel(Model):
 def model_to_sample(model: Model) -> Model:
     """Return the model itself, or else its form that keeps to feasible states."""
     return model.for_sampling() if isinstance(model, RestrictedModel) else model
-
-
-def why_infeasible(model: Model, state: Any) -> str | None:
-    """Say why a state of finite cost is no solution, or return None if it is one."""
-    return model.why_infeasible(state) if isinstance(model, RestrictedModel) else None

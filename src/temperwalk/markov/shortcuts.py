@@ -6,6 +6,7 @@ from temperwalk.markov.model import Model
 from temperwalk.markov.overrides import overridden
 
 _COST_METHODS = "cost", "cost_difference"
+_VIOLATION_METHODS = "violation", "violation_difference"
 _MOVE_METHODS = "random_transition", "ordered_transition"
 
 
@@ -40,7 +41,9 @@ def has_order(model: Model) -> bool:
 
 def bypasses(model: Model, shortcut: str, *others: str) -> bool:
     """Whether the method `shortcut` would leave out a subclass's cost, violation or moves, or any of the `others`."""
-    if model._has_violations or overridden(model, *_MOVE_METHODS, *others, since=shortcut):
+    if overridden(model, *_MOVE_METHODS, *others, since=shortcut):
+        return True
+    if model._has_violations and overridden(model, *_VIOLATION_METHODS, shortcut, since="fields_with_violation"):
         return True
     if isinstance(model, RowModel) and not overridden(model, shortcut, since="row_hook"):
         return model.vectorised_rows and bool(overridden(model, *_COST_METHODS, since=model.row_hook))

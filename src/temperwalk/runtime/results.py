@@ -18,11 +18,14 @@ class NoFeasibleStateError(ValueError):
         For a `ConstrainedModel`, the least violating state that was visited and its violation. Otherwise None.
     diagnostics : dict
         As in a `Result`.
+    circumstances : dict
+        The `stop_reason`, `engine`, `seed`, `proposals`, `seconds` and `compile_seconds` that a `Result` would have.
     """
 
     state: Any = None
     violation: float | None = None
     diagnostics: dict[str, Any] | None = None
+    circumstances: dict[str, Any] | None = None
     certain = False
     compile_seconds = 0.0
 

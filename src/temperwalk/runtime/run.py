@@ -10,6 +10,7 @@ import numpy as np
 from temperwalk.engine import attributes
 from temperwalk.engine.checks import RecordedCall
 from temperwalk.markov.archive import Archive, Replica
+from temperwalk.markov.composite import CompositeModel
 from temperwalk.markov.constrained import checked_violation
 from temperwalk.markov.differences import subtracts_costs
 from temperwalk.markov.interfaces import CachingModel
@@ -202,7 +203,7 @@ class Run:
     def work(self) -> float:
         """The steps, weighted up where a sweep covers a large state in few steps, as a scan does."""
         walker = self.stage.active_walkers()[0]
-        if self.model._has_violations or not (walker.scans() or hasattr(self.model, "sweep_size")):
+        if isinstance(self.model, CompositeModel) or not (walker.scans() or hasattr(self.model, "sweep_size")):
             return self.steps  # The rest of such a state is caches.
         return self.steps * max(1, self.archive.copy_bytes / (16 * walker.steps_per_sweep()))
 

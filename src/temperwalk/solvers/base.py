@@ -17,7 +17,7 @@ from temperwalk.dispatch import check_executor, dispatcher_for, uses_threads
 from temperwalk.engine import Engine, check_engine, clone, deep_copy, private_copy
 from temperwalk.markov.archive import Archive, Replica
 from temperwalk.markov.constrained import checked_violation
-from temperwalk.markov.interfaces import model_to_sample, why_infeasible
+from temperwalk.markov.interfaces import model_to_sample
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model, ModelError, feasible_draws
 from temperwalk.markov.unused_constraints import check_constraints_are_used
@@ -172,12 +172,9 @@ class Solver(abc.ABC):
         if search.best.state is None:
             if reason == "interrupted":
                 raise KeyboardInterrupt
-            raise self._failure(search)
+            raise self._failure(search, reason)
         best = search.top(top)
         worse_runs = search.disagreeing_runs()
-        if flaw := why_infeasible(self.model, best[0].state):
-            warn_unconverged([flaw])
-        best[1:] = [each for each in best[1:] if not why_infeasible(self.model, each.state)]
         if worse_runs and self.warns_of_disagreement and reason not in ("target_cost", "interrupted", "converged"):
             warn_unconverged([_disagreement(search, worse_runs, reason)])
         return Result(
@@ -330,7 +327,7 @@ class Solver(abc.ABC):
                 runs[0].archive.offer(start)
         return runs
 
-    def _failure(self, search: Search) -> NoFeasibleStateError:
+    def _failure(self, search: Search, reason: str) -> NoFeasibleStateError:
         message = f"no feasible state was found in {search.proposals:,} steps. One may exist"
         if not self.model._has_violations:
             return NoFeasibleStateError(message)
@@ -346,6 +343,7 @@ class Solver(abc.ABC):
             message += f". The constraints that were broken most often are {', '.join(names[:_NAMED_CONSTRAINTS])}"
         error = NoFeasibleStateError(message)
         vars(error).update(state=state, violation=violation, diagnostics=diagnostics)
+        error.circumstances = search.circumstances() | {"stop_reason": reason, "proposals": search.proposals}
         return error
 
     def _diagnostics(self) -> dict[str, Any]:

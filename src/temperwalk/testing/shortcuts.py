@@ -36,6 +36,8 @@ def check_shortcuts(inspection: Inspection, tolerance: float) -> None:
     if isinstance(model, FlipModel | SubsetModel) and model.vectorised_rows:
         for near in neighbourhoods:
             (_check_local_fields if isinstance(model, FlipModel) else _check_swap_costs)(near)
+    if model._has_violations:  # Its scan and listing weigh the violation too, so they may pass over cheap moves.
+        return
     if can_scan(model):
         scan = ScanCheck(inspection)
         for near in neighbourhoods:

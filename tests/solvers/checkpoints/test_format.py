@@ -54,6 +54,11 @@ def test_a_stored_search_keeps_all_that_it_held_and_goes_on(case, version, path)
 @pytest.mark.parametrize(("version", "case"), STORED_MODELS, ids=str)
 def test_a_stored_search_of_any_built_in_model_keeps_all_that_it_held_and_goes_on(case, version, path):
     held = stored_models.unpack(version, case, path)
+    if case[0] == "maxsat":  # A stored cost has twice the soft weights in it for each broken hard clause.
+        weights = stored_models.maxsat().weights
+        for run in held["runs"]:
+            for entry in (*run["members"], *(walker[1][0] for walker in run["walkers"])):
+                entry[0] %= 2 * weights[weights < np.inf].sum()
     held["diagnostics"].pop("shortcuts", None)
     for _ in range(2):
         found = stored.record(*stored_models.solve(case, time_limit=1e-9, checkpoint=path))

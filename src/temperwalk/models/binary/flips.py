@@ -72,7 +72,8 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
     """A cost over `n` variables that are each `low` or 1. A transition is the index of the variable to flip.
 
     A subclass writes `n`, `state_of`, `cost`, `cost_difference` and `apply_transition`, and may vectorise
-    `local_fields`.
+    `local_fields`. A `ConstrainedModel` whose violation is a count keeps the scan and the listing by writing
+    `fields_with_violation`: local fields in which a unit of violation outweighs the cost of any flip.
     """
 
     labels: Labels | None = attrs.field(init=False, repr=False, default=None)
@@ -104,7 +105,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
 
         That is the cost difference of its flip, over the change in its value. The caller only reads the array.
         """
-        return _looped_fields(self, state, first, stop)
+        return looped_fields(self, state, first, stop)
 
     def sweep_size(self) -> int:
         return self.n
@@ -141,7 +142,8 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
         return self.n
 
     def scans_rows(self, walker: Walker) -> bool:
-        return self.vectorised_rows and self._has_cached_fields and len(walker.threshold_table()) > 0
+        has_rows = self.vectorised_rows and self._has_cached_fields and not self._has_violations
+        return has_rows and len(walker.threshold_table()) > 0
 
     def scan(self, state: Bits, walker: Walker, position: int, stop: int) -> tuple[int, int]:
         """Run along the variables to the next flip that is under its threshold."""
@@ -153,7 +155,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
                 state.key = walker.rng.random() * TABLE_SIZE * TABLE_SIZE
             key = int(state.key)
             by_table = len(table) > 0
-        if self.vectorised_rows and by_table and self._has_cached_fields:
+        if self.vectorised_rows and by_table and self._has_cached_fields and self._has_violations is None:
             while position < stop:
                 end = min(stop, position + _SCAN_ROW)
                 values = state.values[position:end]
@@ -165,6 +167,8 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
         # Where flips are evaluated, or thresholds drawn, one at a time, none past the first to pass is needed.
         for site in range(position, stop):
             difference = checked_difference(self, state, max(site, 0))
+            if self._has_violations is not None:
+                difference += walker._penalties.weights[0] * self.violation_difference(state, max(site, 0))  # type: ignore[attr-defined]
             if by_table:
                 if difference < walker.temperature * np.float64(table[_table_index(key, site)]):
                     return site, site
@@ -189,6 +193,10 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
         values = state.values[first:stop]
         span = 1 - self.low
         free = free_at[first:stop]
+        if self._has_violations is not None:
+            ranks = self.fields_with_violation(state, first, stop)  # type: ignore[attr-defined]
+            site = cheapest_flip(values, ranks, span, free, now, aspiration)
+            return self._evaluated(state, first, site)
         if self.vectorised_rows:  # One call for both arrays would make compiled code count references to the view.
             site = cheapest_flip(values, self.local_fields(state, first, stop), span, free, now, aspiration)
             return self._evaluated(state, first, site)
@@ -200,7 +208,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
                     difference, flip = self._evaluated(state, first, site)
                     if site >= 0 and abs(difference - estimates[site] * (self.low + 1 - 2 * values[site])) <= self._tie:
                         return difference, flip
-        fields = _looped_fields(self, state, first, stop)
+        fields = looped_fields(self, state, first, stop)
         if self._has_bits is not None:  # noqa: SIM102
             if state.term is not None:  # noqa: SIM102
                 if breadth < stop - first:
@@ -232,7 +240,7 @@ def computed_fields(model: Any, state: Bits, first: int, stop: int) -> np.ndarra
     return fields
 
 
-def _looped_fields(model: FlipModel, state: Bits, first: int, stop: int) -> np.ndarray:
+def looped_fields(model: FlipModel, state: Bits, first: int, stop: int) -> np.ndarray:
     # This compiles to a tight loop because it has no branch, and max() shows that no index counts from the end.
     fields = np.empty(stop - first)
     inverse_square = 1 / ((1 - model.low) * (1 - model.low))

@@ -8,21 +8,21 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import compiled_as
+from temperwalk.markov.constrained import ConstrainedModel, violation_after
 from temperwalk.markov.errors import ModelError
-from temperwalk.markov.interfaces import DetourModel, RestrictedModel
+from temperwalk.markov.interfaces import DetourModel
 from temperwalk.markov.model import MOST_EXACT_COST, checked_difference, checked_log_ratio, fixed
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import TIE
 from temperwalk.markov.walker import Walker
 from temperwalk.models.binary.clauses import checked_clauses, fields_of, make_true, support_of, unsatisfied_weight
 from temperwalk.models.binary.couplings import read_only
-from temperwalk.models.binary.flips import Bits, FlipModel, computed_fields
+from temperwalk.models.binary.flips import Bits, FlipModel, computed_fields, looped_fields
 from temperwalk.models.binary.terms import Rows
 from temperwalk.models.binary.weighting import WeightedClauses, Weighting
-from temperwalk.validation.messages import counted
-from temperwalk.validation.scalars import real_number
 
 _WIDEST_SPAN = 2.0**30  # Past this ratio of the total weight to the least, sums of fractions lose the light ones.
+_ROOM_FOR_SUMS = 8  # Fields and differences add up to several times the total weight.
 _MOST_WEIGHTED = 2000  # With more variables, clause weighting helps only in crossing hard clauses.
 _TRIAL_DRAWS = 512  # The random states from which the share of feasible ones is judged.
 _LEAST_FEASIBLE_DRAWS = 4  # With fewer feasible among them, drawing again would be too slow, and starts are repaired.
@@ -59,11 +59,11 @@ class Assignment(Bits):
     support : ndarray
         The true literals of each clause: see `support_of`.
     total : float
-        The weight that `field` is the field of.
+        The weight of the broken soft clauses, which `field` is the field of.
     fine : Tally or None
         What `field` and `total` leave out, where weights are too far apart for one float to hold their sums.
     hard : Tally or None
-        In sampling, the count of broken hard clauses.
+        The count of broken hard clauses, if the model has any.
     origin : ndarray or None
         In sampling, where a detour set out from. Only while it is `crossing` may a state break hard clauses.
     """
@@ -78,8 +78,8 @@ class Assignment(Bits):
 
 
 @attrs.define(eq=False, slots=False)
-class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
-    """Minimise the weight of the clauses that aren't satisfied.
+class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
+    """Minimise the weight of the soft clauses that aren't satisfied. The violation counts the broken hard clauses.
 
     The cost of a flip takes O(1) time, and making it takes a pass over the clauses that its variable is in.
 
@@ -91,48 +91,53 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
         One for each clause, and at least 0. ``math.inf`` marks a hard clause. The default is all 1.
     n : int, optional
         The number of variables, if there are more than the clauses use.
-    hard_price : float, optional
-        What a broken hard clause adds to the cost. It is more than all soft weights together, by default twice, so a
-        state is feasible exactly if it costs less. Raise it to outweigh a subclass's own cost term too.
     """
 
     clauses: Any = attrs.field(repr=False, on_setattr=fixed)
     weights: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
     _n: Any = attrs.field(default=None, kw_only=True, repr=False)
-    hard_price: Any = attrs.field(default=None, kw_only=True, repr=False, on_setattr=fixed)
-    _occurrences: Rows = attrs.field(init=False, repr=False)  # the clauses of each literal
+    _soft_occurrences: Rows = attrs.field(init=False, repr=False)  # the soft clauses of each literal
+    _hard_occurrences: Rows = attrs.field(init=False, repr=False)
     _weighted: WeightedClauses = attrs.field(init=False, repr=False)
     _remainders: np.ndarray = attrs.field(init=False, repr=False)  # what the floats of `weights` leave out
     _coarse: np.ndarray = attrs.field(init=False, repr=False)
+    _outweighing: float = attrs.field(init=False, repr=False)  # more than the costs of any two states differ by
     _fine: np.ndarray | None = attrs.field(init=False, repr=False)
-    _hard: np.ndarray | None = attrs.field(init=False, repr=False, default=None)  # set only for sampling
+    _hard: np.ndarray | None = attrs.field(init=False, repr=False, default=None)  # 1 for each hard clause, if there is one
+    _forbids_violations: bool | None = attrs.field(init=False, repr=False, default=None)  # set only for sampling
     _needs_repair: bool = attrs.field(init=False, repr=False, default=False)
 
+    _sums_violations = None  # A count has no rounding errors.
     _has_own_cost: ClassVar[bool] = False
     _moves_are_flips: ClassVar[bool | None] = True  # None makes the compiler drop the detour, which needs that.
     sweeps_to_converge = 512  # Clause weighting has its own objective, which can lead every run to one wrong state.
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        cls._has_own_cost = bool(overridden(cls, "cost", "cost_difference", "breaks_constraints", since=MaxSatModel))
+        own = overridden(cls, "cost", "cost_difference", "breaks_constraints", "violation", since=MaxSatModel)
+        cls._has_own_cost = bool(own)
+        cls._sums_violations = "violation" in own or None
         own_moves = overridden(cls, "random_transition", "apply_transition", since=MaxSatModel)
         cls._moves_are_flips = len(own_moves) < 2 or None
 
     def __attrs_post_init__(self) -> None:
         table, self._remainders, n = checked_clauses(self.clauses, self.weights, self._n)
         is_hard = table.weights == math.inf
+        soft_weights = np.where(is_hard, 0, table.weights)
         with np.errstate(over="ignore"):
-            soft = float(table.weights[~is_hard].sum())
-        penalty = 2 * soft or 1.0
-        if self.hard_price is not None:
-            penalty = real_number("hard_price", self.hard_price, soft, strict=True)
-        if not 4 * penalty * (1 + int(is_hard.sum())) < math.inf:
-            raise ValueError("the weights are so large that a cost may not be finite: mark hard clauses with math.inf")
-        for name, value in ("clauses", table), ("weights", table.weights), ("_n", n), ("hard_price", penalty):
+            if not _ROOM_FOR_SUMS * soft_weights.sum() < math.inf:
+                raise ValueError("the weights are so large that a cost may not be finite: mark hard ones with math.inf")
+        for name, value in ("clauses", table), ("weights", table.weights), ("_n", n):
             object.__setattr__(self, name, value)
-        self._occurrences = table.transposed(2 * n)
-        self._weighted = WeightedClauses.of(table, self._occurrences)
-        self._set_weights(np.where(is_hard, penalty, table.weights))
+        occurrences = table.transposed(2 * n)
+        self._soft_occurrences = occurrences.restricted_to(~is_hard)
+        self._hard_occurrences = occurrences.restricted_to(is_hard)
+        self._weighted = WeightedClauses.of(table, occurrences)
+        self._set_weights(soft_weights)
+        if is_hard.any():
+            self._hard = read_only(is_hard.astype(np.float64))
+        elif not overridden(self, "violation", since=MaxSatModel):
+            vars(self)["_has_violations"] = None  # Every state is feasible, so walkers need no penalties.
 
     def _set_weights(self, weights: np.ndarray) -> None:
         """Where need be, split off from each weight a multiple of a power of 2 so large that all its sums are exact."""
@@ -140,6 +145,7 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
         least = float(weights.min(where=weights > 0, initial=math.inf))
         self._coarse = read_only(weights)
         self._fine = None
+        self._outweighing = 2 * total or 1.0
         self._tie = TIE * min(least, total)
         if total >= MOST_EXACT_COST or (total > _WIDEST_SPAN * least and (weights % 1).any()):
             fine = weights % (2 * math.ulp(total))
@@ -154,14 +160,25 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
         """Count the hard clauses that a state breaks."""
         return int((self.weights[support_of(self.clauses, state.values) == 0] == math.inf).sum())
 
-    def why_infeasible(self, state: Bits) -> str | None:
-        if not (count := self.hard_violations(state)):
-            return None
-        remedy = "raise hard_price above the range of your own cost, or search" if self._has_own_cost else "search"
-        return (
-            f"the best state found breaks {counted(count, 'hard clause')}, so it is no solution. If there is "
-            f"one, {remedy} for longer"
-        )
+    def violation(self, state: Any) -> float:
+        if self._hard is not None:
+            return unsatisfied_weight(self.clauses, self._hard, state.values, self._n)
+        return 0.0
+
+    def violation_difference(self, state: Any, transition: int) -> float:
+        if self._hard is None:
+            return 0.0
+        if self._moves_are_flips is None:
+            return violation_after(self, state, transition) - self.violation(state)
+        return state.hard.field[transition] * (1 - 2 * state.values[transition])
+
+    def fields_with_violation(self, state: Any, first: int, stop: int) -> np.ndarray:
+        """Return local fields by which tabu search ranks flips: first by the violation, and then by the cost."""
+        if not self._has_own_cost:
+            return self.local_fields(state, first, stop) + self._outweighing * state.hard.field[first:stop]
+        fields = looped_fields(self, state, first, stop)
+        largest = np.where(np.isinf(fields), 0.0, np.abs(fields)).max()
+        return fields + (4 * largest or 1.0) * state.hard.field[first:stop]
 
     def state_of(self, values: np.ndarray) -> Bits:
         support = support_of(self.clauses, values)
@@ -171,13 +188,13 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
 
         fine, hard = (None if weights is None else tally(weights) for weights in (self._fine, self._hard))
         coarse = tally(self._coarse)
-        origin = None if hard is None else values.copy()
+        origin = values.copy() if self._forbids_violations else None
         parts: dict[str, Any] = {"weighting": Weighting.idle(self.n, len(support)), "fine": fine, "hard": hard}
         return Assignment(values, coarse.field, support=support, total=coarse.total, origin=origin, **parts)
 
     def cost(self, state: Any) -> float:
-        if self._hard is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
-            if not state.crossing and unsatisfied_weight(self.clauses, self._hard, state.values, self._n):
+        if self._forbids_violations is not None:  # noqa: SIM102  The compiler drops this only if it stands alone.
+            if not state.crossing and self.violation(state):
                 return math.inf
         total = unsatisfied_weight(self.clauses, self._coarse, state.values, self._n)
         if self._fine is not None:
@@ -188,7 +205,7 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
         return self._field(state, transition) * (1 - 2 * state.values[transition])
 
     def _field(self, state: Any, site: int) -> float:
-        if self._hard is not None:  # noqa: SIM102
+        if self._forbids_violations is not None:  # noqa: SIM102
             if state.hard.field[site] and not state.crossing:
                 return math.inf * (1 - 2 * state.values[site])
         if self._fine is not None:
@@ -202,22 +219,22 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
 
     @property
     def _has_cached_fields(self) -> bool:  # type: ignore[override]
-        return self._fine is None and self._hard is None
+        return self._fine is None and self._forbids_violations is None
 
     def apply_transition(self, state: Any, transition: int) -> None:
         literal = 2 * transition + state.values[transition]
         if self._fine is not None:
-            self._count(state.fine, self._fine, state.support, literal, False)
+            self._count(state.fine, self._soft_occurrences, self._fine, state.support, literal, False)
         if self._hard is not None:
-            self._count(state.hard, self._hard, state.support, literal, False)
-        self._count(state, self._coarse, state.support, literal, True)
+            self._count(state.hard, self._hard_occurrences, self._hard, state.support, literal, True)
+        self._count(state, self._soft_occurrences, self._coarse, state.support, literal, True)
         state.values[transition] ^= 1
         if state.weighting.flips:
             state.weighting.follow(self._weighted, state.values, state.support, literal)
 
-    def _count(self, tally: Any, weights: np.ndarray, support: np.ndarray, literal: int, last: bool) -> None:
+    def _count(self, tally: Any, occurrences: Rows, weights: np.ndarray, support: np.ndarray, literal: int, last: bool) -> None:
         tally.total += tally.field[literal >> 1] * (1 - 2 * (literal & 1))
-        make_true(self.clauses, self._occurrences, weights, tally.field, support, literal, last)
+        make_true(self.clauses, occurrences, weights, tally.field, support, literal, last)
 
     def settled_cost(self, state: Any, estimate: float) -> float:
         """Return the cost from the tallies if `estimate`, a sum of differences, may have lost the light weights."""
@@ -240,19 +257,21 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
         return 0.0 if is_idle else 15 + len(self.clauses.members) / self._n
 
     def suggested_flip(self, state: Any) -> int:
-        if self._has_own_cost or self._hard is not None:
+        if self._has_own_cost or self._forbids_violations is not None:
             return -1
         return state.weighting.suggest(self._weighted, state.values, state.support)
 
     def for_sampling(self) -> Self:
         """Return the model in which a state that breaks a hard clause costs +inf, and so is never a sample."""
-        if self._hard is not None or not (is_hard := self.weights == math.inf).any():
+        if overridden(self, "violation", since=MaxSatModel):
+            return super().for_sampling()
+        if not self._has_violations:
             return self
         model = copy.copy(self)
         rng = np.random.default_rng(0)
-        model._hard = read_only(is_hard.astype(np.float64))
-        model._set_weights(np.where(is_hard, 0, self.weights))
-        hard = self.clauses.chosen(is_hard)
+        model._forbids_violations = True
+        vars(model)["_has_violations"] = None
+        hard = self.clauses.chosen(self.weights == math.inf)
         feasible = sum(support_of(hard, rng.integers(2, size=self.n)).all() for _ in range(_TRIAL_DRAWS))
         model._needs_repair = bool(feasible < _LEAST_FEASIBLE_DRAWS)
         return model
@@ -287,7 +306,7 @@ class MaxSatModel(FlipModel, RestrictedModel, DetourModel):
 
         Those steps are reversible, so this keeps the distribution over feasible states, and it joins their islands.
         """
-        if self._hard is not None:  # noqa: SIM102
+        if self._forbids_violations is not None:  # noqa: SIM102
             if self._moves_are_flips is not None:
                 self._cross(walker)
 

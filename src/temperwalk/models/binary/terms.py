@@ -44,6 +44,11 @@ class Rows:
         """Return some of the rows, which have a weight each."""
         return Rows.of(self.lengths()[mask], self.members[mask.repeat(self.lengths())], self.weights[mask])
 
+    def restricted_to(self, is_kept: np.ndarray) -> "Rows":
+        """Return all rows, with only the members that are marked in `is_kept`, and with no weights."""
+        stays = is_kept[self.members]
+        return Rows(np.concatenate([[0], np.cumsum(stays)])[self.starts], self.members[stays], np.zeros(0))
+
     def transposed(self, n: int, weights: np.ndarray | None = None) -> "Rows":
         """Return the rows that each of `n` members is in. `weights` has a number for each occurrence."""
         order = grouping(self.members)

@@ -6,6 +6,7 @@ walkers were laid out differently from today's.
 
 import contextlib
 import copy
+import math
 import types
 from typing import Any
 
@@ -15,13 +16,14 @@ import numpy as np
 from temperwalk.engine import StateBuffer
 from temperwalk.engine.fingerprints import digest, is_ours, our_fields
 from temperwalk.engine.graph import attributes, rebuilt, walk
-from temperwalk.markov.archive import Archive
+from temperwalk.markov.archive import Archive, Replica, replica_of
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints.codec import Decoder, Node
 from temperwalk.runtime.checkpoints.container import CheckpointError
 from temperwalk.runtime.checkpoints.fingerprint import PRIVATE, Fingerprint
 from temperwalk.runtime.checkpoints.schema import STATE
+from temperwalk.runtime.results import Solution
 from temperwalk.runtime.tags import CLASSES
 
 # Format 1 named the classes and attributes of its release.
@@ -205,11 +207,13 @@ def _elastic_fields(walker: dict[str, Node], objects: list[Node]) -> dict[str, N
 class Upgrader(Decoder):
     """Makes each built-in state anew from its essence, and fits each walker to the model as it is now."""
 
+    _model: Any = None  # that of the run
     _models: list[Model] = attrs.field(factory=list)
     _walkers: list[Walker] = attrs.field(factory=list)
     _as_saved: dict[int, tuple[Any, type | None]] | None = None  # the states that are being left in their old layout
 
     def run(self, node: Node, given: dict[str, Any]) -> Any:
+        self._model = given["model"]
         self._models = [part for _, part in walk(given["model"]) if isinstance(part, Model)]
         run = super().run(node, given)
         while self._walkers:
@@ -233,6 +237,27 @@ class Upgrader(Decoder):
         value = super()._make(row)
         if isinstance(value, Walker) and hasattr(value, "replica"):
             self._walkers.append(value)
+        return self._without_penalty(value) if self._as_saved is None else value
+
+    def _without_penalty(self, value: Any) -> Any:
+        """MaxSAT's costs once included a fixed penalty, and its best states could be infeasible."""
+        model = self._model
+        if not model._has_violations:
+            return value
+        if type(value) is Replica:
+            replica: Any = replica_of(model, value.state, value.cost)
+            if replica.violation > 0 and replica.cost < math.inf:
+                replica.cost = float(model.cost(replica.state))
+            return replica
+        if isinstance(value, Archive):
+            entries: list[Any] = value.entries
+            if all(entry.violation > 0 for entry in entries):  # The first entry has to be the least violating.
+                entries.sort(key=lambda entry: entry.violation)
+            for entry in entries:
+                entry.cost = entry.cost if entry.violation <= 0 else math.inf
+            value.rank()
+        if isinstance(value, Solution) and value.state is not None and model.violation(value.state) > 0:
+            return Solution(math.inf, None)
         return value
 
     def _is_users_state(self, name: str) -> bool:
@@ -259,7 +284,8 @@ class Upgrader(Decoder):
             return saved
 
         def upgraded() -> Any:
-            return copy.deepcopy(saved.template, {key: self._state(*old) for key, old in olds.items()})
+            states = {key: self._state(*old) for key, old in olds.items()}
+            return self._without_penalty(copy.deepcopy(saved.template, states))
 
         buffer = StateBuffer.like(upgraded(), len(saved))
         for place in np.flatnonzero(saved.integers.any(1)).tolist():  # The other places were never filled.

@@ -128,7 +128,8 @@ class TemperingRun(Run):
             return
         match self.stage:
             case TimeSlice():  # Tabu search came first, and the pilot run starts from its best state.
-                self.stage = solver.first_stage(self._new_walker(solver, 1.0, self.archive.ranked()[0].state))
+                best = min(self.archive.entries, key=lambda entry: entry.cost)  # or else the least violating
+                self.stage = solver.first_stage(self._new_walker(solver, 1.0, best.state))
             case PilotRun() as pilot:
                 self.leave_pilot(solver, pilot)
             case Ladder() as ladder:
