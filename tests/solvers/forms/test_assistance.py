@@ -9,7 +9,7 @@ from temperwalk.heuristics.annealers.choice import compile_annealers
 from temperwalk.runtime.limits import StoppingRule
 from tests.solvers.forms.support import annealer_for, diversity, records, spin_glass, start_at_once
 
-NAMES = {"lane annealing", "priced annealing"}
+NAMES = {"lane annealing", "exact-K annealing"}
 MODELS = {
     "spins": lambda **options: spin_glass(200, 330, **options),
     "sets": lambda **options: diversity(24, 12, **options),

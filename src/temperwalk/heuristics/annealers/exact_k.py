@@ -97,7 +97,7 @@ class ExactKAnnealer(Annealer):
     values: list[float] = attrs.field(factory=list)  # of the last anneals from random sets
     reheated: bool = False
 
-    name = "priced annealing"
+    name = "exact-K annealing"
 
     @classmethod
     def beside(cls, walker: Walker, form: QuadraticForm) -> "ExactKAnnealer | None":
