@@ -10,7 +10,7 @@ import temperwalk as tw
 from examples.basin_hopping import BasinHopping
 from examples.nurse_roster import roster_model
 from temperwalk.markov import penalties
-from temperwalk.markov.model import sweep_size_of
+from temperwalk.markov.sweep_size import sweep_size_of
 from temperwalk.solvers.annealing import TimedSchedule
 from temperwalk.solvers.choice import solver_for
 from tests.constrained import Bins, Knapsack, QuickKnapsack, feasible_costs
@@ -247,25 +247,41 @@ def test_a_constraint_that_the_model_would_ignore_is_an_error():
             tw.search(model, max_sweeps=1)
 
 
-def test_a_cache_changes_neither_the_sweep_nor_the_solver():
-    @attrs.define
-    class Bare:
-        x: np.ndarray
+@pytest.mark.parametrize("cache_is_first", [False, True])
+@pytest.mark.parametrize("bins", [3, 30])
+@pytest.mark.parametrize("width", [1, 40])
+def test_a_cache_that_the_cost_reads_changes_neither_the_sweep_nor_the_solver(cache_is_first, bins, width):
+    step = -1 if cache_is_first else 1
 
-    @attrs.define
-    class Cached(Bare):
-        cache: np.ndarray
+    class Loads(tw.Model):
+        def random_state(self, rng):
+            x = rng.integers(bins, size=40)
+            return (x, np.bincount(x, minlength=bins).repeat(width).reshape(bins, width))[::step]
 
-    class Made(Knapsack):
         def cost(self, state):
-            return 0.0
+            return (state[::step][1] ** 2).sum()
 
-    x = np.zeros(40, int)
-    for state in Bare(x), Cached(x, np.zeros((40, 40))), (x, np.zeros(900, int)):
-        model = Made()
-        model.random_state = lambda rng, state=state: state
-        assert sweep_size_of(model, state) == 40
-        assert solver_for(model) is tw.ParallelTempering
+        def random_transition(self, state, rng):
+            return rng.integers(40), rng.integers(bins)
+
+        def apply_transition(self, state, transition):
+            x, loads = state[::step]
+            item, new = transition
+            loads[x[item]] -= 1
+            loads[new] += 1
+            x[item] = new
+
+    model = Loads()
+    assert sweep_size_of(model, model.random_state(np.random.default_rng(1))) == 40
+    assert solver_for(model) is tw.ParallelTempering
+
+
+def test_the_essence_sets_the_sweep():
+    class Made(Knapsack):
+        def essence(self, state):
+            return state[1]
+
+    assert sweep_size_of(Made(), (np.zeros(900), np.zeros(40))) == 40
 
 
 @pytest.mark.parametrize("read", [lambda x: x.sum(), np.sum, lambda x: np.count_nonzero(x == 1), lambda x: 2 * x[0]])

@@ -111,7 +111,9 @@ def _least_violating(model: Model, error: NoFeasibleStateError) -> Result:
     if error.circumstances is None:
         raise error
     broken = counted(int(error.violation or 0), "hard clause")
-    warn_unconverged([f"the best state found breaks {broken}, so it is no solution. If there is one, search for longer"])
+    warn_unconverged(
+        [f"the best state found breaks {broken}, so it is no solution. If there is one, search for longer"]
+    )
     cost = model.cost(error.state)
     trace = Trace(*np.zeros((3, 0)))
     return Result(

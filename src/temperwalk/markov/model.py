@@ -7,15 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from temperwalk.engine import attributes, clone, compiled_as, same_content, size_of
+from temperwalk.engine import clone, compiled_as, same_content
 from temperwalk.engine.fingerprints import digest, is_ours
-from temperwalk.engine.graph import rebuilt
 from temperwalk.engine.raising import raise_showing, shown
 from temperwalk.engine.views import is_plain_array, link_lost_in_copies
 from temperwalk.markov.differences import choose_difference, copy_and_subtract, move_breaks_constraints, subtracts_costs
 from temperwalk.markov.errors import ModelError, number_or_nan
-from temperwalk.markov.reading import Watched
-from temperwalk.validation.scalars import whole_number
 
 MOST_EXACT_COST = 2.0**53  # Above this, floats skip whole numbers.
 MOST_DRAWS = 10_000  # The random states to try for a feasible start. Rarer ones need a better `random_state`.
@@ -38,8 +35,8 @@ class Model(abc.ABC):
     Attributes
     ----------
     sweep_size : int, optional
-        The steps in one sweep. It defaults to the length of the state, or of the first array in it that `cost`
-        reads. Zero says that there is only one state.
+        The steps in one sweep. It defaults to the number of variables in the state, not counting
+        caches. Zero says that there is only one state.
     """
 
     # Compiled code has no isinstance for models. Each optional interface that it calls sets one of these to True, and
@@ -113,44 +110,6 @@ class Model(abc.ABC):
 def fixed(model: Model, field: Any, value: Any) -> Any:
     """The ``on_setattr`` hook of a field that others are derived from, so that changing it alone would be a mistake."""
     raise AttributeError(f"{field.name} can't be changed: make a new {type(model).__name__}")
-
-
-def sweep_size_of(model: Model, state: Any) -> int:
-    """Return the model's `sweep_size`, which may be a number or a method, or else the state's length."""
-    size = getattr(model, "sweep_size", None)
-    if size is None:
-        return max(_length_without_caches(model, state), 1)
-    return whole_number("sweep_size", size() if callable(size) else size, 0)
-
-
-def _first_length(state: Any) -> int:
-    """Return the length of the first part of a state that has several values."""
-    lengths = (length for part in _parts(state).values() if (length := _first_length(part)) > 1)
-    return next(lengths, None) or size_of(state)[0]
-
-
-def _parts(state: Any) -> dict[Any, Any]:
-    return dict(enumerate(state)) if isinstance(state, tuple) else attributes(state)
-
-
-def _length_without_caches(model: Model, state: Any) -> int:
-    """Return the length of the first array that the cost or violation reads. Both are computed without caches."""
-    lengths = {key: length for key, part in _parts(state).items() if (length := _first_length(part)) > 1}
-    if len(set(lengths.values())) <= 1:
-        return _first_length(state)
-    return next((lengths[key] for key in lengths if _reads_part(model, state, key)), _first_length(state))
-
-
-def _reads_part(model: Any, state: Any, key: Any) -> bool:
-    parts = _parts(clone(state)) | {key: Watched()}
-    probe = tuple.__new__(type(state), parts.values()) if isinstance(state, tuple) else rebuilt(type(state), parts)
-    try:
-        model.cost(probe)
-        if model._has_violations:
-            model.violation(probe)
-    except Exception:  # NumPy and compiled functions refuse the stand-in with errors of their own.
-        return True
-    return False
 
 
 def cost_or_inf(model: Any, state: Any) -> float:

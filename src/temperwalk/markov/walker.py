@@ -24,12 +24,12 @@ from temperwalk.markov.model import (
     copyable,
     feasible_draws,
     random_start,
-    sweep_size_of,
 )
 from temperwalk.markov.overrides import defined_beside, overridden
 from temperwalk.markov.penalties import PartPenalties, penalties_for
 from temperwalk.markov.repetition import repeat_steps, repeat_sweeps
 from temperwalk.markov.shortcuts import RowModel, has_order
+from temperwalk.markov.sweep_size import sweep_size_of
 from temperwalk.markov.sweeps import Scan, StepByStep, TunedModel, TunedSweep, Whole, can_scan
 from temperwalk.validation.scalars import real_number
 

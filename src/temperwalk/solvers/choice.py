@@ -9,7 +9,8 @@ from temperwalk.heuristics.elastic import ElasticModel
 from temperwalk.heuristics.forms import form_of
 from temperwalk.heuristics.polishing import can_polish
 from temperwalk.markov.composite import CompositeModel
-from temperwalk.markov.model import Model, random_start, sweep_size_of
+from temperwalk.markov.model import Model, random_start
+from temperwalk.markov.sweep_size import sweep_size_of
 from temperwalk.markov.sweeps import can_scan
 from temperwalk.runtime.results import Result
 from temperwalk.solvers.annealing import LONG_SWEEP, SimulatedAnnealing

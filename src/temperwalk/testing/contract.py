@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from temperwalk.markov.model import Model, sweep_size_of
+from temperwalk.markov.model import Model
+from temperwalk.markov.sweep_size import sweep_size_of
 from temperwalk.markov.unused_constraints import check_constraints_are_used
 from temperwalk.testing.inspection import Inspection
 from temperwalk.testing.shortcuts import check_shortcuts

@@ -10,8 +10,9 @@ import numpy as np
 from temperwalk.engine import clone
 from temperwalk.markov.differences import move_breaks_constraints, subtracts_costs
 from temperwalk.markov.errors import ModelError
-from temperwalk.markov.model import Model, cost_or_inf, random_start, sweep_size_of
+from temperwalk.markov.model import Model, cost_or_inf, random_start
 from temperwalk.markov.shortcuts import has_order
+from temperwalk.markov.sweep_size import sweep_size_of
 from temperwalk.testing.contents import Path, has_single_precision, overlaps, snapshot
 
 _KEPT_PER_WALK = 3  # The states from along each walk at which shortcuts are checked, besides its last.

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from temperwalk.engine import clone
-from temperwalk.markov.model import Model, checked_cost, checked_difference, cost_or_inf, sweep_size_of
+from temperwalk.markov.model import Model, checked_cost, checked_difference, cost_or_inf
+from temperwalk.markov.sweep_size import sweep_size_of
 from temperwalk.testing.contents import snapshot
 
 MAX_STATES = 2048  # With more, each state is drawn too seldom for a bias to show.

@@ -103,7 +103,7 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
     _coarse: np.ndarray = attrs.field(init=False, repr=False)
     _outweighing: float = attrs.field(init=False, repr=False)  # more than the costs of any two states differ by
     _fine: np.ndarray | None = attrs.field(init=False, repr=False)
-    _hard: np.ndarray | None = attrs.field(init=False, repr=False, default=None)  # 1 for each hard clause, if there is one
+    _hard: np.ndarray | None = attrs.field(init=False, repr=False, default=None)  # 1 for each hard clause, if any
     _forbids_violations: bool | None = attrs.field(init=False, repr=False, default=None)  # set only for sampling
     _needs_repair: bool = attrs.field(init=False, repr=False, default=False)
 
@@ -232,7 +232,9 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
         if state.weighting.flips:
             state.weighting.follow(self._weighted, state.values, state.support, literal)
 
-    def _count(self, tally: Any, occurrences: Rows, weights: np.ndarray, support: np.ndarray, literal: int, last: bool) -> None:
+    def _count(
+        self, tally: Any, occurrences: Rows, weights: np.ndarray, support: np.ndarray, literal: int, last: bool
+    ) -> None:
         tally.total += tally.field[literal >> 1] * (1 - 2 * (literal & 1))
         make_true(self.clauses, occurrences, weights, tally.field, support, literal, last)
 

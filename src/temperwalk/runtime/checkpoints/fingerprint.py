@@ -24,7 +24,8 @@ from temperwalk.engine.fingerprints import (
     stated,
 )
 from temperwalk.engine.graph import Parts, attributes, parts, rebuilt, walk
-from temperwalk.markov.model import Model, checked_difference, random_start, sweep_size_of
+from temperwalk.markov.model import Model, checked_difference, random_start
+from temperwalk.markov.sweep_size import sweep_size_of
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.checkpoints.container import CheckpointError
 from temperwalk.runtime.checkpoints.schema import STATE
