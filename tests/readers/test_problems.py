@@ -164,7 +164,7 @@ def test_hard_clauses(read, header, hard):
         violations = len(broken([(0, [2, 9]), (0, [-2, 4])], v))
         assert problem.model.hard_violations(state) == violations
         cost = problem.model.cost(state)
-        assert cost > 8 if violations else cost == sum(broken([(3, [-2]), (5, [-9])], v))
+        assert cost == sum(broken([(3, [-2]), (5, [-9])], v))
 
 
 def test_a_weight_just_under_a_huge_top_is_soft(read):

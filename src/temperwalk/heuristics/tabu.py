@@ -77,6 +77,7 @@ class Tabu(Walker):
         self._steps_per_sweep = self.neighbourhood.steps_per_sweep
         self.clock = self.steps_left = self._kicks_left = 0
         self.record = math.inf  # what a feasible state has to beat to be the best of this phase
+        self._least_violation = math.inf  # of this phase, until it reaches a feasible state
         self._open_phase()
 
     def join(self, archive: Archive, searching: bool = False, sweep_size: int | None = None) -> None:

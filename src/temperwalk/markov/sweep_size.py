@@ -56,7 +56,7 @@ def _indexed_lengths(model: Model, state: Any) -> list[int]:
             is_changed = before != after
             by_axes = np.isin(np.argwhere(is_changed), indices).all(axis=1)
             named[place] += (by_axes | np.isin(np.flatnonzero(is_changed), indices)).sum()
-            changes[place] += len(by_axes)
+            changes[place] += is_changed.sum()
     is_indexed = named > _LEAST_NAMED_SHARE * changes
     return [array.size for array, indexed in zip(arrays, is_indexed, strict=True) if indexed and array.size > largest]
 
