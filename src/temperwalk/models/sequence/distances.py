@@ -5,8 +5,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine import checks_own_indices
-from temperwalk.models.sequence.state import Sequences, after, depot_of
+from temperwalk.engine import checks_own_indices, compiled_as
+from temperwalk.models.sequence.state import AFTER, Sequences, after, depot_of
 from temperwalk.validation.coefficients import as_array, check_reach, check_size, finite_floats
 
 _NEIGHBOURS = 64  # kept for each item, which is enough to reach several other routes
@@ -62,21 +62,33 @@ class Network:
 
 @checks_own_indices
 def leg(network: Network, origin: int, destination: int) -> float:
-    """Return the distance from one node to another."""
+    """Return the distance from one node to another.
+
+    Only the lower triangle of a symmetric matrix is read. That halves what the processor's cache has to hold, and all
+    of the depot's distances are then in one row.
+    """
     depot = len(network.matrix) - 1
-    return network.matrix[min(origin, depot), min(destination, depot)]
+    row = max(origin, destination) if network.is_symmetric else origin
+    column = min(origin, destination) if network.is_symmetric else destination
+    return network.matrix[min(row, depot), min(column, depot)]
 
 
 def neighbour_of(network: Network, item: int, rank: int) -> Any:
     return np.int64(network.neighbours[item, rank])
 
 
-def length_of(network: Network, state: Sequences) -> float:
-    """Return the distance along all the sequences."""
+def _length_in_a_loop(network: Network, state: Sequences) -> float:
     total = 0.0
     for node in range(len(state.owners) if len(network.matrix) > 1 else 0):
         total += leg(network, node, after(state, node))
     return total
+
+
+@compiled_as(_length_in_a_loop)
+def length_of(network: Network, state: Sequences) -> float:
+    """Return the distance along all the sequences."""
+    rows = np.minimum(np.arange(len(state.owners)), len(network.matrix) - 1)
+    return float(network.matrix[rows, rows[state.links[AFTER]]].cumsum()[-1])  # `sum` would round in another order.
 
 
 @checks_own_indices

@@ -185,9 +185,9 @@ class Rebuilder:
         """Return the node after which an item costs least, supposing that it lowers no cost and no violation."""
         network = model._network
         draft = model._draft
-        for slot in range(draft.change_count + _RANDOM_DEPOTS):
-            index = draft.changed[slot] if slot < draft.change_count else int(rng.integers(len(state.costs)))
-            self._list_both_sides(network, state, item, depot_of(state, index))
+        for slot in range(draft.change_count):
+            self._list_both_sides(network, state, item, depot_of(state, draft.changed[slot]))
+        depot_distance = leg(network, item, depot_of(state, 0))
         best = self.places[0]
         least = best_cost = math.inf
         best_violation = 0.0
@@ -196,6 +196,10 @@ class Rebuilder:
             slot, detour = self._least_detour()
             if min(detour, least) > _distance_to_neighbour(network, item, rank):
                 rank = self._list_neighbours(network, state, rng, item, rank)
+                continue
+            if min(detour, least) > depot_distance:  # The depot is listed as late as a neighbour that far would be.
+                self._list_random_depots(network, state, rng, item)
+                depot_distance = math.inf
                 continue
             if detour >= least:
                 break
@@ -264,6 +268,12 @@ class Rebuilder:
             if index != _REMOVED and self.last_violations[index] != _FULL and rng.random() >= _SKIP_RATE:
                 self._list_both_sides(network, state, item, neighbour)
         return stop
+
+    def _list_random_depots(self, network: Network, state: Sequences, rng: np.random.Generator, item: int) -> None:
+        for _ in range(_RANDOM_DEPOTS):
+            index = int(rng.integers(len(state.costs)))
+            if self.last_violations[index] != _FULL:
+                self._list_both_sides(network, state, item, depot_of(state, index))
 
     def _list_both_sides(self, network: Network, state: Sequences, item: int, node: int) -> None:
         self._list_place(network, item, node, after(state, node))
