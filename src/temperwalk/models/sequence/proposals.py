@@ -4,16 +4,29 @@ The uniform draws are symmetric. A state always has the same number of nodes, an
 and two directions has one draw of equal probability that undoes it. The draws by neighbour serve only searches.
 """
 
+import math
+
 import numpy as np
 
 from temperwalk.models.sequence.distances import Network, neighbour_of
 from temperwalk.models.sequence.moves import Segment
-from temperwalk.models.sequence.state import AFTER, BEFORE, Sequences, before, beside, depot_of, item_count, walk
+from temperwalk.models.sequence.state import (
+    AFTER,
+    BEFORE,
+    Sequences,
+    before,
+    beside,
+    depot_of,
+    item_count,
+    size_of_sequence,
+    walk,
+)
 
 Pair = tuple[Segment, Segment]
 
 _LONGEST_SEGMENT = 12  # Longer ones are seldom accepted, and reversals and tails move those.
 _NEAREST = 16  # The neighbours that an item is put next to. Good routes have hardly any other legs.
+_REACH = 6  # times the root of a sequence's length. In a long schedule, most shorter moves leave the cost as it is.
 
 
 def no_change() -> Pair:
@@ -85,7 +98,8 @@ def _item_and_neighbour(network: Network, state: Sequences, rng: np.random.Gener
     item = int(rng.integers(item_count(state)))
     count = min(network.neighbours.shape[1], _NEAREST)
     if count == 0:
-        return item, walk(state, item, int(rng.integers(2)), 1 + int(rng.integers(_NEAREST)))
+        reach = int(_REACH * math.sqrt(size_of_sequence(state, state.owners[item])))
+        return item, walk(state, item, int(rng.integers(2)), 1 + int(rng.integers(reach)))
     return item, neighbour_of(network, item, _skewed(rng, count))
 
 
