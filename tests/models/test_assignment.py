@@ -119,6 +119,29 @@ def test_each_kind_of_move_keeps_the_caches_and_the_counts(shape, counts, seed):
             assert counts is None or (np.bincount(state.x.ravel(), minlength=3) == counts).all()
 
 
+@pytest.mark.parametrize("name", ["swap", "change", "best change", "swap in a scope"])
+def test_a_focused_move_changes_a_variable_of_its_constraint(name):
+    model = tw.AssignmentModel(60, 3, [Rules(), Spread()])
+    kind = [each.name for each in model.move_kinds].index(name)
+    state = model.make_state(np.arange(60) == 1)
+    rng = np.random.default_rng(0)
+    moves = [model.focused_transition(state, rng, kind, np.ones(2), 1) for _ in range(20)]
+    assert {move.blocks[0].first for move in moves} == {1}
+
+
+def test_a_search_finds_the_few_broken_constraints_among_many():
+    class Zero(tw.Term):
+        scopes = np.arange(2000)[:, None]
+
+        def violation(self, values, index):
+            return values[0]
+
+    model = tw.AssignmentModel(2000, 2, Zero())
+    search = tw.SimulatedAnnealing(model, temperatures=[0.01], sweeps=2, restarts=1, seed=0, engine="python")
+    # Random steps would reach all 40 variables in two sweeps less than once in a hundred runs.
+    assert not search.solve(starts=[np.arange(2000) % 50 == 0], max_sweeps=2).state.x.any()
+
+
 def test_a_move_evaluates_only_the_terms_that_it_touches():
     called = []
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from temperwalk.markov.constrained import ConstrainedModel
 
+_MOST_PROGRESS = 3.0  # temperatures. One large move says little about the next of its kind.
+
 
 @attrs.frozen
 class MoveKind:
@@ -41,7 +43,8 @@ class CompositeModel(ConstrainedModel):
     climb_rates : tuple of float
         The share of steps that should move uphill at the cold and at the hot end of a search.
     has_alike_constraints : bool
-        Whether a move can pass a violation from one constraint to another, as between vehicles.
+        Whether a move can pass a violation from one constraint to another, as between vehicles. If not, a search
+        directs steps at broken constraints, through `focused_transition` and `touched_constraints`.
     """
 
     extra_moves: ClassVar[Sequence[str | MoveKind]] = ()
@@ -80,6 +83,20 @@ class CompositeModel(ConstrainedModel):
     def search_transition(self, state: Any, rng: np.random.Generator, kind: int, weights: np.ndarray) -> Any:
         """Do the same in a search, where a move may depend on the `weights` of all violations or of their sum."""
         return self.transition_of_kind(state, rng, kind)
+
+    def focused_transition(
+        self, state: Any, rng: np.random.Generator, kind: int, weights: np.ndarray, constraint: int
+    ) -> Any:
+        """Do the same with a move that changes a variable of a broken `constraint`, or any variable if that is −1."""
+        return self.search_transition(state, rng, kind, weights)
+
+    def touched_constraints(self) -> np.ndarray:
+        """Return the constraints that the last move may have broken. A search finds any others only between sweeps."""
+        return np.zeros(0, np.uint32)
+
+    def progress(self, change: float) -> float:
+        """Return the credit to the kind of the last move, which changed cost and penalty by `change` temperatures."""
+        return min(abs(change), _MOST_PROGRESS)
 
     def random_transition(self, state: Any, rng: np.random.Generator) -> Any:
         """Propose a move of any reversible kind. This mix is fixed, so that sampling is exact."""

@@ -8,7 +8,6 @@ import numpy as np
 
 _TABLE_SIZE = 256  # A kind is drawn from a table of this many, which is fine enough for the least share.
 _EVEN_SHARE = 0.2  # of the steps are spread evenly, so that a kind is noticed when it becomes useful.
-_MOST_PROGRESS = 3.0  # temperatures. One large move says little about the next of its kind.
 _ITEMS_PER_STEP = 16  # that a model evaluates in the time that it takes to propose a move
 _RETUNING_STEPS = 4096  # Retuning then takes a negligible share of the time.
 _MEMORY = 0.99  # the share of the recent figures that each retuning keeps
@@ -17,7 +16,7 @@ _PRIOR_PROGRESS = 0.01  # is added for each kind, so that kinds with no accepted
 
 @attrs.define(eq=False)
 class MixedSweep:
-    """Steps of a `CompositeModel`. A kind's progress is the change of cost that it makes, whether up or down.
+    """Steps of a `CompositeModel`. A kind's merit is the `progress` of its moves for their effort.
 
     Unless the walker's own `accept` has to be asked, a step draws its threshold first. The model can then reject a move
     before it has evaluated all of it.
@@ -52,7 +51,7 @@ class MixedSweep:
 
     def _make_step(self, walker: Any) -> None:
         kind = int(self.table[int(walker.rng.random() * _TABLE_SIZE)])
-        transition = walker.model.search_transition(walker.replica.state, walker.rng, kind, walker._penalties.weights)
+        transition = walker._penalties.propose(walker, kind)
         threshold = walker.draw_threshold() if self.draws_first else math.inf
         delta, items = walker._penalties.evaluate(walker, transition, threshold)
         effort = 1 + items / _ITEMS_PER_STEP
@@ -63,7 +62,7 @@ class MixedSweep:
             walker.make_evaluated_move(transition, delta)
             self.accepts[kind] += 1
             self.gains[kind] += max(-delta, 0.0)
-            self.recent_progress[kind] += min(abs(delta) / walker.temperature, _MOST_PROGRESS)
+            self.recent_progress[kind] += walker.model.progress(delta / walker.temperature)
 
     def mean_effort(self) -> float:
         """Return the effort of a step so far."""

@@ -4,9 +4,8 @@ The weight of a constraint is a level that all share, times a factor of its own.
 the whole state. Without it a violation would move on to whichever constraint is cheapest, and some would always be
 broken. A sampler's weights are so large that no violation is ever accepted, and they never change.
 
-Constraints that aren't alike, such as each nurse's rules, can't pass a violation on, so it has to be undone where it
-is. A high weight prevents that if the way out leads uphill. So a factor that reaches its ceiling starts again from
-a low value, under a higher ceiling, and a few broken constraints don't raise the level.
+Constraints that aren't alike, such as each nurse's rules, have to be repaired where they break. `FocusedPenalties`
+directs most steps at the broken ones, and multiplies the weight of each by a boost that grows until it holds.
 """
 
 import math
@@ -27,13 +26,18 @@ _LEVEL_RISE = 1.004  # With the next constant, this keeps about one state in eig
 _LEVEL_FALL = 0.97
 _FACTOR_RISE = 1.05  # With the next constant, this lets no constraint be broken for more than a tenth of the time.
 _FACTOR_FALL = 0.995
-_UNLIKE_LEVEL_FALL = 0.99  # For constraints that aren't alike, feasible states are harder to regain, so the level
-_UNLIKE_FACTOR_FALL = 0.9985  # and the factors fall more slowly.
-_MOST_TOLERATED = 2  # of such constraints may be broken before the level rises,
-_CONSTRAINTS_PER_TOLERATED = 8  # but only one in this many.
-_FIRST_CEILING = 10.0  # of such a factor. A constraint that is still broken then is more likely stuck than too cheap.
-_CEILING_RISE = 1.5  # In case it is too cheap, each attempt goes this much higher.
-_RESTART_FACTOR = 0.2  # At this factor the variables of a constraint are free to move.
+_FOCUSED_FACTOR_FALL = 0.9985  # Of many constraints, each may be broken for less of the time.
+_FOCUSED_SHARE = 0.6  # of the steps from an infeasible state. The others find what a broken constraint makes possible.
+_BOOST_RISE = 3e-4  # in a step, so that a free repair has some thousand steps to turn up before a costly one is forced
+_MOST_SHARING = 32  # With more broken constraints than this, each gets fewer steps, so their boosts rise more slowly.
+_FIRST_CEILING = 1e3  # of a boost. A constraint that is still broken then is more likely stuck than too cheap.
+_CEILING_RISE = 2.0  # In case it is too cheap, each attempt goes this much higher,
+_MOST_CEILING = 1e12  # but weights stay finite where no state is feasible.
+_BROKEN_SHARE = 0.01  # of the constraints. The level falls while fewer are broken,
+_LEAST_BROKEN = 0.4  # or fewer than this number,
+_MOST_BROKEN = 3.0  # but never with more than this, at which feasible states become rare.
+_FALL_PER_MISSING = 0.002  # of the level, for each broken constraint under that number
+_TOLERATED_EXCESS = 3.0  # The level rises while more than this many times that number are broken.
 _MOST_FACTOR = 1e3  # A constraint that stays broken at this factor raises the level instead.
 _LEAST_LEVEL = 1e-3  # times the temperature. A lower one would take long to return when it is needed.
 _MOST_LEVEL = 1e9  # times the temperature, so that weights stay finite where no state is feasible
@@ -55,10 +59,7 @@ class Penalties:
     times_broken: np.ndarray  # of the `updates`
     uses_difference: bool  # whether the model's `violation_difference` holds for its `violation`
     largest_violation: float
-    ceilings: np.ndarray  # of the factors
-    level_fall: float
-    factor_fall: float
-    tolerated: int  # broken constraints at which the level stays as it is
+    factor_fall: float = _FACTOR_FALL
     adapts: bool = False
     level: float = 0.0
     updates: int = 0
@@ -94,6 +95,10 @@ class Penalties:
         for index in range(len(self.weights)):
             penalty += self.weights[index] * self.violation_of(walker, index)
         return penalty
+
+    def propose(self, walker: Any, kind: int) -> Any:
+        """Propose a search's move of a `CompositeModel`."""
+        return walker.model.search_transition(walker.replica.state, walker.rng, kind, self.weights)
 
     def difference(self, walker: Any, transition: Any) -> float:
         """Return a move's change of cost and penalty, or +inf if it is forbidden."""
@@ -145,12 +150,14 @@ class Penalties:
         is_outweighed = False
         for index in range(len(self.factors)):
             is_broken = self.violation_of(walker, index) > 0
-            broken += int(is_broken)
             self.times_broken[index] += int(is_broken)
-            is_outweighed = is_outweighed or (is_broken and self.factors[index] == _MOST_FACTOR)
-            self._update_factor(index, is_broken)
-        change = self.level_fall if is_feasible else _LEVEL_RISE if broken > self.tolerated else 1.0
-        change = _FACTOR_RISE if is_outweighed else change
+            is_too_cheap = is_broken and not self._is_stuck(index)
+            broken += int(is_too_cheap)
+            factor = self.factors[index]
+            is_outweighed = is_outweighed or (is_too_cheap and factor == _MOST_FACTOR)
+            factor *= _FACTOR_RISE if is_too_cheap else self.factor_fall
+            self.factors[index] = min(max(factor, 1.0), _MOST_FACTOR)
+        change = _FACTOR_RISE if is_outweighed else self._level_change(broken)
         self.level = self._bounded_level(walker, change * self.level if self.level else walker.temperature)
         unit = min(self.largest_violation or 1.0, 1.0)  # Violations may have small units.
         for index in range(len(self.factors)):
@@ -166,16 +173,12 @@ class Penalties:
         least = _LEAST_LEVEL / max(_LEAST_LEVEL * self.largest_violation, 1.0)  # Violations may have large units.
         return min(max(level, least * walker.temperature), _MOST_LEVEL * scale)
 
-    def _update_factor(self, index: int, is_broken: bool) -> None:
-        factor = self.factors[index]
-        if is_broken or factor < 1:
-            factor = min(factor * _FACTOR_RISE, _MOST_FACTOR)
-        else:
-            factor = max(factor * self.factor_fall, 1.0)
-        if factor > self.ceilings[index]:
-            factor = _RESTART_FACTOR
-            self.ceilings[index] *= _CEILING_RISE
-        self.factors[index] = factor
+    def _is_stuck(self, index: int) -> bool:
+        """Whether a far higher weight has failed to repair a broken constraint."""
+        return False
+
+    def _level_change(self, broken: int) -> float:
+        return _LEVEL_RISE if broken else _LEVEL_FALL
 
     def diagnostics(self, model: Any) -> dict[str, Any]:
         """Return the share of states that were feasible, and the constraints that were broken most often."""
@@ -211,19 +214,97 @@ class PartPenalties(Penalties):
         return cost_diff, violation
 
 
+@attrs.define(eq=False, kw_only=True)
+class FocusedPenalties(PartPenalties):
+    """Directs steps at broken constraints, and boosts their weights until they hold.
+
+    A high weight prevents a repair if the way to it leads uphill. So a boost that reaches its ceiling starts again from
+    a weight as low as the temperature, under a higher ceiling.
+    """
+
+    boosts: np.ndarray
+    ceilings: np.ndarray
+    listed: np.ndarray  # The first `listed_count` are the broken constraints, and some that have just been repaired.
+    is_listed: np.ndarray
+    listed_count: int = 0
+
+    def propose(self, walker: Any, kind: int) -> Any:
+        constraint = self._draw_broken(walker) if self.listed_count else -1
+        return walker.model.focused_transition(walker.replica.state, walker.rng, kind, self.weights, constraint)
+
+    def _draw_broken(self, walker: Any) -> int:
+        """Return a broken constraint for this step to work on, or −1."""
+        place = int(walker.rng.random() / _FOCUSED_SHARE * self.listed_count)
+        if place >= self.listed_count:
+            return -1
+        index = int(self.listed[place])
+        if self.violation_of(walker, index) > 0:
+            self._raise_boost(index, walker.temperature)
+            return index
+        self._set_boost(index, 1.0)
+        self.ceilings[index] = _FIRST_CEILING
+        self.is_listed[index] = False
+        self.listed_count -= 1
+        self.listed[place] = self.listed[self.listed_count]
+        return -1
+
+    def _raise_boost(self, index: int, temperature: float) -> None:
+        boost = self.boosts[index] * (1 + _BOOST_RISE * min(self.listed_count, _MOST_SHARING))
+        if boost > self.ceilings[index]:
+            boost = min(max(boost * temperature / self.weights[index], 1 / _MOST_CEILING), 1.0)
+            self.ceilings[index] = min(self.ceilings[index] * _CEILING_RISE, _MOST_CEILING)
+        self._set_boost(index, boost)
+
+    def _set_boost(self, index: int, boost: float) -> None:
+        self.weights[index] *= boost / self.boosts[index]
+        self.boosts[index] = boost
+
+    def commit(self, walker: Any, transition: Any) -> tuple[float, float]:
+        cost_diff, violation = super().commit(walker, transition)
+        for index in walker.model.touched_constraints():
+            self._list_if_broken(walker, int(np.int64(index)))
+        return cost_diff, violation
+
+    def _list_if_broken(self, walker: Any, index: int) -> None:
+        if not self.is_listed[index] and self.violation_of(walker, index) > 0:
+            self.is_listed[index] = True
+            self.listed[self.listed_count] = index
+            self.listed_count += 1
+
+    def _update(self, walker: Any) -> None:
+        super()._update(walker)
+        for index in range(len(self.weights)):
+            self.weights[index] *= self.boosts[index]
+            self._list_if_broken(walker, index)  # A solver may have replaced the state.
+
+    def _is_stuck(self, index: int) -> bool:
+        return self.ceilings[index] > _FIRST_CEILING
+
+    def _level_change(self, broken: int) -> float:
+        wanted = min(max(_BROKEN_SHARE * len(self.weights), _LEAST_BROKEN), _MOST_BROKEN)
+        if broken > _TOLERATED_EXCESS * wanted:
+            return _LEVEL_RISE
+        return 1 - _FALL_PER_MISSING * max(wanted - broken, 0.0)
+
+
 def penalties_for(model: Any, state: Any, violation: float) -> Penalties:
     """Return a sampler's penalties, of the quickest kind that skips none of the model's code."""
     by_parts = isinstance(model, CompositeModel) and not overridden(model, *_EVALUATING_METHODS, since="evaluate_move")
     count = len(model.violations(state)) if by_parts else 1
-    are_alike = not by_parts or model.has_alike_constraints
-    return (PartPenalties if by_parts else Penalties)(
-        weights=np.full(count, _PROHIBITIVE_WEIGHT),
-        factors=np.ones(count),
-        ceilings=np.full(count, _MOST_FACTOR if are_alike else _FIRST_CEILING),
-        level_fall=_LEVEL_FALL if are_alike else _UNLIKE_LEVEL_FALL,
-        factor_fall=_FACTOR_FALL if are_alike else _UNLIKE_FACTOR_FALL,
-        tolerated=0 if are_alike else min(_MOST_TOLERATED, count // _CONSTRAINTS_PER_TOLERATED),
-        times_broken=np.zeros(count, np.int64),
-        uses_difference=not overridden(model, "violation", since="violation_difference"),
-        largest_violation=abs(violation),
+    common: Any = {
+        "weights": np.full(count, _PROHIBITIVE_WEIGHT),
+        "factors": np.ones(count),
+        "times_broken": np.zeros(count, np.int64),
+        "uses_difference": not overridden(model, "violation", since="violation_difference"),
+        "largest_violation": abs(violation),
+    }
+    if not by_parts or model.has_alike_constraints:
+        return (PartPenalties if by_parts else Penalties)(**common)
+    return FocusedPenalties(
+        factor_fall=_FOCUSED_FACTOR_FALL,
+        boosts=np.ones(count),
+        ceilings=np.full(count, _FIRST_CEILING),
+        listed=np.zeros(count, np.int64),
+        is_listed=np.zeros(count, bool),
+        **common,
     )

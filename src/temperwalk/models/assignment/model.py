@@ -190,7 +190,7 @@ class AssignmentModel(CompositeModel):
     # Moves
 
     def propose(self, state: Assignment, rng: np.random.Generator, kind: int) -> Move:
-        return Move(self._proposals.draw_blocks(state.x.ravel(), rng, kind), self._none, self._none)
+        return Move(self._proposals.draw_blocks(state.x.ravel(), rng, kind, -1), self._none, self._none)
 
     def reassignment(self, state: Assignment, variables: Any, values: Any) -> Move:
         """Return the move that gives some variables new values, for `extra_transition`.
@@ -217,14 +217,31 @@ class AssignmentModel(CompositeModel):
         return move
 
     def search_transition(self, state: Assignment, rng: np.random.Generator, kind: int, weights: np.ndarray) -> Any:
-        self._trial_work = 0.0
-        if kind < len(self._proposals.plans) and self._proposals.plans[kind, 0] == BEST_CHANGE:
-            return Move(alone(self._best_change(self._flat(state), rng, weights)), self._none, self._none)
-        return self.transition_of_kind(state, rng, kind)
+        return self.focused_transition(state, rng, kind, weights, -1)
 
-    def _best_change(self, x: np.ndarray, rng: np.random.Generator, weights: np.ndarray) -> Block:
-        """Give a random variable the cheapest of its other values, with penalties. Ties are broken at random."""
-        variable = int(rng.integers(len(x)))
+    def focused_transition(
+        self, state: Assignment, rng: np.random.Generator, kind: int, weights: np.ndarray, constraint: int
+    ) -> Any:
+        self._trial_work = 0.0
+        if self._has_extra_moves is not None:  # noqa: SIM102  The compiler drops this branch only if it stands alone.
+            if kind >= self._first_extra_kind:
+                return self.extra_transition(state, rng, kind - self._first_extra_kind)
+        x = self._flat(state)
+        focus = -1 if constraint < 0 else self._constraints.variables_of.draw(constraint, rng)
+        if self._proposals.plans[kind, 0] == BEST_CHANGE:
+            return Move(alone(self._best_change(x, rng, weights, focus)), self._none, self._none)
+        return Move(self._proposals.draw_blocks(x, rng, kind, focus), self._none, self._none)
+
+    def progress(self, change: float) -> float:
+        """Return the squared length of the move. Changes of one variable pass most often, but are mostly undone."""
+        return float(self._changes.size**2)
+
+    def touched_constraints(self) -> np.ndarray:
+        return self._constraints.touched[: self._constraints.touched_count]
+
+    def _best_change(self, x: np.ndarray, rng: np.random.Generator, weights: np.ndarray, focus: int) -> Block:
+        """Give `focus`, or a random variable, the cheapest of its other values. Ties are broken at random."""
+        variable = int(rng.integers(len(x))) if focus < 0 else focus
         costs = self._trial_costs
         least = int(rng.integers(self.choices - len(costs) + 1))
         costs[:] = 0.0

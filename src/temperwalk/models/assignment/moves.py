@@ -72,14 +72,15 @@ class Proposals:
     ----------
     plans
         For each kind of move: its rule, and the extent and the stride of the axis that its blocks lie along.
-    neighbourhoods
-        The scopes that have several variables, without repeats.
+    neighbourhoods, neighbourhoods_of
+        The scopes that have several variables, without repeats, and those of them that hold each variable.
     """
 
     move_kinds: list[MoveKind]
     plans: np.ndarray
     choices: int
     neighbourhoods: Rows
+    neighbourhoods_of: Rows
 
     @classmethod
     def of(cls, shape: tuple[int, ...], choices: int, scopes: Rows, keeps_counts: bool) -> "Proposals":
@@ -102,13 +103,14 @@ class Proposals:
                 if not keeps_counts:
                     plans[MoveKind(f"fill on axis {axis}", reversible=False)] = _FILL, extent, stride
                     plans[MoveKind(f"run extension on axis {axis}", reversible=False)] = _RUN_EXTENSION, extent, stride
-        return cls(list(plans), np.array(list(plans.values())), choices, neighbourhoods)
+        return cls(list(plans), np.array(list(plans.values())), choices, neighbourhoods, neighbourhoods.transposed(n))
 
-    def draw_blocks(self, x: np.ndarray, rng: np.random.Generator, kind: int) -> tuple[Block, Block]:
+    def draw_blocks(self, x: np.ndarray, rng: np.random.Generator, kind: int, focus: int) -> tuple[Block, Block]:
+        """Draw a move at the variable `focus`, or anywhere if that is −1."""
         rule = self.plans[kind, 0]
         if rule == _SWAP_IN_SCOPE:
-            return alone(self._swap_in_scope(x, rng))
-        variable = int(rng.integers(len(x)))
+            return alone(self._swap_in_scope(x, rng, focus))
+        variable = int(rng.integers(len(x))) if focus < 0 else focus
         if rule <= BEST_CHANGE:
             value = rng.integers(max(self.choices - 1, 1))
             return alone(setting(variable, min(value + (value >= x[variable]), self.choices - 1)))
@@ -117,9 +119,10 @@ class Proposals:
             return alone(Block(variable, other, 1, 1, 0))
         line = self._line_through(variable, kind)
         offset = self._line_through(other, kind).origin - line.origin
-        block = self._block_on(x, rng, rule, line, offset)
+        block = self._block_on(x, rng, rule, line, offset, (variable - line.origin) // line.stride)
         # A second block on the same lines can make up for the first, as in a total of hours.
-        further = self._block_on(x, rng, rule, line, offset) if rng.integers(2) else block
+        place = int(rng.integers(2 * line.extent))
+        further = self._block_on(x, rng, rule, line, offset, place) if place < line.extent else block
         return alone(block) if further.first == block.first else (block, further)
 
     def _line_through(self, variable: int, kind: int) -> Line:
@@ -128,9 +131,10 @@ class Proposals:
         return Line(variable - variable // stride % extent * stride, extent, stride)
 
     @out_of_line
-    def _block_on(self, x: np.ndarray, rng: np.random.Generator, rule: int, line: Line, offset: int) -> Block:
-        """Draw a block on `line`. A swap is with the parallel line that lies `offset` further on."""
-        place = int(rng.integers(line.extent))
+    def _block_on(
+        self, x: np.ndarray, rng: np.random.Generator, rule: int, line: Line, offset: int, place: int
+    ) -> Block:
+        """Draw a block at `place` on `line`. A swap is with the parallel line that lies `offset` further on."""
         if rule == _DIFFERENCE_SWAP:
             return _differing_stretch(x, line, offset, place)
         if rule == _RUN_EXTENSION:
@@ -144,17 +148,21 @@ class Proposals:
         value = x[line.origin + rng.integers(line.extent) * line.stride] if is_copied else rng.integers(self.choices)
         return Block(first, -1, length, line.stride, int(value))
 
-    def _swap_in_scope(self, x: np.ndarray, rng: np.random.Generator) -> Block:
+    def _swap_in_scope(self, x: np.ndarray, rng: np.random.Generator, focus: int) -> Block:
         """Look for two different values in one scope. Their swap leaves the chance of finding that pair as it was."""
         starts = self.neighbourhoods.starts
-        chosen = rng.integers(len(starts) - 1)
+        chosen = -1 if focus < 0 else self.neighbourhoods_of.draw(focus, rng)
+        first = focus
+        if chosen < 0:
+            chosen = int(rng.integers(len(starts) - 1))
+            first = self.neighbourhoods.draw(chosen, rng)
         scope = self.neighbourhoods.entries[starts[chosen] : starts[chosen + 1]]
-        first = second = np.int64(scope[rng.integers(len(scope))])
+        second = first
         for _ in range(len(scope)):
-            second = np.int64(scope[rng.integers(len(scope))])
+            second = int(np.int64(scope[rng.integers(len(scope))]))
             if x[second] != x[first]:
                 break
-        return Block(int(first), int(second), 1, 1, 0)
+        return Block(first, second, 1, 1, 0)
 
 
 def _differing_stretch(x: np.ndarray, line: Line, offset: int, place: int) -> Block:

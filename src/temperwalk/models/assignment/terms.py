@@ -61,6 +61,11 @@ class Rows:
     def lengths(self) -> np.ndarray:
         return np.diff(self.starts.astype(np.int64))
 
+    def draw(self, row: int, rng: np.random.Generator) -> int:
+        """Return a random entry of a row, or −1 if it has none."""
+        entries = self.entries[self.starts[row] : self.starts[row + 1]]
+        return int(np.int64(entries[rng.integers(len(entries))])) if len(entries) else -1
+
     def transposed(self, width: int) -> "Rows":
         """Return, for each number below `width`, the rows that hold it. A row is listed once."""
         height = len(self.starts) - 1

@@ -4,7 +4,7 @@ from temperwalk.engine import StateBuffer
 from temperwalk.markov.archive import Archive, ConstrainedReplica, Replica
 from temperwalk.markov.metropolis import Metropolis, RescoringMetropolis
 from temperwalk.markov.mixing import MixedSweep
-from temperwalk.markov.penalties import PartPenalties, Penalties
+from temperwalk.markov.penalties import FocusedPenalties, PartPenalties, Penalties
 from temperwalk.markov.sweeps import Scan, StepByStep, Whole
 from temperwalk.markov.walker import AcceptanceStatistics
 from temperwalk.runtime.limits import StoppingRule
@@ -21,6 +21,7 @@ stored_as(Replica, "replica")
 stored_as(ConstrainedReplica, "constrained_replica")
 stored_as(Penalties, "penalties")
 stored_as(PartPenalties, "part_penalties")
+stored_as(FocusedPenalties, "focused_penalties")
 stored_as(Solution, "solution")
 stored_as(Archive, "best_states")
 stored_as(StateBuffer, "buffer")
