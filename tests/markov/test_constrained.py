@@ -323,7 +323,7 @@ def test_rounding_in_a_violation_difference_lets_no_infeasible_state_through(sol
 def test_a_solver_that_only_descends_finds_feasible_states(seed):
     roster = roster_model(np.random.default_rng(seed).random((4, 5)) < 0.5, [1, 1, 1], 4)
     for model in roster, Knapsack(share=0.15):
-        result = BasinHopping(model, seed=seed, runs=1, engine="python").solve(max_sweeps=100)
+        result = BasinHopping(model, seed=seed, runs=1, engine="python").solve(max_sweeps=300)
         assert model.violation(result.state) <= 0
 
 

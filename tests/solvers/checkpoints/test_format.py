@@ -16,6 +16,7 @@ from temperwalk.runtime.checkpoints import CheckpointError, container, schema
 from temperwalk.runtime.checkpoints.migration import from_format_2
 from tests.constrained import Bins, Knapsack
 from tests.densities import Mixture
+from tests.models.test_assignment import small
 from tests.solvers.checkpoints import stored, stored_models
 from tests.solvers.checkpoints.stored import MANDATE, MODELS, SWEEPS, TOP, Case
 from tests.solvers.checkpoints.support import outcome, solver
@@ -139,7 +140,7 @@ def test_what_is_written_is_the_documented_schema(path, monkeypatch):
     fund = tw.FundModel(tw.fund_problem(np.arange(6.0), np.eye(6), (2, 3), min_weight=0.1))
     assisted = [tw.ParallelTempering(model, engine="python") for model in (spin_glass(200, 330), diversity(40, 20))]
     timed = tw.SimulatedAnnealing(Bins(), engine="python")
-    others = [solver(model=model) for model in (Mixture(), Knapsack())]
+    others = [solver(model=model) for model in (Mixture(), Knapsack(), small())]
     for case in (*cases, *assisted, *others, timed, tw.StrategicOscillation(fund, engine="python")):
         path.unlink(missing_ok=True)
         last_limit = {"time_limit": 0.5} if case is timed else {"max_sweeps": 80 if case in assisted else 1}
