@@ -38,7 +38,7 @@ class ListingModel(Model):
         An item stays tabu for fewer steps than its group has items, so that one of them is always free.
         """
 
-    def steps_per_tabu_move(self) -> float:
+    def listing_price(self) -> float:
         """Return how many steps of a scan take as long as one tabu move, or 0 if tempering shouldn't polish."""
         return 0.0
 

@@ -26,7 +26,7 @@ _MOST_FIRST_MOVES = 3200  # A problem that needs more is a hard one, and needs t
 
 def can_polish(model: Model) -> bool:
     """Whether a tabu walker would help, and would bypass none of the model's code."""
-    if not (isinstance(model, ListingModel) and can_list(model) and can_scan(model) and model.steps_per_tabu_move()):
+    if not (isinstance(model, ListingModel) and can_list(model) and can_scan(model) and model.listing_price()):
         return False
     rows, width, _ = model.listing_shape()
     return rows * width >= (_FEWEST_MOVES if rows < _FEWEST_ROWS else 1)
@@ -58,7 +58,7 @@ def tabu_slice(
     walker.init(start_for(model, rng, start))
     archive = archive or Archive.holding(model, walker.replica, top)
     # A sweep that improves ends with a copy of the state, so its moves should take at least as long as that.
-    copy_moves = int(archive.copy_bytes / (_BYTES_COPIED_IN_A_STEP * model.steps_per_tabu_move()))
+    copy_moves = int(archive.copy_bytes / (_BYTES_COPIED_IN_A_STEP * model.listing_price()))
     walker.join(archive, searching=True, sweep_size=max(_LEAST_SWEEP_MOVES, copy_moves))
     return TabuSlice(walkers=[walker], moves_left=first_moves(model))
 
@@ -81,7 +81,7 @@ class TabuPolishing(Heuristic):
         started = tabu_slice(run.model, run.rng, paused.walker.state(), run.archive)
         started.paused = paused
         started.sweeps = paused.sweeps
-        started.moves_left = int(self.share * steps / run.model.steps_per_tabu_move()) or started.moves_left
+        started.moves_left = int(self.share * steps / run.model.listing_price()) or started.moves_left
         return started
 
     def continue_slice(self, run: Run, scheduler: HeuristicScheduler, all_runs: list[Run]) -> bool:
@@ -99,7 +99,7 @@ class TabuPolishing(Heuristic):
             self.share **= 0.95
 
     def extra_steps(self, run: Any) -> float:
-        return (run.model.steps_per_tabu_move() - 1) * self.moves
+        return (run.model.listing_price() - 1) * self.moves
 
     def shortcuts(self) -> list[str]:
         return ["tabu polishing", "listing"]

@@ -122,11 +122,7 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
 
     def _state(self, ones: np.ndarray) -> Bits:
         state = self.state_of(ones.astype(np.int64) * (1 - self.low) + self.low)
-        if (
-            not self.vectorised_rows
-            and self.steps_per_tabu_move()
-            and overridden(self, "local_fields", since=FlipModel)
-        ):
+        if not self.vectorised_rows and self.listing_price() and overridden(self, "local_fields", since=FlipModel):
             state.term = LinearTerm(np.zeros(self.n), np.zeros(self.n), self._tie)
         return state
 

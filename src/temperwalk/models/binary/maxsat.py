@@ -254,7 +254,7 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
     def largest_cached_term(self) -> float:
         return float((self._coarse if self._fine is None else self._fine).max(initial=0))
 
-    def steps_per_tabu_move(self) -> float:
+    def listing_price(self) -> float:
         is_idle = self._has_own_cost or (self._n > _MOST_WEIGHTED and not self._weighted.is_firm.any())
         return 0.0 if is_idle else 15 + len(self.clauses.members) / self._n
 

@@ -213,7 +213,7 @@ class PolynomialModel(FlipModel, DetourModel):
         least = 1 if self._wide is None else _MOVES_A_WIDE_FIELD
         return self.n, max(least, int(updates / self.n / _UPDATES_A_MOVE)), self.n
 
-    def steps_per_tabu_move(self) -> float:
+    def listing_price(self) -> float:
         if not self._has_cached_fields:  # A tabu move evaluates every flip anew, as a sweep does.
             return 15.0 + self.n
         return 15 + self.n / 50 + self._updates if self._updates >= LEAST_POLISHED_DENSITY * self.n else 0.0

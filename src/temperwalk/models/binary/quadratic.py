@@ -59,7 +59,7 @@ class BinaryModel(FlipModel):
     def local_fields(self, state: Bits, first: int, stop: int) -> np.ndarray:
         return state.field[first:stop]
 
-    def steps_per_tabu_move(self) -> float:
+    def listing_price(self) -> float:
         # A tabu move passes over all variables, which pays only where a flip touches a fair share of them.
         return 15 + self.n / 50 if len(self.couplings.weights) >= LEAST_POLISHED_DENSITY * self.n**2 else 0.0
 

@@ -178,7 +178,7 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
         is_free = self.count_limits is None and not self.checked_constraints
         return QuadraticForm(self.quadratic, self.linear, k=self.k) if is_free else None
 
-    def steps_per_tabu_move(self) -> float:
+    def listing_price(self) -> float:
         return 0.5 if self._swaps.looped else max(4.0, self._swaps.rows / 150)  # Each move ranks all rows.
 
     @np.errstate(over="ignore", invalid="ignore")

@@ -128,7 +128,7 @@ class FactorPortfolioModel(SubsetModel, ListingModel):
     def _score_rows(self, state: FactorSelection, pivots: np.ndarray, scores: np.ndarray) -> None:
         fill_pivot_costs(scores, self._sign(), state.exposure, self.scaled, self.linear, pivots)
 
-    def steps_per_tabu_move(self) -> float:
+    def listing_price(self) -> float:
         blocks = min(self._leading_blocks() + 1, len(self._blocks))
         return 1.0 if self._swaps.looped else 3.0 * blocks + self._swaps.rows / 32
 
