@@ -28,6 +28,8 @@ _COOLING = 0.85  # the factor by which each block lowers the temperature
 _FAST_COOLING = 0.6  # the same, far above the hot end
 _QUENCH = 1e-9  # of a typical move, which is too cold to climb
 _QUENCH_SWEEPS = 24  # Most descents end sooner.
+_LEAST_BRIEF_SWEEP = 2000  # steps. A `CompositeModel` this large would spend seconds on descents.
+_BRIEF_QUENCH_SWEEPS = 3  # bring most of a descent's gain.
 _LEAST_BLOCK_STEPS = 128  # Fewer can't measure a climb rate.
 _QUIET_BLOCKS = 3  # in a row without climbs show that the walker has frozen
 _MOST_BLOCKS = 200  # for a walker that never freezes
@@ -96,7 +98,8 @@ class PilotRun(Stage):
     Where costs have a heavy tail, the mean says little: a few medians stand in for it, and the quench is repeated
     for as long as it leaves the moves far smaller.
     `hot` and `cold` are where the share of steps that climb fell through `hot_rate` and `cold_rate`. The blocks are
-    bounded in number, and don't count towards a limit on sweeps.
+    bounded in number, and don't count towards a limit on sweeps. A pilot run that `is_brief` leaves its descents
+    unfinished: it quenches for only a few sweeps, and ends when climbs have ceased, even if the cost still falls.
     """
 
     cold_rate: float
@@ -104,6 +107,7 @@ class PilotRun(Stage):
     hot: float = 0.0
     cold: float = 0.0
     quench_sweeps: int = 0  # the most that are left
+    is_brief: bool = False
     tries: int = 0
     moves: int = 0
     mean_move: float = 0.0
@@ -116,7 +120,9 @@ class PilotRun(Stage):
     def start(cls, walker: Walker, searching: bool = True) -> "PilotRun":
         cold_rate, hot_rate = climb_rates(walker, searching)
         pilot = cls(walkers=[walker], cold_rate=max(cold_rate, _FROZEN_CLIMB_RATE), hot_rate=hot_rate)
-        pilot.quench_sweeps = _QUENCH_SWEEPS if searching else 0
+        is_large = isinstance(walker.model, CompositeModel) and walker.steps_per_sweep() >= _LEAST_BRIEF_SWEEP
+        pilot.is_brief = searching and is_large
+        pilot.quench_sweeps = pilot._quench_length() if searching else 0
         if not walker.steps_per_sweep():  # A lone state has no moves to measure.
             pilot.hot = pilot.cold = 1.0
             pilot.until = 0
@@ -140,6 +146,9 @@ class PilotRun(Stage):
             self._end_quench_sweep()
         elif self.walker.acceptance.proposals >= _LEAST_BLOCK_STEPS:
             self._end_block()
+
+    def _quench_length(self) -> int:
+        return _BRIEF_QUENCH_SWEEPS if self.is_brief else _QUENCH_SWEEPS
 
     def _measure_a_move(self) -> None:
         model = self.walker.model
@@ -170,7 +179,7 @@ class PilotRun(Stage):
             self.hot = max(move, COLDEST) if move else 1.0  # Where the cost is flat, any temperature will do.
         elif 0 < _SHRINKAGE * move < before and self.blocks < _MOST_BLOCKS // 8:
             self.hot = max(move, COLDEST)
-            self.quench_sweeps = _QUENCH_SWEEPS
+            self.quench_sweeps = self._quench_length()
             self.last_cost = math.inf
             self.blocks += 1
         else:
@@ -200,7 +209,7 @@ class PilotRun(Stage):
             self.quiet_blocks = 0
         if rate > self.hot_rate:
             self.hot = walker.temperature * _COOLING
-        frozen = self.quiet_blocks >= _QUIET_BLOCKS and walker.cost() >= self.last_cost
+        frozen = self.quiet_blocks >= _QUIET_BLOCKS and (self.is_brief or walker.cost() >= self.last_cost)
         if frozen or self.blocks == _MOST_BLOCKS:
             self.until = 0
         else:
