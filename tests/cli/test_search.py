@@ -47,8 +47,8 @@ def test_clauses_and_runners_up(command):
 
 def test_a_broken_hard_clause_is_no_success(command, tmp_path):
     (path := tmp_path / "a.wcnf").write_text("h 1 0\nh -1 0\n2 2 0\n")
-    assert "breaks 1 hard clause" in command(path, "--max-sweeps", 5, status=1)
-    assert command(path, "--max-sweeps", 5, "--json", status=1)["hard_violations"] == 1
+    assert "breaks 1 hard clause" in command(path, status=1)
+    assert command(path, "--json", status=1)["hard_violations"] == 1
 
 
 def test_the_search_starts_from_the_initial_configuration(command, tmp_path):

@@ -215,3 +215,10 @@ def test_light_weights_count_beside_the_heaviest(solver):
     least = min(broken(clauses, weights, x)[1] for x in itertools.product([0, 1], repeat=10))
     for seed in range(4):
         assert solver(tw.MaxSatModel(clauses, weights), seed=seed, engine="python").solve(max_sweeps=300).cost == least
+
+
+def test_hard_clauses_that_never_hold_add_no_slots_to_the_ladder():
+    model = tw.MaxSatModel([[1], [-1], [2]], [math.inf, math.inf, 2])
+    with pytest.raises(tw.NoFeasibleStateError) as caught:
+        tw.ParallelTempering(model, seed=0, runs=1, engine="python").solve(max_sweeps=1500)
+    assert len(caught.value.diagnostics["temperatures"]) == 6

@@ -83,6 +83,11 @@ class Penalties:
         self.times_feasible = earlier.times_feasible
         self.largest_violation = max(self.largest_violation, earlier.largest_violation)
 
+    def follow(self, coldest: "Penalties") -> None:
+        """Take a lone weight from the coldest walker of a ladder, so that hotter ones cross violations more easily."""
+        if len(self.weights) == 1:
+            self.weights[0] = coldest.weights[0]
+
     def violation_of(self, walker: Any, index: int) -> float:
         return max(walker.replica.violation, 0.0)
 

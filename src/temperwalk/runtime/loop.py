@@ -39,7 +39,8 @@ if TYPE_CHECKING:
 _THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
 _NOTING_SHARE = 0.05  # At most this share of the time goes to rescoring and copying incumbents.
 _SWEEPS_FOR_FEASIBILITY = 1 << 14  # A search that has no feasible state yet may still be getting nearer to one.
-_PATIENCE_FOR_FEASIBILITY = 4  # It also gets this many times the effort, since it has nothing to return.
+_FEASIBILITY_SWEEPS_PER_VARIABLE = 1 << 10  # A tiny model has visited its states sooner than that.
+_PATIENCE_FOR_FEASIBILITY = 4  # Such a search gets this many times the effort, since it has nothing to return.
 _HISTORY = ("rule", "verdict", "judged_rounds", "points", "best")  # The fields that a checkpoint keeps of a Search.
 _LAST_SECONDS = 3 * CHUNK_SECONDS  # With this much time left, one more chunk is sure to run.
 
@@ -256,7 +257,8 @@ class Search:
         least_sweeps = model.sweeps_to_converge if isinstance(model, DetourModel) else 0
         effort = min(run.effort for run in going)
         if model._has_violations and min(costs) == math.inf:
-            least_sweeps = _SWEEPS_FOR_FEASIBILITY
+            variables = going[0].stage.active_walkers()[0].steps_per_sweep()
+            least_sweeps = min(_SWEEPS_FOR_FEASIBILITY, _FEASIBILITY_SWEEPS_PER_VARIABLE * variables)
             effort /= _PATIENCE_FOR_FEASIBILITY
         self.verdict = self.rule.judge(costs, *work, target is not None, self.resolution, least_sweeps, effort), target
         self.reason = self.reason or self.verdict[0]

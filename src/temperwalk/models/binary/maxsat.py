@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import attrs
 import numpy as np
 
-from temperwalk.engine import compiled_as
+from temperwalk.engine import checks_own_indices, compiled_as
 from temperwalk.markov.constrained import ConstrainedModel, violation_after
 from temperwalk.markov.errors import ModelError
 from temperwalk.markov.interfaces import DetourModel
@@ -40,6 +40,19 @@ def _exact_sum(coarse: float, fine: float) -> float:
     total = float(coarse + fine)
     whole = int(coarse) + int(fine)
     return whole if whole != total and coarse % 1 == fine % 1 == 0 else total
+
+
+@checks_own_indices
+def _weighted_sum_loop(soft: np.ndarray, weight: float, hard: np.ndarray) -> np.ndarray:
+    fields = np.empty(min(len(soft), len(hard)))
+    for site in range(len(fields)):
+        fields[site] = soft[site] + weight * hard[site]
+    return fields
+
+
+@compiled_as(_weighted_sum_loop)
+def _weighted_sum(soft: np.ndarray, weight: float, hard: np.ndarray) -> np.ndarray:
+    return soft + weight * hard
 
 
 @attrs.define(eq=False)
@@ -175,10 +188,10 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
     def fields_with_violation(self, state: Any, first: int, stop: int) -> np.ndarray:
         """Return local fields by which tabu search ranks flips: first by the violation, and then by the cost."""
         if not self._has_own_cost:
-            return self.local_fields(state, first, stop) + self._outweighing * state.hard.field[first:stop]
+            return _weighted_sum(self.local_fields(state, first, stop), self._outweighing, state.hard.field[first:stop])
         fields = looped_fields(self, state, first, stop)
         largest = np.where(np.isinf(fields), 0.0, np.abs(fields)).max()
-        return fields + (4 * largest or 1.0) * state.hard.field[first:stop]
+        return _weighted_sum(fields, 4 * largest or 1.0, state.hard.field[first:stop])
 
     def state_of(self, values: np.ndarray) -> Bits:
         support = support_of(self.clauses, values)

@@ -31,12 +31,21 @@ class ExchangeScheduler:
 
     def log_ratio(self, cold: Walker, hot: Walker) -> float:
         """Return the log of the Boltzmann weights after an exchange over those before it."""
+        if cold.model._has_violations is not None:  # noqa: SIM102  The compiler drops this only if it stands alone.
+            if cold._penalties.adapts:  # Each walker has its own weights, which stay with its temperature.
+                return _log_gain(cold, hot) + _log_gain(hot, cold)
         # This is (1/T_cold − 1/T_hot)(E_cold − E_hot), in a form that tiny temperatures don't turn into inf − inf.
         return (cold.cost() - hot.cost()) / cold.temperature * (1 - cold.temperature / hot.temperature)
 
     def accept(self, log_ratio: float, rng: np.random.Generator) -> bool:
         """Accept with probability min(1, exp(log_ratio))."""
         return log_ratio >= 0 or -log_ratio < rng.standard_exponential()
+
+
+def _log_gain(walker: Walker, other: Walker) -> float:
+    """Return the log of the factor by which a walker's Boltzmann weight changes if it takes the other's replica."""
+    penalty_fall = walker._penalties.total(walker) - walker._penalties.total(other)
+    return (walker.replica.cost - other.replica.cost + penalty_fall) / walker.temperature
 
 
 @attrs.define(eq=False)

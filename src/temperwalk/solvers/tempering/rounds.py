@@ -49,6 +49,9 @@ class Ladder(Stage):
 
     def after_sweep(self) -> None:
         """Try a round of exchanges, if one is due. Replicas move with their caches, and the temperatures stay."""
+        if self.walkers[0].model._has_violations is not None:
+            for walker in self.walkers:
+                walker._penalties.follow(self.walkers[0]._penalties)
         self.passes_since_exchange += 1
         if self.passes_since_exchange < self.scheduler.interval:
             return
