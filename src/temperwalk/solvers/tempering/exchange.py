@@ -31,21 +31,20 @@ class ExchangeScheduler:
 
     def log_ratio(self, cold: Walker, hot: Walker) -> float:
         """Return the log of the Boltzmann weights after an exchange over those before it."""
-        if cold.model._has_violations is not None:  # noqa: SIM102  The compiler drops this only if it stands alone.
-            if cold._penalties.adapts:  # Each walker has its own weights, which stay with its temperature.
-                return _log_gain(cold, hot) + _log_gain(hot, cold)
         # This is (1/T_cold − 1/T_hot)(E_cold − E_hot), in a form that tiny temperatures don't turn into inf − inf.
-        return (cold.cost() - hot.cost()) / cold.temperature * (1 - cold.temperature / hot.temperature)
+        log_ratio = (cold.cost() - hot.cost()) / cold.temperature * (1 - cold.temperature / hot.temperature)
+        if cold.model._has_violations is not None:  # Penalty weights stay with the walker when its replica leaves.
+            log_ratio += _penalty_fall(hot, cold) / cold.temperature + _penalty_fall(cold, hot) / hot.temperature
+        return log_ratio
 
     def accept(self, log_ratio: float, rng: np.random.Generator) -> bool:
         """Accept with probability min(1, exp(log_ratio))."""
         return log_ratio >= 0 or -log_ratio < rng.standard_exponential()
 
 
-def _log_gain(walker: Walker, other: Walker) -> float:
-    """Return the log of the factor by which a walker's Boltzmann weight changes if it takes the other's replica."""
-    penalty_fall = walker._penalties.total(walker) - walker._penalties.total(other)
-    return (walker.replica.cost - other.replica.cost + penalty_fall) / walker.temperature
+def _penalty_fall(giver: Walker, taker: Walker) -> float:
+    """Return how much less the penalty of the giver's state is under the taker's weights."""
+    return giver._penalties.total(giver) - taker._penalties.total(giver)
 
 
 @attrs.define(eq=False)
