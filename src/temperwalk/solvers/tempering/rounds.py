@@ -49,9 +49,7 @@ class Ladder(Stage):
 
     def after_sweep(self) -> None:
         """Try a round of exchanges, if one is due. Replicas move with their caches, and the temperatures stay."""
-        if self.walkers[0].model._has_violations is not None:
-            for walker in self.walkers:
-                walker._penalties.follow(self.walkers[0]._penalties)
+        self._share_penalty(self.walkers[0])
         self.passes_since_exchange += 1
         if self.passes_since_exchange < self.scheduler.interval:
             return
@@ -65,6 +63,11 @@ class Ladder(Stage):
         self.exchanges.note_ends()
         self.exchange_rounds += 1
         self.passes_since_exchange = 0
+
+    def _share_penalty(self, coldest: Walker) -> None:
+        if coldest.model._has_violations is not None:
+            for walker in self.walkers:
+                walker._penalties.follow(coldest._penalties)
 
     @property
     def temperatures(self) -> list[float]:
