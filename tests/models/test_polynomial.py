@@ -106,7 +106,7 @@ def test_a_quadratic_polynomial_has_a_form(spins):
     for values in (model.random_state(rng).values for _ in range(8)):
         assert written(terms.items(), values) == 4 + form.linear @ values + weights @ (values[rows] * values[columns])
     assert form.spins == spins
-    assert form_of(tw.PolynomialModel({(0, 1, 2): 1})) is None
+    assert tw.PolynomialModel({(0, 1, 2): 1}).as_quadratic_form() is None
     assert form_of(tw.PolynomialModel({}, squares=[(1, {0: 1})])) is None
 
 

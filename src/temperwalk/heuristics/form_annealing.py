@@ -1,4 +1,4 @@
-"""An annealer of the model's quadratic form as a heuristic, for a search that is proving hard."""
+"""An annealer of the model's form as a heuristic, for a search that is proving hard."""
 
 import math
 from typing import Any
@@ -42,7 +42,9 @@ class FormAnnealing(Heuristic):
         self.matched_steps = steps
         self.slice_start = annealer.proposals
         annealer.allowance = math.ceil(self.share * self.slice_steps / annealer.relative_cost)
-        if annealer.best_cost < math.inf:
+        if not annealer.proposals:
+            self.scale_share(annealer.first_share())
+        else:
             incumbent = run.archive.best_cost
             self.scale_share(2 if annealer.best_cost <= incumbent + 1e-9 * abs(incumbent) else 1 / 2)
         annealer.paused = run.stage
@@ -58,7 +60,7 @@ class FormAnnealing(Heuristic):
         with np.errstate(all="ignore"):  # Coefficients that overflow only make poor proposals.
             if not annealer.is_set_up():
                 peers = (other.heuristics.members[scheduler.turn].annealer for other in all_runs)
-                annealer.set_up(run.model.as_quadratic_form(), list(filter(None, peers)))
+                annealer.set_up(form_of(run.model), list(filter(None, peers)))
                 return True
             ladder = annealer.paused.walkers
             variables = annealer.regroup(ladder[0].temperature, ladder[-1].temperature)

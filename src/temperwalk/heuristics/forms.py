@@ -1,5 +1,6 @@
 """A model's cost as bare coefficients, which some searches can work on far faster than on its moves."""
 
+import abc
 from typing import Any
 
 import attrs
@@ -11,6 +12,7 @@ from temperwalk.validation.scalars import whole_number
 
 _STATES = "random_state", "make_state", "apply_transition", "breaks_constraints", "state_breaks_constraints"
 _SHORTCUTS = "scan", "best_transition", "log_proposal_ratio", "sweep_size"
+_MOST_ORDER = 6  # A product of this many bits is already 63 products of spins.
 
 
 def _floats(values: Any) -> np.ndarray:
@@ -50,6 +52,11 @@ class QuadraticForm:
             if self.spins or not isinstance(self.quadratic, np.ndarray):
                 raise ValueError("with k, quadratic must be a NumPy array and the variables 0 or 1")
 
+    @property
+    def n(self) -> int:
+        """The number of variables."""
+        return len(self.linear)
+
     def count_entries(self) -> int:
         """Return about how many entries of Q aren't 0."""
         if isinstance(self.quadratic, tuple):
@@ -77,12 +84,52 @@ class QuadraticForm:
         return cells[0], cells[1], _floats(values)
 
 
-def form_of(model: Model) -> QuadraticForm | None:
+@attrs.frozen(eq=False)
+class PolynomialForm:
+    """Σ weight·Π variable over `n` variables. Term i has ``members[starts[i]:starts[i + 1]]``, with none twice.
+
+    The variables are −1 or 1 if they are `spins`. Otherwise they are 0 or 1, and a member that is marked in `negated`
+    stands for 1 − x, so that a clause is one term.
+    """
+
+    n: int
+    starts: np.ndarray
+    members: np.ndarray
+    weights: np.ndarray
+    spins: bool = attrs.field(default=False, kw_only=True)
+    negated: np.ndarray | None = attrs.field(default=None, kw_only=True)
+
+    k = None
+
+    def orders(self) -> np.ndarray:
+        return np.diff(self.starts).astype(np.int64)
+
+    def count_entries(self) -> int:
+        """Return about how many couplings would take as much room as its products of spins."""
+        orders = self.orders()
+        return int((orders if self.spins else orders * 2**orders // 2).sum()) // 2
+
+
+Form = QuadraticForm | PolynomialForm
+
+
+class PolynomialFormModel(Model):
+    """A model whose cost may be a polynomial, where it isn't quadratic."""
+
+    @abc.abstractmethod
+    def as_polynomial_form(self) -> PolynomialForm | None:
+        """Return the cost, less any constant. A wrong form costs only time, as the model scores each proposal."""
+
+
+def form_of(model: Model) -> Form | None:
     """Return the model's form, unless a subclass has since changed what it stands for."""
-    hooks = [model.row_hook] if hasattr(model, "row_hook") else []
-    if bypasses(model, "as_quadratic_form", *_STATES, *_SHORTCUTS, *hooks):
-        return None
-    form = model.as_quadratic_form()
+    methods = [*_STATES, *_SHORTCUTS, *([model.row_hook] if hasattr(model, "row_hook") else [])]
+    form = None if bypasses(model, "as_quadratic_form", *methods) else model.as_quadratic_form()
     if not isinstance(form, QuadraticForm | None):
         raise ModelError(f"{type(model).__name__}.as_quadratic_form must return a temperwalk.QuadraticForm or None")
-    return form
+    if form or not isinstance(model, PolynomialFormModel):
+        return form
+    if bypasses(model, "as_polynomial_form", "as_quadratic_form", *methods):
+        return None
+    polynomial = model.as_polynomial_form()
+    return polynomial if polynomial and polynomial.orders().max(initial=0) <= _MOST_ORDER else None

@@ -25,7 +25,7 @@ def solver_for(model: Model) -> type[Solver]:
     """Return the solver that is likely to find the model's best state soonest.
 
     A ladder needs ever more slots and time as states grow. So a large model is annealed, unless tempering has a tabu
-    walker for it, or a quadratic form of a size that its 64 replicas soon get through. A model that tunes its
+    walker for it, or a form of a size that its 64 replicas soon get through. A model that tunes its
     mix of moves and many penalties is annealed at any size, since each walker of a ladder would have to tune its own.
     """
     if isinstance(model, ElasticModel):
@@ -35,7 +35,7 @@ def solver_for(model: Model) -> type[Solver]:
     if not isinstance(model, Model) or can_polish(model) or _sweep_size(model) < LONG_SWEEP:
         return ParallelTempering
     form = form_of(model)
-    is_assisted = form and (form.k is not None or form.count_entries() + len(form.linear) <= _MOST_ENTRIES)
+    is_assisted = form and (form.k is not None or form.count_entries() + form.n <= _MOST_ENTRIES)
     return ParallelTempering if is_assisted else SimulatedAnnealing
 
 

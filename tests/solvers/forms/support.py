@@ -1,4 +1,4 @@
-"""Small models with a quadratic form, and a way to have their annealers start without a lead-in."""
+"""Small models with a form, and a way to have their annealers start without a lead-in."""
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +8,7 @@ from temperwalk.engine import Engine
 from temperwalk.heuristics import form_annealing
 from temperwalk.heuristics.annealers import exact_k, lanes
 from temperwalk.heuristics.annealers.choice import annealer_beside
+from temperwalk.heuristics.forms import form_of
 
 
 def start_at_once(monkeypatch):
@@ -31,6 +32,12 @@ def spin_glass(n, edges, seed=0, largest=1, field=0, kind=tw.IsingModel):
     return kind(field * rng.integers(-1, 2, n), couplings(n, edges, rng, largest))
 
 
+def polynomial(n, count, orders, seed=0, spins=True, largest=1):
+    rng = np.random.default_rng(seed)
+    keys = [rng.permutation(n)[: rng.choice(orders)] for _ in range(count)]
+    return tw.PolynomialModel(zip(keys, couplings(n, count, rng, largest).data, strict=True), spins, n=n)
+
+
 def diversity(n, k, seed=0, largest=9, kind=tw.ExactKQuadraticModel):
     rng = np.random.default_rng(seed)
     distances = rng.integers(largest + 1, size=(n, n)) if largest else rng.random((n, n))
@@ -40,9 +47,9 @@ def diversity(n, k, seed=0, largest=9, kind=tw.ExactKQuadraticModel):
 def annealer_for(model, seed=0):
     walker = tw.Metropolis(model, np.random.default_rng(seed))
     walker.init()
-    annealer = annealer_beside(walker, model.as_quadratic_form())
+    annealer = annealer_beside(walker, form_of(model))
     while not annealer.is_set_up():
-        annealer.set_up(model.as_quadratic_form(), [])
+        annealer.set_up(form_of(model), [])
     return annealer
 
 

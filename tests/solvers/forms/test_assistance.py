@@ -7,11 +7,12 @@ import temperwalk as tw
 from temperwalk.engine.building import find_compiled
 from temperwalk.heuristics.annealers.choice import compile_annealers
 from temperwalk.runtime.limits import StoppingRule
-from tests.solvers.forms.support import annealer_for, diversity, records, spin_glass, start_at_once
+from tests.solvers.forms.support import annealer_for, diversity, polynomial, records, spin_glass, start_at_once
 
 NAMES = {"lane annealing", "exact-K annealing"}
 MODELS = {
     "spins": lambda **options: spin_glass(200, 330, **options),
+    "products": lambda **options: polynomial(200, 150, [2, 3, 4], **options),
     "sets": lambda **options: diversity(24, 12, **options),
 }
 SWEEPS = 60

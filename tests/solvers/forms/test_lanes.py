@@ -93,8 +93,7 @@ def test_resampling_gives_each_parent_its_copies():
     rng = np.random.default_rng(0)
     words, parents = rng.integers(-(1 << 63), 1 << 63, 40), rng.integers(64, size=64)
     before = lanes.bits_of(words).T[parents].tolist()
-    multispin.copy_replicas(words, parents)
-    assert sorted(lanes.bits_of(words).T.tolist()) == sorted(before)
+    assert lanes.bits_of(multispin.copied_replicas(words, parents)).T.tolist() == before
 
 
 @pytest.mark.parametrize(("largest", "kind"), [(1, np.int8), (100, np.int16), (0, np.int32)])

@@ -1,4 +1,4 @@
-"""What the annealers of a quadratic form share."""
+"""What the annealers of a form share."""
 
 import abc
 import math
@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.heuristics.forms import QuadraticForm
 from temperwalk.heuristics.scheduler import TimeSlice
 
 NOISE_SIZE = 1 << 14  # thresholds, which fit in the processor's cache
@@ -54,6 +53,10 @@ class Annealer(TimeSlice, abc.ABC):
     def over(self) -> bool:
         return self.allowance <= 0 or self.sweeps_left <= 0
 
+    def first_share(self) -> float:
+        """Return its work over that of the rest, until it has a result to be judged by."""
+        return 1.0
+
     def advance(self, steps: int) -> int:
         made = 0
         while made < min(steps, self.allowance) and self.sweeps_left > 0:
@@ -67,7 +70,7 @@ class Annealer(TimeSlice, abc.ABC):
         """Make about `steps` proposals, up to the end of a sweep, and return how many. This is compiled."""
 
     @abc.abstractmethod
-    def set_up(self, form: QuadraticForm, others: list[Any]) -> None:
+    def set_up(self, form: Any, others: list[Any]) -> None:
         """Do the next piece of laying out the form. What is large may be shared with the other runs' annealers."""
 
     @abc.abstractmethod

@@ -6,15 +6,15 @@ from temperwalk.engine import Engine
 from temperwalk.heuristics.annealers.base import Annealer
 from temperwalk.heuristics.annealers.exact_k import ExactKAnnealer
 from temperwalk.heuristics.annealers.lanes import LaneAnnealer
-from temperwalk.heuristics.forms import QuadraticForm, form_of
+from temperwalk.heuristics.forms import Form, QuadraticForm, form_of
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 
 
-def annealer_beside(walker: Walker, form: QuadraticForm) -> Annealer | None:
+def annealer_beside(walker: Walker, form: Form) -> Annealer | None:
     """Return an annealer that shares the walker's run, unless the form is too large."""
-    return (LaneAnnealer if form.k is None else ExactKAnnealer).beside(walker, form)
+    return LaneAnnealer.beside(walker, form) if form.k is None else ExactKAnnealer.beside(walker, form)
 
 
 def compile_annealers(model: Model) -> None:

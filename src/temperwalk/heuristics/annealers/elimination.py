@@ -1,4 +1,4 @@
-"""A quadratic form as a graph of spins, from which those with at most three neighbours are removed exactly.
+"""A form as a graph of spins, from which those with at most three neighbours are removed exactly.
 
 Such a spin always opposes the pull on it, so it costs −|a·s₁ + b·s₂ + c·s₃|. That is a constant plus couplings among
 the three: the star-triangle rule. A field is a coupling to one more spin, the last, which is always 1.
@@ -7,7 +7,8 @@ the three: the star-triangle rule. A field is a coupling to one more spin, the l
 import attrs
 import numpy as np
 
-from temperwalk.heuristics.forms import QuadraticForm
+from temperwalk.heuristics.annealers.expansion import joined, spin_terms, sums_by_key
+from temperwalk.heuristics.forms import Form
 
 _LEAST_SHARE = 1 / 200  # A pass is made only if it removes this share of the coupled spins.
 _PATTERNS = np.array([[1, 1, 1], [1, 1, -1], [1, -1, 1], [-1, 1, 1]], np.float64)
@@ -16,8 +17,9 @@ _PAIRS = (0, 1), (0, 2), (1, 2)
 
 @attrs.define(eq=False)
 class SpinGraph:
-    """Σ weight·s[tail]·s[head], where each tail is less than its head.
+    """Σ weight·s[tail]·s[head], where each tail is less than its head, plus the products of three or more spins.
 
+    `products` has a column of spins for each, filled up with the fixed one. Those spins are never removed.
     `removed` has the spins of each pass, with three neighbours and couplings for each.
     """
 
@@ -26,38 +28,38 @@ class SpinGraph:
     heads: np.ndarray
     weights: np.ndarray
     removed: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = attrs.field(factory=list)
+    products: np.ndarray = attrs.field(factory=lambda: np.zeros((1, 0), np.int64))
+    product_weights: np.ndarray = attrs.field(factory=lambda: np.zeros(0))
 
     @classmethod
-    def of(cls, form: QuadraticForm) -> "SpinGraph":
-        (rows, columns, values) = form.entries()
-        fields = form.linear
-        n = len(form.linear)
-        if not form.spins:  # x = (s + 1) / 2
-            values = values / 4
-            sizes = np.abs(fields) + np.bincount(rows, np.abs(values), n) + np.bincount(columns, np.abs(values), n)
-            fields = fields / 2 + np.bincount(rows, values, n) + np.bincount(columns, values, n)
-            fields[np.abs(fields) < 1e-13 * sizes] = 0
-        graph = cls(n, np.r_[rows, np.arange(n)], np.r_[columns, np.full(n, n)], np.r_[values, fields])
+    def of(cls, form: Form) -> "SpinGraph":
+        parts = list(spin_terms(form))
+        (tails, heads), weights = joined([part for part in parts if len(part[0]) == 2], 2, form.n)
+        graph = cls(form.n, tails, heads, weights)
         graph._merge()
+        if longer := [part for part in parts if len(part[0]) > 2]:
+            products, weights = joined(longer, max(len(table) for table, _ in longer), form.n)
+            products.sort(axis=0)
+            places, graph.product_weights = sums_by_key(products, weights)
+            graph.products = products[:, places]
         return graph
 
     def _merge(self) -> None:
         """Sum the couplings of each pair, and drop what is constant."""
-        keys = np.minimum(self.tails, self.heads) * (self.n + 1) + np.maximum(self.tails, self.heads)
-        keys, places = np.unique(keys, return_inverse=True)
-        (tails, heads) = np.divmod(keys, self.n + 1)
-        weights = np.bincount(places, self.weights, len(keys))
-        kept = (tails != heads) & (weights != 0)
-        self.tails, self.heads, self.weights = tails[kept], heads[kept], weights[kept]
+        tails, heads = np.minimum(self.tails, self.heads), np.maximum(self.tails, self.heads)
+        places, self.weights = sums_by_key((tails * (self.n + 1) + heads)[None], self.weights * (tails != heads))
+        self.tails, self.heads = tails[places], heads[places]
 
     def degrees(self) -> np.ndarray:
-        """Count the neighbours of each spin. The fixed one is given none."""
-        return np.r_[np.bincount(np.r_[self.tails, self.heads], minlength=self.n + 1)[:-1], 0]
+        """Count the couplings and products of each spin. The fixed one is given none."""
+        degrees = sum(np.bincount(spins, minlength=self.n + 1) for spins in (self.tails, self.heads, *self.products))
+        return np.append(np.asarray(degrees)[:-1], 0)
 
     def eliminate(self, rng: np.random.Generator) -> bool:
         """Remove some spins of which no two are neighbours, or return False if too few can go."""
         degrees = self.degrees()
         enough = _LEAST_SHARE * np.count_nonzero(degrees)
+        degrees[self.products] = 0
         for most in 2, 3:  # A triangle raises degrees, so it comes last.
             if np.count_nonzero(chosen := (degrees > 0) & (degrees <= most)) > enough:
                 break

@@ -1,4 +1,4 @@
-"""Population annealing of a sparse quadratic form, with a replica in each of 64 vector lanes.
+"""Population annealing of a sparse form, with a replica in each of 64 vector lanes.
 
 remove the spins that have few neighbours                            SpinGraph.eliminate
 for each pair of anneals, one from a little above a temperature and one from below:
@@ -17,8 +17,8 @@ import numpy as np
 from temperwalk.engine.lanes import LANES
 from temperwalk.heuristics.annealers.base import Annealer, noise_table
 from temperwalk.heuristics.annealers.elimination import SpinGraph
-from temperwalk.heuristics.annealers.multispin import Adjacency, add_cuts, copy_replicas, sweep
-from temperwalk.heuristics.forms import QuadraticForm
+from temperwalk.heuristics.annealers.multispin import Adjacency, add_cuts, copied_replicas, sweep
+from temperwalk.heuristics.forms import Form
 from temperwalk.markov import resampling
 from temperwalk.markov.sweeps import TIE_SKIP_RATE
 from temperwalk.markov.walker import Walker
@@ -41,8 +41,8 @@ _STEPS_PER_LEVEL = 800_000  # make the time in Python between two levels negligi
 _SWEEP_OVERHEAD = 8  # spins that take as long as starting a sweep
 _SPIN_TIME = 10  # of a spin's turn, over that of one coupling
 _STEP_TIME = 12  # of a step of the ladder, likewise
-_LEAST_LEAD_IN = 1_000_000  # steps of the ladder that take as long as setting up,
-_LEAD_IN_PER_ENTRY = 30  # with this many more for each coupling and spin
+_LEAST_LEAD_IN = 20_000  # steps of the ladder that take as long as setting up,
+_LEAD_IN_PER_ENTRY = 8  # with this many more for each coupling and spin
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -68,8 +68,8 @@ class LaneAnnealer(Annealer):
     name = "lane annealing"
 
     @classmethod
-    def beside(cls, walker: Walker, form: QuadraticForm) -> "LaneAnnealer | None":
-        n = len(form.linear)
+    def beside(cls, walker: Walker, form: Form) -> "LaneAnnealer | None":
+        n = form.n
         entries = form.count_entries()
         if entries + n > MOST_ENTRIES:
             return None
@@ -77,10 +77,14 @@ class LaneAnnealer(Annealer):
         lead_in = _LEAST_LEAD_IN + _LEAD_IN_PER_ENTRY * (entries + n)
         return cls(walkers=[walker], rng=walker.rng, relative_cost=cost, lead_in=lead_in, spins=form.spins)
 
+    def first_share(self) -> float:
+        """The more flips it tries in the time of one step of the ladder, the likelier it is to win."""
+        return 1 / self.relative_cost
+
     def is_set_up(self) -> bool:
         return self.adjacency is not None
 
-    def set_up(self, form: QuadraticForm, others: list[Any]) -> None:
+    def set_up(self, form: Form, others: list[Any]) -> None:
         if self.graph is None:
             self.graph = SpinGraph.of(form)
         elif not self.graph.eliminate(self.rng):
@@ -88,7 +92,7 @@ class LaneAnnealer(Annealer):
             self.relative_cost = _relative_cost(len(self.adjacency.spins), self.adjacency.weights.nbytes)
 
     def go_on(self, steps: int) -> int:
-        n = len(self.words) - 1
+        n = len(self.adjacency.spins)
         first = self.position
         stop = min(n, first + (steps + LANES - 1) // LANES)
         if self.sweeps_left == 1:
@@ -118,7 +122,8 @@ class LaneAnnealer(Annealer):
             self._restart(float(costs.min()), cold / self.adjacency.unit, hot / self.adjacency.unit)
         kind = self.adjacency.weights.dtype
         levels = np.minimum(self.noise * np.float64(self.schedule[0] / 2), np.iinfo(kind).max)
-        self.thresholds = np.where(self.noise < TIE_SKIP_RATE, -1, levels).astype(kind)
+        self.thresholds = levels.astype(kind)
+        self.thresholds[self.noise < TIE_SKIP_RATE] = -1
         self.sweeps_left = 1 + (self.dwell if self.schedule[0] else _QUENCH_SWEEPS)
         self.cuts[:] = 0
         return found
@@ -128,7 +133,8 @@ class LaneAnnealer(Annealer):
         if self.schedule[0] and (spread := costs.std()):
             step = min(1 / self.schedule[0] - 1 / before, _MOST_WEIGHT_SPREAD / spread)
             weights, _ = resampling.reweighted(costs, step)
-            copy_replicas(self.words, resampling.systematic(weights, self.rng))
+            parents = resampling.systematic(weights, self.rng)
+            self.words = self.adjacency.all_words(copied_replicas(self._spin_words(), parents))
 
     def _restart(self, reached: float, cold: float, hot: float) -> None:
         if is_second := self.anneals % 2:
@@ -144,7 +150,7 @@ class LaneAnnealer(Annealer):
         self.schedule = [*np.linspace(start, min(cold, start / 2), levels).tolist(), 0.0]
         self.dwell = math.ceil(sweeps / levels)
         self.anneals += 1
-        self.words = np.r_[self.rng.integers(-(1 << 63), 1 << 63, n), 0]
+        self.words = self.adjacency.all_words(self.rng.integers(-(1 << 63), 1 << 63, n))
         self.noise = noise_table(self.rng, LANES)
 
     def _learn(self, cooler: float, warmer: float) -> None:
@@ -157,9 +163,12 @@ class LaneAnnealer(Annealer):
             self.length /= _GROWTH**2
             self.pair_cost = math.inf
 
+    def _spin_words(self) -> np.ndarray:
+        return self.words[: len(self.adjacency.spins)]
+
     def _variables(self, lane: int) -> np.ndarray:
         assert self.graph is not None
-        spins = self.graph.completed(self.adjacency.spins, 1 - 2 * (self.words[:-1] >> lane & 1))
+        spins = self.graph.completed(self.adjacency.spins, 1 - 2 * (self._spin_words() >> lane & 1))
         return spins if self.spins else (spins + 1) // 2
 
 

@@ -1,4 +1,8 @@
-"""Sweeps of 64 replicas at once. A spin is one word, with a bit for each replica, which is 1 where it is −1."""
+"""Sweeps of 64 replicas at once. A spin is one word, with a bit for each replica, which is 1 where it is −1.
+
+After the spins' words come that of the fixed spin, which is 0, and one for each product of three or more spins. That is
+the XOR of its spins' words, and each flip keeps it up to date, so a long product takes no more time than a short one.
+"""
 
 from typing import Any
 
@@ -14,13 +18,15 @@ from temperwalk.heuristics.annealers.rounding import narrowest
 _ALL = -1  # a word with the bit of every replica set
 _TILE = 4096  # spins whose words fit in the processor's nearest cache
 _LONGEST_BLOCK = 256  # spins that NumPy flips in one call, which bounds its temporary arrays
+_BYTE_BITS = np.arange(256) >> np.arange(8)[:, None] & 1  # a column for each value of a byte
 
 
 @attrs.frozen(eq=False)
 class Adjacency:
     """The coupled spins of a graph, numbered in the order of a sweep, with couplings in multiples of `unit`.
 
-    Row i is ``weights[starts[i]:starts[i + 1]]``, at the same slice of `columns`. The fixed spin is the last column.
+    Row i is ``weights[starts[i]:starts[i + 1]]``, at the same slice of `columns`, which are the places of words. If
+    there are `products`, a row has its couplings before ``splits[i]``, and its products from there on.
     """
 
     spins: np.ndarray  # their numbers in the graph
@@ -30,6 +36,8 @@ class Adjacency:
     totals: np.ndarray  # of each row
     latest: np.ndarray  # each row's last neighbour before itself, or −1
     unit: float
+    products: np.ndarray = attrs.field(factory=lambda: np.zeros((1, 0), np.int64))  # a rising column of spins for each
+    splits: np.ndarray = attrs.field(factory=lambda: np.zeros(0, np.uint32))
 
     @classmethod
     def of(cls, graph: SpinGraph, rng: np.random.Generator) -> "Adjacency":
@@ -39,18 +47,39 @@ class Adjacency:
         spins = spins[np.lexsort((rng.random(n), degrees[spins], np.arange(n) // _TILE))]
         numbers = np.full(graph.n + 1, n)
         numbers[spins] = np.arange(n)
-        rows, columns = numbers[np.r_[graph.tails, graph.heads]], numbers[np.r_[graph.heads, graph.tails]]
-        starts = np.r_[0, degrees[spins].cumsum()]
-        order = (rows * (n + 1) + columns).argsort()[: starts[-1]]
-        rows, columns, weights = rows[order], columns[order], np.tile(graph.weights, 2)[order]
-        reach = np.bincount(rows, np.abs(weights), 1).max()
-        unit, kind = narrowest(graph.weights, reach, (np.int8, np.int16, np.int32))
-        weights = np.rint(weights / unit)
-        totals = np.bincount(rows, weights, n)
-        latest = np.full(n, -1)
-        latest[rows[columns < rows]] = columns[columns < rows]
-        starts, columns = starts.astype(np.uint32), columns.astype(np.uint32)
-        return cls(spins, starts, columns, weights.astype(kind), totals.astype(kind), latest, unit)
+        tails, heads = numbers[graph.tails], numbers[graph.heads]
+        products = np.ascontiguousarray(np.sort(numbers[graph.products], axis=0))
+        height, count = products.shape
+        latest = np.full(n + 1, -1)
+        np.maximum.at(latest, np.maximum(tails, heads), np.minimum(tails, heads))
+        np.maximum.at(latest, products[1:].ravel(), products[:-1].ravel())
+
+        starts = np.append(0, degrees[spins].cumsum()).astype(np.uint32)
+        splits = (starts[1:] - np.bincount(products.ravel(), minlength=n + 1)[:n]).astype(np.uint32)
+        order = _stable_order(np.concatenate([tails, heads, *products]))[: starts[-1]]
+        columns = np.concatenate(
+            [heads, tails, *[n + 1 + np.arange(count)] * height], dtype=np.uint32, casting="unsafe"
+        )
+        weights = np.concatenate([graph.weights] * 2 + [graph.product_weights] * height)[order]
+        reach = np.add.reduceat(np.abs(weights), starts[:-1]).max(initial=0)
+        unit, kind = narrowest(np.append(graph.weights, graph.product_weights), reach, (np.int8, np.int16, np.int32))
+        weights = np.rint(weights / unit).astype(kind)
+        totals = np.add.reduceat(weights, starts[:-1], dtype=kind)
+        return cls(spins, starts, columns[order], weights, totals, latest[:n], unit, products, splits)
+
+    def all_words(self, spin_words: np.ndarray) -> np.ndarray:
+        """Return the words of the spins, followed by those of the fixed spin and of the products."""
+        words = np.append(spin_words, 0)
+        return np.append(words, np.bitwise_xor.reduce(words[self.products]))
+
+
+def _stable_order(rows: np.ndarray) -> np.ndarray:
+    """Overwrite `rows` with the order that sorts them. Sorting them with their places is far quicker than `argsort`."""
+    rows <<= 32
+    rows |= np.arange(len(rows))
+    rows.sort()
+    rows &= 0xFFFFFFFF
+    return rows
 
 
 def _place(key: int, spin: Any) -> Any:
@@ -58,17 +87,33 @@ def _place(key: int, spin: Any) -> Any:
     return (spin + (key >> 31)) * (key & (1 << 31) - 1) >> 12 & NOISE_SIZE - 1
 
 
+def _check_words(words: np.ndarray, graph: Adjacency, first: int, stop: int) -> None:
+    if not 0 <= first <= stop < len(graph.starts) == len(words) - graph.products.shape[1]:
+        raise IndexError("there must be a word for each spin and each product")
+
+
 def _sweep_loop(words: np.ndarray, graph: Adjacency, thresholds: np.ndarray, key: int, first: int, stop: int) -> None:
-    starts, columns, weights, totals = graph.starts, graph.columns, graph.weights, graph.totals
-    if not 0 <= first <= stop < len(words) == len(starts) or len(thresholds) != NOISE_SIZE + LANES:
-        raise IndexError("there must be a word for each spin, and a whole table of thresholds")
+    starts, columns, weights, totals, splits = graph.starts, graph.columns, graph.weights, graph.totals, graph.splits
+    _check_words(words, graph, first, stop)
+    if len(thresholds) != NOISE_SIZE + LANES:
+        raise IndexError("there must be a whole table of thresholds")
+    has_products = len(words) > len(starts)
     for spin in range(np.uint64(first), np.uint64(stop)):
         own = words[spin]
+        end = np.uint64(starts[spin + np.uint64(1)])
+        split = np.uint64(splits[spin]) if has_products else end
         opposed = filled(weights, 0)
-        for entry in range(np.uint64(starts[spin]), np.uint64(starts[spin + np.uint64(1)])):
+        for entry in range(np.uint64(starts[spin]), split):
             opposed = added(opposed, filled(weights, weights[entry]), own ^ words[columns[entry]])
+        if has_products:
+            for entry in range(split, end):
+                opposed = added(opposed, filled(weights, weights[entry]), words[columns[entry]])
         rise = added(added(opposed, opposed, _ALL), filled(weights, -totals[spin]), _ALL)
-        words[spin] = own ^ at_most(rise, loaded(thresholds, _place(key, np.int64(spin))))
+        flips = at_most(rise, loaded(thresholds, _place(key, np.int64(spin))))
+        words[spin] = own ^ flips
+        if has_products:
+            for entry in range(split, end):
+                words[columns[entry]] ^= flips
 
 
 @compiled_as(_sweep_loop)
@@ -80,41 +125,57 @@ def sweep(words: np.ndarray, graph: Adjacency, thresholds: np.ndarray, key: int,
         starts = graph.starts[first : end + 1].astype(np.int64)
         opposed = np.add.reduceat(_opposed(words, graph, first, starts), starts[:-1] - starts[0], dtype=np.int64)
         places = _place(key, np.arange(first, end)[:, None]) + np.arange(LANES)
-        words[first:end] ^= words_of(2 * opposed - graph.totals[first:end, None] <= thresholds[places])
+        flips = words_of(2 * opposed - graph.totals[first:end, None] <= thresholds[places])
+        words[first:end] ^= flips
+        if len(words) > len(graph.starts):
+            columns = graph.columns[starts[0] : starts[-1]]
+            is_product = columns >= len(graph.starts)
+            words[columns[is_product]] ^= flips.repeat(np.diff(starts))[is_product]
         first = end
 
 
 def _opposed(words: np.ndarray, graph: Adjacency, first: int, starts: np.ndarray) -> np.ndarray:
-    """Return the weight of each entry of some rows, in the replicas where its two spins differ."""
+    """Return the weight of each entry of some rows, in the replicas where its spins multiply to −1."""
     entries = slice(starts[0], starts[-1])
-    own = words[first : first + len(starts) - 1].repeat(np.diff(starts))
-    return bits_of(own ^ words[graph.columns[entries]]) * graph.weights[entries, None]
+    columns = graph.columns[entries]
+    own = words[first : first + len(starts) - 1].repeat(np.diff(starts)) * (columns < len(graph.starts))
+    return bits_of(own ^ words[columns]) * graph.weights[entries, None]
 
 
 def _cuts_loop(cuts: np.ndarray, words: np.ndarray, graph: Adjacency, first: int, stop: int) -> None:
-    starts, columns, weights = graph.starts, graph.columns, graph.weights
-    if not 0 <= first <= stop < len(words) == len(starts) or len(cuts) != LANES:
-        raise IndexError("there must be a word for each spin, and a total for each replica")
+    starts, columns, weights, products = graph.starts, graph.columns, graph.weights, graph.products
+    _check_words(words, graph, first, stop)
+    if len(cuts) != LANES:
+        raise IndexError("there must be a total for each replica")
     for spin in range(first, stop):
         opposed = filled(weights, 0)
         for entry in range(np.uint64(starts[spin]), np.uint64(starts[spin + 1])):
-            differing = words[spin] ^ words[columns[entry]]
-            opposed = added(opposed, filled(weights, weights[entry]), differing & -np.int64(columns[entry] > spin))
+            column = columns[entry]
+            if column < len(starts):
+                negative = (words[spin] ^ words[column]) & -np.int64(column > spin)
+            else:
+                negative = words[column] & -np.int64(products[0, column - len(starts)] == spin)
+            opposed = added(opposed, filled(weights, weights[entry]), negative)
         add_to(cuts, opposed)
 
 
 @compiled_as(_cuts_loop)
 def add_cuts(cuts: np.ndarray, words: np.ndarray, graph: Adjacency, first: int, stop: int) -> None:
-    """Add, for each replica, the couplings of the spins from `first` to `stop` to the later ones that oppose them."""
+    """Add the weights of the terms that are −1 in each replica, and whose first spin is from `first` to `stop`."""
     starts = graph.starts[first : stop + 1].astype(np.int64)
-    later = graph.columns[starts[0] : starts[-1]] > np.arange(first, stop).repeat(np.diff(starts))
-    cuts += _opposed(words, graph, first, starts)[later].sum(0, dtype=np.int64)
+    rows = np.arange(first, stop).repeat(np.diff(starts))
+    columns = graph.columns[starts[0] : starts[-1]]
+    is_first = columns > rows
+    is_product = columns >= len(graph.starts)
+    is_first[is_product] = graph.products[0, columns[is_product] - len(graph.starts)] == rows[is_product]
+    cuts += _opposed(words, graph, first, starts)[is_first].sum(0, dtype=np.int64)
 
 
-def copy_replicas(words: np.ndarray, parents: np.ndarray) -> None:
-    """Give each of the `parents` as many replicas as it is listed, in place of those that aren't listed."""
-    counts = np.bincount(parents, minlength=LANES)
-    sources = np.arange(LANES).repeat(np.maximum(counts - 1, 0))
-    bits = words.view(np.uint64)
-    for source, target in zip(sources.tolist(), np.flatnonzero(counts == 0).tolist(), strict=True):
-        bits ^= ((bits >> source ^ bits >> target) & 1) << target
+def copied_replicas(words: np.ndarray, parents: np.ndarray) -> np.ndarray:
+    """Return the words in which replica i is a copy of replica ``parents[i]``."""
+    children = words_of(parents == np.arange(LANES)[:, None])
+    tables = children.reshape(-1, 8) @ _BYTE_BITS  # the bits that each value of each byte of a word sets
+    copies = np.zeros_like(words)
+    for table, values in zip(tables, words.astype("<i8")[:, None].view(np.uint8).T, strict=True):
+        copies |= table.take(values)
+    return copies

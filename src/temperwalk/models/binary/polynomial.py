@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.heuristics.forms import QuadraticForm
+from temperwalk.heuristics.forms import PolynomialForm, PolynomialFormModel, QuadraticForm
 from temperwalk.markov.interfaces import DetourModel
 from temperwalk.markov.model import checked_difference, fixed
 from temperwalk.markov.overrides import overridden
@@ -46,7 +46,7 @@ class PolynomialSpins(PolynomialBits, Spins):
 
 
 @attrs.define(eq=False, slots=False)
-class PolynomialModel(FlipModel, DetourModel):
+class PolynomialModel(FlipModel, DetourModel, PolynomialFormModel):
     """Minimise a polynomial over 0/1 vectors, or over vectors of −1 and 1.
 
     The cost of a flip takes O(1) time for each square or very wide term that its variable is in, and making it takes
@@ -224,6 +224,11 @@ class PolynomialModel(FlipModel, DetourModel):
         first = int(np.searchsorted(self.terms.lengths(), 2))
         cells = self.terms.members[self.terms.starts[first] :]
         return QuadraticForm((self.terms.weights[first:], (cells[::2], cells[1::2])), self._linear, spins=self.spins)
+
+    def as_polynomial_form(self) -> PolynomialForm | None:
+        if not self._has_cached_fields:
+            return None
+        return PolynomialForm(self.n, self.terms.starts, self.terms.members, self.terms.weights, spins=self.spins)
 
 
 def _split_squares(squares: Any) -> tuple[np.ndarray, np.ndarray, list[Any], list[np.ndarray]]:

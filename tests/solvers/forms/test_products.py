@@ -1,0 +1,96 @@
+"""Lanes for polynomials and clauses, against enumeration and the model's own cost."""
+
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import temperwalk as tw
+from temperwalk.engine import lanes
+from temperwalk.heuristics.annealers import multispin
+from temperwalk.heuristics.annealers.base import NOISE_SIZE
+from temperwalk.heuristics.annealers.elimination import SpinGraph
+from temperwalk.heuristics.forms import PolynomialForm, form_of
+from tests.solvers.forms.support import annealer_for, polynomial, records, start_at_once
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.integers(0, 9), st.sampled_from(["spins", "bits", "literals"]), st.integers(0, 999))
+def test_expansion_and_elimination_keep_the_least_cost_for_each_choice_of_the_other_spins(count, kind, seed):
+    n, rng = 7, np.random.default_rng(seed)
+    terms = [rng.permutation(n)[: rng.choice([0, 1, 2, 2, 2, 3, 4])] for _ in range(count)]
+    starts, members = np.cumsum([0, *map(len, terms)]), np.concatenate([np.zeros(0, int), *terms])
+    weights, negated = rng.normal(size=count), rng.random(len(members)) < 0.5 * (kind == "literals")
+    graph = SpinGraph.of(PolynomialForm(n, starts, members, weights, spins=kind == "spins", negated=negated))
+    while graph.eliminate(rng):
+        pass
+
+    def cost(spins):
+        factors = spins[members] if kind == "spins" else (spins[members] > 0) ^ negated
+        return weights @ [factors[first:stop].prod() for first, stop in itertools.pairwise(starts)]
+
+    kept = np.setdiff1d(np.arange(n), [spin for spins, *_ in graph.removed for spin in spins])
+    states = np.array(list(itertools.product([-1, 1], repeat=n)))
+    costs, constants = np.array([cost(state) for state in states]), []
+    for values in itertools.product([-1, 1], repeat=len(kept)):
+        spins = np.r_[graph.completed(kept, np.array(values, int)), 1]
+        assert cost(spins) == pytest.approx(costs[(states[:, kept] == values).all(1)].min(), abs=1e-9)
+        pairs = graph.weights @ (spins[graph.tails] * spins[graph.heads])
+        constants.append(cost(spins) - pairs - graph.product_weights @ spins[graph.products].prod(0))
+    assert np.ptp(constants) < 1e-9
+
+
+@pytest.mark.parametrize(("spins", "orders"), [(True, [3]), (True, [1, 2, 3, 6]), (False, [1, 2, 3, 4])])
+def test_the_vector_loop_and_numpy_flip_what_the_model_says_is_under_the_threshold(spins, orders):
+    model, rng = polynomial(14, 50, orders, spins=spins, largest=0), np.random.default_rng(1)
+    graph = multispin.Adjacency.of(SpinGraph.of(form_of(model)), rng)
+    words = graph.all_words(rng.integers(-(1 << 63), 1 << 63, 14))
+    thresholds = np.full(NOISE_SIZE + lanes.LANES, 0.25 // graph.unit, graph.weights.dtype)
+    expected, costs = lanes.bits_of(words[:14]).T.copy(), []
+    for bits in expected:
+        state = model.make_state(bits[graph.spins.argsort()] == 0)
+        for place, spin in enumerate(graph.spins):
+            if model.cost_difference(state, spin) / 2 <= 0.25:
+                model.apply_transition(state, spin)
+                bits[place] ^= 1
+        costs.append(model.cost(state))
+    for sweep in multispin.sweep, multispin._sweep_loop:
+        sweep(swept := words.copy(), graph, thresholds, 12345, 0, 14)
+        assert (expected == lanes.bits_of(swept[:14]).T).all()
+    for add_cuts in multispin.add_cuts, multispin._cuts_loop:
+        add_cuts(cuts := np.zeros(lanes.LANES, np.int64), swept, graph, 0, 14)
+        assert np.ptp(costs + 2 * graph.unit * cuts) < 1e-6 < np.ptp(costs)
+
+
+def test_both_engines_take_one_course_wherever_they_pause(monkeypatch):
+    pytest.importorskip("numba")
+    start_at_once(monkeypatch)
+    model = polynomial(60, 150, [2, 3, 4])
+    python, compiled = annealer_for(model), annealer_for(model)
+    found = records(python, 11), records(compiled, 11, "compiled", 200)
+    assert [cost for _, cost in found[0]] == [cost for _, cost in found[1]] != []
+    assert python.words.tolist() == compiled.words.tolist()
+
+
+def test_long_terms_squares_and_a_subclass_with_another_cost_get_no_form():
+    class Fee(tw.PolynomialModel):
+        def cost(self, state):
+            return super().cost(state) + 3.0 * state.x[0]
+
+    class OptedOut(tw.PolynomialModel):
+        def as_quadratic_form(self):
+            return None
+
+    class Supplied(Fee):
+        def as_polynomial_form(self):
+            return PolynomialForm(3, np.array([0, 3, 4]), np.array([0, 1, 2, 0]), np.array([1.0, 3.0]))
+
+    cubic = {(0, 1, 2): 1.0}
+    assert tw.PolynomialModel(cubic).as_quadratic_form() is None
+    assert isinstance(form_of(tw.PolynomialModel(cubic)), PolynomialForm)
+    assert form_of(Supplied(cubic)).weights.tolist() == [1.0, 3.0]
+    assert form_of(Fee(cubic)) is form_of(OptedOut(cubic)) is None
+    assert form_of(tw.PolynomialModel({tuple(range(7)): 1.0})) is None
+    assert form_of(tw.PolynomialModel(cubic, squares=[(1.0, {(0,): 1, (1,): 1})])) is None
