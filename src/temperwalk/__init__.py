@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from temperwalk.models.assignment.terms import Term as Term
     from temperwalk.models.binary.maxsat import MaxSatModel as MaxSatModel
     from temperwalk.models.binary.polynomial import PolynomialModel as PolynomialModel
+    from temperwalk.models.binary.program import BinaryProgramModel as BinaryProgramModel
     from temperwalk.models.binary.quadratic import IsingModel as IsingModel
     from temperwalk.models.binary.quadratic import QuboModel as QuboModel
     from temperwalk.models.continuous.model import ContinuousModel as ContinuousModel
@@ -85,6 +86,7 @@ else:
         "models.assignment.terms": ["Term"],
         "models.binary.maxsat": ["MaxSatModel"],
         "models.binary.polynomial": ["PolynomialModel"],
+        "models.binary.program": ["BinaryProgramModel"],
         "models.binary.quadratic": ["IsingModel", "QuboModel"],
         "models.continuous.model": ["ContinuousModel"],
         "models.potts": ["PottsModel"],

@@ -1,12 +1,13 @@
 """Checks on the coefficients of a QUBO or Ising model. Sparse input is used through its own methods."""
 
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from temperwalk.models.binary.couplings import read_only
-from temperwalk.validation.coefficients import as_array, check_size, finite_floats, labelled_pair
+from temperwalk.models.binary.couplings import Couplings, read_only
+from temperwalk.validation.coefficients import as_array, check_reach, check_size, finite_floats, labelled_pair
 from temperwalk.validation.labels import Labels, align, place, split_matrix, split_vector
 
 MAX_SPARSE_SIZE = 50_000_000
@@ -44,6 +45,22 @@ def checked_coefficients(
         return _sparse_coefficients(vector, matrix, vector_name, name)
     vector, matrix, labels = labelled_pair(vector, matrix, vector_name, name, copy=True)
     return read_only(vector), read_only(matrix), labels
+
+
+@np.errstate(over="ignore")
+def checked_objective(q: Any) -> tuple[Any, np.ndarray, Couplings, Labels | None]:
+    """Return a copy of `q`, a matrix or the vector of a linear cost, with its linear terms, couplings and labels."""
+    values, labels = (q, None) if hasattr(q, "columns") else split_vector(q)
+    if hasattr(q, "tocsr") or as_array(values, "q").ndim != 1 or isinstance(next(iter(values), {}), Mapping):
+        _, q, labels = checked_coefficients(None, q, "", "q")
+        linear = q.diagonal().copy()
+        couplings = Couplings.of(q)
+    else:
+        labels = align({"q": labels})[0]
+        q = linear = finite_floats(as_array(values, "q"), "q", labels).copy()
+        couplings = Couplings(np.zeros(len(q) + 1, np.int64), np.zeros(0, np.uint32), np.zeros(0))
+    check_reach(np.abs(linear).sum() + np.abs(couplings.weights).sum())
+    return q, read_only(linear), couplings, labels
 
 
 def _sparse_coefficients(

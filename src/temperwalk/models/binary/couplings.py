@@ -52,6 +52,12 @@ class Couplings:
         cells = both.nonzero()
         return cls(np.concatenate([[0], counts.cumsum()]), cells[1].astype(np.uint32), both[cells])
 
+    def is_coupled(self) -> np.ndarray:
+        """Return a mask of the variables that have a quadratic term."""
+        if len(self.columns) == len(self.weights):
+            return np.diff(self.starts) > 0
+        return self.weights.reshape(len(self.starts) - 1, -1).any(axis=1)
+
 
 @compiled_as("memory.prefetch")
 def _prefetch(array: np.ndarray, index: Any) -> None:
@@ -122,3 +128,25 @@ def _energy_loop(couplings: Couplings, linear: np.ndarray, values: np.ndarray) -
 def energy(couplings: Couplings, linear: np.ndarray, values: np.ndarray) -> float:
     """Return c'v + v'Wv / 2."""
     return float(((0.5 * product(couplings, values) + linear) * values).cumsum()[-1])
+
+
+def first_entry(couplings: Couplings, row: int, column: int) -> int:
+    """Return where a sparse row's entries from `column` on begin."""
+    low = couplings.starts[row]
+    high = couplings.starts[row + 1]
+    while low < high:
+        middle = (low + high) >> 1
+        if couplings.columns[middle] < column:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def coupling(couplings: Couplings, row: int, column: int) -> float:
+    """Return one entry of W."""
+    if len(couplings.columns) != len(couplings.weights):
+        return couplings.weights[couplings.starts[row] + column]
+    entry = first_entry(couplings, row, column)
+    is_stored = entry < couplings.starts[row + 1] and couplings.columns[entry] == column
+    return couplings.weights[entry] if is_stored else 0.0

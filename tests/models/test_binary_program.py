@@ -1,0 +1,186 @@
+import itertools
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+import temperwalk as tw
+from temperwalk.models.binary import slack
+
+INF = math.inf
+
+
+class Program:
+    """A small program, with the cost of each feasible vector by enumeration."""
+
+    def __init__(self, q, a, lower, upper, soft_weights=INF, kind=tw.BinaryProgramModel, form=np.array):
+        q, a = np.array(q, float), np.array(a, float)
+        self.model = kind(form(q), form(a), lower, upper, offset=1.5, soft_weights=soft_weights)
+        weights = np.broadcast_to(soft_weights, len(a))
+        self.costs = {}
+        for x in map(np.array, itertools.product([0, 1], repeat=len(q))):
+            excess = np.maximum(np.maximum(lower - a @ x, a @ x - upper), 0)
+            if (excess[weights == INF] < 1e-12).all():
+                self.costs[tuple(x.tolist())] = 1.5 + x @ q @ x + weights[weights < INF] @ excess[weights < INF]
+        self.least = min(self.costs.values())
+
+
+def with_slack(**options):
+    """Bits 4 to 7 are slack, with several settings for one sum. Row 1 is an inequality, and row 2 is soft."""
+    q = np.diag([0, 0, 0, 0, 0.3, -0.2, 0.6, 0.1])
+    q[:4, :4] = np.random.default_rng(1).normal(size=(4, 4)) / 2
+    a = [[0.1, 0.2, -0.1, 0.3, 0.1, 0.2, 0.3, 0.1], [1, 1, 1, 1, 0, 0, 0, 0], [2.5, 0, -1, 1, 0, 0, 0, 0]]
+    return Program(q, a, [0.5, 1, -INF], [0.5, 3, 0.5], [INF, INF, 0.4], **options)
+
+
+def random_program(seed):
+    rng = np.random.default_rng(seed)
+    n, m = rng.integers(1, 8), rng.integers(4)
+    q = rng.normal(size=(n, n)) * (rng.random((n, n)) < rng.random() ** 2) + np.diag(rng.normal(size=n))
+    a = rng.integers(-3, 4, (m, n)) * (rng.random((m, n)) < 0.7) * rng.choice([1, 0.1, math.pi], (m, 1))
+    met = a @ rng.integers(2, size=n)
+    lower, upper = met - rng.choice([0, 0, 1, INF], m), met + rng.choice([0, 0, 0, INF], m)
+    return Program(q, a, lower, upper, rng.choice([INF, INF, 0.7], m), form=sparse.csr_array if seed % 2 else np.array)
+
+
+def check_search(program, solver=tw.SimulatedAnnealing, **options):
+    result = solver(program.model, engine="python", **options).solve(max_sweeps=2000, target_cost=program.least + 1e-9)
+    assert result.cost == pytest.approx(program.least)
+    assert program.costs[tuple(result.state.x)] == pytest.approx(program.least)
+    assert program.model.broken_constraints(result.state) == []
+
+
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6))
+def test_random_programs_match_enumeration(seed):
+    program = random_program(seed)
+    check_search(program)
+    tw.testing.check_model(program.model, steps=12, walks=2)
+    for x in itertools.product([0, 1], repeat=program.model.n):
+        assert (not program.model.broken_constraints(np.array(x))) == (x in program.costs)
+
+
+@pytest.mark.parametrize("solver", [tw.ParallelTempering, tw.PopulationAnnealing, tw.TabuSearch])
+def test_other_solvers_find_the_optimum(solver):
+    check_search(with_slack(), solver)
+
+
+def test_slack_past_the_size_of_a_table_is_searched(monkeypatch):
+    monkeypatch.setattr(slack, "_MOST_BITS", 2)
+    check_search(with_slack())
+
+
+class SlackFee(tw.BinaryProgramModel):
+    def cost(self, state):
+        return super().cost(state) - 3.0 * state.x[6] * state.x[7]
+
+
+def test_a_subclass_may_put_a_cost_on_slack():
+    program = with_slack(kind=SlackFee)
+    best = min(program.costs, key=program.costs.get)
+    program.costs = {x: cost - 3.0 * x[6] * x[7] for x, cost in program.costs.items()}
+    program.least = min(program.costs.values())
+    assert program.costs[best] > program.least
+    check_search(program)
+    tw.testing.check_model(program.model, steps=24, walks=2)
+
+
+class CheapestSlack(tw.BinaryProgramModel):
+    def random_transition(self, state, rng):
+        return super().random_transition(state, rng)._replace(share=0.0)
+
+
+class NoChains(tw.BinaryProgramModel):
+    def random_transition(self, state, rng):
+        return self.propose(state, rng, int(rng.integers(2)))
+
+
+def sampling_error(program, steps):
+    """The total variation distance of one long chain from the Boltzmann distribution."""
+    walker = tw.Metropolis(program.model, np.random.default_rng(0))
+    walker.init(np.array(next(iter(program.costs))))
+    visits = dict.fromkeys(program.costs, 0)
+    for _ in range(steps):
+        walker.make_step()
+        visits[tuple(walker.state().x.tolist())] += 1
+    weights = np.exp(-np.array(list(program.costs.values())))
+    return np.abs(np.array(list(visits.values())) / steps - weights / weights.sum()).sum() / 2
+
+
+def test_sampling_is_exact_over_the_slack_bits():
+    assert sampling_error(with_slack(), 15_000) < 0.08
+    assert sampling_error(with_slack(kind=CheapestSlack), 3000) > 0.2
+
+
+def test_sampling_joins_states_that_differ_in_more_than_two_bits():
+    terms = np.full((3, 3), 0.05), [[1, 1, -2]], 0, 0
+    assert sampling_error(Program(*terms), 5000) < 0.06
+    assert sampling_error(Program(*terms, kind=NoChains), 500) > 0.2
+
+
+def test_activities_never_drift():
+    rng = np.random.default_rng(0)
+    model = tw.BinaryProgramModel(np.ones((9, 9)), rng.normal(size=(3, 9)) * 10.0 ** rng.integers(-8, 8, (3, 9)), 0)
+    state = model.random_state(rng)
+    for _ in range(500):
+        model.apply_transition(state, model.random_transition(state, rng))
+    assert state.activities.tolist() == model.make_state(state).activities.tolist()
+
+
+@pytest.mark.parametrize(
+    ("row", "bound", "holds"),
+    [
+        ([0.1, 0.2], 0.3, True),
+        ([1e-13, 2e-13], 3e-13, True),
+        ([1e-13, 2e-13], 2e-13, False),
+        ([1e12 / 3, 0.1], 1e12 / 3 + 0.1, True),
+        ([1e12, 0.5], 1e12, False),
+        ([1e14, 1e14 + 1], 2e14, False),
+        ([0.333333333333, 0.666666666666], 1, True),
+    ],
+)
+def test_the_tolerance_suits_the_row(row, bound, holds):
+    model = tw.BinaryProgramModel([0, 0], [row], bound, bound, names=["sum"])
+    assert model.broken_constraints([1, 1]) == ([] if holds else ["sum"])
+
+
+def test_an_infeasible_program_names_its_constraint():
+    model = tw.BinaryProgramModel([1, 1], [[1, 1], [1, -1], [0, 0]], [3, None, 1], names=["enough", "free", "empty"])
+    with pytest.raises(tw.NoFeasibleStateError, match="enough") as caught:
+        tw.search(model, max_sweeps=50, engine="python")
+    assert model.broken_constraints(caught.value.state) == ["enough", "empty"]
+
+
+def test_labelled_inputs_are_aligned():
+    a = pd.DataFrame({"y": [1, 0], "x": [0, 1]}, index=["needs y", "bars x"])
+    lower = pd.Series({"bars x": -INF, "needs y": 1})
+    model = tw.BinaryProgramModel(pd.Series({"x": -1, "y": 2}), a, lower, [None, 0])
+    assert model.broken_constraints({"x": 0, "y": 1}) == []
+    assert model.broken_constraints({"x": 1, "y": 0}) == ["needs y", "bars x"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"q": []}, "q must be a non-empty"),
+        ({"q": [1, math.nan]}, "q must be finite"),
+        ({"a": [[1, 2, 3]]}, "2 columns"),
+        ({"a": [[1, INF]]}, r"a\[0, 1\] is inf"),
+        ({"a": sparse.csr_array([[1, INF]])}, r"a\[0, 1\] is inf"),
+        ({"a": [[1e308, 1e308]]}, "so large"),
+        ({"lower": [0, 1]}, "each of the 1 rows"),
+        ({"lower": 2, "names": ["cap"]}, "bounds of cap"),
+        ({"upper": math.nan}, "no NaN"),
+        ({"upper": "1"}, "real numbers"),
+        ({"names": ["a", "b"]}, "names must have"),
+        ({"soft_weights": -1}, "at least 0"),
+        ({"offset": INF}, "offset"),
+    ],
+)
+def test_bad_input_is_named(changes, message):
+    with pytest.raises(ValueError, match=message):
+        tw.BinaryProgramModel(**{"q": [1, 2], "a": [[1, 1]], "upper": 1} | changes)
