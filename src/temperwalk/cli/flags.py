@@ -4,6 +4,9 @@ import argparse
 from collections.abc import Iterable
 from typing import Any
 
+from temperwalk.dispatch.executors import usable_cores
+from temperwalk.runtime.options import AvailableCores
+
 
 def given(arguments: argparse.Namespace, flags: Iterable[str]) -> dict[str, Any]:
     """Return those of the flags that the command has and that have a value, as keywords."""
@@ -14,6 +17,8 @@ def add_search_flags(group: Any, time_limit: str) -> None:
     """Add them to a group of arguments. `time_limit` is the help for that flag."""
     group.add_argument("--seed", type=int, default=0, help="the same seed gives the same result (default: 0)")
     group.add_argument("--time-limit", type=float, metavar="SECONDS", help=time_limit)
+    cores = AvailableCores(usable_cores())
+    group.add_argument("--workers", type=int, default=cores, metavar="N", help="the most cores to use (default: all)")
     add_engine_flag(group)
     group.add_argument("--json", action="store_true", help="print one JSON object in place of the text")
 

@@ -51,7 +51,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--target-cost", type=number, metavar="COST", help="stop at a cost this good; for a graph, minus the cut")
     add("--max-sweeps", type=int, metavar="N", help="stop once each walker has made N sweeps")
     add("--runs", type=int, metavar="N", help="independent runs")
-    add("--workers", type=int, metavar="N", help="threads to spread the runs over (default: 1)")
     add("--top", type=int, default=1, metavar="N", help="keep the N best configurations (default: 1)")
     add("--checkpoint", metavar="FILE.npz", help="resume from this file if it exists, and save the search to it")
     add("--checkpoint-interval", type=float, metavar="SECONDS", help="from one save to the next (default: 60)")

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from temperwalk.dispatch.broadcasts import Broadcast, Payload, Report, run_task
-from temperwalk.dispatch.pool import usable_cores
+from temperwalk.dispatch.executors import usable_cores
 from temperwalk.dispatch.processes import WorkerLost, WorkerProcess
 
 TRIES = 3  # A worker may die for an outside reason, but three deaths in a row point to the job.

@@ -1,10 +1,15 @@
 """Tells executors apart. A search without one imports this module, and none of the machinery behind it."""
 
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from temperwalk.dispatch.dispatcher import Dispatcher
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _is_instance(obj: Any, module: str, name: str) -> bool:

@@ -8,16 +8,13 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
+from temperwalk.dispatch.executors import usable_cores
 from temperwalk.dispatch.processes import WorkerLost, WorkerProcess
 from temperwalk.validation.scalars import whole_number
 
 MAX_WORKERS = 1024  # A larger number is a typing error, and would exhaust the machine.
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)  # Either may go to a whole process group, and is the parent's to handle.
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class LocalPool(Executor):

@@ -35,6 +35,11 @@ class Limits:
         """Whether the search is sure to end without a rule of ours."""
         return self.finite or self.time_limit is not None or self.max_sweeps is not None
 
+    @property
+    def only_time(self) -> bool:
+        """Whether the clock decides how much work is done, so that a seed doesn't fix the result anyway."""
+        return self.time_limit is not None and self.max_sweeps is None and not self.finite
+
     def reached(self, cost: float) -> bool:
         """Whether a cost meets the target. Rounding is allowed for, except between whole numbers."""
         if (target := self.target_cost) is None:

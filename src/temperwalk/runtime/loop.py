@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from temperwalk.runtime.checkpoints import Checkpoint
 
 _THREADS_AFTER = 4 * CHUNK_SECONDS  # A job that ends sooner than this would only lose by starting threads.
+_ADDING_SHARE = 0.1  # About this share of the time that is left may go to setting up runs for idle cores.
 _NOTING_SHARE = 0.05  # At most this share of the time goes to rescoring and copying incumbents.
 _SWEEPS_FOR_FEASIBILITY = 1 << 14  # A search that has no feasible state yet may still be getting nearer to one.
 _FEASIBILITY_SWEEPS_PER_VARIABLE = 1 << 10  # A tiny model has visited its states sooner than that.
@@ -67,6 +68,7 @@ class Search:
     limits: Limits
     started: float
     workers: int = 1
+    next_run: Callable[[list[Run]], Run] | None = None  # makes one more, if idle workers are to get runs of their own
     make_pool: Callable[["Search"], WorkerPool] | None = None  # for an executor, which then makes all the steps
     callback: Callable[[Improvement], object] | None = None
     every_improvement: bool = False  # pause at each new incumbent, not only between chunks
@@ -151,6 +153,7 @@ class Search:
 
     def _restart_in_python(self, point: _RestartPoint) -> None:
         """Take back all that has happened since `point`. The time that is lost counts as compiling."""
+        del self.runs[len(point.runs) :]
         for run, earlier in zip(self.runs, point.runs, strict=True):
             vars(run).update(vars(earlier))
         for name, value in point.history.items():
@@ -217,10 +220,14 @@ class Search:
 
     def _drive(self, runners: list[ChunkedRunner]) -> None:
         previous = None
+        setup_seconds = self.seconds / len(runners)
         while not self.reason and (runner := self._next(runners)):
-            may_share = self.workers > 1 and len(runners) > 1 and self.engine.name == "compiled"
-            if may_share and self.seconds > _THREADS_AFTER:
-                return self._drive_pool(runners, ThreadWorkers(self, self.workers))
+            if self.workers > 1 and self.engine.name == "compiled" and self.seconds > _THREADS_AFTER:
+                self._add_runs(runners, setup_seconds)
+                if len(runners) > 1:
+                    self._drive_pool(runners, ThreadWorkers(self, self.workers))
+                    previous = None
+                    continue
             if runner is not previous:  # A model's own counters may have moved on in another runner.
                 runner.invalidate()
             runner.prepare()
@@ -230,7 +237,15 @@ class Search:
             self._review(previous := runner)
             if self._save_is_due():
                 self._save()
-        return None
+
+    def _add_runs(self, runners: list[ChunkedRunner], setup_seconds: float) -> None:
+        """Give each idle worker a run, as far as there is time for runs that take `setup_seconds` to set up."""
+        deadline = self.seconds + _ADDING_SHARE * (self.limits.seconds - self.seconds) - setup_seconds
+        while self.next_run and len(runners) < self.workers and self.seconds < deadline and not self.reason:
+            self.runs.append(run := self.next_run(self.runs))
+            runners.append(ChunkedRunner(run, self.engine))
+            self._configure(run)
+            self._review(runners[-1])
 
     def _drive_pool(self, runners: list[ChunkedRunner], pool: WorkerPool) -> None:
         with contextlib.closing(pool):
@@ -239,6 +254,8 @@ class Search:
                 if (due := self._save_is_due()) and not pool.busy:
                     self._save()
                 capacity = 0 if due and pool.busy else pool.capacity  # A save waits for every chunk to end.
+                if self.make_pool is None and self.engine.name == "python":
+                    capacity = 0  # Threads don't speed Python up, and nothing compiles in the background beside them.
                 while not self.reason and len(pool.busy) < capacity and (runner := self._next(runners, *pool.busy)):
                     pool.send(runner)
                 if not pool.busy:

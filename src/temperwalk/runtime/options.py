@@ -31,6 +31,15 @@ def optional_count(solver: object, field: "attrs.Attribute[int | None]", value: 
         whole_number(field.name, value, 1, 1 << 40)
 
 
+class AvailableCores(int):
+    """A number of workers that nobody asked for. A search uses those that it can, and doesn't warn of the others."""
+
+
+def requested_workers(workers: int | None) -> int:
+    """Return the number of workers that the caller expects to be used."""
+    return 1 if workers is None or isinstance(workers, AvailableCores) else workers
+
+
 class FreshSeed(int):
     """A seed that the caller left to chance, so that a checkpoint's may take its place."""
 

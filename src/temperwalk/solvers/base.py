@@ -2,6 +2,7 @@
 
 import abc
 import copy
+import functools
 import itertools
 import math
 import os
@@ -24,7 +25,14 @@ from temperwalk.markov.unused_constraints import check_constraints_are_used
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.limits import Limits
 from temperwalk.runtime.loop import Search
-from temperwalk.runtime.options import checked_seed, checked_starts, starts_of_run, warn_of_no_effect
+from temperwalk.runtime.options import (
+    AvailableCores,
+    checked_seed,
+    checked_starts,
+    requested_workers,
+    starts_of_run,
+    warn_of_no_effect,
+)
 from temperwalk.runtime.results import Improvement, NoFeasibleStateError, Result, warn_unconverged
 from temperwalk.runtime.run import UNLIMITED, Run, Stage, first_round_sweeps, start_for
 from temperwalk.validation.scalars import real_number, whole_number
@@ -151,7 +159,9 @@ class Solver(abc.ABC):
         top = whole_number("top", top, 1, MAX_TOP)
         interval = real_number("checkpoint_interval", checkpoint_interval, 0)
         replicas = checked_starts(self.model, starts)
+        adds_runs = isinstance(self.workers, AvailableCores) and self.runs is None and limits.only_time
         options = {
+            "next_run": functools.partial(self._next_run, replicas, top) if adds_runs else None,
             "callback": callback,
             "progress": progress,
             "make_pool": None if self.executor is None else runtime.workers_for,
@@ -166,7 +176,7 @@ class Solver(abc.ABC):
             from temperwalk.runtime.checkpoints import Checkpoint
 
             search = self._saved_search(Checkpoint.at(checkpoint, interval, self, top), replicas, top, limits, options)
-        if (self.workers or 1) > 1 and (len(search.runs) if checkpoint else self._run_count(limits)) == 1:
+        if requested_workers(self.workers) > 1 and (len(search.runs) if checkpoint else self._run_count(limits)) == 1:
             warn_of_no_effect("workers", "this search is a single run: raise `runs` too")
         reason = search.complete()
         if search.best.state is None:
@@ -174,7 +184,8 @@ class Solver(abc.ABC):
                 raise KeyboardInterrupt
             raise self._failure(search, reason)
         best = search.top(top)
-        worse_runs = search.disagreeing_runs()
+        are_compared = len(search.runs) > 1 and not adds_runs  # An added run has had less time than the first.
+        worse_runs = search.disagreeing_runs() if are_compared else 0
         if worse_runs and self.warns_of_disagreement and reason not in ("target_cost", "interrupted", "converged"):
             warn_unconverged([_disagreement(search, worse_runs, reason)])
         return Result(
@@ -184,7 +195,7 @@ class Solver(abc.ABC):
             proposals=search.proposals,
             top=best,
             trace=search.trace(float(best[0].cost)),
-            diagnostics=self._diagnostics() | {"runs_agree": not worse_runs if len(search.runs) > 1 else None},
+            diagnostics=self._diagnostics() | {"runs_agree": not worse_runs if are_compared else None},
             **search.circumstances(),
         )
 
@@ -283,7 +294,7 @@ class Solver(abc.ABC):
         return len(list(itertools.islice(draws, _ENOUGH_FEASIBLE_DRAWS))) == _ENOUGH_FEASIBLE_DRAWS
 
     def _warn_of_idle_options(self) -> None:
-        if (self.workers or 1) > 1 and self.engine == "python" and self.executor is None:
+        if requested_workers(self.workers) > 1 and self.engine == "python" and self.executor is None:
             warn_of_no_effect("workers", 'engine="python" runs on one thread: pass an executor to use processes')
         if isinstance(self.walker, Walker):
             for option, cause in self.walker.idle_options(self.model).items():
@@ -307,21 +318,27 @@ class Solver(abc.ABC):
     def _run_count(self, limits: Limits) -> int:
         if self.runs is not None:
             return self.runs
-        if limits.max_sweeps is None and limits.time_limit is not None and not limits.finite:
-            return self.workers or (1 if self.executor is None else dispatcher_for(self.executor).capacity)
+        if limits.only_time and self.executor is not None:
+            return self.workers or dispatcher_for(self.executor).capacity
+        if limits.only_time:
+            return requested_workers(self.workers)
         return _RUNS_TO_AGREE if limits == Limits() else 1
 
     def next_model(self, runs: list[Run]) -> Model:
         """Return the model for the run after `runs`. A thread needs its own copy, and a process has one anyway."""
-        has_threads = (self.workers or 1) > 1 if self.executor is None else uses_threads(self.executor)
+        has_own_threads = (self.workers or 1) > 1 and self.engine != "python"
+        has_threads = has_own_threads if self.executor is None else uses_threads(self.executor)
         return private_copy(self.model) if runs and has_threads else self.model
+
+    def _next_run(self, starts: list[Replica], top: int, runs: list[Run]) -> Run:
+        return self.make_run(self.next_model(runs), self.make_rng(len(runs)), starts_of_run(starts, len(runs)), top)
 
     def _make_runs(self, starts: list[Replica], top: int, limits: Limits, deadline: float) -> list[Run]:
         runs: list[Run] = []
-        for index in range(self._run_count(limits)):
+        for _ in range(self._run_count(limits)):
             if runs and time.perf_counter() > deadline:
                 break
-            runs.append(self.make_run(self.next_model(runs), self.make_rng(index), starts_of_run(starts, index), top))
+            runs.append(self._next_run(starts, top, runs))
         for start in starts:
             if start.cost < runs[0].archive.threshold:
                 runs[0].archive.offer(start)

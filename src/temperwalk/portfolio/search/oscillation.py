@@ -44,7 +44,8 @@ class FundSearch:
     def __call__(self, options: Options) -> Outcome:
         clock = Clock(options.time_limit)
         core = self._core(options, clock) if self.problem.needs_core else None
-        if core and len(core.first_set) >= _MANY_NAMES and not (options.runs or options.workers or options.executor):
+        has_many_names = core and len(core.first_set) >= _MANY_NAMES
+        if has_many_names and not (options.runs or options.executor or options.time_limit):
             options = attrs.evolve(options, runs=1)
         while True:
             model = core.model() if core else FundModel(self.problem)

@@ -15,9 +15,9 @@ from temperwalk.portfolio.search.clashes import clash
 from temperwalk.portfolio.search.clock import Clock
 from temperwalk.portfolio.search.outcome import Outcome
 from temperwalk.portfolio.search.proving import Effort, Searcher
-from temperwalk.runtime.options import checked_starts, warn_if_given
+from temperwalk.runtime.options import checked_starts, requested_workers, warn_if_given
 
-_IDLE_IN_ENUMERATION = "target_cost", "max_sweeps", "runs", "workers", "executor"
+_IDLE_IN_ENUMERATION = "target_cost", "max_sweeps", "runs", "executor"
 
 
 def solve(problem: Problem, options: Options, is_exact_k: bool, clock: Clock) -> Outcome:
@@ -30,6 +30,7 @@ def solve(problem: Problem, options: Options, is_exact_k: bool, clock: Clock) ->
         outcome = _enumerated(enumeration, problem, options)
         if outcome.stop_reason != "too_many_checks":
             idle = {name: getattr(options, name) for name in _IDLE_IN_ENUMERATION}
+            idle["workers"] = options.workers if requested_workers(options.workers) > 1 else None
             warn_if_given(idle, "the problem is small enough to enumerate")
             return outcome
         options = attrs.evolve(options, starts=[weights > 0 for weights in outcome.weights])
