@@ -1,5 +1,6 @@
 """Planning: models that state only costs and violations, against OR-Tools, SciPy and PyVRP."""
 
+import contextlib
 import math
 import multiprocessing
 import re
@@ -89,18 +90,31 @@ def all_cases(data):
     return {case.name: case for case in (*sequence_cases.cases(data), *assignment_cases.cases(data))}
 
 
+@contextlib.contextmanager
+def process_pool(processes):
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)  # After an error or Ctrl-C, the jobs that are waiting would take minutes.
+
+
 def search_case(data, name, seconds, seed):
-    """Search for `seconds`, or with no limit if that is None."""
     case = all_cases(data)[name]
+    return search_outcome(case.make_model, case.check, seconds, seed)
+
+
+def search_outcome(make_model, check, seconds, seed):
+    """Search for `seconds`, or with no limit if that is None."""
     started = time.perf_counter()
     try:
-        elapsed, result = timed(tw.search, case.make_model(), time_limit=seconds, seed=seed)
+        elapsed, result = timed(tw.search, make_model(), time_limit=seconds, seed=seed)
     except tw.NoFeasibleStateError:
         return Outcome(None, time.perf_counter() - started)
     except Exception:  # The run counts as infeasible, so that one error doesn't lose the whole section.
         traceback.print_exc()
         return Outcome(None, time.perf_counter() - started)
-    return Outcome(case.check(result.state), elapsed - result.compile_seconds)
+    return Outcome(check(result.state), elapsed - result.compile_seconds)
 
 
 def run_peer(data, name, peer, seconds):
@@ -198,14 +212,11 @@ def report_scaling(jobs):
 def report_unlimited(cases, options, seeds):
     print(f"Each run has no limit and one thread, {options.processes} at a time (target: feasible, within 60 s).\n")
     header("Instance", "Gap of each seed", "Seconds")
-    pool = ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn"))
-    try:
+    with process_pool(options.processes) as pool:
         jobs = [[pool.submit(search_case, options.data, case.name, None, seed) for seed in seeds] for case in cases]
         for case, runs in zip(cases, jobs, strict=True):
             gaps = [percent(gap(case, job.result())) for job in runs]
             row(case.name, ", ".join(gaps), ", ".join(f"{job.result().seconds:.1f}" for job in runs))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def run(options):
@@ -217,8 +228,7 @@ def run(options):
     families = [family for family in SCALED if re.search(options.only, f"scaling-{family}")]
     colouring_seeds = seeds if re.search(options.only, GRAPH) else ()
     print(f"Each run gets {options.seconds:g} s on one thread, {options.processes} at a time. Peers run once.\n")
-    pool = ProcessPoolExecutor(options.processes, multiprocessing.get_context("spawn"))
-    try:
+    with process_pool(options.processes) as pool:
         jobs = [submit_case(pool, case, options, seeds) for case in cases]
         colourings = [pool.submit(count_clashes, options.data, options.seconds, seed) for seed in colouring_seeds]
         timings = {each: pool.submit(proposal_nanoseconds, each, options.seconds) for each in families}
@@ -228,5 +238,3 @@ def run(options):
             report_clashes(colourings)
         if timings:
             report_scaling(timings)
-    finally:
-        pool.shutdown(cancel_futures=True)  # After an error or Ctrl-C, the jobs that are waiting would take minutes.

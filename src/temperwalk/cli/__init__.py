@@ -19,7 +19,7 @@ COMMANDS = {
     "frontier": ("frontier:add_arguments", "Trace portfolios of K assets from maximum return to minimum variance."),
     "search": (
         "search:add_arguments",
-        "Minimise the Ising, QUBO, polynomial, MaxSAT or maximum cut problem in a file.",
+        "Search the binary program, Ising, QUBO, polynomial, MaxSAT or maximum cut problem in a file.",
     ),
     "compare": (
         "studies:add_compare_arguments",

@@ -21,7 +21,7 @@ from temperwalk.readers.problems.whole_numbers import exact_number
 from temperwalk.runtime.results import NoFeasibleStateError, Result, Solution, Trace, warn_unconverged
 from temperwalk.solvers.choice import solver_for
 from temperwalk.tables import fields
-from temperwalk.validation.messages import counted
+from temperwalk.validation.messages import counted, listed
 
 SOLVERS = {
     "tempering": "ParallelTempering",
@@ -29,7 +29,7 @@ SOLVERS = {
     "population": "PopulationAnnealing",
     "tabu": "TabuSearch",
 }
-HARD_CLAUSE_BROKEN = 1  # the exit status
+INFEASIBLE = 1  # the exit status
 _MOST_SHOWN = 50  # A longer configuration would fill the terminal.
 _MOST_COSTS_SHOWN = 10  # So many fit on one line.
 
@@ -40,7 +40,7 @@ def number(text: str) -> float:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="QIOToolkit's JSON, DIMACS cnf or wcnf, or an edge list; also .gz")
+    parser.add_argument("file", metavar="FILE", help="LP, QIOToolkit's JSON, cnf, wcnf or an edge list; also .gz")
     parser.add_argument("--format", type=str.lower, choices=FORMATS, help="needed unless the file settles its cost")
     parser.add_argument("--maximise", "--maximize", action="store_true", help="find and report the greatest value")
     parser.add_argument("--encoding", metavar="NAME", help="the file's text encoding, if it isn't UTF-8")
@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.out is not None:
             save_result(arguments.out, f"{as_json}\n".encode())
     broken = report.get("hard_violations")
-    return INTERRUPTED if report["stop_reason"] == "interrupted" else HARD_CLAUSE_BROKEN if broken else 0
+    return INTERRUPTED if report["stop_reason"] == "interrupted" else INFEASIBLE if broken else 0
 
 
 def _search(arguments: argparse.Namespace, problem: ProblemFile) -> tuple[str, Result]:
@@ -106,10 +106,13 @@ def _solve(arguments: argparse.Namespace, model: Model, target: float | None, st
 
 
 def _least_violating(model: Model, error: NoFeasibleStateError) -> Result:
-    """Warn that every state of a search broke hard clauses, and return the one that broke fewest."""
+    """Warn that every state of a search broke constraints, and return the one that came nearest to keeping them."""
     if error.circumstances is None:
         raise error
-    broken = counted(int(error.violation or 0), "hard clause")
+    if hasattr(model, "broken_constraints"):
+        broken = listed(model.broken_constraints(error.state))
+    else:
+        broken = counted(int(error.violation or 0), "hard clause")
     warn_unconverged(
         [f"the best state found breaks {broken}, so it is no solution. If there is one, search for longer"]
     )
@@ -141,7 +144,10 @@ def _solution(problem: ProblemFile, solution: Solution) -> dict[str, Any]:
     row: dict[str, Any] = {"cost": _in_full(problem.objective(solution.cost))}
     if problem.format == "maxcut":
         row["cut"] = row["cost"] if problem.maximise else 0 - row["cost"]
-    if hasattr(problem.model, "hard_violations"):
+    if hasattr(problem.model, "broken_constraints"):
+        row["broken_constraints"] = problem.model.broken_constraints(solution.state)
+        row["hard_violations"] = len(row["broken_constraints"])
+    elif hasattr(problem.model, "hard_violations"):
         row["hard_violations"] = int(problem.model.hard_violations(solution.state))
     return row | {"configuration": problem.configuration(solution.state)}
 
@@ -162,7 +168,9 @@ def _summary(report: dict[str, Any], description: str, out: str | None) -> str:
     lines += ["", f"{'Maximum' if report['maximise'] else 'Cost'}: {_shown(report['cost'])}"]
     if "cut" in report:
         lines.append(f"Cut: {_shown(report['cut'])}")
-    if broken := report.get("hard_violations"):
+    if names := report.get("broken_constraints"):
+        lines.append(f"Constraints broken: {listed(names)}")
+    elif broken := report.get("hard_violations"):
         lines.append(f"Hard clauses broken: {broken:,}. The cost is that of the soft clauses")
     if others := [_shown(solution["cost"]) for solution in report.get("top", [])[1:]]:
         lines.append(f"Next best: {', '.join(others[:_MOST_COSTS_SHOWN])}{', ...' * (len(others) > _MOST_COSTS_SHOWN)}")

@@ -1,5 +1,6 @@
 """A dimod sampler. It needs the `dimod` extra."""
 
+import functools
 import inspect
 import secrets
 import time
@@ -18,8 +19,11 @@ from temperwalk.models.binary.polynomial import PolynomialModel
 from temperwalk.models.binary.quadratic import IsingModel, QuboModel
 from temperwalk.models.binary.terms import real_numbers
 from temperwalk.models.subset.exact_k import ExactKQuadraticModel
+from temperwalk.readers.problems.cqm import Program, program_of
+from temperwalk.runtime.results import NoFeasibleStateError
 from temperwalk.solvers.annealing import SimulatedAnnealing
 from temperwalk.solvers.base import Solver
+from temperwalk.solvers.choice import solver_for
 from temperwalk.solvers.population import PopulationAnnealing
 from temperwalk.solvers.tabu import TabuSearch
 from temperwalk.solvers.tempering.solver import ParallelTempering
@@ -40,11 +44,11 @@ _LEAST_SECONDS = 0.01  # A read with less would hardly get past its set-up, and 
 
 
 class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  # type: ignore[name-defined]
-    """Searches a binary quadratic model or a binary polynomial for low energies, with no temperatures to set."""
+    """Searches a binary quadratic model, a binary polynomial or a constrained model, with no temperatures to set."""
 
     @property
     def parameters(self) -> dict[str, list[str]]:
-        """The options of `sample` and `sample_poly`, each with the properties that bear on it."""
+        """The options of `sample`, `sample_poly` and `sample_cqm`, each with the properties that bear on it."""
         options = inspect.getfullargspec(TemperwalkSampler.sample).kwonlyargs
         return {name: ["methods"] if name == "method" else [] for name in options}
 
@@ -60,7 +64,7 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
         num_reads: int | None = None,
         seed: int | None = None,
         time_limit: float | None = None,
-        method: str = "tempering",
+        method: str | None = None,
         k: int | None = None,
         num_sweeps: int | None = None,
         engine: str = "auto",
@@ -86,7 +90,8 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
         time_limit : float, optional
             Seconds for the whole call, apart from compiling. The reads share them, and those that don't fit are left
             out.
-        method : {"tempering", "annealing", "population", "tabu"}
+        method : {"tempering", "annealing", "population", "tabu"}, optional
+            The default is tempering, and for a constrained model the method that `temperwalk.search` would choose.
         k : int, optional
             Search only the states in which exactly this many variables are 1.
         num_sweeps : int, optional
@@ -118,14 +123,17 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
         """
         started = time.perf_counter()
         self.remove_unknown_kwargs(**unknown)
-        if not isinstance(bqm, dimod.BinaryQuadraticModel | _Polynomial):
+        if not isinstance(bqm, dimod.BinaryQuadraticModel | _Polynomial | _Constrained):
             raise TypeError(f"bqm must be a dimod.BinaryQuadraticModel, not a {type(bqm).__name__}")
+        if method is None:
+            is_annealed = isinstance(bqm, _Constrained) and solver_for(bqm.model()) is SimulatedAnnealing
+            method = "annealing" if is_annealed else "tempering"
         if method not in self.properties["methods"]:
             raise ValueError(f"method must be one of {', '.join(map(repr, _USUAL_SWEEPS))}, not {method!r}")
         if interrupt_function is not None and not callable(interrupt_function):
             raise TypeError(f"interrupt_function must be callable, not {interrupt_function!r}")
         seed = whole_number("seed", secrets.randbits(_SEED_BITS) if seed is None else seed, 0)
-        k = None if k is None else whole_number("k", k, 0, bqm.num_variables)
+        k = None if k is None else whole_number("k", k, 0, len(bqm.variables))
         starts = self._starts(bqm, initial_states, k)
         num_reads = whole_number("num_reads", len(starts) or 1 if num_reads is None else num_reads, 1, MAX_READS)
         starts = _extended(starts, initial_states_generator, num_reads)
@@ -143,8 +151,8 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
         real_number("the offset", float(bqm.offset))
 
         labels = list(bqm.variables)
-        if labels:
-            model = bqm.model() if isinstance(bqm, _Polynomial) else _model(bqm, labels, k)
+        if labels or isinstance(bqm, _Constrained):
+            model = _model(bqm, labels, k) if isinstance(bqm, dimod.BinaryQuadraticModel) else bqm.model()
             reads = reader.read(model, starts, num_reads, num_sweeps, time_limit, interrupt_function)
         else:
             reads = [np.zeros(0)] * num_reads
@@ -154,6 +162,8 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
             info["problem_label"] = label
         if temperatures is not None and method != "tabu":
             info["beta_range"] = float(1 / temperatures.max()), float(1 / temperatures.min())
+        if isinstance(bqm, _Constrained):
+            return bqm.sample_set(bits, info)
         samples = 2 * bits - 1 if bqm.vartype is dimod.SPIN else bits
         return dimod.SampleSet.from_samples_bqm((samples, labels), bqm, info=info)
 
@@ -165,11 +175,26 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
             raise ValueError("k needs a binary quadratic model: for a polynomial, add a penalty")
         return self.sample(_Polynomial(polynomial), **options)
 
+    def sample_cqm(self, cqm: Any, **options: Any) -> Any:
+        """Do as `sample` for a `dimod.ConstrainedQuadraticModel`. It takes the same options, but for `k`.
+
+        The variables are binary, spins or integers of at most 4,096 values, and the constraints are linear. With no
+        `time_limit`, `num_sweeps` or betas, a read stops by itself. One that finds no feasible state returns the one
+        of least violation, so check the samples' `is_feasible` and `is_satisfied`.
+        """
+        if not isinstance(cqm, dimod.ConstrainedQuadraticModel):
+            raise TypeError(f"cqm must be a dimod.ConstrainedQuadraticModel, not a {type(cqm).__name__}")
+        if options.get("k") is not None:
+            raise ValueError("k needs a binary quadratic model: for a constrained one, add a constraint")
+        return self.sample(_Constrained(cqm), **options)
+
     def _starts(self, bqm: Any, initial_states: Any, k: int | None) -> list[np.ndarray]:
         """Return a mask of the variables at 1 for each of the states, in the order of the model's variables."""
         if initial_states is None or (isinstance(initial_states, Sized) and not len(initial_states)):
             return []
         try:
+            if isinstance(bqm, _Constrained):
+                return bqm.masks(initial_states)
             states = self.parse_initial_states(bqm, initial_states, "none").initial_states
         except (TypeError, ValueError) as error:
             raise ValueError(f"initial_states must be samples of the model's variables: {error}") from None
@@ -210,10 +235,12 @@ class _Reader:
         """Return the bits of `count` reads, or of fewer if the time runs out or the caller stops them."""
         if num_sweeps == 0:
             return starts[:count] + [model.random_state(self.rng).x for _ in range(len(starts), count)]
+        # A short read may not get as far as a feasible state.
+        stops_by_itself = model._has_violations and not (num_sweeps or time_limit) and self.temperatures is None
         reads: list[np.ndarray] = []
         for done in range(count):
             seconds = None
-            sweeps: int | None = num_sweeps or self.usual_sweeps
+            sweeps: int | None = None if stops_by_itself else num_sweeps or self.usual_sweeps
             if time_limit is not None:
                 left = time_limit + self.compile_seconds - (time.perf_counter() - self.started)
                 if reads and left < _LEAST_SECONDS / 2:
@@ -221,14 +248,31 @@ class _Reader:
                 seconds = max(left / (count - done), min(left, _LEAST_SECONDS), 1e-9)
                 if seconds > _LEAST_SECONDS:  # The read uses its share up.
                     sweeps = num_sweeps
-            options = {"seed": self.rng, "engine": self.engine, "runs": 1}
+            options = {"seed": self.rng, "engine": self.engine, "runs": None if stops_by_itself else 1}
             solver = _solver(self.method, model, sweeps, self.temperatures, self.dwell, **options)
-            result = solver.solve(time_limit=seconds, max_sweeps=sweeps, starts=starts[done : done + 1])
-            reads.append(result.state.x.astype(np.int8))
-            self.compile_seconds += result.compile_seconds
-            if result.stop_reason == "interrupted" or (should_stop and should_stop()):
+            try:
+                state, is_interrupted = self._search(solver, seconds, sweeps, starts[done : done + 1])
+            except KeyboardInterrupt:  # This read has no feasible state yet.
+                if reads:
+                    break
+                raise
+            reads.append(state.x.astype(np.int8))
+            if is_interrupted or (should_stop and should_stop()):
                 break
         return reads
+
+    def _search(self, solver: Solver, seconds: float | None, sweeps: int | None, starts: list[Any]) -> tuple[Any, bool]:
+        """Return the best state, or else the one of least violation, and whether Ctrl-C ended the search."""
+        solver.warns_of_disagreement = False
+        try:
+            result = solver.solve(time_limit=seconds, max_sweeps=sweeps, starts=starts)
+        except NoFeasibleStateError as error:
+            if error.circumstances is None:
+                raise
+            self.compile_seconds += error.circumstances["compile_seconds"]
+            return error.state, False
+        self.compile_seconds += result.compile_seconds
+        return result.state, result.stop_reason == "interrupted"
 
 
 class _Polynomial:
@@ -252,6 +296,41 @@ class _Polynomial:
         biases = real_numbers(list(self.polynomial.values()), lambda term: f"the bias of {tuple(keys[term])!r}")
         terms = zip((tuple(map(place.__getitem__, key)) for key in keys), biases, strict=True)
         return PolynomialModel(terms, self.vartype is dimod.SPIN, n=self.num_variables)
+
+
+class _Constrained:
+    """A constrained quadratic model, with as much of a binary one's interface as sampling uses."""
+
+    def __init__(self, cqm: Any) -> None:
+        self.cqm = cqm
+        self.variables = cqm.variables
+        self.offset = cqm.objective.offset
+
+    @functools.cached_property
+    def program(self) -> Program:
+        return program_of(self.cqm)  # It is made on first use, so that the time limit counts it.
+
+    def model(self) -> Model:
+        return self.program.model
+
+    def masks(self, samples_like: Any) -> list[np.ndarray]:
+        values, labels = dimod.as_samples(samples_like, labels_type=dimod.variables.Variables)
+        return [self.program.encoding.bits(row) for row in values[:, [labels.index(v) for v in self.variables]]]
+
+    def sample_set(self, bits: np.ndarray, info: dict[str, Any]) -> Any:
+        """Return what `SampleSet.from_samples_cqm` does, which takes seconds over many constraints."""
+        constraints = self.program.constraints
+        values = self.program.encoding.values(bits)
+        violations = constraints.violations(values)
+        samples = values, self.variables
+        return dimod.SampleSet.from_samples(
+            samples,
+            "INTEGER",
+            energy=self.cqm.objective.energies(samples) + constraints.penalties(violations),
+            info=info | {"constraint_labels": list(self.cqm.constraint_labels)},
+            is_satisfied=violations == 0,
+            is_feasible=~violations[:, constraints.weights == np.inf].any(1),
+        )
 
 
 def _extended(starts: list[np.ndarray], generator: str, num_reads: int) -> list[np.ndarray]:

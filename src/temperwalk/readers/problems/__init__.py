@@ -1,1 +1,1 @@
-"""Files that state a problem over bits or spins: QIOToolkit's JSON, DIMACS clauses and edge lists."""
+"""Files that state a problem over bits or spins: LP files, QIOToolkit's JSON, DIMACS clauses and edge lists."""

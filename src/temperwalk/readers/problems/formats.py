@@ -18,7 +18,7 @@ EDGE_FORMATS = {
     "qbsolv": "sum w*x_i*x_j over bits, where each line counts once",
     "ising": "sum w*s_i*s_j over spins of -1 and 1, where a line with i = j is the field w*s_i",
 }
-FORMATS = ("json", *CLAUSE_FORMATS, *EDGE_FORMATS)
+FORMATS = ("lp", "json", *CLAUSE_FORMATS, *EDGE_FORMATS)
 
 _UNSETTLED = "neither the contents nor the suffix says which cost is meant"
 _TAKEN_AS_GRAPH = "Read as a maximum cut, because it is laid out as a graph. For a QUBO or spins, give the format"
@@ -41,21 +41,26 @@ _SUFFIXES = {
     ".qs": "qubo",
     ".ising": "ising",
 }
+_LP_START = re.compile(r"(?:\s|\\.*)*+(?:max|min)", re.IGNORECASE)
+_LP_HEADING = re.compile(r"^[ \t]*(?:subject to|s\.?t\.?|bounds|binary|binaries)[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _NOT_ENDING_IN_0 = re.compile(r"(?:[^\s0]|\S0)[ \t]*$", re.MULTILINE)
 _UNREAD_FORMATS = {
     rb"\A\s*\d+[ \t\r]*\n\s*+\d+[ \t]+\d+[ \t\r]*\n\s*+\d+[ \t]+\d+[ \t]+-?[\d.]+[ \t\r]*$": (
         "OR-Library's bqp format, whose first line counts the problems in the file. Copy one problem, from its line "
         "of two numbers on, to a .sparse file, and maximise that"
     ),
-    rb"^[ \t]*(?:subject to|s\.?t\.?|bounds|binary|binaries)[ \t]*\r?$": "the LP format",
     rb"^ROWS[ \t]*\r?$": "the MPS format",
-    rb"\A\* #variable=|^min:": "the OPB format of pseudo-Boolean problems",
+    rb"\A\* #variable=|^min:": "the OPB format of pseudo-Boolean problems, or lp_solve's format",
     rb"\AQPLIB_": "QPLIB's format",
     rb"^(?:NODE_COORD|EDGE_WEIGHT)_SECTION": "TSPLIB's format",
     rb'"variable_domain"': "the bqpjson format",
     rb'\ADIMOD|"BinaryQuadraticModel"': "dimod's own format. Write the model with dimod.serialization.coo",
     rb"<graphml|^graph\s*\[": "the GraphML or GML format. Write the graph as an edge list",
 }
+
+
+def has_lp_layout(text: str) -> bool:
+    return bool(_LP_START.match(text) and _LP_HEADING.search(text))
 
 
 def stated_format(lines: Lines, given: str | None, suffix: str) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
 from itertools import accumulate, chain, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -16,6 +16,7 @@ from temperwalk.validation.messages import counted
 
 if TYPE_CHECKING:
     from temperwalk.models.binary.flips import Bits, FlipModel
+    from temperwalk.models.binary.program import BinaryProgramModel
 
 MAX_ID = 2**53 - 1
 """Ids pass through floats, here and in most programs that read JSON."""
@@ -47,7 +48,7 @@ class ProblemFile:
     model : Model
         Its cost is the file's, or minus that for a graph or a maximum. It has only the variables that the file uses.
     ids : ndarray
-        The file's id for each of the model's variables, in rising order.
+        The file's id for each of the model's variables, in rising order. For an LP file, its variables' names.
     format : str
         The format that the file was read in.
     description : str
@@ -68,7 +69,7 @@ class ProblemFile:
         Unless the file holds clauses, its cost without any offset or scale, and with coefficients rounded to floats.
     """
 
-    model: "FlipModel"
+    model: "FlipModel | BinaryProgramModel"
     ids: np.ndarray = attrs.field(repr=False)
     format: str
     description: str
@@ -95,7 +96,7 @@ class ProblemFile:
         cost = -objective if self.maximise else objective
         return math.floor(cost) - self.constant if self.constant and math.isfinite(cost) else cost
 
-    def configuration(self, state: "Bits") -> dict[int, int]:
+    def configuration(self, state: "Bits") -> dict[Any, int]:
         """Return the value of each variable in a state of `model`, under the file's ids.
 
         Unused variables are 0, or −1 among spins. They are left out if there are more than 100,000.

@@ -23,16 +23,17 @@ _NOTED_TITLES = 3  # More would crowd the summary.
 def read_problem(
     path: FilePath, format: str | None = None, *, maximise: bool = False, encoding: str | None = None
 ) -> ProblemFile:
-    """Read a problem over bits or spins.
+    """Read a problem over bits, spins or small integers.
 
     Parameters
     ----------
     path : path
         A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is decompressed.
-    format : {"json", "cnf", "wcnf", "maxcut", "qubo", "qbsolv", "ising"}, optional
+    format : {"lp", "json", "cnf", "wcnf", "maxcut", "qubo", "qbsolv", "ising"}, optional
         It is needed where neither the contents nor the suffix settles the cost. The error then lists the choices.
     maximise : bool
         Whether the file's objective is to be maximised. The model's cost is then minus that objective.
+        An LP file that says so itself doesn't need this.
     encoding : str, optional
 
     Returns
@@ -53,6 +54,10 @@ def read_problem(
 
 def _read(text: str, format: str | None, name: str, maximise: bool) -> ProblemFile:
     suffix = Path(name).suffix.lower()
+    if format == "lp" or (format is None and (suffix == ".lp" or formats.has_lp_layout(text))):
+        from temperwalk.readers.problems.lp import read_lp
+
+        return read_lp(text, maximise)
     if format == "json" or (format is None and (suffix == ".json" or re.match(r"\s*[{\[]", text))):
         return read_qio(text, maximise)
     lines = Lines.of(text)
