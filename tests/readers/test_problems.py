@@ -289,6 +289,7 @@ def test_any_doubt_about_a_graph_gets_the_question(read, text, name):
     ("text", "scale", "offset"),
     [
         ("# param scale := 5;\n# ObjectiveOffset -1.2e1\n{}", 1, -12),
+        ("# param upscale   := 5;\n# minimize risk: upscale * 2 * x;\n# ObjectiveOffset 3\n{}", 1, 3),
         ("c scale : 0.5\nc offset : 7.0\np qubo 0 3 1 2\n{}", 0.5, 7),
         ("# Constant term of objective = 2.5\n# scale: small\n{}", 1, 2.5),
         ("# QUBO offset: 3\n{}", 1, 3),

@@ -26,10 +26,12 @@ _COMMENT_START = r'^[ \t"]*+(?:c[ \t]|[#%/]+)?[ \t]*'
 _OFFSET = r"(?:(?:the|obj|objective|energy|constant|qubo|ising)[ _]?)*(?:offset|constant)(?: term| of objective| is)*"
 _SCALE = r"(?:objective[ _]?)?scal(?:e|ing)(?:[ _]?factor)?"
 _STATED = r'[ \t:=,;"]+([-+−.\d].*)'
-# Other ways to give either. A graph may be "large-scale", and ZIMPL's "param scale" is already in the coefficients.
+# ZIMPL copies its source into comments, and any scale in that is already in the coefficients.
+_ZIMPL_SOURCE = re.compile(r"# (?:param \S+\s*:=|(?:minimize|maximize) \w+:.*;)")
+# Other ways to give an offset or a scale. A graph may be "large-scale".
 _MENTION = re.compile(
     r"^(?=.*offset).*\d"
-    r"|(?<!param )(?<!large.)(?<!small.)(?:scal(?:e|ed|ing)|constant)(?:[\W_]|factor|term|by|of|is)*\d",
+    r"|(?<!large.)(?<!small.)(?:scal(?:e|ed|ing)|constant)(?:[\W_]|factor|term|by|of|is)*\d",
     re.IGNORECASE,
 )
 
@@ -165,7 +167,7 @@ def _refuse_unread_comments(lines: Lines) -> None:
         start = lines.text.rfind("\n", 0, found.start()) + 1
         line = lines.text[start : found.end()]
         is_read = re.match(f"{_COMMENT_START}(?:{_OFFSET}|{_SCALE}){_STATED}", line, re.IGNORECASE)
-        if _MENTION.search(line) and not is_read:
+        if _MENTION.search(line) and not is_read and not _ZIMPL_SOURCE.match(line):
             reason = "give an offset or a scale on a line of its own, as '# offset 9' or '# scale 2', or delete this"
             lines.refuse(lines.text.count("\n", 0, start), reason)
 
