@@ -40,9 +40,7 @@ def main():
     parser.add_argument("--data", type=Path, required=True, help="the instances, with reference/ beside the folder")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--only", default="", metavar="REGEX", help="run the instances whose names match")
-    parser.add_argument(
-        "--seconds", type=float, default=10.0, help="the time limit of a run in planning and programs"
-    )
+    parser.add_argument("--seconds", type=float, default=10.0, help="the time limit of a run in planning and programs")
     parser.add_argument("--no-limit", action="store_true", help="run planning with no time limit and no peers")
     parser.add_argument("--processes", type=int, default=2, help="how many of their runs go on at once")
     parser.add_argument("--scip-seconds", type=float, nargs="+", metavar="S", help="time limits for skfolio_scip")

@@ -88,8 +88,9 @@ def _search(arguments: argparse.Namespace, problem: ProblemFile) -> tuple[str, R
             name, result = _solve(arguments, bare.make_model(), target, None)
         except tw.CheckpointError:
             raise refusal from None
-    states = (problem.model.make_state(solution.state.values == 1) for solution in result.top)
-    top = sorted((Solution(problem.model.cost(state), state) for state in states), key=lambda each: each.cost)
+    model: Model = problem.model
+    states = (model.make_state(solution.state.values == 1) for solution in result.top)
+    top = sorted((Solution(model.cost(state), state) for state in states), key=lambda each: each.cost)
     return name, attrs.evolve(result, top=top)
 
 

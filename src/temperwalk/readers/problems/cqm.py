@@ -103,8 +103,9 @@ class Constraints:
         for name, side in zip(names, sides, strict=True):
             if not side.is_linear() and side._iquadratic()["bias"].any():
                 raise ValueError(f"the constraint {quoted(name)} is quadratic. Only the objective may be")
-        columns = [np.zeros(0, np.int32), *(side._iindices() for side in sides)]
-        coefficients = np.concatenate([[], *(side._ilinear() for side in sides)])
+        # dimod's arrays each keep a memory view alive, and thousands of those slow the garbage collector down.
+        columns = [np.zeros(0, np.int32), *(side._iindices().copy() for side in sides)]
+        coefficients = np.concatenate([[], *(side._ilinear().copy() for side in sides)])
         starts = np.cumsum([len(each) for each in columns])
         matrix = sparse.csr_array((coefficients, np.concatenate(columns), starts), (len(sides), len(cqm.variables)))
         constants = np.array([side.offset for side in sides])
