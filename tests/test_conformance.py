@@ -103,6 +103,11 @@ class OwnMaxSat(FlipTerm, tw.MaxSatModel):
     pass
 
 
+class OwnProgram(tw.BinaryProgramModel):
+    def cost(self, state):
+        return super().cost(state) + own_term(state.x)
+
+
 class OwnPotts(tw.PottsModel):
     def cost(self, state):
         return super().cost(state) + own_term(state.x)
@@ -155,6 +160,8 @@ class Problem:
 
 BUDGET, IN_BUDGET = {"constraints": [Budget()]}, SUBSETS[np.abs(SUBSETS @ FEES) <= 3]
 WEIGHTED = C, SIGMA, 0.5, K, 0.1, 0.6
+PROGRAM = Q, [np.ones(N), FEES], [2, -3], [4, 3]
+IN_PROGRAM = BITS[(abs(BITS.sum(axis=1) - 3) <= 1) & (np.abs(BITS @ FEES) <= 3)]
 MODELS = {
     "exact_k": Problem(tw.ExactKQuadraticModel(Q, C, K), SUBSETS, lambda x: x @ Q @ x + C @ x),
     "portfolio": Problem(tw.ExactKPortfolioModel(C, SIGMA, lam=0.5, k=K), SUBSETS, portfolio),
@@ -173,6 +180,8 @@ MODELS = {
         lambda x: polynomial(2 * x - 1) + 0.1 * (FEES @ (2 * x - 1)) ** 2,
     ),
     "maxsat": Problem(tw.MaxSatModel(*CLAUSES), BITS, unsatisfied),
+    "program": Problem(tw.BinaryProgramModel(*PROGRAM), IN_PROGRAM, lambda x: x @ Q @ x),
+    "own_program": Problem(OwnProgram(*PROGRAM), IN_PROGRAM, lambda x: x @ Q @ x, own_term),
     "own_potts": Problem(OwnPotts(Q, 2), BITS, lambda x: Q[x[:, None] == x].sum(), own_term),
     "own_polynomial": Problem(OwnPolynomial(TERMS), BITS, polynomial, own_term),
     "own_maxsat": Problem(OwnMaxSat(*CLAUSES), BITS, unsatisfied, own_term),
@@ -189,7 +198,8 @@ MODELS = {
     "most_items": Problem(tw.ExactKPortfolioModel(C, SIGMA, 0.5, N - K), 1 - SUBSETS, portfolio),
     "own_most_items": Problem(OwnFactor(C, Q, SPECIFIC, 0.5, N - K), 1 - SUBSETS, factor, own_term),
 }
-LISTING = [name for name in MODELS if "weighted" not in name]
+SCANNING = [name for name in MODELS if "program" not in name]
+LISTING = [name for name in SCANNING if "weighted" not in name]
 WALKERS = {"metropolis": tw.Metropolis, "rescoring": tw.RescoringMetropolis, "tabu": tw.Tabu}
 SOLVERS = {
     "tempering": (tw.ParallelTempering, {}, 40),
@@ -299,7 +309,7 @@ def check_scan(problem, kind, draws=400):
     assert abs(stays - draws / 2) < 4 * math.sqrt(draws / 4), "it climbs at another rate"
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", SCANNING)
 def test_scans_climb_at_the_metropolis_rate(name):
     check_scan(MODELS[name], tw.Metropolis)
     with pytest.raises(AssertionError, match="another rate"):
