@@ -74,6 +74,44 @@ def test_slack_past_the_size_of_a_table_is_searched(monkeypatch):
     check_search(with_slack())
 
 
+def two_periods():
+    """Each period holds 3 of 12 bits, or fewer with slack, so its row is long enough to reheat."""
+    q = np.zeros((28, 28))
+    q[:24, :24] = np.random.default_rng(2).normal(size=(24, 24))
+    a = np.hstack([np.kron(np.eye(2), np.ones(12)), np.kron(np.eye(2), [1, 2])])
+    return tw.BinaryProgramModel(q, a, 3, 3)
+
+
+def course(engine="python", sweeps=40, settings=None, **options):
+    result = tw.SimulatedAnnealing(two_periods(), engine=engine, **settings or {}).solve(max_sweeps=sweeps, **options)
+    return result.cost, result.state.x.tolist(), result.diagnostics["moves"]
+
+
+def test_both_engines_take_one_course():
+    assert course("compiled") == course("python")
+
+
+def test_threads_take_the_course_of_one():
+    assert course("compiled", 400, {"runs": 2, "workers": 2}) == course("compiled", 400, {"runs": 2})
+
+
+def test_a_resumed_search_takes_the_same_course(tmp_path):
+    course(sweeps=15, checkpoint=tmp_path / "search.npz")
+    assert course(checkpoint=tmp_path / "search.npz") == course()
+
+
+def test_long_rows_keep_the_contract():
+    tw.testing.check_model(two_periods(), steps=60, walks=2)
+
+
+def test_a_sampler_finds_the_mean_cost():
+    program = with_slack()
+    costs = np.array(list(program.costs.values()))
+    samples = tw.ParallelTempering(program.model, temperatures=[1.0], engine="python").sample(1500)
+    assert samples.costs.mean() == pytest.approx(np.average(costs, weights=np.exp(-costs)), abs=0.1)
+    assert abs(samples.costs.mean() - costs.mean()) > 0.2
+
+
 class SlackFee(tw.BinaryProgramModel):
     def cost(self, state):
         return super().cost(state) - 3.0 * state.x[6] * state.x[7]
