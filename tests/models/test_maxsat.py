@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import temperwalk as tw
+from temperwalk.models.binary.weighting import WeightingWalk
 from tests.benchmarks.polynomial_cases import factoring, preferences
 from tests.toys import AlwaysAccept
 
@@ -51,24 +52,59 @@ def test_costs_and_differences_follow_the_clauses(rows, flips):
         assert model.cost(state) == truth(state)
 
 
-def test_weighting_keeps_its_books():
+@pytest.mark.parametrize("top", [math.inf, 50])
+def test_weighting_keeps_its_books(top):
     clauses, weights = preferences(30, 120, seed=0)
-    model = tw.MaxSatModel(clauses, weights)
-    state = model.random_state(np.random.default_rng(0))
+    weights = [top if weight == math.inf else weight for weight in weights]
+    walk = WeightingWalk.at(np.zeros(30, int), tw.MaxSatModel(clauses, weights).clauses, np.random.default_rng(0))
+    visited = []
     for _ in range(400):
-        model.apply_transition(state, model.suggested_flip(state))
-    books, firm = state.weighting, state.weighting.broken_firm
-    penalised = tw.MaxSatModel(clauses, books.penalties)
-    assert books.field.tolist() == penalised.make_state(state).field.tolist()
-    assert firm.size == model.hard_violations(state)
-    assert firm.size + books.broken_soft.size == (state.support == 0).sum()
-    assert books.penalties[:120].max() > books.penalties[:120].min()
+        walk.make_move()
+        visited.append(broken(clauses, weights, walk.values))
+    penalised = tw.MaxSatModel(clauses, walk.penalties)
+    state = penalised.make_state(walk.values)
+    assert walk.gains.tolist() == [-penalised.cost_difference(state, site) for site in range(30)]
+    assert set(np.flatnonzero(walk.gains > 0)) <= set(walk.candidates.members[: walk.candidates.size])
+    assert walk.broken_firm.size == visited[-1][0]
+    assert walk.broken_firm.size + walk.broken_soft.size == (state.support == 0).sum()
+    assert (walk.penalties > walk.floors).any()
+    assert broken(clauses, weights, walk.best) == min(visited)
 
 
-def test_a_search_crosses_infeasible_states():
-    clauses, weights = factoring(7, 5)
-    result = tw.search(tw.MaxSatModel(clauses, weights), target_cost=2, max_sweeps=200, engine="python")
-    assert (result.cost, result.state.x[:6].tolist()) == (2, [1, 0, 1, 1, 1, 1])
+def test_weighting_crosses_infeasible_states():
+    clauses, weights = factoring(13, 11)
+    model = tw.MaxSatModel(clauses, weights, n=64)
+    result = tw.search(model, target_cost=3, max_sweeps=200, engine="python")
+    assert broken(clauses, weights, result.state.x) == (0, 3)
+    assert "clause weighting" in result.diagnostics["shortcuts"]
+    assert "SAT solver" not in result.diagnostics["shortcuts"]
+
+
+def test_the_polynomial_form_is_the_cost():
+    clauses, weights = [[1, -2, 3], [-1], [2, 4], [-3, -4, -5], []], [1, 2, 3, 4, 5]
+    form = tw.MaxSatModel(clauses, weights).as_polynomial_form()
+    for x in BITS:
+        factors = np.array(x)[form.members] ^ form.negated
+        products = [factors[start:stop].prod() for start, stop in itertools.pairwise(form.starts)]
+        assert form.weights @ products == broken(clauses, weights, x)[1]
+
+
+@pytest.mark.parametrize("method", ["scan", "best_transition"])
+def test_check_model_checks_the_shortcuts_of_a_model_with_hard_clauses(method):
+    class Right(tw.MaxSatModel):
+        def fields_with_violation(self, state, first, stop):
+            return super().fields_with_violation(state, first, stop)
+
+    class Wrong(Right):
+        def scan(self, state, walker, position, stop):
+            return (stop, stop) if method == "scan" else super().scan(state, walker, position, stop)
+
+        def fields_with_violation(self, state, first, stop):
+            return -super().fields_with_violation(state, first, stop)
+
+    tw.testing.check_model(Right(*preferences(8, 24, seed=0)), steps=24, walks=2)
+    with pytest.raises((AssertionError, tw.ModelError), match=method):
+        tw.testing.check_model(Wrong(*preferences(8, 24, seed=0)), steps=24, walks=2)
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -114,9 +114,9 @@ def _least_violating(model: Model, error: NoFeasibleStateError) -> Result:
         broken = listed(model.broken_constraints(error.state))
     else:
         broken = counted(int(error.violation or 0), "hard clause")
-    warn_unconverged(
-        [f"the best state found breaks {broken}, so it is no solution. If there is one, search for longer"]
-    )
+    advice = "It is certain that there is none" if error.certain else "If there is one, search for longer"
+    warning = f"the best state found breaks {broken}, so it is no solution. {advice}"
+    warn_unconverged([f"{warning}. {error.remedy}" if error.remedy else warning])
     cost = model.cost(error.state)
     trace = Trace(*np.zeros((3, 0)))
     return Result(

@@ -77,7 +77,7 @@ class TabuPolishing(Heuristic):
     def start_slice(self, run: Any, scheduler: HeuristicScheduler) -> TimeSlice:
         paused = run.stage
         self._credit(run, 1 / 2 if paused.sweeps else 1)
-        steps = (paused.sweeps - scheduler.charged_sweeps) * len(paused.walkers) * paused.walker.steps_per_sweep()
+        steps = scheduler.ladder_steps(run)
         started = tabu_slice(run.model, run.rng, paused.walker.state(), run.archive)
         started.paused = paused
         started.sweeps = paused.sweeps

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import attrs
 
+from temperwalk.markov.model import Model
 from temperwalk.markov.walker import Walker
 from temperwalk.runtime.run import Run, Stage
 
@@ -32,6 +33,11 @@ class Heuristic(abc.ABC):
     share: float
     least_share: ClassVar[float]
     most_share: ClassVar[float]
+    opens: ClassVar[bool] = False  # True if it takes the place of tabu search, and so has a `first_slice`
+
+    def first_slice(self, walker: Walker) -> TimeSlice:
+        """Return the slice that comes before the pilot run, given the run's first walker."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def start_slice(self, run: Run, scheduler: "HeuristicScheduler") -> TimeSlice | None:
@@ -55,6 +61,18 @@ class Heuristic(abc.ABC):
 
     def scale_share(self, factor: float) -> None:
         self.share = min(max(self.share * factor, self.least_share), self.most_share)
+
+
+class AssistedModel(Model):
+    """A model of a family that has heuristics of its own."""
+
+    @abc.abstractmethod
+    def own_heuristics(self) -> list[Heuristic]:
+        """Return new ones for one run. Only the first may be one that `opens`."""
+
+
+def heuristics_of(model: Model) -> list[Heuristic]:
+    return model.own_heuristics() if isinstance(model, AssistedModel) else []
 
 
 @attrs.define(eq=False)
@@ -88,6 +106,11 @@ class HeuristicScheduler:
             self.turn += 1
         self.turn = 0
         return False
+
+    def ladder_steps(self, run: Run) -> int:
+        """Return the steps that the stage which a slice is about to pause has made itself."""
+        stage = run.stage
+        return (stage.sweeps - self.charged_sweeps) * len(stage.walkers) * stage.walker.steps_per_sweep()
 
     def charge(self, run: Run, steps_done: float, steps_left: float) -> None:
         """Count the present slice as the sweeps that would take as long, so that a limit on sweeps bounds the time."""

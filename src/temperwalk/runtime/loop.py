@@ -307,7 +307,7 @@ class Search:
         if run.archive.pause:
             run.archive.pause = False
             runner.invalidate()
-        while not self.out_of_time() and run.stage.over and self._may_go_on(run) and not self.reason:
+        while not self._must_stop(run) and run.stage.over and self._may_go_on(run):
             run.seconds_left = math.inf if self.limits.max_sweeps else self.limits.seconds - self.seconds
             run.has_target = self.limits.target_cost is not None
             run.next_stage(self.solver)
@@ -319,6 +319,11 @@ class Search:
         if self._bar:
             sweeps = sum(each.stage.sweeps / each.stage.limit for each in self.runs) / len(self.runs)
             self._bar.show(max(self.seconds / self.limits.seconds, sweeps), self.proposals, self.best.cost)
+
+    def _must_stop(self, run: Run) -> bool:
+        if run.refutation:
+            self.reason = "infeasible"
+        return self.out_of_time() or bool(self.reason)
 
     def out_of_time(self) -> bool:
         if self.seconds >= self.limits.seconds:

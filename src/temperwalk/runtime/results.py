@@ -16,6 +16,8 @@ class NoFeasibleStateError(ValueError):
     ----------
     state, violation
         For a `ConstrainedModel`, the least violating state that was visited and its violation. Otherwise None.
+    certain : bool
+        Whether it is proved that no state is feasible.
     diagnostics : dict
         As in a `Result`.
     circumstances : dict
@@ -27,6 +29,7 @@ class NoFeasibleStateError(ValueError):
     diagnostics: dict[str, Any] | None = None
     circumstances: dict[str, Any] | None = None
     certain = False
+    remedy = ""
     compile_seconds = 0.0
 
 

@@ -9,12 +9,20 @@ import numpy as np
 
 from temperwalk.engine import attributes
 from temperwalk.engine.checks import RecordedCall
-from temperwalk.markov.archive import Archive, Replica
+from temperwalk.markov.archive import Archive, Replica, replica_of
 from temperwalk.markov.composite import CompositeModel
 from temperwalk.markov.constrained import checked_violation
 from temperwalk.markov.differences import subtracts_costs
 from temperwalk.markov.interfaces import CachingModel
-from temperwalk.markov.model import Model, ModelError, check_moves_in_place, checked_cost, copyable, random_start
+from temperwalk.markov.model import (
+    Model,
+    ModelError,
+    check_moves_in_place,
+    checked_cost,
+    copyable,
+    cost_or_inf,
+    random_start,
+)
 from temperwalk.markov.walker import Walker
 
 UNLIMITED = 1 << 62  # sweeps, as a number that compiled code can hold
@@ -161,6 +169,8 @@ class Run:
     finished: bool = False
     seconds_left: float = math.inf  # when the last stage ended, if only the clock limits the search
     has_target: bool = False
+    refutation: str = ""  # how it is known that no state is feasible, which ends the search
+    remedy: str = ""  # what the caller can do if none is found
 
     searching = True  # False in a class that samples
 
@@ -211,6 +221,13 @@ class Run:
     def effort(self) -> float:
         """The proposals, weighted up where each is expensive to evaluate."""
         return self.proposals * self.stage.active_walkers()[0].step_effort()
+
+    def offer(self, state: Any) -> float:
+        """Have the model score a state that no walker has reached. Return its cost, or +inf if it is infeasible."""
+        replica = replica_of(self.model, state, cost_or_inf(self.model, state))
+        if replica.cost < self.archive.threshold:
+            self.archive.offer(replica)
+        return replica.cost if getattr(replica, "violation", 0) <= 0 else math.inf
 
     def true_cost(self, replica: Replica) -> float:
         """Recompute the cost of `replica`, and raise if its running cost is off by more than rounding."""

@@ -346,6 +346,8 @@ class Solver(abc.ABC):
 
     def _failure(self, search: Search, reason: str) -> NoFeasibleStateError:
         message = f"no feasible state was found in {search.proposals:,} steps. One may exist"
+        if refutation := max(run.refutation for run in search.runs):
+            message = f"no state is feasible. This is certain, as {refutation}"
         if not self.model._has_violations:
             return NoFeasibleStateError(message)
         entries: list[Any] = [run.archive.entries[0] for run in search.runs]
@@ -358,8 +360,10 @@ class Solver(abc.ABC):
         message += f". The least violation was {violation:.6g}, and this error's `state` has it"
         if names := [each["name"] for each in diagnostics["hardest_constraints"] if each["name"] != "violation"]:
             message += f". The constraints that were broken most often are {', '.join(names[:_NAMED_CONSTRAINTS])}"
-        error = NoFeasibleStateError(message)
+        remedy = max(run.remedy for run in search.runs)
+        error = NoFeasibleStateError(f"{message}. {remedy}" if remedy else message)
         vars(error).update(state=state, violation=violation, diagnostics=diagnostics)
+        vars(error).update(certain=bool(refutation), remedy=remedy)
         error.circumstances = search.circumstances() | {"stop_reason": reason, "proposals": search.proposals}
         return error
 

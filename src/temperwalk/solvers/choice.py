@@ -8,6 +8,7 @@ import numpy as np
 from temperwalk.heuristics.elastic import ElasticModel
 from temperwalk.heuristics.forms import form_of
 from temperwalk.heuristics.polishing import can_polish
+from temperwalk.heuristics.scheduler import heuristics_of
 from temperwalk.markov.composite import CompositeModel
 from temperwalk.markov.model import Model, random_start
 from temperwalk.markov.sweep_size import sweep_size_of
@@ -24,12 +25,14 @@ _MOST_ENTRIES = 500_000  # of a form whose annealer starts soon enough to help
 def solver_for(model: Model) -> type[Solver]:
     """Return the solver that is likely to find the model's best state soonest.
 
-    A ladder needs ever more slots and time as states grow. So a large model is annealed, unless tempering has a tabu
-    walker for it, or a form of a size that its 64 replicas soon get through. A model that tunes its
+    A ladder needs ever more slots and time as states grow. So a large model is annealed, unless tempering has a
+    heuristic for it, or a form of a size that its 64 replicas soon get through. A model that tunes its
     mix of moves and many penalties is annealed at any size, since each walker of a ladder would have to tune its own.
     """
     if isinstance(model, ElasticModel):
         return StrategicOscillation
+    if heuristics_of(model):
+        return ParallelTempering
     if isinstance(model, CompositeModel):
         return SimulatedAnnealing
     if not isinstance(model, Model) or can_polish(model) or _sweep_size(model) < LONG_SWEEP:

@@ -36,8 +36,6 @@ def check_shortcuts(inspection: Inspection, tolerance: float) -> None:
     if isinstance(model, FlipModel | SubsetModel) and model.vectorised_rows:
         for near in neighbourhoods:
             (_check_local_fields if isinstance(model, FlipModel) else _check_swap_costs)(near)
-    if model._has_violations:  # Its scan and listing weigh the violation too, so they may pass over cheap moves.
-        return
     if can_scan(model):
         scan = ScanCheck(inspection)
         for near in neighbourhoods:
@@ -68,6 +66,13 @@ class Neighbourhood:
         transition = self.model.random_transition(self.state, self.inspection.rng)
         delta = checked_difference(self.model, self.state, transition)
         return delta if abs(delta) > self.tolerance else math.inf, transition
+
+    def violation_change(self, transition: Any) -> float:
+        return self.model.violation_difference(self.state, transition) if self.model._has_violations else 0.0
+
+    def is_cheaper(self, first: tuple[float, float], second: tuple[float, float]) -> bool:
+        """Compare two moves as a listing does, by their changes of violation and then by their deltas."""
+        return (first[0], first[1] + self.margin) < second
 
     def pair(self, method: str, *arguments: Any) -> tuple[Any, Any, Any]:
         """Call a method that returns a number and a move on a copy of the state, and return all three."""
@@ -158,8 +163,10 @@ class ScanCheck:
         if not isinstance(self.size, int | np.integer) or self.size < 1:
             self.fail("scan_size", f"returned {self.size!r}, not a whole number above 0")
         self.fixed, self.metropolis = FixedThreshold(inspection.model, self.rng), Metropolis(inspection.model, self.rng)
-        self.fixed.init()
-        self.metropolis.init()
+        for walker in self.fixed, self.metropolis:
+            walker.init(inspection.visited[0] if inspection.model._has_violations else None)
+            if walker._penalties:  # The scan then has to go by the cost alone.
+                walker._penalties.weights[:] = 0
 
     def check(self, near: Neighbourhood) -> None:
         deltas = [delta for delta, _ in near.moves] or [0.0]
@@ -244,33 +251,37 @@ def _check_listing(near: Neighbourhood) -> None:
     for free_at, aspiration in (np.full(items, _NOW), -math.inf), (mixed, -math.inf), (mixed + 1, middle):
         least = _listed(near, 0, stop, free_at, aspiration)
         for delta, transition in near.moves if stop == rows else ():
-            is_allowed = _is_free(near, transition, free_at) or delta < aspiration - near.margin
-            if is_allowed and delta < least - near.margin:
+            rank = near.violation_change(transition), delta
+            is_allowed = _is_free(near, transition, free_at) or (rank[0] <= 0 and delta < aspiration - near.margin)
+            if is_allowed and near.is_cheaper(rank, least):
                 inspection.fail(
                     "best_transition",
-                    f"returned {least}, but the move {shown(transition)} is allowed and costs {delta}",
+                    f"returned {least[1]}, but the move {shown(transition)} is allowed and costs {delta}",
                 )
         if stop > 1:
             cut = int(rng.integers(1, stop))
             parts = _listed(near, 0, cut, free_at, aspiration), _listed(near, cut, stop, free_at, aspiration)
-            if not math.isclose(min(parts), least, rel_tol=0, abs_tol=near.margin):
+            if near.is_cheaper(min(parts), least) or near.is_cheaper(least, min(parts)):
+                deltas = parts[0][1], parts[1][1]
                 inspection.fail(
-                    "best_transition", f"returned {least} for rows 0 to {stop}, but {parts} for those around {cut}"
+                    "best_transition", f"returned {least[1]} for rows 0 to {stop}, but {deltas} for those around {cut}"
                 )
 
 
-def _listed(near: Neighbourhood, first: int, stop: int, free_at: np.ndarray, aspiration: float) -> float:
-    """Return the least delta that the model lists in these rows, once its move has proved to be allowed."""
+def _listed(near: Neighbourhood, first: int, stop: int, free_at: np.ndarray, aspiration: float) -> tuple[float, float]:
+    """Return the change of violation and the delta of the best move in these rows, once it has proved to be allowed."""
     method = "best_transition"
     fail = near.inspection.fail
     claimed, transition, state = near.pair(method, first, stop, stop - first, free_at.copy(), _NOW, aspiration)
-    if claimed != math.inf:
-        delta = near.delta(method, state, transition)
-        if not abs(claimed - delta) <= near.margin:
-            fail(method, f"returned {claimed} for the move {shown(transition)}, whose cost_difference is {delta}")
-        if not (_is_free(near, transition, free_at) or delta < aspiration + near.margin):
-            fail(method, f"returned the move {shown(transition)}, which is tabu and isn't under the aspiration")
-    return float(claimed)
+    if claimed == math.inf:
+        return math.inf, math.inf
+    delta = near.delta(method, state, transition)
+    if not abs(claimed - delta) <= near.margin:
+        fail(method, f"returned {claimed} for the move {shown(transition)}, whose cost_difference is {delta}")
+    rank = near.violation_change(transition), float(claimed)
+    if not (_is_free(near, transition, free_at) or rank < (0, aspiration + near.margin)):
+        fail(method, f"returned the move {shown(transition)}, which is tabu and isn't under the aspiration")
+    return rank
 
 
 def _is_free(near: Neighbourhood, transition: Any, free_at: np.ndarray) -> bool:

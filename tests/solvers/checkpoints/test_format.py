@@ -14,6 +14,7 @@ import temperwalk as tw
 from temperwalk.runtime import tags
 from temperwalk.runtime.checkpoints import CheckpointError, container, schema
 from temperwalk.runtime.checkpoints.migration import from_format_2
+from tests.benchmarks.polynomial_cases import factoring
 from tests.constrained import Bins, Knapsack
 from tests.densities import Mixture
 from tests.models.test_assignment import small
@@ -131,8 +132,8 @@ def documented_fields():
 
 def test_what_is_written_is_the_documented_schema(path, monkeypatch):
     start_at_once(monkeypatch)
-    for module in "heuristics.schema", "models.continuous.random_walk":  # Each tags its classes as it is imported.
-        importlib.import_module(f"temperwalk.{module}")
+    for module in "heuristics.schema", "models.continuous.random_walk", "models.binary.maxsat":
+        importlib.import_module(f"temperwalk.{module}")  # Each tags its classes as it is imported.
     documented, written = documented_fields(), set()
     assert documented.keys() == tags.CLASSES.keys()
     models = "qubo", "polished", "counting", "weighted_mandated", "wrapping"
@@ -141,9 +142,11 @@ def test_what_is_written_is_the_documented_schema(path, monkeypatch):
     assisted = [tw.ParallelTempering(model, engine="python") for model in (spin_glass(200, 330), diversity(40, 20))]
     timed = tw.SimulatedAnnealing(Bins(), engine="python")
     others = [solver(model=model) for model in (Mixture(), Knapsack(), small())]
-    for case in (*cases, *assisted, *others, timed, tw.StrategicOscillation(fund, engine="python")):
+    factored = tw.ParallelTempering(tw.MaxSatModel(*factoring(251, 193)), runs=1, engine="python")
+    for case in (*cases, *assisted, *others, timed, factored, tw.StrategicOscillation(fund, engine="python")):
         path.unlink(missing_ok=True)
         last_limit = {"time_limit": 0.5} if case is timed else {"max_sweeps": 80 if case in assisted else 1}
+        last_limit = {"target_cost": 7} if case is factored else last_limit  # That ends it within a SAT solver's slice.
         for limit in {"time_limit": 1e-9}, last_limit:
             with contextlib.suppress(tw.NoFeasibleStateError):  # The fund has had no time to find its weights.
                 case.solve(checkpoint=path, **limit)

@@ -1,7 +1,7 @@
 """Clauses as rows of literals. Literal 2i is true where variable i is 1, and literal 2i + 1 where it is 0."""
 
 import numbers
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from temperwalk.models.binary.terms import Rows, are_integers, checked_size, fla
 
 ONE = 1 << 32
 """What a true literal adds to the count in a clause's support."""
+
+_LONGEST_STRENGTHENED = 6  # Longer clauses seldom share all their variables.
+_MOST_STRENGTHENED = 100_000  # More clauses than this would hold up limits and Ctrl-C.
 
 
 def checked_clauses(clauses: Any, weights: Any, n: int | None) -> tuple[Rows, np.ndarray, int]:
@@ -53,6 +56,30 @@ def _checked_weights(weights: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
     for place in np.flatnonzero((floats >= MOST_EXACT_COST) & (floats < np.inf)).tolist():
         remainders[place] = int(weights[place]) - int(floats[place])
     return floats, remainders
+
+
+def strengthened(clauses: Rows) -> Iterator[Rows]:
+    """Yield equivalent clauses, in parts. Two that differ only in one sign give way to the shorter one that they imply.
+
+    A gate that is written as its truth table then propagates from some of its inputs, as a shorter encoding would.
+    """
+    lengths = clauses.lengths()
+    is_kept = np.ones(len(lengths), bool)
+    for length in range(2, _LONGEST_STRENGTHENED + 1):
+        if not 1 < len(rows := np.flatnonzero(lengths == length)) <= _MOST_STRENGTHENED:
+            continue
+        table = np.sort(clauses.members[clauses.starts[rows, None] + np.arange(length)])
+        order = np.lexsort(table.T >> 1)
+        rows = rows[order]
+        table = table[order]
+        scopes = np.r_[0, np.diff(table >> 1, axis=0).any(axis=1).cumsum()]
+        codes = scopes << length | (table & 1) @ (1 << np.arange(length))
+        for place in range(length):
+            has_partner = np.isin(codes ^ 1 << place, codes)
+            is_kept[rows[has_partner]] = False
+            shorter = np.delete(table[has_partner & (table[:, place] & 1 == 0)], place, axis=1)
+            yield Rows.of(np.full(len(shorter), length - 1), shorter.ravel(), np.full(len(shorter), np.inf))
+    yield clauses.chosen(is_kept)
 
 
 def support_of(clauses: Rows, values: np.ndarray) -> np.ndarray:

@@ -187,9 +187,6 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
         If `breadth` asks for less, and a subclass's term has lately been linear, the parent's fields and that term
         stand in for it. The flip that they find is returned only if `cost_difference` agrees with them.
         """
-        suggested = self.suggested_flip(state) if breadth < stop - first else -1
-        if suggested >= 0:
-            return checked_difference(self, state, suggested), suggested
         values = state.values[first:stop]
         span = 1 - self.low
         free = free_at[first:stop]
@@ -214,10 +211,6 @@ class FlipModel(RowModel, ScanningModel, ListingModel, CachingModel):
                 if breadth < stop - first:
                     state.term.fit(fields, self.local_fields(state, first, stop), first)
         return self._evaluated(state, first, cheapest_flip(values, fields, span, free, now, aspiration))
-
-    def suggested_flip(self, state: Bits) -> int:
-        """Return a flip for polishing to make, tabu or not, if the model has a better way to find one, or else −1."""
-        return -1
 
     def _evaluated(self, state: Bits, first: int, site: int) -> tuple[float, int]:
         return (checked_difference(self, state, first + site), first + site) if site >= 0 else (math.inf, 0)

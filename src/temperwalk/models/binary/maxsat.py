@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import checks_own_indices, compiled_as
+from temperwalk.heuristics.forms import PolynomialForm, PolynomialFormModel
 from temperwalk.markov.constrained import ConstrainedModel, violation_after
 from temperwalk.markov.errors import ModelError
 from temperwalk.markov.interfaces import DetourModel
@@ -15,15 +16,15 @@ from temperwalk.markov.model import MOST_EXACT_COST, checked_difference, checked
 from temperwalk.markov.overrides import overridden
 from temperwalk.markov.sweeps import TIE
 from temperwalk.markov.walker import Walker
+from temperwalk.models.binary.clause_model import ClauseModel
 from temperwalk.models.binary.clauses import checked_clauses, fields_of, make_true, support_of, unsatisfied_weight
 from temperwalk.models.binary.couplings import read_only
 from temperwalk.models.binary.flips import Bits, FlipModel, computed_fields, looped_fields
 from temperwalk.models.binary.terms import Rows
-from temperwalk.models.binary.weighting import WeightedClauses, Weighting
+from temperwalk.models.binary.weighting import WeightingWalk, firm_clauses
 
 _WIDEST_SPAN = 2.0**30  # Past this ratio of the total weight to the least, sums of fractions lose the light ones.
 _ROOM_FOR_SUMS = 8  # Fields and differences add up to several times the total weight.
-_MOST_WEIGHTED = 2000  # With more variables, clause weighting helps only in crossing hard clauses.
 _TRIAL_DRAWS = 512  # The random states from which the share of feasible ones is judged.
 _LEAST_FEASIBLE_DRAWS = 4  # With fewer feasible among them, drawing again would be too slow, and starts are repaired.
 _REPAIR_FLIPS = 100_000  # The flips before a repair gives up, which take some seconds in Python.
@@ -83,7 +84,6 @@ class Assignment(Bits):
 
     support: np.ndarray = attrs.field(repr=False, kw_only=True)
     total: float = attrs.field(repr=False, kw_only=True)
-    weighting: Weighting = attrs.field(repr=False, kw_only=True)
     fine: Tally | None = attrs.field(repr=False, kw_only=True)
     hard: Tally | None = attrs.field(repr=False, kw_only=True)
     origin: np.ndarray | None = attrs.field(repr=False, kw_only=True)
@@ -91,7 +91,7 @@ class Assignment(Bits):
 
 
 @attrs.define(eq=False, slots=False)
-class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
+class MaxSatModel(FlipModel, ConstrainedModel, DetourModel, ClauseModel, PolynomialFormModel):
     """Minimise the weight of the soft clauses that aren't satisfied. The violation counts the broken hard clauses.
 
     The cost of a flip takes O(1) time, and making it takes a pass over the clauses that its variable is in.
@@ -111,7 +111,6 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
     _n: Any = attrs.field(default=None, kw_only=True, repr=False)
     _soft_occurrences: Rows = attrs.field(init=False, repr=False)  # the soft clauses of each literal
     _hard_occurrences: Rows = attrs.field(init=False, repr=False)
-    _weighted: WeightedClauses = attrs.field(init=False, repr=False)
     _remainders: np.ndarray = attrs.field(init=False, repr=False)  # what the floats of `weights` leave out
     _coarse: np.ndarray = attrs.field(init=False, repr=False)
     _outweighing: float = attrs.field(init=False, repr=False)  # more than the costs of any two states differ by
@@ -145,7 +144,6 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
         occurrences = table.transposed(2 * n)
         self._soft_occurrences = occurrences.restricted_to(~is_hard)
         self._hard_occurrences = occurrences.restricted_to(is_hard)
-        self._weighted = WeightedClauses.of(table, occurrences)
         self._set_weights(soft_weights)
         if is_hard.any():
             self._hard = read_only(is_hard.astype(np.float64))
@@ -202,8 +200,9 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
         fine, hard = (None if weights is None else tally(weights) for weights in (self._fine, self._hard))
         coarse = tally(self._coarse)
         origin = values.copy() if self._forbids_violations else None
-        parts: dict[str, Any] = {"weighting": Weighting.idle(self.n, len(support)), "fine": fine, "hard": hard}
-        return Assignment(values, coarse.field, support=support, total=coarse.total, origin=origin, **parts)
+        return Assignment(
+            values, coarse.field, support=support, total=coarse.total, origin=origin, fine=fine, hard=hard
+        )
 
     def cost(self, state: Any) -> float:
         if self._forbids_violations is not None:  # noqa: SIM102  The compiler drops this only if it stands alone.
@@ -242,8 +241,6 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
             self._count(state.hard, self._hard_occurrences, self._hard, state.support, literal, True)
         self._count(state, self._soft_occurrences, self._coarse, state.support, literal, True)
         state.values[transition] ^= 1
-        if state.weighting.flips:
-            state.weighting.follow(self._weighted, state.values, state.support, literal)
 
     def _count(
         self, tally: Any, occurrences: Rows, weights: np.ndarray, support: np.ndarray, literal: int, last: bool
@@ -268,13 +265,18 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
         return float((self._coarse if self._fine is None else self._fine).max(initial=0))
 
     def listing_price(self) -> float:
-        is_idle = self._has_own_cost or (self._n > _MOST_WEIGHTED and not self._weighted.is_firm.any())
-        return 0.0 if is_idle else 15 + len(self.clauses.members) / self._n
+        is_weighted = any(each.opens for each in self.own_heuristics())
+        return 15 + len(self.clauses.members) / self._n if is_weighted else 0.0
 
-    def suggested_flip(self, state: Any) -> int:
-        if self._has_own_cost or self._forbids_violations is not None:
-            return -1
-        return state.weighting.suggest(self._weighted, state.values, state.support)
+    def as_clauses(self) -> Rows | None:
+        return None if self._forbids_violations else self.clauses
+
+    def as_polynomial_form(self) -> PolynomialForm | None:
+        """A clause costs the product of its literals' negations. With firm clauses, weighting does far better."""
+        if self._has_violations or firm_clauses(self.weights).any():
+            return None
+        literals = self.clauses.members
+        return PolynomialForm(self._n, self.clauses.starts, literals >> 1, self.weights, negated=literals % 2 == 0)
 
     def for_sampling(self) -> Self:
         """Return the model in which a state that breaks a hard clause costs +inf, and so is never a sample."""
@@ -296,25 +298,17 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel):
 
     def random_state(self, rng: np.random.Generator) -> Bits:
         state = super().random_state(rng)
-        return self.make_state(self._repaired(state.values)) if self._needs_repair else state
+        return self.make_state(self._repaired(state.values, rng)) if self._needs_repair else state
 
-    def _repaired(self, values: np.ndarray) -> np.ndarray:
+    def _repaired(self, values: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Walk from `values` to an assignment that satisfies the hard clauses."""
         hard = self.clauses.chosen(self.weights == math.inf)
-        weighted = WeightedClauses.of(hard, hard.transposed(2 * self.n))
-        support = support_of(hard, values)
-        weighting = Weighting.idle(self.n, len(support))
-        unused = np.zeros(self.n)
-        for _ in range(_REPAIR_FLIPS + _REPAIR_SWEEPS * self.n):
-            if (site := weighting.suggest(weighted, values, support)) < 0:
-                break
-            literal = 2 * site + values[site]
-            make_true(hard, weighted.occurrences, weighted.floors, unused, support, literal, True)
-            values[site] ^= 1
-            weighting.follow(weighted, values, support, literal)
-        if not support.all():
+        walk = WeightingWalk.at(values, hard, rng)
+        while not walk.is_solved() and walk.moves < _REPAIR_FLIPS + _REPAIR_SWEEPS * self.n:
+            walk.make_move()
+        if not support_of(hard, walk.values).all():
             raise ModelError("no state that satisfies every hard clause was found, so there is nothing to sample")
-        return values
+        return walk.values
 
     def make_detour(self, walker: Walker, searching: bool) -> None:
         """Make a sweep in which hard clauses break at a penalty, and undo it unless they all hold at its end.

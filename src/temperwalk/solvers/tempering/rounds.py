@@ -133,7 +133,7 @@ class TemperingRun(Run):
         if self.heuristics.advance(self, solver._runs):  # A heuristic's time slice is now the stage.
             return
         match self.stage:
-            case TimeSlice():  # Tabu search came first, and the pilot run starts from its best state.
+            case TimeSlice():  # A heuristic came first, and the pilot run starts from its best state.
                 best = min(self.archive.entries, key=lambda entry: entry.cost)  # or else the least violating
                 self.stage = solver.first_stage(self._new_walker(solver, 1.0, best.state))
             case PilotRun() as pilot:

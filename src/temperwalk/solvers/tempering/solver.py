@@ -8,8 +8,8 @@ import numpy as np
 
 from temperwalk.heuristics.form_annealing import FormAnnealing
 from temperwalk.heuristics.forms import form_of
-from temperwalk.heuristics.polishing import TabuPolishing, can_polish, first_moves, tabu_slice
-from temperwalk.heuristics.scheduler import HeuristicScheduler
+from temperwalk.heuristics.polishing import TabuPolishing, can_polish, tabu_slice
+from temperwalk.heuristics.scheduler import HeuristicScheduler, heuristics_of
 from temperwalk.markov.interfaces import PriorModel
 from temperwalk.markov.metropolis import Metropolis
 from temperwalk.markov.model import Model
@@ -67,22 +67,27 @@ class ParallelTempering(Solver):
         if self._polish_asked:
             if obstacle := self._obstacle_to_heuristics():
                 warn_of_no_effect("polish", obstacle)
-            elif not (can_polish(self.model) or form_of(self.model)):
+            elif not (can_polish(self.model) or form_of(self.model) or heuristics_of(self.model)):
                 warn_of_no_effect("polish", "this model's moves can't be listed, or are too few or too sparse to help")
         is_default = type(self.scheduler) is ExchangeScheduler and self.scheduler.interval == 1
         if self.temperatures is not None and len(self.temperatures) == 1 and not is_default:
             warn_of_no_effect("scheduler", "a single temperature has no neighbour to exchange with")
 
     def make_run(self, model: Model, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
-        """Choose the run's heuristics, and its first stage: a given ladder, a pilot run, or tabu search."""
+        """Choose the run's heuristics, and its first stage: a given ladder, a pilot run, or a heuristic's slice."""
         if not self.polish or self._obstacle_to_heuristics():
             return TemperingRun.start(self, model, rng, starts, self._given_ladder, top)
-        if not can_polish(model):
-            heuristics = HeuristicScheduler([FormAnnealing()])
+        own = heuristics_of(model)
+        # A local search has its first turn before the pilot run, since it solves most easy problems by itself.
+        if own and own[0].opens:
+            opening = own[0].first_slice(self.first_walker(model, rng, starts, top))
+            heuristics = HeuristicScheduler([*own, FormAnnealing()])
+        elif can_polish(model):
+            opening = tabu_slice(model, rng, starts[0] if starts else None, top=top)
+            heuristics = HeuristicScheduler([FormAnnealing(), TabuPolishing(), *own], turn=1)  # tabu search's turn
+        else:
+            heuristics = HeuristicScheduler([FormAnnealing(), *own])
             return TemperingRun.start(self, model, rng, starts, temperatures=[], top=top, heuristics=heuristics)
-        # Tabu search has its first turn before the pilot run, since it solves most easy problems by itself.
-        opening = tabu_slice(model, rng, starts[0] if starts else None, top=top)
-        heuristics = HeuristicScheduler([FormAnnealing(), TabuPolishing()], turn=1)  # The turn is tabu search's.
         return TemperingRun.at(opening, starts=starts, scheduler=self.scheduler, heuristics=heuristics)
 
     def first_stage(self, walker: Walker) -> Stage:
@@ -92,8 +97,7 @@ class ParallelTempering(Solver):
         return len(self._given_ladder) or FIRST_SLOTS
 
     def opening_seconds(self, run: Run) -> float:
-        is_polished = isinstance(run, TemperingRun) and len(run.heuristics.members) > 1
-        return 2 * _PYTHON_TABU_MOVE_SECONDS * first_moves(run.model) if is_polished else 0.0
+        return 2 * _PYTHON_TABU_MOVE_SECONDS * getattr(run.stage, "moves_left", 0)
 
     def _obstacle_to_heuristics(self) -> str | None:
         if self.temperatures is not None:
