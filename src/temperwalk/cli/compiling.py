@@ -104,6 +104,11 @@ def _polynomials() -> None:
             _search(tw.PolynomialModel(terms, spins, squares=squares))
 
 
+def _program() -> None:
+    model = tw.BinaryProgramModel(_couplings(), np.ones((1, _VARIABLES)), upper=_HELD)
+    _check_finished(tw.search(model, **_SEARCH))
+
+
 JOBS: dict[str, Callable[[], object]] = {
     "equal": _equal,
     "weights": _weights,
@@ -115,6 +120,7 @@ JOBS: dict[str, Callable[[], object]] = {
     "ising": lambda: _search(tw.IsingModel(np.zeros(_VARIABLES), _couplings())),
     "polynomial": _polynomials,
     "maxsat": lambda: _search(tw.MaxSatModel([[i + 1, -j - 1, k + 1] for i, j, k in _triples()])),
+    "program": _program,
     "potts": lambda: _search(tw.PottsModel(_couplings(), 3)),
 }
 
