@@ -27,17 +27,18 @@ MOST_ENTRIES = 1 << 21
 """Past this many couplings and spins, laying them out would hold up limits and Ctrl-C for too long."""
 
 _FIRST_SWEEPS = 128  # of an anneal. Short ones solve easy problems soonest.
-_LEAST_STEPS = 800_000  # A shorter anneal would spend most of its time between levels, in Python.
+_LEAST_STEPS = 500_000  # A shorter anneal would spend most of its time between levels, in Python.
 _GROWTH = 1.6  # the factor by which anneals lengthen while that helps
 _QUENCH_SWEEPS = 8  # at temperature 0, which take each replica to a local minimum
 _MOST_WEIGHT_SPREAD = 0.7  # of the log weights. Large states would otherwise leave one family after a few steps.
-_FIRST_WARMTH = 0.7  # the starting temperature over the ladder's hot end
-_LEAST_WARMTH = 0.3  # These two keep chance from taking it far from there.
+_FIRST_WARMTH = 0.52  # the starting temperature over the spread of a spin's field. Spin glasses freeze near there,
+_MOST_FIRST_WARMTH = 0.9  # but penalties inflate that spread, so it is at most this times the ladder's hot end.
+_LEAST_WARMTH = 0.2  # These two keep chance from taking it far from that end.
 _MOST_WARMTH = 1.5
 _SHIFT = 1.15  # the factor by which the two anneals of a pair start above and below it
-_FEWEST_LEVELS = 8  # Fewer temperatures would be a quench.
+_FEWEST_LEVELS = 6  # Fewer temperatures would be a quench.
 _MOST_LEVELS = 100  # More resampling only loses families.
-_STEPS_PER_LEVEL = 800_000  # make the time in Python between two levels negligible
+_STEPS_PER_LEVEL = 100_000  # take a few times as long as the resampling between two levels
 _SWEEP_OVERHEAD = 8  # spins that take as long as starting a sweep
 _SPIN_TIME = 10  # of a spin's turn, over that of one coupling
 _STEP_TIME = 12  # of a step of the ladder, likewise
@@ -140,13 +141,15 @@ class LaneAnnealer(Annealer):
         if is_second := self.anneals % 2:
             self.first_cost = reached
         elif self.anneals:
-            self._learn(self.first_cost, reached)
-        self.warmth = min(max(self.warmth or _FIRST_WARMTH * hot, _LEAST_WARMTH * hot), _MOST_WARMTH * hot)
+            self._learn(cooler=reached, warmer=self.first_cost)
+        else:
+            self.warmth = min(_FIRST_WARMTH * self.adjacency.field_spread(), _MOST_FIRST_WARMTH * hot)
+        self.warmth = min(max(self.warmth, _LEAST_WARMTH * hot), _MOST_WARMTH * hot)
         n = len(self.adjacency.spins)
         sweep_steps = (n + _SWEEP_OVERHEAD) * LANES * self.relative_cost
         self.length = sweeps = max(self.length, _FIRST_SWEEPS, _LEAST_STEPS / sweep_steps)
         levels = int(min(max(sweeps * sweep_steps / _STEPS_PER_LEVEL, _FEWEST_LEVELS), _MOST_LEVELS))
-        start = self.warmth * _SHIFT ** (1 if is_second else -1)
+        start = self.warmth * _SHIFT ** (-1 if is_second else 1)
         self.schedule = [*np.linspace(start, min(cold, start / 2), levels).tolist(), 0.0]
         self.dwell = math.ceil(sweeps / levels)
         self.anneals += 1

@@ -4,6 +4,7 @@ After the spins' words come that of the fixed spin, which is 0, and one for each
 the XOR of its spins' words, and each flip keeps it up to date, so a long product takes no more time than a short one.
 """
 
+import math
 from typing import Any
 
 import attrs
@@ -66,6 +67,10 @@ class Adjacency:
         weights = np.rint(weights / unit).astype(kind)
         totals = np.add.reduceat(weights, starts[:-1], dtype=kind)
         return cls(spins, starts, columns[order], weights, totals, latest[:n], unit, products, splits)
+
+    def field_spread(self) -> float:
+        """Return the root mean square of a spin's field in a random state, in multiples of `unit`."""
+        return math.sqrt(np.square(self.weights, dtype=np.float64).sum() / len(self.spins))
 
     def all_words(self, spin_words: np.ndarray) -> np.ndarray:
         """Return the words of the spins, followed by those of the fixed spin and of the products."""
