@@ -105,9 +105,9 @@ class PolynomialForm:
         return np.diff(self.starts).astype(np.int64)
 
     def count_entries(self) -> int:
-        """Return about how many couplings would take as much room as its products of spins."""
+        """Return about how many couplings would take as long to lay out and to sweep as its products of spins."""
         orders = self.orders()
-        return int((orders if self.spins else orders * 2**orders // 2).sum()) // 2
+        return int((orders if self.spins else orders * 2**orders // 2).sum())
 
 
 Form = QuadraticForm | PolynomialForm

@@ -42,8 +42,10 @@ _STEPS_PER_LEVEL = 100_000  # take a few times as long as the resampling between
 _SWEEP_OVERHEAD = 8  # spins that take as long as starting a sweep
 _SPIN_TIME = 10  # of a spin's turn, over that of one coupling
 _STEP_TIME = 12  # of a step of the ladder, likewise
-_LEAST_LEAD_IN = 20_000  # steps of the ladder that take as long as setting up,
-_LEAD_IN_PER_ENTRY = 8  # with this many more for each coupling and spin
+_LEAST_LEAD_IN = 40_000  # steps of the ladder that take as long as setting up,
+_LEAD_IN_PER_ENTRY = 4  # with this many more for each coupling and spin
+_FEWEST_SPINS = 50  # The ladder soon solves nearly any smaller problem,
+_PATIENCE = 25  # so it gets this many times as long a lead-in.
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -76,6 +78,7 @@ class LaneAnnealer(Annealer):
             return None
         cost = _relative_cost(n, 2 * entries)
         lead_in = _LEAST_LEAD_IN + _LEAD_IN_PER_ENTRY * (entries + n)
+        lead_in *= _PATIENCE if n < _FEWEST_SPINS else 1
         return cls(walkers=[walker], rng=walker.rng, relative_cost=cost, lead_in=lead_in, spins=form.spins)
 
     def first_share(self) -> float:
