@@ -44,8 +44,9 @@ _SPIN_TIME = 10  # of a spin's turn, over that of one coupling
 _STEP_TIME = 12  # of a step of the ladder, likewise
 _LEAST_LEAD_IN = 40_000  # steps of the ladder that take as long as setting up,
 _LEAD_IN_PER_ENTRY = 4  # with this many more for each coupling and spin
-_FEWEST_SPINS = 50  # The ladder soon solves nearly any smaller problem,
-_PATIENCE = 25  # so it gets this many times as long a lead-in.
+_PATIENCE = 10  # The lead-in is this many times as long where the ladder is the likelier to win:
+_FEWEST_SPINS = 50  # with fewer spins than this,
+_MOST_EARLY_COST = 0.25  # or with so many couplings that a proposal takes more steps than this.
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -78,7 +79,8 @@ class LaneAnnealer(Annealer):
             return None
         cost = _relative_cost(n, 2 * entries)
         lead_in = _LEAST_LEAD_IN + _LEAD_IN_PER_ENTRY * (entries + n)
-        lead_in *= _PATIENCE if n < _FEWEST_SPINS else 1
+        if n < _FEWEST_SPINS or cost > _MOST_EARLY_COST:
+            lead_in *= _PATIENCE
         return cls(walkers=[walker], rng=walker.rng, relative_cost=cost, lead_in=lead_in, spins=form.spins)
 
     def first_share(self) -> float:
