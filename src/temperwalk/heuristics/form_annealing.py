@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.heuristics.forms import form_of
+from temperwalk.heuristics.forms import PolynomialForm, form_of
 from temperwalk.heuristics.scheduler import Heuristic, HeuristicScheduler, TimeSlice
 from temperwalk.markov.archive import Replica
 from temperwalk.markov.model import ModelError, cost_or_inf
@@ -74,7 +74,8 @@ class FormAnnealing(Heuristic):
             state = run.model.make_state(variables)
         except ValueError as error:
             cause = f"has {len(variables)} variables, of which make_state refused a vector: {error}"
-            raise ModelError(f"{type(run.model).__name__}.as_quadratic_form {cause}") from error
+            kind = "polynomial" if isinstance(form_of(run.model), PolynomialForm) else "quadratic"
+            raise ModelError(f"{type(run.model).__name__}.as_{kind}_form {cause}") from error
         cost = cost_or_inf(run.model, state)
         self.annealer.best_cost = min(self.annealer.best_cost, cost)
         if cost < run.archive.best_cost - 1e-9 * abs(cost):

@@ -86,20 +86,39 @@ class QuadraticForm:
 
 @attrs.frozen(eq=False)
 class PolynomialForm:
-    """Σ weight·Π variable over `n` variables. Term i has ``members[starts[i]:starts[i + 1]]``, with none twice.
+    """Σ weight·Π variable, which `as_polynomial_form` returns if the model's cost differs from that only by a constant.
 
-    The variables are −1 or 1 if they are `spins`. Otherwise they are 0 or 1, and a member that is marked in `negated`
-    stands for 1 − x, so that a clause is one term.
+    Parameters
+    ----------
+    n : int
+        The number of variables.
+    starts, members : ndarray of int
+        Term i has the variables ``members[starts[i]:starts[i + 1]]``, with none twice.
+    weights : ndarray
+        The coefficient of each term.
+    spins : bool
+        Whether each variable is −1 or 1, and not 0 or 1.
+    negated : ndarray of bool, optional
+        The members that stand for 1 − x, so that a clause is one term. The variables are then 0 or 1.
     """
 
     n: int
-    starts: np.ndarray
-    members: np.ndarray
-    weights: np.ndarray
+    starts: np.ndarray = attrs.field(repr=False, converter=np.asarray)
+    members: np.ndarray = attrs.field(repr=False, converter=np.asarray)
+    weights: np.ndarray = attrs.field(repr=False, converter=_floats)
     spins: bool = attrs.field(default=False, kw_only=True)
-    negated: np.ndarray | None = attrs.field(default=None, kw_only=True)
+    negated: Any = attrs.field(default=None, kw_only=True, repr=False)
 
     k = None
+
+    def __attrs_post_init__(self) -> None:
+        ends = self.starts[:1].tolist() + self.starts[-1:].tolist()
+        if len(self.starts) != len(self.weights) + 1 or ends != [0, len(self.members)]:
+            raise ValueError("starts must run from 0 to the number of members, with one more entry than weights has")
+        if not ((self.members >= 0) & (self.members < self.n)).all():
+            raise ValueError(f"each member of a polynomial form must be from 0 to {self.n - 1}")
+        if self.negated is not None and (self.spins or np.shape(self.negated) != self.members.shape):
+            raise ValueError("negated must have an entry for each member, and the variables must be 0 or 1")
 
     def orders(self) -> np.ndarray:
         return np.diff(self.starts).astype(np.int64)
@@ -132,4 +151,6 @@ def form_of(model: Model) -> Form | None:
     if bypasses(model, "as_polynomial_form", "as_quadratic_form", *methods):
         return None
     polynomial = model.as_polynomial_form()
+    if not isinstance(polynomial, PolynomialForm | None):
+        raise ModelError(f"{type(model).__name__}.as_polynomial_form must return a temperwalk.PolynomialForm or None")
     return polynomial if polynomial and polynomial.orders().max(initial=0) <= _MOST_ORDER else None

@@ -23,7 +23,8 @@ def test_expansion_and_elimination_keep_the_least_cost_for_each_choice_of_the_ot
     terms = [rng.permutation(n)[: rng.choice([0, 1, 2, 2, 2, 3, 4])] for _ in range(count)]
     starts, members = np.cumsum([0, *map(len, terms)]), np.concatenate([np.zeros(0, int), *terms])
     weights, negated = rng.normal(size=count), rng.random(len(members)) < 0.5 * (kind == "literals")
-    graph = SpinGraph.of(PolynomialForm(n, starts, members, weights, spins=kind == "spins", negated=negated))
+    options = {"negated": negated} if kind == "literals" else {"spins": kind == "spins"}
+    graph = SpinGraph.of(PolynomialForm(n, starts, members, weights, **options))
     while graph.eliminate(rng):
         pass
 
@@ -94,3 +95,28 @@ def test_long_terms_squares_and_a_subclass_with_another_cost_get_no_form():
     assert form_of(Fee(cubic)) is form_of(OptedOut(cubic)) is None
     assert form_of(tw.PolynomialModel({tuple(range(7)): 1.0})) is None
     assert form_of(tw.PolynomialModel(cubic, squares=[(1.0, {(0,): 1, (1,): 1})])) is None
+
+
+@pytest.mark.parametrize(
+    ("starts", "members", "options", "cause"),
+    [
+        ([0, 2], [0, 1, 2], {}, "starts must run"),
+        ([0, 1, 3], [0, 1, 2], {}, "starts must run"),
+        ([0, 3], [0, 1, 3], {}, "from 0 to 2"),
+        ([0, 3], [0, 1, 2], {"negated": [True]}, "negated must"),
+        ([0, 3], [0, 1, 2], {"negated": [True] * 3, "spins": True}, "negated must"),
+    ],
+)
+def test_a_malformed_form_is_refused(starts, members, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        tw.PolynomialForm(3, starts, members, [1.0], **options)
+
+
+def test_lanes_start_within_a_few_rounds_unless_the_model_is_small_or_dense():
+    def has_lanes(model):
+        result = tw.ParallelTempering(model, engine="python", runs=1).solve(max_sweeps=40)
+        return "lane annealing" in result.diagnostics["shortcuts"]
+
+    assert has_lanes(polynomial(500, 1000, [3]))
+    assert not has_lanes(polynomial(40, 200, [3]))
+    assert not has_lanes(tw.IsingModel(0, np.random.default_rng(0).normal(size=(200, 200))))

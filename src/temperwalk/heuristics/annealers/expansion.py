@@ -47,7 +47,7 @@ def _tables(form: Form) -> Iterator[tuple[Terms, np.ndarray | None]]:
     for order in np.unique(orders[orders > 0]).tolist():
         chosen = orders == order
         cells = form.starts[:-1][chosen] + np.arange(order)[:, None]
-        negated = None if form.negated is None else form.negated[cells]
+        negated = None if form.negated is None else np.asarray(form.negated, bool)[cells]
         yield (form.members[cells].astype(np.int64), form.weights[chosen]), negated
 
 

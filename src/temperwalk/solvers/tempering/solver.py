@@ -44,8 +44,8 @@ class ParallelTempering(Solver):
         Which neighbours try to exchange, how often, and by what rule.
     polish : bool, optional
         Between the rounds of a self-tuned search, let a tabu walker work on a copy of the coldest state if the model
-        can scan and list its moves, and an annealer on its `as_quadratic_form` if it has one. Both need the default
-        walker. By default they run where they can; True also warns where neither can.
+        can scan and list its moves, and an annealer on its quadratic or polynomial form if it has one. Both need the
+        default walker. By default they run where they can; True also warns where neither can.
     seed, walker, engine, runs, workers, executor
         As for every `Solver`.
     """
