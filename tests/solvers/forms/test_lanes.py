@@ -13,7 +13,8 @@ from temperwalk.heuristics.annealers import multispin
 from temperwalk.heuristics.annealers.base import NOISE_SIZE
 from temperwalk.heuristics.annealers.elimination import SpinGraph
 from temperwalk.heuristics.annealers.rounding import narrowest
-from tests.solvers.forms.support import annealer_for, couplings, records, spin_glass, start_at_once
+from temperwalk.heuristics.forms import form_of
+from tests.solvers.forms.support import annealer_for, couplings, polynomial, records, spin_glass, start_at_once
 
 
 def cost_of(model, variables):
@@ -67,13 +68,21 @@ def test_couplings_take_the_narrowest_type_that_is_exact(values, reach, unit, ki
     assert found == (pytest.approx(unit, rel=1e-9, abs=0), kind)
 
 
-@pytest.mark.parametrize("largest", [1, 100, 0])
-def test_the_vector_loop_and_numpy_flip_what_the_model_says_is_under_the_threshold(largest):
-    model, rng = spin_glass(12, 70, largest=largest, field=1), np.random.default_rng(1)
-    graph = multispin.Adjacency.of(SpinGraph.of(model.as_quadratic_form()), rng)
-    words = np.r_[rng.integers(-(1 << 63), 1 << 63, 12), 0]
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(spin_glass(12, 70, largest=largest, field=1) for largest in (1, 100, 0)),
+        polynomial(12, 50, [3]),
+        polynomial(12, 50, [1, 2, 3, 6], largest=0),
+        polynomial(12, 50, [1, 2, 3, 4], spins=False, largest=0),
+    ],
+)
+def test_the_vector_loop_and_numpy_flip_what_the_model_says_is_under_the_threshold(model):
+    rng = np.random.default_rng(1)
+    graph = multispin.Adjacency.of(SpinGraph.of(form_of(model)), rng)
+    words = graph.all_words(rng.integers(-(1 << 63), 1 << 63, 12))
     thresholds = np.full(NOISE_SIZE + lanes.LANES, 1.25 // graph.unit, graph.weights.dtype)
-    expected = lanes.bits_of(words[:-1]).T.copy()
+    expected = lanes.bits_of(words[:12]).T.copy()
     for bits in expected:
         state = model.make_state(bits[graph.spins.argsort()] == 0)
         for place, spin in enumerate(graph.spins):
@@ -82,7 +91,7 @@ def test_the_vector_loop_and_numpy_flip_what_the_model_says_is_under_the_thresho
                 bits[place] ^= 1
     for sweep in multispin.sweep, multispin._sweep_loop:
         sweep(swept := words.copy(), graph, thresholds, 12345, 0, 12)
-        assert (expected == lanes.bits_of(swept[:-1]).T).all()
+        assert (expected == lanes.bits_of(swept[:12]).T).all()
     costs = [cost_of(model, bits[graph.spins.argsort()] == 0) for bits in expected]
     for add_cuts in multispin.add_cuts, multispin._cuts_loop:
         add_cuts(cuts := np.zeros(lanes.LANES, np.int64), swept, graph, 0, 12)

@@ -8,9 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import temperwalk as tw
-from temperwalk.engine import lanes
-from temperwalk.heuristics.annealers import multispin
-from temperwalk.heuristics.annealers.base import NOISE_SIZE
 from temperwalk.heuristics.annealers.elimination import SpinGraph
 from temperwalk.heuristics.forms import PolynomialForm, form_of
 from tests.solvers.forms.support import annealer_for, polynomial, records, start_at_once
@@ -41,28 +38,6 @@ def test_expansion_and_elimination_keep_the_least_cost_for_each_choice_of_the_ot
         pairs = graph.weights @ (spins[graph.tails] * spins[graph.heads])
         constants.append(cost(spins) - pairs - graph.product_weights @ spins[graph.products].prod(0))
     assert np.ptp(constants) < 1e-9
-
-
-@pytest.mark.parametrize(("spins", "orders"), [(True, [3]), (True, [1, 2, 3, 6]), (False, [1, 2, 3, 4])])
-def test_the_vector_loop_and_numpy_flip_what_the_model_says_is_under_the_threshold(spins, orders):
-    model, rng = polynomial(14, 50, orders, spins=spins, largest=0), np.random.default_rng(1)
-    graph = multispin.Adjacency.of(SpinGraph.of(form_of(model)), rng)
-    words = graph.all_words(rng.integers(-(1 << 63), 1 << 63, 14))
-    thresholds = np.full(NOISE_SIZE + lanes.LANES, 0.25 // graph.unit, graph.weights.dtype)
-    expected, costs = lanes.bits_of(words[:14]).T.copy(), []
-    for bits in expected:
-        state = model.make_state(bits[graph.spins.argsort()] == 0)
-        for place, spin in enumerate(graph.spins):
-            if model.cost_difference(state, spin) / 2 <= 0.25:
-                model.apply_transition(state, spin)
-                bits[place] ^= 1
-        costs.append(model.cost(state))
-    for sweep in multispin.sweep, multispin._sweep_loop:
-        sweep(swept := words.copy(), graph, thresholds, 12345, 0, 14)
-        assert (expected == lanes.bits_of(swept[:14]).T).all()
-    for add_cuts in multispin.add_cuts, multispin._cuts_loop:
-        add_cuts(cuts := np.zeros(lanes.LANES, np.int64), swept, graph, 0, 14)
-        assert np.ptp(costs + 2 * graph.unit * cuts) < 1e-6 < np.ptp(costs)
 
 
 def test_both_engines_take_one_course_wherever_they_pause(monkeypatch):

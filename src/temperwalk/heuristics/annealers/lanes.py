@@ -28,7 +28,7 @@ MOST_ENTRIES = 1 << 21
 
 _FIRST_SWEEPS = 128  # of an anneal. Short ones solve easy problems soonest.
 _LEAST_STEPS = 500_000  # A shorter anneal would spend most of its time between levels, in Python.
-_GROWTH = 1.6  # the factor by which anneals lengthen while that helps
+_GROWTH = 2.2  # the factor by which anneals lengthen while that helps. Chance would hide the gain from a smaller one.
 _QUENCH_SWEEPS = 8  # at temperature 0, which take each replica to a local minimum
 _MOST_WEIGHT_SPREAD = 0.7  # of the log weights. Large states would otherwise leave one family after a few steps.
 _FIRST_WARMTH = 0.52  # the starting temperature over the spread of a spin's field. Spin glasses freeze near there,
