@@ -123,6 +123,28 @@ class LinearRows:
         excesses = np.maximum(self.lower - activities, activities - self.upper)
         return np.where(excesses > self.tolerances, excesses, 0.0)
 
+    def as_clauses(self, linear: np.ndarray) -> Rows | None:
+        """Return the bounds and a linear cost as clauses, or None if some bound rules out several settings of its row.
+
+        A bound is a clause if only the setting that goes furthest past it breaks it, as with x + y <= 1.
+        """
+        terms = self.terms
+        owners = terms.owners()
+        lengths = terms.lengths()
+        least = np.full(len(lengths), math.inf)
+        np.minimum.at(least, owners, np.abs(terms.weights))
+        costly = np.flatnonzero(linear)
+        parts = [(np.ones(len(costly), np.int64), 2 * costly + (linear[costly] > 0), np.abs(linear[costly]))]
+        for sign, bounds in (1, self.upper), (-1, self.lower):
+            is_raising = sign * terms.weights > 0
+            excess = totals(owners, np.abs(terms.weights) * is_raising, len(lengths)) - sign * bounds
+            can_break = (excess > self.tolerances) & (self.hard_weights + self.soft_weights > 0)
+            if (excess[can_break] - least[can_break] > self.tolerances[can_break]).any():
+                return None
+            weights = np.where(self.hard_weights[can_break], math.inf, self.soft_weights[can_break] * excess[can_break])
+            parts.append((lengths[can_break], (2 * terms.members + is_raising)[can_break[owners]], weights))
+        return Rows.of(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 def _weighted_excess_loop(rows: LinearRows, weights: np.ndarray, values: np.ndarray) -> float:
     terms = rows.terms

@@ -12,6 +12,7 @@ from temperwalk.markov.composite import CompositeModel
 from temperwalk.markov.interfaces import CachingModel
 from temperwalk.markov.model import fixed
 from temperwalk.markov.overrides import overridden
+from temperwalk.models.binary.clause_model import ClauseModel
 from temperwalk.models.binary.coefficients import checked_objective
 from temperwalk.models.binary.couplings import Couplings, energy, product
 from temperwalk.models.binary.flips import Bits
@@ -26,7 +27,7 @@ from temperwalk.validation.scalars import real_number
 
 
 @attrs.define(eq=False, slots=False, init=False)
-class BinaryProgramModel(CompositeModel, CachingModel):
+class BinaryProgramModel(CompositeModel, CachingModel, ClauseModel):
     """Minimise x'Qx + offset over 0/1 vectors, subject to ``lower <= a @ x <= upper``.
 
     A search tunes a penalty for each constraint. Its moves flip one bit, or several that share constraints. The slack
@@ -165,6 +166,9 @@ class BinaryProgramModel(CompositeModel, CachingModel):
         """Return the names of the hard constraints that a state, or a vector of bits, breaks."""
         rows = np.flatnonzero(self.make_state(state).violations).tolist()
         return [self.constraint_name(row) if self.names is None else self.names[row] for row in rows]
+
+    def as_clauses(self) -> Rows | None:
+        return None if len(self.couplings.weights) else self._rows.as_clauses(self.linear)
 
     # Moves
 
