@@ -6,10 +6,12 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import sparse
+from scipy import optimize, sparse
 
 import temperwalk as tw
 from temperwalk.models.binary import slack
+from temperwalk.models.binary.clauses import support_of
+from temperwalk.models.binary.covering import CoveringWalk, is_covering
 
 INF = math.inf
 
@@ -26,7 +28,7 @@ class Program:
             excess = np.maximum(np.maximum(lower - a @ x, a @ x - upper), 0)
             if (excess[weights == INF] < 1e-12).all():
                 self.costs[tuple(x.tolist())] = 1.5 + x @ q @ x + weights[weights < INF] @ excess[weights < INF]
-        self.least = min(self.costs.values())
+        self.least = min(self.costs.values(), default=INF)
 
 
 def with_slack(**options):
@@ -110,6 +112,53 @@ def test_a_sampler_finds_the_mean_cost():
     samples = tw.ParallelTempering(program.model, temperatures=[1.0], engine="python").sample(1500)
     assert samples.costs.mean() == pytest.approx(np.average(costs, weights=np.exp(-costs)), abs=0.1)
     assert abs(samples.costs.mean() - costs.mean()) > 0.2
+
+
+@settings(max_examples=40, derandomize=True, deadline=None)
+@given(st.integers(0, 10**6))
+def test_clauses_stand_for_the_rows(seed):
+    rng = np.random.default_rng(seed)
+    a = rng.choice([0, 1, -1, 2.5], (2, 4), p=[0.4, 0.3, 0.2, 0.1])
+    lower = np.minimum(a, 0).sum(axis=1) + rng.choice([-INF, 0.5, 1], 2)
+    upper = np.maximum(np.maximum(a, 0).sum(axis=1) - rng.choice([-INF, 1, 2], 2), lower)
+    program = Program(np.diag(rng.integers(-2, 3, 4)), a, lower, upper, rng.choice([INF, INF, 0.7], 2))
+    vectors = np.array(list(itertools.product([0, 1], repeat=4)))
+    activities = vectors @ a.T
+    most_ruled_out = np.maximum((activities < lower).sum(axis=0), (activities > upper).sum(axis=0))
+    clauses = program.model.as_clauses()
+    assert (clauses is None) == (most_ruled_out > 2 ** (a == 0).sum(axis=1)).any()
+    if clauses is not None:
+        broken = {tuple(x.tolist()): clauses.weights[support_of(clauses, x) == 0].sum() for x in vectors}
+        assert {x for x in broken if broken[x] < INF} == set(program.costs)
+        assert len({round(cost - broken[x], 9) for x, cost in program.costs.items()}) <= 1
+
+
+@pytest.mark.parametrize("is_packing", [True, False])
+def test_covering_programs_reach_the_proven_optimum(is_packing, tmp_path):
+    """A weighted independent set, or a set cover in which some sets are free."""
+    rng = np.random.default_rng(0)
+    a = np.array([rng.permutation(70) < (2 if is_packing else 5) for _ in range(150)], float)
+    costs, bounds = (-rng.integers(1, 9, 70), (-INF, 1)) if is_packing else (rng.integers(20, size=70), (1, INF))
+    least = optimize.milp(costs, constraints=(a, *bounds), bounds=(0, 1), integrality=1).fun
+    model = tw.BinaryProgramModel(costs, a, *bounds)
+    walk = CoveringWalk.at(model.random_state(rng).x, model.as_clauses(), rng)
+    for _ in range(2000):
+        walk.make_move()
+    assert costs @ walk.best == pytest.approx(least)
+    assert model.broken_constraints(walk.best) == []
+    for sweeps in 1, 2:  # The second search resumes the first.
+        result = tw.search(model, max_sweeps=sweeps, engine="python", checkpoint=tmp_path / "search.npz")
+    assert result.cost == pytest.approx(least)
+    assert "clause weighting" in result.diagnostics["shortcuts"]
+
+
+def test_a_variable_that_clauses_need_both_ways_is_no_covering():
+    def covers(costs, a):
+        return is_covering(tw.BinaryProgramModel(costs, a, [1, 0]).as_clauses(), 3)
+
+    assert covers([1, 1, -1], [[1, 1, 0], [0, 1, -1]])
+    assert not covers([1, 1, 1], [[1, 1, 0], [0, 1, -1]])
+    assert not covers([1, 0, 1], [[1, 1, 0], [0, -1, 1]])
 
 
 class SlackFee(tw.BinaryProgramModel):

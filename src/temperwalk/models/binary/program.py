@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Hashable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import attrs
 import numpy as np
 
 from temperwalk.engine import same_content
+from temperwalk.heuristics.scheduler import Heuristic
 from temperwalk.markov.composite import CompositeModel
 from temperwalk.markov.interfaces import CachingModel
 from temperwalk.markov.model import fixed
@@ -15,6 +16,7 @@ from temperwalk.markov.overrides import overridden
 from temperwalk.models.binary.clause_model import ClauseModel
 from temperwalk.models.binary.coefficients import checked_objective
 from temperwalk.models.binary.couplings import Couplings, energy, product
+from temperwalk.models.binary.covering import CoverWeighting, is_covering
 from temperwalk.models.binary.flips import Bits
 from temperwalk.models.binary.linear_rows import LinearRows, checked_matrix, row_numbers, weighted_excess
 from temperwalk.models.binary.program_moves import Evaluator, Flips, ProgramBits
@@ -169,6 +171,12 @@ class BinaryProgramModel(CompositeModel, CachingModel, ClauseModel):
 
     def as_clauses(self) -> Rows | None:
         return None if len(self.couplings.weights) else self._rows.as_clauses(self.linear)
+
+    def own_heuristics(self) -> list[Heuristic]:
+        heuristics = super().own_heuristics()
+        if heuristics and heuristics[0].opens and is_covering(cast("Rows", self.as_clauses()), self.n):
+            heuristics[0] = CoverWeighting()
+        return heuristics
 
     # Moves
 

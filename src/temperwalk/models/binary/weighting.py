@@ -174,6 +174,10 @@ class WeightingWalk:
             for place in range(self.clauses.starts[clause], self.clauses.starts[clause + 1]):
                 site = self._better(site, np.int64(self.clauses.members[place]) >> 1)
         self._flip(site)
+        return self._is_record()
+
+    def _is_record(self) -> bool:
+        """Whether the values are the best so far, in which case they are kept."""
         broken = self.broken_firm.size
         if broken > self.best_broken or (broken == self.best_broken and self.cost >= self.best_cost):
             return False
@@ -339,10 +343,11 @@ class ClauseWeighting(Heuristic):
     least_share = 1 / 4
     most_share = 8.0
     opens = True
+    walk_class = WeightingWalk
 
     def first_slice(self, walker: Walker) -> WeightingSlice:
         model: Any = walker.model
-        walk = WeightingWalk.at(walker.state().x, model.as_clauses(), walker.rng)
+        walk = self.walk_class.at(walker.state().x, model.as_clauses(), walker.rng)
         moves = max(min(_FIRST_MOVES_PER_VARIABLE * model.n, _MOST_FIRST_MOVES), 2 * model.n)
         delay = len(walk.clauses.members) // _LITERALS_PER_MOVE
         self.work = WeightingSlice(walkers=[walker], walk=walk, delay=delay, moves_left=moves)
@@ -354,12 +359,13 @@ class ClauseWeighting(Heuristic):
             self.scale_share(1 / 2)
             self.best_cost = run.archive.best_cost
             self.earlier_moves += work.walk.moves
-            work.walk = WeightingWalk.at(run.archive.ranked()[0].state.x, work.walk.clauses, run.rng)
+            work.walk = self.walk_class.at(run.archive.ranked()[0].state.x, work.walk.clauses, run.rng)
         if work.walk.is_solved():
             return None
         work.paused = run.stage
         work.sweeps = run.stage.sweeps
-        work.moves_left = int(self.share * scheduler.ladder_steps(run) / self._move_steps())
+        steps = scheduler.ladder_steps(run) * run.stage.walker.step_effort()
+        work.moves_left = int(self.share * steps / self._move_steps())
         return work
 
     def continue_slice(self, run: Run, scheduler: HeuristicScheduler, all_runs: list[Run]) -> bool:

@@ -1,0 +1,156 @@
+"""Clause weighting for covering problems, such as set cover, and independent set as the complement of a vertex cover.
+
+There, a variable that is *taken* has a price and can only help the hard clauses. The walk keeps its cost under its
+record, so that any state which keeps the hard clauses is a new record. It takes a variable of a broken clause if it can
+afford that, and otherwise drops the one that is needed least. The penalties of broken clauses rise, and never decay.
+This follows the scheme of the NuMVC search for vertex covers, with gains for each unit of price.
+"""
+
+import math
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from temperwalk.engine import checks_own_indices
+from temperwalk.models.binary.clauses import fields_of
+from temperwalk.models.binary.terms import Rows
+from temperwalk.models.binary.weighting import ClauseWeighting, WeightingWalk
+from temperwalk.runtime.tags import stored_as
+
+_MOST_SCANNED = 4096  # variables, for one to drop. A larger problem has many that are about as good.
+_ANY_LOSS = 1e300  # More than any loss, and less than a bar.
+
+
+def _uses(clauses: Rows, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the literals that are in hard clauses, and those in soft ones, with a row for each variable."""
+    is_hard = (clauses.weights == math.inf).repeat(clauses.lengths())
+    hard, soft = (np.bincount(clauses.members[part], minlength=2 * n).reshape(n, 2) > 0 for part in (is_hard, ~is_hard))
+    return hard, soft
+
+
+def is_covering(clauses: Rows, n: int) -> bool:
+    """Whether the soft clauses have one literal each, and each variable has a value that only hard clauses ask for."""
+    hard, soft = _uses(clauses, n)
+    has_prices = soft.any() and (clauses.lengths()[clauses.weights < math.inf] == 1).all()
+    return bool(has_prices and hard.any() and not (hard | soft[:, ::-1]).all(axis=1).any())
+
+
+@attrs.define(eq=False, kw_only=True)
+class CoveringWalk(WeightingWalk):
+    """Its gains are those of the hard clauses alone.
+
+    Attributes
+    ----------
+    prices, rates
+        The scaled cost of taking each variable, and 1 over that.
+    bars
+        0 for a variable that is taken and has a price, and otherwise inf.
+    may_take
+        Whether one of a variable's clauses has been broken or mended since it was dropped. If not, taking it again
+        would only undo that.
+    """
+
+    prices: np.ndarray = attrs.field(init=False)
+    rates: np.ndarray = attrs.field(init=False)
+    bars: np.ndarray = attrs.field(init=False)
+    may_take: np.ndarray = attrs.field(init=False)
+
+    @classmethod
+    def at(cls, values: np.ndarray, clauses: Rows, rng: np.random.Generator) -> Self:
+        n = len(values)
+        hard, soft = _uses(clauses, n)
+        taken_values = hard[:, 0] | soft[:, 1]
+        has_price = soft.any(axis=1)
+        walk: Any = super().at(np.where(has_price, values, taken_values), clauses, rng)
+        walk.penalties[:] = walk.is_firm
+        walk.gains[:] = fields_of(walk.clauses, walk.penalties, walk.support, n) * (2 * walk.values - 1)
+        walk.prices = np.zeros(n, np.int64)
+        np.add.at(walk.prices, walk.clauses.members[walk.clauses.starts[:-1]] >> 1, walk.costs)
+        walk.rates = 1 / np.maximum(walk.prices, 1)
+        walk.bars = np.where(has_price & (values == taken_values), 0.0, math.inf)
+        walk.may_take = np.ones(n, bool)
+        return walk
+
+    def make_move(self) -> bool:
+        self.moves += 1
+        if not (self.broken_firm.size > 0 and self._take()):
+            self._drop()
+        return self._is_record()
+
+    def _take(self) -> bool:
+        """Mend a random broken clause, and return True, unless that would cost as much as a feasible record."""
+        broken = self.broken_firm
+        site = self._best_to_take(broken.draw(self.rng))
+        has_cover = self.best_broken == 0
+        if has_cover and self.cost + self.prices[site] >= self.best_cost:
+            return False
+        self._flip(site)
+        self.bars[site] = 0.0
+        if has_cover:
+            for place in range(broken.size):
+                self._raise(broken.members[place])
+        return True
+
+    def _drop(self) -> None:
+        site = self._best_to_drop()
+        if site >= 0:
+            self._flip(site)
+            self.bars[site] = math.inf
+            self.may_take[site] = False
+
+    def _best_to_take(self, clause: Any) -> int:
+        best = -1
+        most = -1.0
+        for place in range(self.clauses.starts[clause], self.clauses.starts[clause + 1]):
+            site = np.int64(self.clauses.members[place]) >> 1
+            gain = self.gains[site] * self.rates[site] if self.may_take[site] else 0.0
+            if gain > most or (gain == most and self.flipped_at[site] < self.flipped_at[best]):
+                best = site
+                most = gain
+        return best
+
+    @checks_own_indices
+    def _best_to_drop(self) -> int:
+        """Return the taken variable that loses least, or else has waited longest, unless it has just been taken."""
+        n = len(self.bars)
+        size = _MOST_SCANNED
+        first = int(self.rng.random() * (n + size)) - size if n > size else 0
+        gains = self.gains
+        rates = self.rates
+        bars = self.bars
+        best = -1
+        least = _ANY_LOSS
+        oldest = 0
+        for site in range(np.uint64(max(first, 0)), np.uint64(min(first + size, n))):
+            loss = bars[site] - gains[site] * rates[site]
+            if loss <= least:
+                flipped_at = self.flipped_at[site]
+                if (loss < least or flipped_at < oldest) and self.moves - flipped_at > 1:
+                    best = np.int64(site)
+                    least = loss
+                    oldest = flipped_at
+        return best
+
+    def _raise(self, clause: Any) -> None:
+        self.penalties[clause] += 1
+        for place in range(self.clauses.starts[clause], self.clauses.starts[clause + 1]):
+            self._add_gain(self.clauses.members[place], 1)
+
+    def _add_to_members(self, clause: Any, gain: int) -> None:
+        for place in range(self.clauses.starts[clause], self.clauses.starts[clause + 1]):
+            site = np.uint64(self.clauses.members[place] >> 1)
+            self.gains[site] += gain
+            self.may_take[site] = True
+
+    def _add_gain(self, literal: Any, gain: int) -> None:
+        self.gains[np.uint64(literal >> 1)] += gain
+
+
+@attrs.define(eq=False, slots=False, kw_only=True)
+class CoverWeighting(ClauseWeighting):
+    walk_class = CoveringWalk
+
+
+stored_as(CoverWeighting, "cover_weighting")
+stored_as(CoveringWalk, "covering_walk")
