@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import temperwalk as tw
-from temperwalk.models.binary.weighting import WeightingWalk
+from temperwalk.models.binary import weighting
 from tests.benchmarks.polynomial_cases import factoring, preferences
 from tests.toys import AlwaysAccept
 
@@ -56,7 +56,9 @@ def test_costs_and_differences_follow_the_clauses(rows, flips):
 def test_weighting_keeps_its_books(top):
     clauses, weights = preferences(30, 120, seed=0)
     weights = [top if weight == math.inf else weight for weight in weights]
-    walk = WeightingWalk.at(np.zeros(30, int), tw.MaxSatModel(clauses, weights).clauses, np.random.default_rng(0))
+    walk = weighting.WeightingWalk.at(
+        np.zeros(30, int), tw.MaxSatModel(clauses, weights).clauses, np.random.default_rng(0)
+    )
     visited = []
     for _ in range(400):
         walk.make_move()
@@ -80,8 +82,17 @@ def test_weighting_crosses_infeasible_states():
     assert "SAT solver" not in result.diagnostics["shortcuts"]
 
 
+def test_weighting_leaves_out_the_cost_until_a_state_is_feasible(monkeypatch):
+    monkeypatch.setattr(weighting, "_MOST_FIRST_MOVES", 1)
+    clauses, weights = preferences(200, 600, seed=0)
+    result = tw.search(tw.MaxSatModel(clauses, weights), target_cost=1e9, engine="python")
+    assert broken(clauses, weights, result.state.x) == (0, result.cost)
+    assert result.proposals > 400
+    assert (result.diagnostics["sweeps"], result.diagnostics["shortcuts"]) == (0, ["clause weighting", "scan"])
+
+
 def test_the_polynomial_form_is_the_cost():
-    clauses, weights = [[1, -2, 3], [-1], [2, 4], [-3, -4, -5], []], [1, 2, 3, 4, 5]
+    clauses, weights = [[1, -2, 3], [-1], [2, 4], [-3, -4, -5], [], [1], [5], [-5], [3]], range(1, 10)
     form = tw.MaxSatModel(clauses, weights).as_polynomial_form()
     for x in BITS:
         factors = np.array(x)[form.members] ^ form.negated

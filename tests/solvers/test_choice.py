@@ -46,13 +46,9 @@ def test_options_reach_the_solver_and_its_search():
         tw.search(np.eye(3))
 
 
-@pytest.mark.parametrize(
-    ("longest", "weight", "solver"),
-    [(7, 1.0, tw.SimulatedAnnealing), (7, np.inf, tw.ParallelTempering), (3, 1.0, tw.ParallelTempering)],
-)
-def test_large_maxsat_is_annealed_unless_it_has_hard_clauses_or_only_short_ones(longest, weight, solver):
-    clauses = [[v, -v - 1] for v in range(1, 3000)] + [list(range(1, longest + 1))]
-    assert solver_for(tw.MaxSatModel(clauses, [1.0] * 2999 + [weight])) is solver
+@pytest.mark.parametrize(("last", "solver"), [(1.0, tw.SimulatedAnnealing), (np.inf, tw.ParallelTempering)])
+def test_large_maxsat_is_annealed_unless_it_has_hard_clauses(last, solver):
+    assert solver_for(tw.MaxSatModel([[v, -v - 1] for v in range(1, 3001)], [1.0] * 2999 + [last])) is solver
 
 
 def test_runs_on_maxsat_have_to_agree_for_longer():

@@ -272,8 +272,13 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel, ClauseModel, Polynom
         return None if self._forbids_violations else self.clauses
 
     def as_polynomial_form(self) -> PolynomialForm | None:
-        """A clause costs the product of its literals' negations. With firm clauses, weighting does far better."""
-        if self._has_violations or firm_clauses(self.weights).any():
+        """A clause costs the product of its literals' negations.
+
+        Weighting does far better where there are firm clauses, or so few clauses that all may hold. Of the 2ⁿ states,
+        about exp(−b) are expected to keep them all, where b is the mean number that a state breaks.
+        """
+        may_hold = (0.5 ** self.clauses.lengths()).sum() < self._n * math.log(2)
+        if may_hold or self._has_violations or firm_clauses(self.weights).any():
             return None
         literals = self.clauses.members
         return PolynomialForm(self._n, self.clauses.starts, literals >> 1, self.weights, negated=literals % 2 == 0)

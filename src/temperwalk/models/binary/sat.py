@@ -30,6 +30,7 @@ _FIRST_BUDGET = 2_000_000  # propagations, which take some tenths of a second
 _CALL_CONFLICTS = 500  # One call takes some milliseconds, so limits and Ctrl-C act soon.
 _CALL_PROPAGATIONS = 200_000  # The same goes for a large formula, whose conflicts are far apart,
 _CALL_PROPAGATIONS_PER_VARIABLE = 8  # but a call has to be able to assign every variable.
+_YIELD_PROPAGATIONS = 30_000  # Many calls end at once, and limits are checked only after this much work.
 _CLAUSES_AT_A_TIME = 10_000  # are loaded in some milliseconds
 _ASSUMED = 7  # The soft clauses that a call assumes. They lead it to cheap states, and make its formula easier.
 _FREE_CALL_PERIOD = 16  # One call in this many assumes nothing, so that the solver is complete.
@@ -76,14 +77,17 @@ class SatSearch:
             solver.set_phases(units.tolist())
             if incumbent is not None:
                 self._block(solver, soft, incumbent)
-            loading = self.spent
+            loading = yielded_at = self.spent
             for call in itertools.count(1):
                 assumed = rng.choice(units, _ASSUMED).tolist() if len(units) and call % _FREE_CALL_PERIOD else []
                 if (values := self._solve(solver, assumed)) is not None:
                     budget = min(budget, _PATIENCE * (self.spent - loading)) if not self.has_blocked else budget
                     self._block(solver, soft, values)
                     self.spent += len(clauses.members) // _LITERALS_PER_PROPAGATION
-                yield None if values is None else self.model.make_state(values)
+                    yield self.model.make_state(values)
+                elif self.spent - yielded_at >= _YIELD_PROPAGATIONS:
+                    yielded_at = self.spent
+                    yield None
                 if self.is_exhausted or self.spent - loading >= budget:
                     return
 

@@ -23,16 +23,20 @@ _TENURE = 4  # The moves for which a flip can't be undone in a descent.
 _MEAN_PENALTY = 1024  # That of a soft clause at the start, large enough for whole numbers to keep the weights' ratios.
 _FIRM_FLOOR = 240  # That of a firm clause at the start: low, so that the walk breaks it at first.
 _FIRM_RISE = 270  # What a local minimum adds to each broken firm clause, which soon outweighs a soft one.
-_SOFT_RISE = 0.4  # What any other minimum adds to one broken soft clause, as a share of that clause's floor.
+_SOFT_RISE = 0.6  # What any other minimum adds to one broken soft clause, as a share of that clause's floor.
 _SOFT_RISE_BESIDE_FIRM = 0.05  # The firm clauses' penalties then move the walk on, and these would hide the cost.
 _PERIOD = 100  # The minima between decays while a firm clause is broken, so that its penalty has time to act.
-_SOFT_PACE = 5  # Any other minimum counts this many times,
-_SOFT_PACE_BESIDE_FIRM = 50  # or this many, since the firm clauses' penalties are then higher than they need be.
+_FEASIBLE_PACE = 50  # Any other minimum counts this many times, as those penalties are then higher than they need be.
+_BROKEN_PER_PACE = 6  # With no firm clauses, it counts once more for this many broken ones, as most will stay broken,
+_MOST_SOFT_PACE = 8  # up to this many times.
 _KEPT_SHARE = 0.85  # Of a penalty's excess over its floor, at each decay.
 _LEAST_EXCESS = 1 / 32  # A smaller excess, as a share of the floor, is dropped, which keeps the raised clauses few.
 _COST_BITS = 61  # Weights are scaled to whole numbers whose sum has this many bits, so the running cost never drifts.
 _FIRST_MOVES_PER_VARIABLE = 16  # The first slice solves most easy problems.
-_MOST_FIRST_MOVES = 6400  # It makes this many while nothing is feasible, and more only for one large descent.
+_MOST_FIRST_MOVES = 3200  # A problem that needs more is a hard one, unless it is so large that one descent does.
+_LITERALS_PER_REPAIR_MOVE = (
+    2  # If nothing is feasible then, it goes on for about as long as loading a SAT solver takes.
+)
 _LITERALS_PER_MOVE = 4  # A record waits a move for this many literals, so that scoring takes little of the time.
 _MOVE_STEPS = 15  # The ladder's steps that take as long as a move, beside one for each clause of the variable.
 
@@ -88,6 +92,8 @@ class WeightingWalk:
         Every variable with a gain, and some that once had one.
     best, best_broken, best_cost
         The record: the values that broke the fewest firm clauses, and among those had the least cost.
+    periods
+        How many periods pass before the next decay. That grows for as long as every minimum breaks a firm clause.
     trail
         The flips since the record, as far as there is room, so that a new record needn't copy all values.
     """
@@ -117,6 +123,7 @@ class WeightingWalk:
     trail_length: int = 0
     moves: int = 0
     since_decay: int = 0
+    periods: int = 1
 
     @classmethod
     def at(cls, values: np.ndarray, clauses: Rows, rng: np.random.Generator) -> "WeightingWalk":
@@ -208,9 +215,14 @@ class WeightingWalk:
     def _raise_penalties(self) -> Any:
         """Raise those of all broken firm clauses, or else that of a broken soft one. Return one of those clauses."""
         firm = self.broken_firm
-        self.since_decay += 1 if firm.size else _SOFT_PACE_BESIDE_FIRM if self.has_firm else _SOFT_PACE
-        if self.since_decay >= _PERIOD:
+        if self.has_firm:
+            self.since_decay += 1 if firm.size else _FEASIBLE_PACE
+        else:
+            self.since_decay += min(1 + self.broken_soft.size // _BROKEN_PER_PACE, _MOST_SOFT_PACE)
+        self.periods = self.periods if firm.size else 1
+        if self.since_decay >= _PERIOD * self.periods:
             self._decay()
+            self.periods += 1
         if firm.size:
             for place in range(firm.size):
                 self._raise(firm.members[place])
@@ -332,13 +344,15 @@ class WeightingSlice(TimeSlice):
 class ClauseWeighting(Heuristic):
     """One walk that goes on from slice to slice, each `share` times as long as all of the ladder's sweeps so far.
 
-    If the rest of the search finds a better state, the share falls and the walk moves there.
+    If the rest of the search finds a better state, the share falls and the walk moves there. If the first slice finds
+    nothing feasible, the walk leaves out the soft clauses until something is.
     """
 
     share: float = 4.0
     work: Any = None  # the slice
     earlier_moves: int = 0  # of the walks before this one
     best_cost: float = math.inf  # of this walk, as the model scores it
+    ignores_cost: bool = False
 
     least_share = 1 / 4
     most_share = 8.0
@@ -357,9 +371,7 @@ class ClauseWeighting(Heuristic):
         work = self.work
         if run.archive.best_cost < self.best_cost - 1e-12 * run.scale:
             self.scale_share(1 / 2)
-            self.best_cost = run.archive.best_cost
-            self.earlier_moves += work.walk.moves
-            work.walk = self.walk_class.at(run.archive.ranked()[0].state.x, work.walk.clauses, run.rng)
+            self._move_to_incumbent(run)
         if work.walk.is_solved():
             return None
         work.paused = run.stage
@@ -368,16 +380,30 @@ class ClauseWeighting(Heuristic):
         work.moves_left = int(self.share * steps / self._move_steps())
         return work
 
-    def continue_slice(self, run: Run, scheduler: HeuristicScheduler, all_runs: list[Run]) -> bool:
+    def continue_slice(self, run: Any, scheduler: HeuristicScheduler, all_runs: list[Run]) -> bool:
         work = self.work
         incumbent = run.archive.best_cost
         self.best_cost = min(self.best_cost, run.offer(run.model.make_state(work.walk.best)))
         if run.archive.best_cost < incumbent:
             self.scale_share(2)
         work.pause_at = 0
-        if self.best_cost == math.inf:
-            work.moves_left = max(work.moves_left, _MOST_FIRST_MOVES - self._moves())
+        if self.ignores_cost and self.best_cost < math.inf:
+            self._move_to_incumbent(run)
+        elif work.over and run.archive.best_cost == math.inf and not self.ignores_cost:
+            clauses = work.walk.clauses
+            self._replace_walk(work.walk.best, clauses.chosen(clauses.weights == math.inf))
+            self.ignores_cost = True
+            work.moves_left = len(clauses.members) // _LITERALS_PER_REPAIR_MOVE
         return not work.over
+
+    def _move_to_incumbent(self, run: Any) -> None:
+        self._replace_walk(run.archive.ranked()[0].state.x, run.model.as_clauses())
+        self.best_cost = run.archive.best_cost
+        self.ignores_cost = False
+
+    def _replace_walk(self, values: np.ndarray, clauses: Rows) -> None:
+        self.earlier_moves = self._moves()
+        self.work.walk = self.walk_class.at(values, clauses, self.work.walk.rng)
 
     def _move_steps(self) -> float:
         return _MOVE_STEPS + len(self.work.walk.clauses.members) / len(self.work.walk.values)
