@@ -48,6 +48,12 @@ class Jij:
         self.case, self.terms = case, case.terms or case.polynomial(penalty)
         self.options = {"beta_min": 1 / hot, "beta_max": 1 / cold, "num_sweeps": max(round(sweeps), 2)}
 
+    def true_cost(self, ones):
+        """A state that breaks a hard clause is no solution, however low its energy."""
+        model = self.case.model
+        state = model.make_state(ones)
+        return math.inf if self.case.clauses and model.violation(state) else model.cost(state)
+
     def reads(self, seed):
         """Yield the seconds that each read takes, and its true cost if its energy is low enough to matter."""
         seeds, count, model = np.random.default_rng(seed), 1, self.case.model
@@ -58,7 +64,7 @@ class Jij:
             for spins, cost in zip(response.record.sample, costs, strict=True):
                 ones = np.zeros(model.n, bool)
                 ones[list(response.variables)] = spins > 0
-                yield seconds / count, model.cost(model.make_state(ones)) if cost <= self.case.target + 1e-6 else cost
+                yield seconds / count, self.true_cost(ones) if cost <= self.case.target + 1e-6 else cost
             count *= 2 if seconds < _BATCH_SECONDS and count < 64 else 1
 
     def seconds(self, seed, limit):
