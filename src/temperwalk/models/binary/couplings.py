@@ -56,7 +56,7 @@ class Couplings:
         """Return a mask of the variables that have a quadratic term."""
         if len(self.columns) == len(self.weights):
             return np.diff(self.starts) > 0
-        return self.weights.reshape(len(self.starts) - 1, -1).any(axis=1)
+        return np.count_nonzero(self.weights.reshape(len(self.starts) - 1, -1), axis=1) > 0
 
 
 @compiled_as("memory.prefetch")

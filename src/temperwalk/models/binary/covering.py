@@ -13,12 +13,15 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import checks_own_indices
+from temperwalk.markov.walker import Walker
 from temperwalk.models.binary.clauses import fields_of
 from temperwalk.models.binary.terms import Rows
-from temperwalk.models.binary.weighting import ClauseWeighting, WeightingWalk
+from temperwalk.models.binary.weighting import ClauseWeighting, WeightingSlice, WeightingWalk
 from temperwalk.runtime.tags import stored_as
 
-_MOST_SCANNED = 4096  # variables, for one to drop. A larger problem has many that are about as good.
+_MOST_SCANNED = 4096  # variables, for the best one to drop. A larger problem has many that are about as good.
+_FIRST_MOVES_PER_LITERAL = 8  # These take a few times as long as the pilot run.
+_MOST_DELAY = 16  # The moves for each variable that a record may wait. With many clauses, each move is slow.
 _ANY_LOSS = 1e300  # More than any loss, and less than a bar.
 
 
@@ -103,7 +106,7 @@ class CoveringWalk(WeightingWalk):
         best = -1
         most = -1.0
         for place in range(self.clauses.starts[clause], self.clauses.starts[clause + 1]):
-            site = np.int64(self.clauses.members[place]) >> 1
+            site = int(np.int64(self.clauses.members[place])) >> 1
             gain = self.gains[site] * self.rates[site] if self.may_take[site] else 0.0
             if gain > most or (gain == most and self.flipped_at[site] < self.flipped_at[best]):
                 best = site
@@ -127,7 +130,7 @@ class CoveringWalk(WeightingWalk):
             if loss <= least:
                 flipped_at = self.flipped_at[site]
                 if (loss < least or flipped_at < oldest) and self.moves - flipped_at > 1:
-                    best = np.int64(site)
+                    best = int(np.int64(site))
                     least = loss
                     oldest = flipped_at
         return best
@@ -149,7 +152,15 @@ class CoveringWalk(WeightingWalk):
 
 @attrs.define(eq=False, slots=False, kw_only=True)
 class CoverWeighting(ClauseWeighting):
+    """Its first slice is long, since the pilot run that follows takes long where there are many clauses."""
+
     walk_class = CoveringWalk
+
+    def first_slice(self, walker: Walker) -> WeightingSlice:
+        work = super().first_slice(walker)
+        work.moves_left = max(work.moves_left, _FIRST_MOVES_PER_LITERAL * len(work.walk.clauses.members))
+        work.delay = min(work.delay, _MOST_DELAY * len(work.walk.values))
+        return work
 
 
 stored_as(CoverWeighting, "cover_weighting")

@@ -108,10 +108,13 @@ class BinaryProgramModel(CompositeModel, CachingModel, ClauseModel):
     def _check_rows(self, count: int) -> None:
         if self.names is not None and len(self.names) != count:
             raise ValueError(f"names must have one for each of the {count} rows of a, but has {len(self.names)}")
-        for row in np.flatnonzero((self.lower > self.upper) | (self.lower == math.inf) | (self.upper == -math.inf)):
+        is_empty = (self.lower > self.upper) | (self.lower == math.inf) | (self.upper == -math.inf)
+        if is_empty.any():
+            row = int(is_empty.argmax())
             bounds = f"lower is {self.lower[row]} and upper is {self.upper[row]}"
             raise ValueError(f"no number is within the bounds of {self.constraint_name(row)}: {bounds}")
-        for row in np.flatnonzero(self.soft_weights < 0):
+        if (self.soft_weights < 0).any():
+            row = int(self.soft_weights.argmin())
             name = self.constraint_name(row)
             raise ValueError(f"soft_weights must be at least 0, but that of {name} is {self.soft_weights[row]}")
 
