@@ -107,6 +107,8 @@ def _polynomials() -> None:
 def _program() -> None:
     model = tw.BinaryProgramModel(_couplings(), np.ones((1, _VARIABLES)), upper=_HELD)
     _check_finished(tw.search(model, **_SEARCH))
+    ring = np.eye(_VARIABLES) + np.roll(np.eye(_VARIABLES), 1, axis=1)
+    _solve(tw.BinaryProgramModel(-np.ones(_VARIABLES), ring, upper=1))  # An independent set has a search of its own.
 
 
 JOBS: dict[str, Callable[[], object]] = {
