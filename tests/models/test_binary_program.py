@@ -152,6 +152,13 @@ def test_covering_programs_reach_the_proven_optimum(is_packing, tmp_path):
     assert "clause weighting" in result.diagnostics["shortcuts"]
 
 
+def test_a_cover_with_an_empty_row_is_infeasible():
+    model = tw.BinaryProgramModel(np.ones(64), np.eye(65, 64), 1)
+    with pytest.raises(tw.NoFeasibleStateError) as caught:
+        tw.search(model, max_sweeps=2, engine="python")
+    assert "constraint 64" in model.broken_constraints(caught.value.state)
+
+
 def test_a_variable_that_clauses_need_both_ways_is_no_covering():
     def covers(costs, a):
         return is_covering(tw.BinaryProgramModel(costs, a, [1, 0]).as_clauses(), 3)

@@ -132,7 +132,7 @@ def documented_fields():
 
 def test_what_is_written_is_the_documented_schema(path, monkeypatch):
     start_at_once(monkeypatch)
-    for module in "heuristics.schema", "models.continuous.random_walk", "models.binary.maxsat":
+    for module in "heuristics.schema", "models.continuous.random_walk", "models.binary.program":
         importlib.import_module(f"temperwalk.{module}")  # Each tags its classes as it is imported.
     documented, written = documented_fields(), set()
     assert documented.keys() == tags.CLASSES.keys()
@@ -142,6 +142,7 @@ def test_what_is_written_is_the_documented_schema(path, monkeypatch):
     assisted = [tw.ParallelTempering(model, engine="python") for model in (spin_glass(200, 330), diversity(40, 20))]
     timed = tw.SimulatedAnnealing(Bins(), engine="python")
     others = [solver(model=model) for model in (Mixture(), Knapsack(), small())]
+    others.append(tw.ParallelTempering(tw.BinaryProgramModel(np.ones(64), np.eye(64), 1), engine="python"))
     factored = tw.ParallelTempering(tw.MaxSatModel(*factoring(251, 193)), runs=1, engine="python")
     for case in (*cases, *assisted, *others, timed, factored, tw.StrategicOscillation(fund, engine="python")):
         path.unlink(missing_ok=True)
