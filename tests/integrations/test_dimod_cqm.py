@@ -28,7 +28,8 @@ def small_models(draw):
     pairs = [(u, v) for u, v in itertools.combinations_with_replacement(labels, 2) if u != v or u not in bits]
     cqm.set_objective([(*term, draw(NUMBERS)) for term in [(), *zip(labels), *pairs]])
     for index in range(draw(st.integers(0, 3))):
-        penalty = draw(st.sampled_from([None, "linear", "quadratic"]))
+        # dimod allows a quadratic penalty only on bits, and its older releases misjudge a row with no variable.
+        penalty = draw(st.sampled_from([None, "linear", "quadratic"] if bits else [None, "linear"]))
         terms = [(), *zip(bits if penalty == "quadratic" else labels)]
         soft = {"weight": draw(st.sampled_from([0.5, 3])), "penalty": penalty} if penalty else {}
         sense = draw(st.sampled_from(["<=", ">=", "=="]))

@@ -323,10 +323,13 @@ class _Constrained:
         values = self.program.encoding.values(bits)
         violations = constraints.violations(values)
         samples = values, self.variables
+        objective = self.cqm.objective
+        # Older releases of dimod evaluate a constant objective as 0.
+        energies = objective.energies(samples) if objective.num_variables else objective.offset
         return dimod.SampleSet.from_samples(
             samples,
             "INTEGER",
-            energy=self.cqm.objective.energies(samples) + constraints.penalties(violations),
+            energy=energies + constraints.penalties(violations),
             info=info | {"constraint_labels": list(self.cqm.constraint_labels)},
             is_satisfied=violations == 0,
             is_feasible=~violations[:, constraints.weights == np.inf].any(1),
