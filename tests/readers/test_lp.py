@@ -108,6 +108,8 @@ def test_bounds_squares_and_constants(read):
         ("+ 7 tunnel", "+ 7 000 tunnel", "line 3 .* a sign or a comparison is missing"),
         ("+ 7 tunnel", "+ 1e999 tunnel", "'tunnel' must be finite"),
         ("+ 6 tunnel", "+ 1e999 tunnel", "'budget' has a number that isn't finite"),
+        ("<= 11", "+ <= 11", "line 5 .* no term after it"),
+        ("] / 2", "] / 2 -", "line 3 .* no term after it"),
         ("<= 11", "<=", "line 5 .* one number"),
         ("<= 11\n one_crossing:", "<= 11 staff\n +", "line 5 .* one number"),
         ("<= 11\n", "<= 11; ", "line 5 .* semicolon"),

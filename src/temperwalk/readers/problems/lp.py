@@ -45,6 +45,7 @@ _FAULTS = {
     r";(?<=[\s\d];)[ \t]*\S": "text after a semicolon would be skipped, so give it a line of its own",
 }
 _NO_OPERATOR = re.compile(rf"[-+*:\n][ \t]*+(?:(?:{_NUMBER}\s*+)?+{_NAME}\s++|{_NUMBER}[ \t]++(?=\d))[^{_SIGNS};]")
+_NO_TERM = re.compile(r"[-+]\s*+(?:[<>=\]]|\Z)")
 _BAD_RIGHT_SIDE = re.compile(rf"=(?!\s*+[-+]?\s*+(?:{_NUMBER}|(?i:inf(?:inity)?))[ \t;]*+(?:\n|{_NAME}[ \t]*:))")
 _SYNTAX = (
     "dimod's LP reader refuses this, and doesn't say where. Each section may come once, the objective's products go "
@@ -166,6 +167,8 @@ def _check_body(text: str, section: _Section) -> None:
         _refuse(text, found.start(), "a constraint ends in <=, >= or =, and one number")
     if section.kind in (*_OBJECTIVES, "subject to") and (found := _NO_OPERATOR.search(*body)):
         _refuse(text, found.end() - 1, "a sign or a comparison is missing, or a heading is misspelt")
+    if section.kind in (*_OBJECTIVES, "subject to") and (found := _NO_TERM.search(*body)):
+        _refuse(text, found.start(), "a sign has no term after it")
 
 
 def _refuse(text: str, position: int, reason: str) -> NoReturn:
