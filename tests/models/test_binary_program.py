@@ -11,7 +11,7 @@ from scipy import optimize, sparse
 import temperwalk as tw
 from temperwalk.models.binary import slack
 from temperwalk.models.binary.clauses import support_of
-from temperwalk.models.binary.covering import CoveringWalk, is_covering
+from temperwalk.models.binary.covering import CoveringWalk, CoverWeighting, is_covering
 
 INF = math.inf
 
@@ -150,6 +150,17 @@ def test_covering_programs_reach_the_proven_optimum(is_packing, tmp_path):
         result = tw.search(model, max_sweeps=sweeps, engine="python", checkpoint=tmp_path / "search.npz")
     assert result.cost == pytest.approx(least)
     assert "clause weighting" in result.diagnostics["shortcuts"]
+
+
+def test_a_first_cover_is_reported_within_a_move_for_each_variable():
+    """A search that stops soon afterwards would otherwise have nothing feasible, although the walk has."""
+    n = 64
+    edges = np.array(list(itertools.combinations(range(n), 2)))
+    model = tw.BinaryProgramModel(-np.ones(n), np.eye(n)[edges].sum(axis=1), upper=1)
+    solver = tw.ParallelTempering(model, engine="python")
+    work = CoverWeighting().first_slice(solver.new_walker(model, np.random.default_rng(0), 1.0, np.ones(n, bool)))
+    assert work.advance(10**6) <= n + 1
+    assert model.broken_constraints(work.walk.best) == []
 
 
 def test_a_cover_with_an_empty_row_is_infeasible():

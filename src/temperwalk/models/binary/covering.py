@@ -21,7 +21,6 @@ from temperwalk.runtime.tags import stored_as
 
 _MOST_SCANNED = 4096  # variables, for the best one to drop. A larger problem has many that are about as good.
 _FIRST_MOVES_PER_LITERAL = 8  # These take a few times as long as the pilot run.
-_MOST_DELAY = 16  # The moves for each variable that a record may wait. With many clauses, each move is slow.
 _ANY_LOSS = 1e300  # More than any loss, and less than a bar.
 
 
@@ -159,7 +158,8 @@ class CoverWeighting(ClauseWeighting):
     def first_slice(self, walker: Walker) -> WeightingSlice:
         work = super().first_slice(walker)
         work.moves_left = max(work.moves_left, _FIRST_MOVES_PER_LITERAL * len(work.walk.clauses.members))
-        work.delay = min(work.delay, _MOST_DELAY * len(work.walk.values))
+        # A search that stops loses a record which is still waiting. The first cover takes at most this many moves.
+        work.delay = min(work.delay, len(work.walk.values))
         return work
 
 
