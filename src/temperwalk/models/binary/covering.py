@@ -116,15 +116,16 @@ class CoveringWalk(WeightingWalk):
     def _best_to_drop(self) -> int:
         """Return the taken variable that loses least, or else has waited longest, unless it has just been taken."""
         n = len(self.bars)
-        size = _MOST_SCANNED
+        size = min(n, _MOST_SCANNED)
         first = int(self.rng.random() * (n + size)) - size if n > size else 0
+        first = min(max(first, 0), n - size)  # A window that an end cut short would offer only poor choices.
         gains = self.gains
         rates = self.rates
         bars = self.bars
         best = -1
         least = _ANY_LOSS
         oldest = 0
-        for site in range(np.uint64(max(first, 0)), np.uint64(min(first + size, n))):
+        for site in range(np.uint64(first), np.uint64(first + size)):
             loss = bars[site] - gains[site] * rates[site]
             if loss <= least:
                 flipped_at = self.flipped_at[site]
