@@ -16,6 +16,8 @@ import temperwalk as tw
 from temperwalk.cli import main
 from temperwalk.models.binary import sat, weighting
 from temperwalk.models.binary.clauses import strengthened, support_of
+from temperwalk.runtime.terminal import ProgressBar
+from temperwalk.solvers.choice import solver_for
 from tests.benchmarks.polynomial_cases import factoring
 from tests.models.test_maxsat import BITS, LITERALS, N, broken
 from tests.test_imports import imported_by
@@ -132,6 +134,35 @@ def test_limits_and_ctrl_c_end_a_slice_that_would_never_end(monkeypatch):
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         tw.search(model, 1000, engine="python")
+
+
+def test_the_progress_bar_moves_within_a_slice(monkeypatch):
+    events = []
+    solve = sat.SatSearch._solve
+    monkeypatch.setattr(sat, "_YIELD_PROPAGATIONS", 0)
+    monkeypatch.setattr(sat.SatSearch, "_solve", lambda *given: events.append("call") or solve(*given))
+    monkeypatch.setattr(ProgressBar, "show", lambda *_: events.append("bar"))
+    with pytest.raises(tw.NoFeasibleStateError, match="This is certain"):
+        tw.search(tw.MaxSatModel(*pigeons(7)), 200, engine="python", progress=True)
+    assert events.count("call") > 1
+    assert ("call", "call") not in itertools.pairwise(events)
+
+
+def test_runs_do_not_divide_the_time_of_the_solver(monkeypatch):
+    served = set()
+    monkeypatch.setattr(sat, "_FIRST_BUDGET", 20_000)
+    end = sat.SatSolving._end_slice
+    monkeypatch.setattr(sat.SatSolving, "_end_slice", lambda own, run, search: served.add(run) or end(own, run, search))
+    with pytest.raises(tw.NoFeasibleStateError, match="This is certain"):
+        tw.search(tw.MaxSatModel(*pigeons(7)), 200, engine="python", runs=2)
+    assert len(served) == 1
+
+
+def test_a_large_formula_with_hard_clauses_gets_the_solver():
+    clauses, weights = pigeons(3)
+    model = tw.MaxSatModel(clauses, weights, n=1_000_000)
+    assert solver_for(model) is tw.ParallelTempering
+    assert isinstance(model.own_heuristics()[-1], sat.SatSolving)
 
 
 def test_a_search_that_is_saved_within_a_slice_takes_the_same_course(tmp_path):

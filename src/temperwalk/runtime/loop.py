@@ -314,8 +314,12 @@ class Search:
             self._configure(run)
             self._note_incumbent(run)
             runner.invalidate()
+            self._show_progress()  # A stage with no compiled part stays in this loop until it ends.
         if self.limits.seconds - self.seconds < _LAST_SECONDS:
             self.engine.checker.expect_end(is_certain=False)
+        self._show_progress()
+
+    def _show_progress(self) -> None:
         if self._bar:
             sweeps = sum(each.stage.sweeps / each.stage.limit for each in self.runs) / len(self.runs)
             self._bar.show(max(self.seconds / self.limits.seconds, sweeps), self.proposals, self.best.cost)

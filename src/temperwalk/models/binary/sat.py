@@ -170,6 +170,9 @@ class SatSolving(Heuristic):
         )
 
     def continue_slice(self, run: Run, scheduler: HeuristicScheduler, all_runs: list[Run]) -> bool:
+        # All slices share the main thread, and under a time limit one long slice gets further than several short ones.
+        if run.seconds_left < math.inf and run in all_runs[1:] and all_runs[0].archive.best_cost == math.inf:
+            return False
         work: Any = run.stage
         if work not in _searches:
             search = SatSearch(run.model, self.is_exact)

@@ -34,9 +34,7 @@ _LEAST_EXCESS = 1 / 32  # A smaller excess, as a share of the floor, is dropped,
 _COST_BITS = 61  # Weights are scaled to whole numbers whose sum has this many bits, so the running cost never drifts.
 _FIRST_MOVES_PER_VARIABLE = 16  # The first slice solves most easy problems.
 _MOST_FIRST_MOVES = 3200  # A problem that needs more is a hard one, unless it is so large that one descent does.
-_LITERALS_PER_REPAIR_MOVE = (
-    2  # If nothing is feasible then, it goes on for about as long as loading a SAT solver takes.
-)
+_LITERALS_PER_REPAIR_MOVE = 2  # If nothing is feasible then, it goes on for about as long as a SAT solver loads.
 _LITERALS_PER_MOVE = 4  # A record waits a move for this many literals, so that scoring takes little of the time.
 _MOVE_STEPS = 15  # The ladder's steps that take as long as a move, beside one for each clause of the variable.
 
