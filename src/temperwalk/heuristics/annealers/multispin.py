@@ -124,18 +124,20 @@ def _sweep_loop(words: np.ndarray, graph: Adjacency, thresholds: np.ndarray, key
 @compiled_as(_sweep_loop)
 def sweep(words: np.ndarray, graph: Adjacency, thresholds: np.ndarray, key: int, first: int, stop: int) -> None:
     """Flip the spins from `first` to `stop` in turn, in each replica where half the rise is at most a threshold."""
+    places = _place(key, np.arange(first, stop)[:, None]) + np.arange(LANES)
+    most_opposed = (thresholds[places] + graph.totals[first:stop, None].astype(np.int64)) // 2
     while first < stop:  # Spins that aren't neighbours can be flipped together.
         follows = graph.latest[first : min(stop, first + _LONGEST_BLOCK)] >= first
         end = first + (int(follows.argmax()) or len(follows))
         starts = graph.starts[first : end + 1].astype(np.int64)
         opposed = np.add.reduceat(_opposed(words, graph, first, starts), starts[:-1] - starts[0], dtype=np.int64)
-        places = _place(key, np.arange(first, end)[:, None]) + np.arange(LANES)
-        flips = words_of(2 * opposed - graph.totals[first:end, None] <= thresholds[places])
+        flips = words_of(opposed <= most_opposed[: end - first])
         words[first:end] ^= flips
         if len(words) > len(graph.starts):
             columns = graph.columns[starts[0] : starts[-1]]
             is_product = columns >= len(graph.starts)
             words[columns[is_product]] ^= flips.repeat(np.diff(starts))[is_product]
+        most_opposed = most_opposed[end - first :]
         first = end
 
 
@@ -143,7 +145,9 @@ def _opposed(words: np.ndarray, graph: Adjacency, first: int, starts: np.ndarray
     """Return the weight of each entry of some rows, in the replicas where its spins multiply to −1."""
     entries = slice(starts[0], starts[-1])
     columns = graph.columns[entries]
-    own = words[first : first + len(starts) - 1].repeat(np.diff(starts)) * (columns < len(graph.starts))
+    own = words[first : first + len(starts) - 1].repeat(starts[1:] - starts[:-1])
+    if len(words) > len(graph.starts):
+        own *= columns < len(graph.starts)  # The word of a product already includes the row's own spin.
     return bits_of(own ^ words[columns]) * graph.weights[entries, None]
 
 
