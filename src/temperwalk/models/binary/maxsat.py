@@ -265,6 +265,7 @@ class MaxSatModel(FlipModel, ConstrainedModel, DetourModel, ClauseModel, Polynom
         return float((self._coarse if self._fine is None else self._fine).max(initial=0))
 
     def listing_price(self) -> float:
+        """A new search has clause weighting in place of tabu search, but one from an older checkpoint needs this."""
         is_weighted = any(each.opens for each in self.own_heuristics())
         return 15 + len(self.clauses.members) / self._n if is_weighted else 0.0
 
