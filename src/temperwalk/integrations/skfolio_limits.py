@@ -10,7 +10,7 @@ from temperwalk.extras import require
 from temperwalk.integrations.skfolio_inputs import DUST, Columns, has_equal_weights, sizes
 from temperwalk.models.subset.constraints import Constraint, aligned_constraints
 from temperwalk.portfolio.options import Options
-from temperwalk.portfolio.problem.limits import GroupCount, LinearLimit, is_linear
+from temperwalk.portfolio.problem.limits import GroupCount, LinearLimit, for_fund, is_linear
 from temperwalk.portfolio.problem.rows import TOLERANCE, Row
 from temperwalk.validation.groups import checked_count, group_members
 from temperwalk.validation.items import Universe, as_list
@@ -130,7 +130,7 @@ def with_limits(options: Options, estimator: Any, columns: Columns, factor_model
     elif not rows or is_counted:
         options = attrs.evolve(options, groups=levels[0] if levels else None, **counts)
     own = []
-    for each in as_list(estimator.constraints):
+    for each in (for_fund(given, options.benchmark) for given in as_list(estimator.constraints)):
         if is_linear(each, has_equal_weights(options)):
             rows += each.rows(universe, unheld)
         else:

@@ -213,7 +213,7 @@ class Report:
         lower = -math.inf if reading.lower is None else reading.lower
         upper = math.inf if reading.upper is None else reading.upper
         for row in self.problem.rows:  # The limits on a group's weight and on its names can share a name.
-            if (row.name, row.lower, row.upper) == (name, lower, upper):
+            if (row.name, *row.stated_bounds) == (name, lower, upper):
                 title = f"{name} (names)" if row.on_names and not name.startswith("names ") else title
                 is_share = is_share or (is_group(row) and not row.on_names)
                 break

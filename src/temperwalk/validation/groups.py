@@ -60,10 +60,12 @@ def group_bounds(
     excluded: list[int],
     options: tuple[str, str] = ("min_per_group", "max_per_group"),
     checked: Callable[[str, Any], float] = checked_count,
+    free: tuple[float, float] | None = None,
 ) -> tuple[list[Any], np.ndarray, np.ndarray, np.ndarray]:
     """Return the groups' names, each asset's group, and each group's least and most, which `checked` reads.
 
     The arrays have one more group than there are names. It has no bounds, and holds the assets that have no group.
+    A bound that isn't given is taken from `free`: by default 0, or the number of assets.
     """
     bounded = [name for name, bound in zip(options, (min_per_group, max_per_group), strict=True) if bound is not None]
     if groups is None and bounded:
@@ -85,8 +87,7 @@ def group_bounds(
     place = {spelling: i for i, spelling in enumerate(spellings)}
     group = np.full(len(universe.labels), len(place))
     group[list(inside)] = [len(place) if name is None else place[distinct[name]] for name in inside.values()]
-    least = np.zeros(len(place) + 1)
-    most = np.full(len(place) + 1, float(len(group)))
+    least, most = (np.full(len(place) + 1, float(bound)) for bound in free or (0, len(group)))
     for option, given, bounds in zip(options, (min_per_group, max_per_group), (least, most), strict=True):
         if hasattr(given, "items"):
             named = [folded(name) for name, _ in given.items()]

@@ -12,7 +12,7 @@ from temperwalk.models.subset.constraints import aligned_constraints
 from temperwalk.portfolio.options import DEFAULT_LAM, Options
 from temperwalk.portfolio.problem.covariance import DenseRisk, FactorCovariance, checked_moments
 from temperwalk.portfolio.problem.least_clash import Limit, refuse_clash
-from temperwalk.portfolio.problem.limits import GroupCount, LinearLimit, is_linear
+from temperwalk.portfolio.problem.limits import GroupCount, LinearLimit, for_fund, is_linear
 from temperwalk.portfolio.problem.mandate import Mandate, mask_of
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.problem.rows import Row
@@ -268,7 +268,7 @@ def _rows(universe: Universe, options: Options, banned: list[int], equal: bool) 
     else:
         counts = GroupCount(options.groups, options.min_per_group, options.max_per_group, name="names per group")
         rows += counts.rows(universe, banned)
-    for constraint in options.constraints:
+    for constraint in (for_fund(each, options.benchmark) for each in options.constraints):
         if is_linear(constraint, equal):
             rows += constraint.rows(universe, banned)
         else:

@@ -11,11 +11,15 @@ import numpy as np
 from temperwalk.markov.overrides import overridden
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.portfolio.problem.rows import TOLERANCE, Row
-from temperwalk.validation.groups import checked_count, group_bounds
+from temperwalk.validation.groups import checked_count, group_bounds, group_members
 from temperwalk.validation.items import Universe
-from temperwalk.validation.labels import Labels
+from temperwalk.validation.labels import Labels, folded
 from temperwalk.validation.messages import listed, nearest
 from temperwalk.validation.scalars import real_number
+
+_ByName = dict[str, float]  # numbers for names outside the universe, by their folded spelling
+
+_LARGEST_SHARE = 1.5  # A larger bound on a group's weight is taken to be a number of per cent.
 
 
 class LinearLimit(Constraint):
@@ -23,6 +27,9 @@ class LinearLimit(Constraint):
 
     on_names: ClassVar[bool] = False
     name: str | None
+    relative: bool = False
+    _benchmark: Any = None
+    _is_long_only: bool = True
     _lines: np.ndarray
     _bounds: np.ndarray
 
@@ -34,6 +41,16 @@ class LinearLimit(Constraint):
         """Return what messages call it: its `name`, or that of the Series that it came from."""
         name = self.name or getattr(source, "name", None)
         return type(self).__name__ if name is None else str(name)
+
+    def _benchmark_weights(self, title: str, universe: Universe) -> tuple[np.ndarray, _ByName]:
+        """Return the benchmark's weight in each asset, and in each of its names outside the universe."""
+        if self._benchmark is None:
+            raise ValueError(
+                f"{title} is relative, so it needs a benchmark: pass benchmark= beside it to select_portfolio or "
+                "fund_problem. A model that has no benchmark takes only absolute bounds"
+            )
+        weights, others = universe.by_asset("benchmark", self._benchmark)
+        return np.nan_to_num(weights), {folded(name): each for name, each in others.items() if abs(each) > 0}
 
     def aligned(self, labels: Labels | None, n: int) -> Self:
         aligned = copy.copy(self)
@@ -64,6 +81,26 @@ class LinearLimit(Constraint):
         return excess
 
 
+def for_fund(constraint: Any, benchmark: Any, is_long_only: bool = True) -> Any:
+    """Return a constraint as it applies to a fund with this benchmark, leaving the given one as it is.
+
+    The weights of a fund that `is_long_only` are 0 or more, and sum to 1 at most.
+    """
+    if not isinstance(constraint, LinearLimit) or (is_long_only and not constraint.relative):
+        return constraint
+    applied = copy.copy(constraint)
+    applied._benchmark = benchmark
+    applied._is_long_only = is_long_only
+    return applied
+
+
+def _benchmark_level(values: np.ndarray, other_values: _ByName, weights: np.ndarray, others: _ByName) -> float:
+    """Return Σ bᵢ·valueᵢ. The weight of names outside the universe that have no value is spread over the rest."""
+    known = {name: weight for name, weight in others.items() if math.isfinite(other_values.get(name, math.nan))}
+    level = values @ weights + sum(other_values[name] * weight for name, weight in known.items())
+    return float(level * (weights.sum() + sum(others.values())) / (weights.sum() + sum(known.values())))
+
+
 def is_linear(constraint: Any, equal_weights: bool) -> bool:
     """Whether a constraint is all in its rows. A subclass with a `violation` of its own is judged by that instead."""
     if not isinstance(constraint, LinearLimit):
@@ -87,6 +124,8 @@ class Exposure(LinearLimit):
     values : array_like, Series or mapping
         In the order of μ, or by label. Every asset that may be held needs one.
     lower, upper : float, optional
+    relative : bool
+        Bound the portfolio's sum less the benchmark's. Excluded assets that the benchmark holds then need values too.
     name : str, optional
         What messages and reports call it.
     """
@@ -94,6 +133,7 @@ class Exposure(LinearLimit):
     values: Any = attrs.field(repr=False)
     lower: float | None = None
     upper: float | None = None
+    relative: bool = attrs.field(default=False, kw_only=True)
     name: str | None = attrs.field(default=None, kw_only=True)
 
     def rows(self, universe: Universe, excluded: list[int]) -> list[Row]:
@@ -111,7 +151,13 @@ class Exposure(LinearLimit):
             guess = nearest(names[0], others, 0.75)
             hint = "" if guess is None else f" (it has one for {guess!r})"
             raise ValueError(f"{title} has no value for {listed(names)}{hint}: give each one, or exclude it")
-        return [_checked(Row(title, np.where(gaps, values[gaps.argmin()], values), lower, upper))]
+        row = _checked(Row(title, np.where(gaps, values[gaps.argmin()], values), lower, upper))
+        if not self.relative:
+            return [row]
+        benchmark = self._benchmark_weights(title, universe)
+        _check_benchmark_cover(title, "value", gaps, benchmark[0], universe)
+        other_values = {folded(name): value for name, value in others.items()}
+        return [row.measured_from(_benchmark_level(row.values, other_values, *benchmark))]
 
 
 @attrs.define(eq=False, slots=False)
@@ -127,17 +173,39 @@ class _GroupLimit(LinearLimit):
             raise ValueError(f"{title} needs a lower or an upper bound")
         bounds = _by_group(self.lower), _by_group(self.upper)
         options = f"the lower bound of {title}", f"the upper bound of {title}"
-        found = group_bounds(
-            self.groups, *bounds, universe, excluded, options, checked_count if self.on_names else _share
-        )
-        names, group, least, most = found
+        checked = checked_count if self.on_names else _share
+        free = -math.inf, math.inf
+        names, group, least, most = group_bounds(self.groups, *bounds, universe, excluded, options, checked, free)
+        if self.on_names or (self._is_long_only and not self.relative):  # Every portfolio keeps these bounds.
+            least[least <= 0] = -math.inf
+            most[most >= (len(group) if self.on_names else 1)] = math.inf
+        levels = self._benchmark_levels(title, names, group, universe) if self.relative else None
         rows = []
-        for place, name in enumerate(names):
-            lower = least[place] if least[place] > 0 else -math.inf
-            upper = most[place] if most[place] < (len(group) if self.on_names else 1) else math.inf
+        for place, (name, lower, upper) in enumerate(zip(names, least.tolist(), most.tolist(), strict=False)):
             if lower > -math.inf or upper < math.inf:
-                rows.append(_checked(Row(f"{title}: {name}", 1.0 * (group == place), lower, upper, self.on_names)))
+                row = _checked(Row(f"{title}: {name}", 1.0 * (group == place), lower, upper, self.on_names))
+                rows.append(row if levels is None else row.measured_from(levels[place]))
         return rows
+
+    def _benchmark_levels(self, title: str, names: list[Any], group: np.ndarray, universe: Universe) -> list[float]:
+        """Return the benchmark's weight in each group."""
+        benchmark = self._benchmark_weights(title, universe)
+        inside, outside = group_members(self.groups, universe)
+        _check_benchmark_cover(title, "group", ~np.isin(np.arange(len(group)), list(inside)), benchmark[0], universe)
+        other_groups = {folded(name): folded(each) for name, each in outside.items()}
+        levels = []
+        for place, name in enumerate(map(folded, names)):
+            is_member = {other: float(each == name) for other, each in other_groups.items()}
+            levels.append(_benchmark_level(group == place, is_member, *benchmark))
+        return levels
+
+
+def _check_benchmark_cover(title: str, noun: str, gaps: np.ndarray, weights: np.ndarray, universe: Universe) -> None:
+    if missing := [universe.labels[index] for index in np.flatnonzero(gaps & (weights != 0))]:
+        raise ValueError(
+            f"{title} is relative, but has no {noun} for {listed(missing)}, which the benchmark holds: give each one, "
+            "even if it is excluded"
+        )
 
 
 def _by_group(bound: Any) -> Any:
@@ -154,11 +222,12 @@ def _checked(row: Row) -> Row:
 
 
 def _share(option: str, bound: Any) -> float:
-    if (share := real_number(option, bound)) > 1.5:
+    if abs(share := real_number(option, bound)) > _LARGEST_SHARE:
         raise ValueError(f"{option} is a share of the portfolio, not {share:g}: 0.05 means 5%")
     return share
 
 
+@attrs.define(eq=False, slots=False)
 class GroupWeight(_GroupLimit):
     """Bounds the weight in each group of one classification.
 
@@ -167,13 +236,17 @@ class GroupWeight(_GroupLimit):
     groups : sequence, Series or mapping
         Each asset's group, in the order of μ or by label.
     lower, upper : float or mapping, optional
-        A share of the portfolio for every group, or for each named one.
+        A share of the portfolio for every group, or for each named one. A group's shorts count against its longs.
+    relative : bool
+        Bound each group's weight less the benchmark's. Every asset that the benchmark holds then needs a group.
     name : str, optional
         What messages and reports call it.
     """
 
+    relative: bool = attrs.field(default=False, kw_only=True)
+
 
 class GroupCount(_GroupLimit):
-    """Bounds the number of names in each group of one classification. It takes what `GroupWeight` does."""
+    """Bounds the number of names in each group of one classification, as `GroupWeight` does. It has no `relative`."""
 
     on_names = True

@@ -59,13 +59,29 @@ class Reading:
 
 @attrs.frozen(eq=False, slots=False)
 class Row:
-    """``lower ≤ values'w ≤ upper``, or the same `on_names`, for the 0/1 vector."""
+    """``lower ≤ values'w ≤ upper``, or the same `on_names`, for the 0/1 vector.
+
+    A relative limit has these absolute bounds too. Its `origin` is the benchmark's level, and `relative_bounds` are
+    the user's own, which readings and messages show.
+    """
 
     name: str
     values: np.ndarray
     lower: float = -math.inf
     upper: float = math.inf
     on_names: bool = False
+    origin: float = attrs.field(default=0.0, kw_only=True)
+    relative_bounds: tuple[float, float] | None = attrs.field(default=None, kw_only=True)
+
+    @property
+    def stated_bounds(self) -> tuple[float, float]:
+        """The bounds as the user gave them, on the level less the `origin`."""
+        return self.relative_bounds or (self.lower, self.upper)
+
+    def measured_from(self, origin: float) -> "Row":
+        """Return the row whose level less `origin` has this row's bounds."""
+        lower, upper = self.lower + origin, self.upper + origin
+        return attrs.evolve(self, lower=lower, upper=upper, origin=origin, relative_bounds=(self.lower, self.upper))
 
     @functools.cached_property
     def ordinary(self) -> np.ndarray:
@@ -84,7 +100,7 @@ class Row:
         level = self.values @ (weights > 0 if self.on_names else weights)
         largest = np.abs(np.where(weights > 0, self.values, self.ordinary)).max()
         unit = np.ptp(self.ordinary) + 1e-5 * largest or 1.0
-        return Reading.of(self.name, level, self.lower, self.upper, unit)
+        return Reading.of(self.name, level - self.origin, *self.stated_bounds, unit)
 
     def scaled(self, items: np.ndarray, most_names: int) -> "Row":
         """Return the row on these items, in units where moving all the weight changes it by about 1."""

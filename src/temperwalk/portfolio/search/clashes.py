@@ -148,9 +148,11 @@ def _reach(problem: Problem, clashing: list[Limit]) -> Reach | None:
     if limit.place != _FIELD:
         row = problem.rows[limit.place]
         quantity = "the expected return" if row.name == "min_return" else quoted(row.name)
-        if row.lower > -math.inf and (highest := -least(linear=-row.values)) < row.lower:
-            return Reach(quantity, highest, row.lower)
-        reach = Reach(quantity, least(linear=row.values), row.upper)
+        quantity += " less the benchmark's" if row.relative_bounds else ""
+        lower, upper = row.stated_bounds
+        if lower > -math.inf and (highest := -least(linear=-row.values) - row.origin) < lower:
+            return Reach(quantity, highest, lower)
+        reach = Reach(quantity, least(linear=row.values) - row.origin, upper)
     elif limit.option == "max_turnover":
         lowest = least(costs=np.full(problem.n, 0.5)) + problem.outside_weight / 2
         reach = Reach("the turnover", lowest, problem.max_turnover or 0.0)
