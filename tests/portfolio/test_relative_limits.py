@@ -74,7 +74,7 @@ def test_a_subclass_with_its_own_violation_is_measured_from_the_benchmark():
 
 
 def test_a_clash_is_stated_in_relative_terms():
-    with pytest.raises(ValueError, match="less the benchmark's is at most 22 .* has to be 24 or more"):
+    with pytest.raises(ValueError, match=r"less the benchmark's is at most 22 .* has to be 24 or more"):
         tw.select_portfolio(MU, SIGMA, **FUND, constraints=[tw.Exposure(SCORES, 24, relative=True)])
 
 
