@@ -1,6 +1,7 @@
 """The ``temperwalk`` command. It imports only the one of its `COMMANDS` that is asked for."""
 
 import argparse
+import functools
 import os
 import pkgutil
 import re
@@ -65,15 +66,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"temperwalk {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     words = _attach_negative_values(sys.argv[1:] if argv is None else argv)
-    chosen = next((word for word in words if word in COMMANDS), None)
-    for name, (add_arguments, summary) in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if name == chosen:
-            pkgutil.resolve_name(f"{__name__}.{add_arguments}")(command)
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    @functools.cache
+    def parser_of(name: str) -> argparse.ArgumentParser:
+        pkgutil.resolve_name(f"{__name__}.{COMMANDS[name][0]}")(commands.choices[name])
+        return commands.choices[name]
+
+    command = next((parser_of(word) for word in words if word in COMMANDS), parser)
     arguments = parser.parse_args(words)
     from temperwalk.engine import CompileError  # --help and --version have gone by now, without NumPy.
 
+    mandate = None
     try:
+        if getattr(arguments, "config", None) is not None:
+            from temperwalk.cli.mandate_file import apply_mandate_file
+
+            mandate = apply_mandate_file(arguments, command, words, parser_of)
         imports_are_done()
         with notices_on_stderr():
             status = arguments.run(arguments)
@@ -86,15 +96,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has gone, as after `| head`.
         return 1
     except OSError as error:
-        tell(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except MemoryError:
-        tell("error: there isn't enough memory for this problem")
+        cause = "there isn't enough memory for this problem"
     except OptionError as error:
-        tell(f"error: {error.with_flags()}")
+        cause = error.with_flags()
     except (ValueError, MissingExtraError, CompileError) as error:
-        tell(f"error: {error}")
+        cause = str(error)
     finally:
         _drop_unprintable_output()
+    tell(f"error: {cause}{mandate.source_of(cause) if mandate else ''}")
     return BAD_INPUT
 
 

@@ -18,7 +18,13 @@ from temperwalk.validation.items import Universe
 from temperwalk.validation.messages import listed
 from temperwalk.validation.options import OptionError
 
-FACTOR_FLAGS = ("loadings_sheet", "specific_variance", "specific_volatility", "factor_covariance")
+FACTOR_FLAGS = (
+    "loadings_sheet",
+    "specific_variance",
+    "specific_volatility",
+    "factor_covariance",
+    "factor_covariance_sheet",
+)
 
 _NO_FACTOR = re.compile("|".join([*MEANS, *CLOSES, "alpha|forecast|price|(?:specific|idio).*"]))
 
@@ -69,12 +75,20 @@ def load_factors(arguments: argparse.Namespace) -> tuple[dict[str, float], Facto
     return dict(zip(names, mu.tolist(), strict=True)), model, factors
 
 
+def read_mu(arguments: argparse.Namespace) -> Any:
+    """Read the file of ``--mu``. With no prices or returns, ``--column`` and the first ``--sheet`` are its own too."""
+    column = arguments.mu_column or arguments.column
+    sheet = arguments.mu_sheet or (arguments.sheet or [None])[0]
+    return readers.read_vector(
+        arguments.mu, column=column, sheet=sheet, decimal=arguments.decimal, encoding=arguments.encoding
+    )
+
+
 def _read_column(arguments: argparse.Namespace, flag: str, path: str) -> Any:
-    options = {"decimal": arguments.decimal, "encoding": arguments.encoding}
     if flag == "mu":
-        return readers.read_vector(path, column=arguments.column, sheet=(arguments.sheet or [None])[0], **options)
+        return read_mu(arguments)
     try:
-        return readers.read_vector(path, **options)
+        return readers.read_vector(path, decimal=arguments.decimal, encoding=arguments.encoding)
     except OptionError as error:
         if error.args[1] != "column":
             raise

@@ -10,6 +10,7 @@ from temperwalk.cli.values import as_flag
 _INPUTS = (
     *("prices", "returns", "orlib", "input", "mu", "sigma", "groups", "include", "exclude", "holdings", "dropped"),
     *("attributes", "benchmark", "loadings", "specific_variance", "specific_volatility", "factor_covariance", "file"),
+    "config",
 )
 _NOUNS = {"file": "problem", "checkpoint": "checkpoint"}  # Other files are called by their flags.
 

@@ -13,6 +13,9 @@ from temperwalk.portfolio.data.holdings.positions import UNITS
 
 def add_portfolio_flags(parser: argparse.ArgumentParser, time_limit: str) -> None:
     """Add them in their groups. `time_limit` is the help for that flag."""
+    parser.add_argument(
+        "--config", metavar="FILE.toml", help="a mandate file, whose keys are these flags; flags override it"
+    )
     add = parser.add_argument_group("limits on return and risk (a year's, with prices or returns)").add_argument
     add("--min-return", type=share, metavar="R", help="such as 8%%; by itself, solve finds the least risk for it")
     add("--max-volatility", type=share, metavar="V", help="by itself, solve finds the most return for it")
@@ -28,7 +31,7 @@ def add_portfolio_flags(parser: argparse.ArgumentParser, time_limit: str) -> Non
     add("--groups", metavar="FILE", help="rows of an asset's name and its group, such as a sector")
     add("--max-per-group", metavar="N|GROUP=N", help="the most assets from every group, or from named ones", **several)
     add("--min-per-group", metavar="N|GROUP=N", help="the fewest, likewise", **several)
-    add("--holdings", metavar="NAMES", help="the assets held now, or weights such as A=60%%,B=40%%", **several)
+    add("--holdings", metavar="NAMES|NAME=W", help="the assets held now, or weights such as A=60%%,B=40%%", **several)
     add("--max-replacements", type=int, metavar="N", help="the most holdings to swap for new assets")
     add("--dropped", metavar="NAMES", help="holdings that aren't in the data, and count as sold", **several)
 
@@ -41,8 +44,8 @@ def add_portfolio_flags(parser: argparse.ArgumentParser, time_limit: str) -> Non
         add(f"--{name}-sheet", metavar="NAME", help="a workbook's sheet" if name == "holdings" else argparse.SUPPRESS)
 
     add = parser.add_argument_group("weights: with either bound, minimise A w'Sigma w - mu'w").add_argument
-    add("--min-weight", metavar="W|COLUMN", help="as 0.02 or 2%%, or for each asset (default: 0.01 / K)")
-    add("--max-weight", metavar="W|COLUMN", help="(default: 1)")
+    add("--min-weight", metavar="W|COLUMN[=W]", help="as 0.02 or 2%%, or for each asset (default: 0.01 / K)")
+    add("--max-weight", metavar="W|COLUMN[=W]", help="(default: 1)")
     add("--repair", action="store_true", help="replace an indefinite Sigma with a valid one")
     add_attribute_arguments(parser)
 
@@ -55,7 +58,7 @@ def add_portfolio_flags(parser: argparse.ArgumentParser, time_limit: str) -> Non
     group.add_argument("--holdout", metavar="SHARE|DATE", help="keep the last dates out of the fit, and test on them")
 
     add = parser.add_argument_group("trading from the weights of --holdings").add_argument
-    add("--costs", metavar="RATE|COLUMN", help="what trading costs, as 0.002, 0.2%% or 20bp of the value traded")
+    add("--costs", metavar="RATE|COLUMN[=RATE]", help="what trading costs, as 0.002, 0.2%% or 20bp of the value traded")
     add("--max-turnover", type=share, metavar="W", help="the most for half the sum of all changes in weight")
     add("--holdings-units", choices=UNITS, help="what the file's numbers are, if its heading doesn't say")
     add("--holdings-cash", type=float, metavar="AMOUNT", help="the cash, in place of any that the files show")

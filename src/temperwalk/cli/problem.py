@@ -11,8 +11,9 @@ from typing import Any
 import attrs
 
 from temperwalk import readers
-from temperwalk.cli.factors import FACTOR_FLAGS, load_factors
+from temperwalk.cli.factors import FACTOR_FLAGS, load_factors, read_mu
 from temperwalk.cli.flags import given
+from temperwalk.cli.forecasts import typed_forecasts, with_forecasts
 from temperwalk.cli.history import ESTIMATING, add_history_arguments, describe, load_history, notes_on
 from temperwalk.cli.reading import READING, names_a_file, warn_idle_flags, whole_numbers
 from temperwalk.cli.values import as_flag, size_or_range
@@ -36,6 +37,16 @@ _FLAGS_OF = {
     "input": (),
     "mu": ("column", "decimal", "sheet"),
 }
+_MU = ("mu", "mu_column", "mu_sheet")
+INPUT_FLAGS = {
+    "prices": (*_FLAGS_OF["prices"], *_MU, "holdout"),
+    "returns": (*_FLAGS_OF["returns"], *_MU, "holdout"),
+    "orlib": ("decimal",),
+    "input": ("decimal",),
+    "sigma": ("decimal", *_MU),
+    "loadings": ("decimal", *_MU, *FACTOR_FLAGS),
+}
+"""The flags that give the risk, which exclude one another, each with the flags of any input that it can go with."""
 
 
 @attrs.frozen(eq=False)
@@ -96,15 +107,20 @@ def add_problem_arguments(
         source.add_argument(f"--{kind}", nargs="+", action="extend", metavar="FILE", help=files)
     source.add_argument("--orlib", metavar="FILE", help="an OR-Library port file")
     source.add_argument("--input", metavar="FILE.json", help="a JSON object with the keys mu and sigma")
-    source.add_argument(
-        "--mu", metavar="A,B", help="expected returns, or a CSV or xlsx file of them; goes with --sigma"
-    )
-    inputs.add_argument("--sigma", metavar="'A,B;C,D'", help="the covariance matrix, row by row, or a file of it")
+    source.add_argument("--sigma", metavar="FILE|'A,B;C,D'", help="the covariance matrix, row by row; goes with --mu")
+    add = parser.add_argument_group("expected returns").add_argument
+    forecasts = "with --sigma, in its units; with --prices or --returns, a year's forecasts in place of the means"
+    add("--mu", metavar="FILE|COLUMN|A,B|NAME=R", help=forecasts)
+    add("--mu-column", metavar="NAME", help="the heading of the returns, if the file has several")
+    add("--mu-sheet", metavar="NAME", help="a workbook's sheet")
     add_history_arguments(parser)
     objective = parser.add_argument_group("objective: minimise lam x'Sigma x - mu'x over 0/1 vectors x with K ones")
     held = "how many assets to hold" + (" (default: half of a generated problem's)" if generated else "")
     held += ", or a range such as 15-25" if ranged else ""
-    objective.add_argument("--k", type=size_or_range if ranged else int, required=not generated, help=held)
+    if ranged:  # It may come from the mandate file.
+        objective.add_argument("--k", type=size_or_range, metavar="K|LEAST,MOST", help=held)
+    else:
+        objective.add_argument("--k", type=int, required=not generated, help=held)
     if not risk:
         return
     weight = objective.add_mutually_exclusive_group()
@@ -129,8 +145,12 @@ def _read_input(arguments: argparse.Namespace) -> Inputs:
         source = "mu"
     elif loose := list(given(arguments, FACTOR_FLAGS)):
         raise ValueError(f"{as_flag(loose[0])} goes with --loadings")
-    elif (arguments.mu is None) != (arguments.sigma is None):
-        raise ValueError("--mu and --sigma go together")
+    elif source in ("orlib", "input") and arguments.mu is not None:
+        raise ValueError(f"--mu and --{source} both give the expected returns; drop one")
+    elif source in (None, "mu") and (arguments.mu is None) != (arguments.sigma is None):
+        raise ValueError("--mu and --sigma go together, unless --prices, --returns or --loadings gives the risk")
+    if not names_a_file(arguments.mu or ""):
+        warn_idle_flags(arguments, ["mu_column", "mu_sheet"], "there is no --mu file")
     if source is None:
         raise ValueError("give an input: --prices, --returns, --orlib, --input, or --mu with --sigma")
     allowed = (*_FLAGS_OF[source], *(["decimal"] if _has_tables(arguments) else []))
@@ -140,8 +160,14 @@ def _read_input(arguments: argparse.Namespace) -> Inputs:
     if source in ("prices", "returns"):
         history = load_history(arguments)
         moments, data = history.moments, history.data
-        account = describe(data), moments.periods_per_year, notes_on(data), data
-        return Inputs(moments.mu, moments.sigma, *account, history.later, history.prices)
+        mu = moments.mu
+        notes = notes_on(data)
+        if arguments.mu is not None:
+            mu, remarks = with_forecasts(arguments, mu, list(data["dropped_assets"]))
+            notes += remarks
+            data = data | {"forecasts": arguments.mu}
+        account = describe(data), moments.periods_per_year, notes, data
+        return Inputs(mu, moments.sigma, *account, history.later, history.prices)
     if getattr(arguments, "holdout", None) is not None:
         raise ValueError("--holdout needs dates, so it goes with --prices or --returns")
     if factored:
@@ -162,11 +188,12 @@ def _given_moments(arguments: argparse.Namespace) -> Inputs:
     form = given(arguments, ("decimal", "encoding"))
     mu, sigma = arguments.mu, arguments.sigma
     files = [text for text in (mu, sigma) if os.path.exists(text) or re.search(r"\.[a-z]{2,7}$", text, re.IGNORECASE)]
-    mu = (
-        readers.read_vector(mu, column=arguments.column, sheet=sheets[0], **form)
-        if mu in files
-        else readers.parse_vector(mu, "--mu")
-    )
+    if mu in files:
+        mu = read_mu(arguments)
+    elif "=" in mu:
+        mu = typed_forecasts(mu)
+    else:
+        mu = readers.parse_vector(mu, "--mu")
     sigma = (
         readers.read_matrix(sigma, sheet=sheets[-1], **form)
         if sigma in files

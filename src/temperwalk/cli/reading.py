@@ -15,7 +15,7 @@ from temperwalk.validation.labels import folded
 from temperwalk.validation.options import OptionError
 
 READING = ("column", "date_column", "asset_column", "wide", "date_order", "decimal", "sheet")
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
+FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +58,7 @@ def read_file(arguments: argparse.Namespace, flag: str, reader: Callable[..., An
 
 
 def names_a_file(word: str, assets: Sequence[str] = ()) -> bool:
-    return word not in assets and (word.lower().endswith(_FILE_SUFFIXES) or os.path.isfile(word))
+    return word not in assets and (word.lower().endswith(FILE_SUFFIXES) or os.path.isfile(word))
 
 
 def warn_idle_flags(arguments: argparse.Namespace, flags: Sequence[str], cause: str) -> None:

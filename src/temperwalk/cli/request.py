@@ -44,11 +44,14 @@ class Request:
 
 
 def load_request(arguments: argparse.Namespace) -> Request:
+    if arguments.k is None:
+        raise ValueError("--k is required: give the number of assets to hold, or a range such as 15-25")
     inputs = load_problem(arguments)
     dropped = [*inputs.data.get("dropped_assets", ()), *(read_list(arguments, "dropped", []) or ())]
     known = [*inputs.names, *dropped]
     universe = Universe(inputs.labels, dropped)
-    notes = list(inputs.notes)
+    notes = [f"The mandate is in {arguments.config}"] if arguments.config else []
+    notes += inputs.notes
     include = read_list(arguments, "include", known)
     exclude = read_list(arguments, "exclude", known)
     groups = benchmark = None
@@ -145,7 +148,7 @@ def _warn_of_idle_flags(arguments: argparse.Namespace, inputs: Inputs) -> None:
             warn_idle_flags(arguments, settings, f"there is no --{flag} file")
     if not given(arguments, has_file.keys() - {"dropped"}):
         warn_idle_flags(arguments, ["dropped"], "no other flag names assets")
-    texts = given(arguments, (*BY_ASSET, "benchmark", "share_prices")).values()
+    texts = given(arguments, (*BY_ASSET, "benchmark", "share_prices", "mu")).values()
     names_a_column = any(parsed_share(text) is None and not names_a_file(text) for text in texts)
     if not names_a_column and not given(arguments, ("loadings", *LIMITS)):
         warn_idle_flags(arguments, ["attributes"], "no flag names a column of it")
