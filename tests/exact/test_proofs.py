@@ -12,7 +12,7 @@ import temperwalk as tw
 from temperwalk.engine import has_numba
 from temperwalk.portfolio.exact import proof as proofs
 from temperwalk.portfolio.exact.bounds import closed_gap, tangent_bound
-from temperwalk.portfolio.exact.diagonal import interior_diagonal, leaves_convex, raised, safe_diagonal
+from temperwalk.portfolio.exact.diagonal import leaves_convex, positive_diagonal, raised, safe_diagonal
 from temperwalk.portfolio.exact.proof import Proof
 from temperwalk.portfolio.exact.tree import Tree
 from temperwalk.portfolio.problem.relaxation import relax
@@ -177,7 +177,9 @@ def test_diagonals_leave_the_matrix_convex(kind):
         matrix = moments(rng, 12, kind)[1]
         diagonals, size = [safe_diagonal(matrix)], np.abs(matrix).max()
         if size:
-            inside = interior_diagonal(matrix, size, positive=False)
-            diagonals += [inside, raised(matrix, inside, rng.random(12), 1e-3 * size, positive=False)]
+            diagonals += [raised(matrix, diagonals[0] - size / 20, rng.random(12), 1e-3 * size, positive=False)]
+            if (inside := positive_diagonal(matrix, size)) is not None:
+                diagonals += [inside, raised(matrix, inside, rng.random(12), 1e-3 * size, positive=True)]
+                assert diagonals[-1].min() > 0
             assert not leaves_convex(matrix, np.full(12, np.linalg.eigvalsh(matrix)[0] + 1e-12 * size))
         assert all(np.linalg.eigvalsh(matrix - np.diag(each))[0] >= 0 for each in diagonals)

@@ -44,6 +44,17 @@ def test_a_short_search_pays_for_a_proof_only_if_asked(caplog):
     assert "gap" in caplog.text
 
 
+@pytest.mark.parametrize("limits", [{}, {"groups": np.arange(N) % 4, "max_per_group": 2, "include": [3]}])
+def test_a_proof_of_equal_weights_starts_from_a_descent(limits):
+    seen = []
+    proven = select(prove=True, max_sweeps=None, callback=seen.append, top=2, **limits)
+    searched = select(prove=True, top=2, **limits)
+    assert (proven.method, searched.method) == ("branch and bound", "tempering")
+    assert proven.optimal
+    assert (proven.selected, proven.runners_up[0].selected) == (searched.selected, searched.runners_up[0].selected)
+    assert seen[-1].cost == pytest.approx(proven.objective)
+
+
 def test_prove_is_checked():
     with pytest.raises(ValueError, match="prove must be True, False or 'never', not 'yes'"):
         select(prove="yes")

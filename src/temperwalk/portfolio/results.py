@@ -79,7 +79,7 @@ class Portfolio(Choice):
     stop_reason : str
         "optimal", or why the search ended.
     method : str
-        "enumeration", "tempering" or "oscillation"; or "branch and bound" if the search found nothing feasible.
+        "enumeration", "tempering" or "oscillation"; or "branch and bound" if no search was needed, or none succeeded.
     engine : str
         "python" or "compiled". Enumeration runs in NumPy, and reports "python".
     seed

@@ -12,7 +12,7 @@ RELATIVE_GAP = 1e-6
 _CANCELLATION = 1e-3  # An objective counts as no smaller than this share of its terms.
 _ROUNDING = 1e-12  # of the size of a bound's terms
 _TRADES_A_WEIGHT = 3  # More would tighten the bound on a set by too little to pay.
-_INDEFINITENESS = 2e-6  # what a matrix that passed as semidefinite may hide, over its largest variance
+INDEFINITENESS = 2e-6  # what a matrix that passed as semidefinite may hide, over its largest variance
 
 
 def closed_gap(problem: Problem, weights: np.ndarray) -> float:
@@ -40,7 +40,7 @@ def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
     if not problem.convex:
         pull = risk.times(benchmark)
         return _least_on_plane(problem, risk.matrix.min(1) - 2 * pull, benchmark @ pull)  # type: ignore[union-attr]
-    hidden = (_INDEFINITENESS if isinstance(risk, DenseRisk) else _ROUNDING) * np.abs(risk.variances).max()
+    hidden = (INDEFINITENESS if isinstance(risk, DenseRisk) else _ROUNDING) * np.abs(risk.variances).max()
 
     def bound_at(point: np.ndarray) -> float:
         slopes = 2 * risk.times(active := point - benchmark)
@@ -86,7 +86,7 @@ def _sharpe_bound(problem: Problem, weights: np.ndarray) -> float:
     """Volatility is at least its tangent plane g'w, so no ratio is above the greatest returns'w / g'w."""
     if not problem.convex or not (volatility := problem.volatility(weights)):
         return -math.inf
-    hidden = _INDEFINITENESS * np.abs(problem.risk.variances).max()
+    hidden = INDEFINITENESS * np.abs(problem.risk.variances).max()
     lifted = problem.risk.times(weights) + hidden * weights
     plane = lifted / math.sqrt(volatility**2 + hidden * (weights @ weights)) - math.sqrt(hidden * problem.cap.max())
     if not (least_risk := _least_on_weights(problem, plane)) > 0:

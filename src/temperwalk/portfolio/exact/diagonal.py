@@ -4,12 +4,17 @@ import numpy as np
 
 _MARGIN = 1e-15  # times the order and the largest entry, which is well above the rounding in Cholesky's method
 _SHIFT = 1e-14
+_LEAST_ROOM = 1e-7  # A least eigenvalue under this share of the matrix's size leaves no room for a positive diagonal.
+_BARRIER_AT_ZERO = 0.1  # as a share of the barrier on the determinant
+_SHORTEST_STEP = 1e-6  # as a share of Newton's
+_LONGEST_STEP = 0.85  # as a share of Newton's
+_CLEARANCE = 1.15  # A step this many times as long has to be convex too, so that the next one has room.
 
 
 def leaves_convex(matrix: np.ndarray, diagonal: np.ndarray) -> bool:
     """Whether ``matrix − diag(diagonal)`` is sure to be positive semidefinite."""
-    shifted = matrix - np.diag(diagonal)
-    shifted[np.diag_indices(len(matrix))] -= _MARGIN * len(matrix) * np.abs(shifted.diagonal()).max(initial=0)
+    margin = _MARGIN * len(matrix) * np.abs(matrix.diagonal() - diagonal).max(initial=0)
+    shifted = _less(matrix, diagonal + margin)
     try:
         return bool(np.isfinite(np.linalg.cholesky(shifted).diagonal()).all())
     except np.linalg.LinAlgError:
@@ -28,31 +33,37 @@ def safe_diagonal(matrix: np.ndarray) -> np.ndarray:
     return diagonal if leaves_convex(matrix, diagonal) else -size * len(matrix) * ones
 
 
-def interior_diagonal(matrix: np.ndarray, size: float, positive: bool) -> np.ndarray | None:
-    """Return a diagonal well inside the convex ones, unless it has to be `positive` and there is no room for that."""
-    least = float(np.linalg.eigvalsh(matrix)[0])
-    if positive:
-        if not least > 1e-7 * size:
-            return None
-        unexplained = 1 / np.linalg.inv(matrix).diagonal()  # the most that each could give up alone
-        return unexplained * np.linalg.eigvalsh(matrix / np.sqrt(np.outer(unexplained, unexplained)))[0] / 2
-    return np.full(len(matrix), least - 0.05 * size)
+def positive_diagonal(matrix: np.ndarray, size: float) -> np.ndarray | None:
+    """Return a positive diagonal well inside the convex ones, unless the matrix is too near singular for that."""
+    if not leaves_convex(matrix, np.full(len(matrix), _LEAST_ROOM * size)):
+        return None
+    unexplained = 1 / np.linalg.inv(matrix).diagonal()  # the most that each could give up alone
+    return unexplained * np.linalg.eigvalsh(matrix / np.sqrt(np.outer(unexplained, unexplained)))[0] / 2
 
 
 def raised(matrix: np.ndarray, diagonal: np.ndarray, gains: np.ndarray, barrier: float, positive: bool) -> np.ndarray:
-    """Take a Newton step up ``gains'd + barrier · log det(Q − D)``, with a barrier at 0 too if `positive`."""
-    inverse = np.linalg.inv(matrix - np.diag(diagonal))
-    slope = gains / barrier - inverse.diagonal()
-    curvature = inverse * inverse
+    """Take a step up ``gains'd + barrier · log det(Q − D)``, with a barrier at 0 too if `positive`.
+
+    It is a primal-dual Newton step, in which the dual matrix is (Q − D)⁻¹, scaled so that its diagonal is the gains.
+    """
+    inverse = np.linalg.inv(_less(matrix, diagonal))
+    pull = gains + _BARRIER_AT_ZERO * barrier / diagonal if positive else gains
+    slope = pull - barrier * inverse.diagonal()
+    scales = np.sqrt(pull / inverse.diagonal())
+    curvature = inverse * inverse * np.outer(scales, scales)
     if positive:
-        slope += 0.1 / diagonal
-        curvature[np.diag_indices(len(matrix))] += 0.1 / diagonal**2
+        curvature.flat[:: len(matrix) + 1] += np.maximum(pull - gains, -slope) / diagonal
     step = np.linalg.solve(curvature, slope)
-    # A step damped by the Newton decrement is always safe, but a far longer one nearly always is too.
-    length = min(1.0, 8 / np.sqrt(max(slope @ step, 1e-300)))
-    while length > 1e-6:
-        ahead = diagonal + 1.3 * length * step
+    length = _LONGEST_STEP
+    while length > _SHORTEST_STEP:
+        ahead = diagonal + _CLEARANCE * length * step
         if not (positive and ahead.min() <= 0) and leaves_convex(matrix, ahead):
             return diagonal + length * step
         length /= 2
     return diagonal
+
+
+def _less(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    rest = matrix.copy()
+    rest.flat[:: len(matrix) + 1] -= diagonal
+    return rest

@@ -16,8 +16,8 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import Engine
-from temperwalk.portfolio.exact.bounds import closed_gap, tangent_bound
-from temperwalk.portfolio.exact.diagonal import interior_diagonal, leaves_convex, raised, safe_diagonal
+from temperwalk.portfolio.exact.bounds import INDEFINITENESS, closed_gap, tangent_bound
+from temperwalk.portfolio.exact.diagonal import leaves_convex, positive_diagonal, raised, safe_diagonal
 from temperwalk.portfolio.exact.tree import FREE, IN, OUT, Tree
 from temperwalk.portfolio.fund.model import Fund, FundModel
 from temperwalk.portfolio.fund.qp import MAX_CELLS, MAX_NAMES
@@ -33,13 +33,13 @@ MAX_ASSETS = 3_000  # The root factorises their covariance.
 
 _PYTHON_SLOWDOWN = 200  # An operation takes about this many times as long in Python.
 _ROOT_SECONDS = 0.2  # about what the root takes in Python, for the engine's choice
-_STAGES = 4  # The diagonal is raised again while that fixes many names, at most this often.
 _MOST_RAISED = 600  # names. Each Newton step takes time that grows with the cube of this.
-_LEAST_TURNS = 4  # A turn lowers the barrier, and solves the root again. Early turns may gain little.
-_MOST_TURNS = 10  # The barrier is negligible by then.
-_WORTHWHILE = 0.05  # Turns go on while each closes this share of the gap.
-_NEWTON_STEPS = 2  # for each turn, whose barrier needn't be solved exactly
-_FIRST_BARRIER = 0.01  # as a share of the size of the matrix
+_LEAST_TURNS = 3  # A turn lowers the barrier, makes a Newton step and solves the root. Early turns may gain little.
+_MOST_TURNS = 12  # The barrier is negligible by then.
+_WORTHWHILE = 0.05  # Turns go on while each gains this share of the gap that is left.
+_LEAST_GAIN = 0.03  # Shares that are whole at the root turn fractional further down, so their diagonal counts too.
+_FIRST_ROOM = 0.05  # The diagonal starts this share of the size of the matrix inside the convex ones.
+_FIRST_BARRIER = 0.004  # as a share of the size of the matrix
 _BARRIER_DECAY = 0.3  # for each turn
 _LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
 _LEAF_WORK = 3_000_000  # A leaf is solved in Python, which takes as long as this many compiled operations.
@@ -73,6 +73,8 @@ class Proof:
         How far under the last of `best` the bound may stay.
     found : Fund or None
         The state of the best set, if it was the tree that found it.
+    engine : str
+        What the tree last ran on.
     """
 
     problem: Problem
@@ -81,6 +83,7 @@ class Proof:
     nodes: int = 0
     tolerance: float = 0.0
     found: Fund | None = None
+    engine: str = "python"
     _places: dict[bytes, tuple[float, float]] = attrs.field(factory=dict, init=False)  # objectives and closed gaps
     _floors: dict[bytes, float] = attrs.field(factory=dict, init=False)  # the bounds of leaves that were in `best`
 
@@ -182,6 +185,7 @@ class Proof:
                     note()
         except KeyboardInterrupt:  # It may also come during the last note.
             ending = "interrupted"
+        self.engine = runner.name
         return ending, runner.compile_seconds
 
 
@@ -255,17 +259,11 @@ class _Part:
         reach = tree.risk * np.abs(model.qp.sigma).max() + np.abs(tree.linear).max() + model.qp.costs.max()
         self.ceiling = float(tree.constant + 1e-9 * abs(tree.constant) + 2 * reach + 1)
         has_risk = tree.risk > 0 or model.qp.limits_risk
-        self.budget.spend(has_risk * len(items) ** 3 // 30)
         if has_risk:
-            tree.diagonal[:] = safe_diagonal(self._convex_part(np.arange(len(items))))
+            tree.diagonal[:] = self._first_diagonal()
         self._solve_root()
-        for _ in range(_STAGES):
-            before = len(names := self._unsettled())
-            if self._is_closed() or not 1 < before <= _MOST_RAISED or not has_risk:
-                break
-            self._raise_diagonal(names)
-            if len(self._unsettled()) > 0.8 * before:
-                break
+        if has_risk:
+            self._raise_diagonal()
         self.root = [rows[0].copy() for rows in self._stacks()]
         self.root_bound = self.bound / self.scale
 
@@ -318,35 +316,53 @@ class _Part:
         self.note()
         return self.tree.bound
 
-    def _raise_diagonal(self, names: np.ndarray) -> None:
-        """Move the diagonal to where shares are fractional, since that is where it lifts the bound."""
+    def _first_diagonal(self) -> np.ndarray:
+        """Return a diagonal that leaves the risk convex. Only with equal weights does a lower one cost little."""
+        variances = self.tree.qp.variances
+        self.budget.spend(len(variances) ** 3 // 30)
+        if self.problem.convex and self.problem.equal:
+            return -INDEFINITENESS * (variances + INDEFINITENESS * variances.max())
+        return safe_diagonal(self._convex_part(np.arange(len(variances))))
+
+    def _raise_diagonal(self) -> None:
+        """Move the diagonal to where shares are fractional, since that is where it lifts the bound.
+
+        Each turn may settle names, which leaves more room for the diagonal of the others.
+        """
         tree = self.tree
-        matrix = self._convex_part(names)
         positive = not self.problem.equal
-        size = float(matrix.diagonal().mean() - matrix.mean() - min(tree.diagonal[names].mean(), 0))  # once convex
-        diagonal = interior_diagonal(matrix, size, positive) if size > _LEAST_SPREAD * np.abs(matrix).max() else None
-        if diagonal is None:
-            return
-        best = (tree.bound, tree.diagonal.copy())
-        gains = 0.0
+        best_bound = tree.bound
+        best_diagonal = tree.diagonal.copy()
+        gains = np.zeros(len(best_diagonal))
         for turn in range(_MOST_TURNS):
+            names = self._unsettled()
+            if self._is_closed() or not 1 < len(names) <= _MOST_RAISED:
+                break
+            matrix = self._convex_part(names)
+            diagonal = tree.diagonal[names]
+            size = float(matrix.diagonal().mean() - matrix.mean() - min(diagonal.mean(), 0))  # once convex
+            if not size > _LEAST_SPREAD * np.abs(matrix).max():
+                break
+            if not turn:
+                diagonal = positive_diagonal(matrix, size) if positive else diagonal - _FIRST_ROOM * size
+            if diagonal is None:
+                break
             shares = tree.shares[0, names]
             squares = tree.weights[0, names] ** 2
-            gains = 0.5 * gains + (shares * (1 - shares) + 2e-3) * squares / squares.mean()
-            for _ in range(_NEWTON_STEPS):
-                self.budget.spend(len(names) ** 3 // 4 + 100_000)
-                diagonal = raised(matrix, diagonal, gains, size * _FIRST_BARRIER * _BARRIER_DECAY**turn, positive)
+            gains[names] = gains[names] / 2 + (shares * (1 - shares) + _LEAST_GAIN) * squares / squares.mean()
+            self.budget.spend(len(names) ** 3 // 4 + 100_000)
+            diagonal = raised(matrix, diagonal, gains[names], size * _FIRST_BARRIER * _BARRIER_DECAY**turn, positive)
             if not leaves_convex(matrix, diagonal):
                 break
             tree.diagonal[names] = diagonal
-            before = best[0]
-            best = max(best, (self._solve_root(), tree.diagonal.copy()), key=lambda pair: pair[0])
-            if self._is_closed():
-                return
-            if turn + 1 >= _LEAST_TURNS and not best[0] - before > _WORTHWHILE * (self._cutoff() - before):
+            gain = self._solve_root() - best_bound
+            if gain > 0:
+                best_bound = tree.bound
+                best_diagonal = tree.diagonal.copy()
+            if turn + 1 >= _LEAST_TURNS and not gain > _WORTHWHILE * (self._cutoff() - best_bound):
                 break
-        if best[0] > tree.bound:
-            tree.diagonal[:] = best[1]
+        if best_bound > tree.bound and not self._is_closed():
+            tree.diagonal[:] = best_diagonal
             self._solve_root()
 
     def _next_cutoff(self) -> float:

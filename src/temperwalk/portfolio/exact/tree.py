@@ -420,7 +420,8 @@ class Tree:
         most = -1.0
         for name in range(len(status)):
             if status[name] == FREE:
-                spread = weights[name] * weights[name] * (self.risk * abs(self.qp.variances[name]) + 1e-9)
+                coupled = self.qp.variances[name] - self.diagonal[name]  # the variance that the diagonal leaves
+                spread = weights[name] * weights[name] * ((self.risk * coupled) ** 2 + 1e-18)
                 score = (shares[name] * (1 - shares[name]) + 1e-6 * shares[name]) * spread
                 if score > most or chosen < 0:
                     chosen = name

@@ -31,13 +31,17 @@ class Effort:
     """The searches and the branch and bound of one call.
 
     With a time limit, or where a proof is asked for, a short search and the fixed amount of branching come first,
-    since they settle most problems. Searching, and then branching, share whatever time is left.
+    since they settle most problems. Searching, and then branching, share whatever time is left. A `descent`, if
+    there is one, takes the place of the short search.
     """
 
-    def __init__(self, problem: Problem, options: Options, search: Searcher, clock: Clock) -> None:
+    def __init__(
+        self, problem: Problem, options: Options, search: Searcher, clock: Clock, descent: Searcher | None = None
+    ) -> None:
         self.problem = problem
         self.options = options
         self.search = search
+        self.descent = descent
         self.clock = clock
         self.proof = Proof.of(problem, [], options.top)
         self.outcome = Outcome([], "branch and bound", "stalled")  # until a search finds something
@@ -71,7 +75,7 @@ class Effort:
 
         if starts_short:
             short = attrs.evolve(options, max_sweeps=_SHORT_SEARCH_SWEEPS, runs=None, workers=None, executor=None)
-            self._search(short, 0.5, can_branch)
+            self._search(short, 0.5, can_branch, self.descent)
         else:
             self._search(options, 0.5 if must_prove else 1.0, can_branch)
         if can_branch and not self.problem.needs_core and (starts_short or not must_prove):
@@ -92,11 +96,12 @@ class Effort:
     def _is_open(self) -> bool:
         return not (self.proof.optimal or self.outcome.stop_reason == "interrupted")
 
-    def _search(self, options: Options, share: float, can_branch: bool) -> None:
+    def _search(self, options: Options, share: float, can_branch: bool, search: Searcher | None = None) -> None:
         """Search for a share of the time that is left. Where it finds nothing, branching still may."""
         callback = self.clock.shifted(options.callback and self._report)
+        search = search or self.search
         try:
-            self.outcome = self.search(attrs.evolve(options, time_limit=self.clock.left(share), callback=callback))
+            self.outcome = search(attrs.evolve(options, time_limit=self.clock.left(share), callback=callback))
         except NoFeasibleStateError as failure:
             if failure.certain or not can_branch:
                 raise
@@ -121,6 +126,8 @@ class Effort:
         seconds = clock.left(share) or math.inf
         ending, compile_seconds = self.proof.close(self.options.engine, work, seconds, self._watch, may_wait)
         clock.compile_seconds += compile_seconds
+        if self.outcome.method == "branch and bound":
+            self.outcome.engine = self.proof.engine
         if ending == "interrupted" or (ending == "time_limit" and work == math.inf):
             self.outcome.stop_reason = ending
         if ending == "interrupted" and not self.proof.best.entries:

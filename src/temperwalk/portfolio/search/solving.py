@@ -9,13 +9,15 @@ import numpy as np
 from temperwalk.models.subset.exact_k import ExactKPortfolioModel
 from temperwalk.portfolio.exact.bounds import tangent_bound
 from temperwalk.portfolio.exact.enumeration import Enumeration, fund_enumeration
+from temperwalk.portfolio.exact.neighbours import best_neighbours, greedy_state
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.search.clashes import clash
 from temperwalk.portfolio.search.clock import Clock
 from temperwalk.portfolio.search.outcome import Outcome
-from temperwalk.portfolio.search.proving import Effort, Searcher
+from temperwalk.portfolio.search.proving import Effort
 from temperwalk.runtime.options import checked_starts, requested_workers, warn_if_given
+from temperwalk.runtime.results import Improvement
 
 _IDLE_IN_ENUMERATION = "target_cost", "max_sweeps", "runs", "executor"
 
@@ -35,12 +37,11 @@ def solve(problem: Problem, options: Options, is_exact_k: bool, clock: Clock) ->
             return outcome
         options = attrs.evolve(options, starts=[weights > 0 for weights in outcome.weights])
     if is_exact_k:
-        search: Searcher = functools.partial(_tempered, model)
-    else:
-        from temperwalk.portfolio.search.oscillation import FundSearch
+        descent = functools.partial(_descended, model) if options.prove is True and options.starts is None else None
+        return Effort(problem, options, functools.partial(_tempered, model), clock, descent).spend()
+    from temperwalk.portfolio.search.oscillation import FundSearch
 
-        search = FundSearch(problem)
-    return Effort(problem, options, search, clock).spend()
+    return Effort(problem, options, FundSearch(problem), clock).spend()
 
 
 def _exact_k_model(problem: Problem, options: Options) -> ExactKPortfolioModel:
@@ -78,8 +79,19 @@ def _has_no_set(problem: Problem, seconds: float) -> bool:
     return enumeration is not None and enumeration.finds_nothing(seconds)
 
 
+def _descended(model: ExactKPortfolioModel, options: Options) -> Outcome:
+    """Swap from a greedy set to a local optimum, which takes less time than starting a solver does."""
+    states = best_neighbours(model, [greedy_state(model, np.random.default_rng(options.seed))], options.top)
+    outcome = Outcome([_weights(model, state) for state in states], "branch and bound", "stalled")
+    try:
+        if options.callback is not None:
+            options.callback(Improvement(model.cost(states[0]), states[0], 0.0, 0))
+    except KeyboardInterrupt:
+        outcome.stop_reason = "interrupted"
+    return outcome
+
+
 def _tempered(model: ExactKPortfolioModel, options: Options) -> Outcome:
-    from temperwalk.portfolio.exact.neighbours import best_neighbours
     from temperwalk.solvers.tempering.solver import ParallelTempering
 
     solver = ParallelTempering(model, **options.for_solver())
