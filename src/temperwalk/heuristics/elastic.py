@@ -15,6 +15,7 @@ from temperwalk.markov.model import MOST_DRAWS, checked_difference, cost_or_inf,
 
 _SHORT_LIST = 4  # moves to evaluate in a step, which is enough where the estimates are good
 _LONG_LIST = 32  # and where they are poor
+_WORTHWHILE_GAIN = 4.0  # Once a move sets a record, another is evaluated only if it promises this many times as much.
 _MOVES_PER_SWEEP = 4  # Moves are expensive, so a sweep has few.
 _ESTIMATES_PER_STEP = 200  # that take as long as one step of another walker
 _KICK_SHARE = 0.3  # A kick swaps this share of the members, to leave the basin and keep most of the set.
@@ -170,7 +171,8 @@ class ElasticMoves(Neighbourhood):
         least = math.inf
         best = -1, -1
         for place in range(shortlist.width):
-            if not shortlist.unit * shortlist.estimates[place] < least:
+            is_record = least < min(shortlist.aspiration, 0.0)
+            if not shortlist.unit * shortlist.estimates[place] < (_WORTHWHILE_GAIN * least if is_record else least):
                 break
             leaving, entering = shortlist.moves[place, 0], shortlist.moves[place, 1]
             difference = checked_difference(model, walker.replica.state, model.transition_of(leaving, entering))
