@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from temperwalk.portfolio.problem.problem import Problem
+from temperwalk.validation.definiteness import is_positive_definite
 from temperwalk.validation.options import OptionError
 
 ESTIMATE = "temperwalk"
@@ -48,7 +49,10 @@ def _check_rank(problem: Problem) -> None:
     needed = k * (_RANK_A_SHARPE_WEIGHT if problem.max_sharpe else 1 if problem.equal else _RANK_A_WEIGHT)
     risky = np.flatnonzero(~problem.banned & (risk.variances > 0))
     size = min(len(risky), 2 * needed, _MOST_RANKED)  # More assets would show no more about so low a rank.
-    correlations = _distinct_correlations(risk.block(risky[np.arange(size) * len(risky) // max(size, 1)]))
+    sigma = risk.block(risky[np.arange(size) * len(risky) // max(size, 1)])
+    if is_positive_definite(sigma - np.diag(_NEGLIGIBLE * sigma.diagonal())):  # The rank is full.
+        return
+    correlations = _distinct_correlations(sigma)
     rank = int((np.abs(np.linalg.eigvalsh(correlations)) > _NEGLIGIBLE).sum())
     # One dependent asset, such as a hedge or a fund of the others, is no sign of a short history.
     if rank < len(correlations) - 1 and (rank < k or 2 * rank < len(correlations)):

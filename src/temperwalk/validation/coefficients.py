@@ -128,9 +128,9 @@ def symmetrised(
     n = len(matrix)
     spans = [slice(start, start + _TILE) for start in range(0, n, _TILE)]
     tiles = list(itertools.combinations_with_replacement(spans, 2))
-    frozen = matrix.flags.owndata and matrix.flags.c_contiguous and not matrix.flags.writeable
-    if frozen and scale == 1 and all((matrix[a, b] == matrix[b, a].T).all() for a, b in tiles):
-        return matrix
+    if scale == 1 and all((matrix[a, b] == matrix[b, a].T).all() for a, b in tiles):
+        frozen = matrix.flags.owndata and matrix.flags.c_contiguous and not matrix.flags.writeable
+        return matrix if frozen or overwrite else matrix.copy()
     result = matrix if overwrite else np.empty((n, n))
     with np.errstate(over="ignore", under="ignore"):
         for rows, columns in tiles:

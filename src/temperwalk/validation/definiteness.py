@@ -6,6 +6,7 @@ EXACT_SIZE = 600
 """The most assets for which a whole Cholesky factorisation is cheap."""
 
 _TOLERANCE = 1e-6  # on the correlation scale: above the rounding in a singular sample covariance
+_LEAST_VARIANCE = 1e-12  # as a share of the largest. It gives a riskless asset a scale.
 _LANCZOS_STEPS = 20  # Each takes one pass over the matrix, and extreme eigenvalues converge first.
 _BLOCK_CELLS = 1 << 16  # Scanning this many entries at a time keeps the temporaries in a core's cache.
 
@@ -20,14 +21,23 @@ def is_indefinite(sigma: np.ndarray) -> bool:
     largest = np.abs(variances).max()
     if largest == 0:
         return bool(sigma.any())
-    scale = 1 / (np.sqrt(np.maximum(variances / largest, 1e-12)) * np.sqrt(largest))
+    if len(sigma) <= EXACT_SIZE:
+        return _fails_cholesky(sigma, largest)
+    scale = 1 / (np.sqrt(np.maximum(variances / largest, _LEAST_VARIANCE)) * np.sqrt(largest))
     stride = -(-len(sigma) // EXACT_SIZE)
     with np.errstate(over="ignore"):
-        if _has_impossible_correlation(sigma, scale) or _fails_cholesky(sigma[::stride, ::stride], scale[::stride]):
+        if _has_impossible_correlation(sigma, scale) or _fails_cholesky(sigma[::stride, ::stride], largest):
             return True
-    return stride > 1 and (
-        bool((variances * scale * scale).min() < -_TOLERANCE) or _lanczos(sigma, scale) < -_TOLERANCE
-    )
+    return bool((variances * scale * scale).min() < -_TOLERANCE) or _lanczos(sigma, scale) < -_TOLERANCE
+
+
+def is_positive_definite(matrix: np.ndarray) -> bool:
+    """Whether a symmetric matrix has a Cholesky factor, which takes a fraction of the time of its eigenvalues."""
+    try:
+        factor = np.linalg.cholesky(matrix.T)  # LAPACK reads by columns.
+    except np.linalg.LinAlgError:
+        return False
+    return bool(np.isfinite(factor.diagonal()).all())
 
 
 def _has_impossible_correlation(sigma: np.ndarray, scale: np.ndarray) -> bool:
@@ -39,14 +49,13 @@ def _has_impossible_correlation(sigma: np.ndarray, scale: np.ndarray) -> bool:
     )
 
 
-def _fails_cholesky(sigma: np.ndarray, scale: np.ndarray) -> bool:
-    correlation = sigma * scale * scale[:, None]
-    correlation[np.diag_indices(len(sigma))] += _TOLERANCE
-    try:
-        np.linalg.cholesky(correlation)
-    except np.linalg.LinAlgError:
-        return True
-    return False
+def _fails_cholesky(sigma: np.ndarray, largest: float) -> bool:
+    """The factorisation doesn't depend on each asset's scale, so only the tolerance has to allow for that."""
+    with np.errstate(over="ignore", under="ignore"):
+        shifted = sigma / largest
+    variances = shifted.diagonal()
+    np.fill_diagonal(shifted, variances + _TOLERANCE * np.maximum(variances, _LEAST_VARIANCE))
+    return not is_positive_definite(shifted)
 
 
 def _lanczos(sigma: np.ndarray, scale: np.ndarray) -> float:

@@ -33,8 +33,10 @@ def group_members(groups: Any, universe: Universe) -> tuple[dict[int, Any], dict
     inside: dict[int, Any] = {}
     outside: dict[Any, Any] = {}
     if not hasattr(groups, "keys") and set(map(type, values)) <= {int, str}:  # No name needs looking up.
-        blanks = set(filter(is_blank, set(values)))
-        return {index: group for index, group in enumerate(values) if group not in blanks}, {}
+        inside = dict(enumerate(values))
+        if blanks := set(filter(is_blank, set(values))):
+            inside = {index: group for index, group in inside.items() if group not in blanks}
+        return inside, outside
     names = as_list(groups.keys() if hasattr(groups, "keys") else universe.labels)
     for name, group in zip(names, values, strict=True):
         if isinstance(group, list | set | dict | np.ndarray):
@@ -70,8 +72,8 @@ def group_bounds(
     bounded = [name for name, bound in zip(options, (min_per_group, max_per_group), strict=True) if bound is not None]
     if groups is None and bounded:
         raise ValueError(f"{bounded[0]} needs groups, which maps each asset to its group")
-    inside, outside = group_members({} if groups is None else groups, universe)
-    if bounded:
+    inside, outside = ({}, {}) if groups is None else group_members(groups, universe)
+    if bounded and len(inside) < len(universe.labels):
         missing = sorted(set(range(len(universe.labels))) - {*inside, *excluded})
         caps_all = max_per_group is not None and not hasattr(max_per_group, "items")
         unknown_names = [name for name in outside if not universe.was_dropped(name)] if missing else []
@@ -86,7 +88,8 @@ def group_bounds(
         spellings.setdefault(folded(name), name)
     place = {spelling: i for i, spelling in enumerate(spellings)}
     group = np.full(len(universe.labels), len(place))
-    group[list(inside)] = [len(place) if name is None else place[distinct[name]] for name in inside.values()]
+    places = {name: len(place) if name is None else place[spelling] for name, spelling in distinct.items()}
+    group[np.fromiter(inside, np.intp)] = np.fromiter(map(places.get, inside.values()), np.intp)
     least, most = (np.full(len(place) + 1, float(bound)) for bound in free or (0, len(group)))
     for option, given, bounds in zip(options, (min_per_group, max_per_group), (least, most), strict=True):
         if hasattr(given, "items"):

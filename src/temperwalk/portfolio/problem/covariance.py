@@ -44,7 +44,7 @@ class DenseRisk:
 
     def block(self, items: np.ndarray) -> np.ndarray:
         """Return the covariance of these ascending items."""
-        return self.matrix if len(items) == len(self.matrix) else self.matrix[np.ix_(items, items)]
+        return self.matrix if len(items) == len(self.matrix) else self.matrix[items[:, None], items]
 
 
 @attrs.frozen(eq=False)
