@@ -14,10 +14,15 @@ def index_returns(data, name):
     return prices[1:] / prices[:-1] - 1
 
 
+def stock_returns(data):
+    """Return the weekly returns of the 476 stocks."""
+    prices = tw.read_prices(data / "prices" / "sp500_weekly.csv").to_numpy()
+    return prices[1:] / prices[:-1] - 1
+
+
 def moments(data, case):
     if case["problem"] == "sp500":
-        prices = tw.read_prices(data / "prices" / "sp500_weekly.csv").to_numpy()
-        returns = prices[1:] / prices[:-1] - 1
+        returns = stock_returns(data)
     else:
         returns = index_returns(data, case["problem"])
         returns = returns[:145, 1:] - returns[:145, :1] if case.get("tracking") else returns[:, 1:]
