@@ -3,6 +3,7 @@
 Both stop within 1e-5 of the best known value. Our set-up counts, and building CPLEX's model doesn't.
 """
 
+import functools
 import importlib.util
 import re
 import time
@@ -12,10 +13,12 @@ from statistics import geometric_mean, median
 import numpy as np
 
 import temperwalk as tw
-from tests.benchmarks.mandate_cases import buy_in, cases, keywords
+from tests.benchmarks.mandate_cases import buy_in, cases, keywords, stock_returns
 from tests.benchmarks.measure import duration, header, row
+from tests.benchmarks.position_cases import CASES, Book
 
 TOLERANCE, MOST_SECONDS, DEFAULT_SEEDS = 1e-5, 10.0, 10
+BOOK_SEEDS = 3  # default searches of each long-short, UCITS or few-trades case, which take seconds
 EMPHASES = 0, 5  # balanced, and on heuristics
 BUY_IN = {"200_a": 185.999197, "200_b": 207.088097, "200_c": 203.799928, "200_d": 201.799460, "200_e": 194.482044}
 BUY_IN |= {"300_a": 266.396926, "400_a": 358.818631}
@@ -62,8 +65,7 @@ def as_cplex(problem):
     return model
 
 
-def cplex_seconds(problem, target, emphasis, most_seconds):
-    model = as_cplex(problem)
+def cplex_seconds(model, target, emphasis, most_seconds):
     settings = model.parameters
     for setting, value in (
         (settings.threads, 1),
@@ -82,41 +84,62 @@ def cplex_seconds(problem, target, emphasis, most_seconds):
     return seconds if model.solution.is_primal_feasible() and model.solution.get_objective_value() <= target else np.inf
 
 
-def our_seconds(options, target, seed, most_seconds=MOST_SECONDS):
+def our_seconds(options, target, seed, objective_of):
     started = time.process_time()
-    found = tw.select_portfolio(**options, seed=seed, engine="compiled", target_cost=target, time_limit=most_seconds)
-    return time.process_time() - started if found.objective <= target else np.inf
+    found = tw.select_portfolio(**options, seed=seed, engine="compiled", target_cost=target, time_limit=MOST_SECONDS)
+    seconds = time.process_time() - started
+    return seconds if objective_of(found.weights) <= target else np.inf
 
 
-def race(data, case, seeds, has_cplex):
+def race(name, options, best_known, objective_of, make_cplex, seeds, default_seeds):
     """Print a case's row, and return by how much we are sooner, if there was a race."""
-    options, peer = keywords(data, case), None
-    problem = tw.fund_problem(**options)
-    target = problem.multiple * (case["best_known"] + TOLERANCE * abs(case["best_known"]))
-    our_seconds(options, target, 0)
-    ours = median(our_seconds(options, target, seed) for seed in range(seeds))
+    target = best_known + TOLERANCE * abs(best_known)
+    our_seconds(options, target, 0, objective_of)
+    ours = median(our_seconds(options, target, seed, objective_of) for seed in range(seeds))
     searching = options | {"engine": "compiled", "prove": "never"}  # A proof would add its own time and its own finds.
-    defaults = [tw.select_portfolio(**searching, seed=seed) for seed in range(DEFAULT_SEEDS)]
-    if has_cplex and not problem.equal:
+    defaults = [tw.select_portfolio(**searching, seed=seed) for seed in range(default_seeds)]
+    peer = None
+    if make_cplex:
         peer = np.inf
         for emphasis in EMPHASES:
-            peer = min(peer, cplex_seconds(problem, target, emphasis, min(peer, MOST_SECONDS)))
-    ratio = peer and min(peer, MOST_SECONDS) / ours
+            peer = min(peer, cplex_seconds(make_cplex(), target, emphasis, min(peer, MOST_SECONDS)))
+    ratio = peer and min(peer, MOST_SECONDS) / min(ours, MOST_SECONDS)
     against = (duration(peer), f"{ratio:.0f}") if peer else ("", "")
-    hits = f"{sum(each.objective <= target for each in defaults)} of {DEFAULT_SEEDS}"
-    row(case["name"], duration(ours), *against, hits, duration(median(each.seconds for each in defaults)))
+    hits = f"{sum(objective_of(each.weights) <= target for each in defaults)} of {default_seeds}"
+    row(name, duration(ours), *against, hits, duration(median(each.seconds for each in defaults)))
     return ratio
+
+
+def race_mandate(case, options, has_cplex):
+    posed = keywords(options.data, case)
+    problem = tw.fund_problem(**posed)
+    make_cplex = functools.partial(as_cplex, problem) if has_cplex and not problem.equal else None
+    best_known = problem.multiple * case["best_known"]
+    return race(case["name"], posed, best_known, problem.objective, make_cplex, options.seeds, DEFAULT_SEEDS)
+
+
+def race_book(book, options, has_cplex):
+    make_cplex = (lambda: book.state_in(quiet_cplex())) if has_cplex else None
+    case = book.case
+    return race(case.name, book.keywords(), case.best_known, book.checked_objective, make_cplex, options.seeds, BOOK_SEEDS)
+
+
+def print_races(races):
+    header("Case", "temperwalk", "CPLEX", "Times sooner", "Default searches that reach it", "They stop after")
+    if ratios := [ratio for ratio in races if ratio]:
+        print(f"\n{geometric_mean(ratios):.0f} times sooner in the geometric mean, and {min(ratios):.0f} at least.")
+    print()
 
 
 def run(options):
     warnings.simplefilter("ignore", tw.ConvergenceWarning)
     if not (has_cplex := importlib.util.find_spec("cplex") is not None):
         print("CPLEX is skipped: `pip install cplex`, if its licence suits you.\n")
-    header("Case", "temperwalk", "CPLEX", "Times sooner", "Default searches that reach it", "They stop after")
-    chosen = [case for case in cases(options.data) if re.search(options.only, case["name"])]
-    if ratios := [ratio for case in chosen if (ratio := race(options.data, case, options.seeds, has_cplex))]:
-        print(f"\n{geometric_mean(ratios):.0f} times sooner in the geometric mean, and {min(ratios):.0f} at least.")
-    print()
+    mandates = [case for case in cases(options.data) if re.search(options.only, case["name"])]
+    print_races(race_mandate(case, options, has_cplex) for case in mandates)
+    returns = stock_returns(options.data)
+    books = [Book(case, returns) for case in CASES if re.search(options.only, case.name)]
+    print_races(race_book(book, options, has_cplex) for book in books)
     header("Buy-in instance", "Time to within 0.001%", "Median gap after 1 s", "Largest")
     for name, best in BUY_IN.items():
         if re.search(options.only, f"pard{name}"):
