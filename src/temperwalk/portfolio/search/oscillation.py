@@ -8,7 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.engine.building import find_compiled
+from temperwalk.engine import Binding, Engine
+from temperwalk.engine.building import Built
 from temperwalk.markov.walker import Walker
 from temperwalk.portfolio.fund.model import Fund, FundModel
 from temperwalk.portfolio.options import Options
@@ -26,6 +27,7 @@ from temperwalk.solvers.oscillation import StrategicOscillation
 
 _SECONDS_BEFORE_PROOF = 0.1  # Most searches have a feasible set by then, and need no certificate.
 _PROOF_SECONDS = 2.0  # the most that looking for a certificate takes
+_FIRST_PROOF_SHARE = 0.25  # of a time limit may go to looking for one before the search starts
 _BASIC_ROUND_SWEEPS = 16  # A basic problem has no penalty on weights to settle, so its first round is short.
 _MANY_NAMES = 30  # In a core, several runs of this many names would take minutes to agree.
 _CLOSE_GAP = 5e-4  # A core's search ends this near to its lower bound, as a share of the objective.
@@ -127,6 +129,19 @@ class _CoreRule(StoppingRule):
         return "stalled" if self.improved_at < sweeps or work >= _MOST_WORK else None
 
 
+@attrs.define(eq=False)
+class _ProvingEngine(Engine):
+    """Looks for a certificate before it first loads or compiles the search, which takes far longer than that does."""
+
+    proof: _Proof | None = attrs.field(kw_only=True)
+
+    def build(self, binding: Binding) -> Built | None:
+        proof, self.proof = self.proof, None
+        if proof is not None and proof.exists(_FIRST_PROOF_SHARE * self.time_limit):
+            raise NoFeasibleStateError("the limits can't be met")
+        return super().build(binding)
+
+
 @attrs.define(eq=False, kw_only=True)
 class _Search(Search):
     def out_of_time(self) -> bool:
@@ -162,11 +177,13 @@ class _Oscillation(StrategicOscillation):
     def make_search(self, runs: list[Run], limits: Limits, started: float, **options: Any) -> Search:
         plain = super().make_search(runs, limits, started, **options)
         search = _Search(**{field.name.lstrip("_"): getattr(plain, field.name) for field in attrs.fields(Search)})
-        self.engine_used = search.engine
         search.rule = self.rule
-        # Loading or compiling the search takes far longer than a proof does.
-        if find_compiled(runs[0].stage, "advance") is None and self.proof.exists(search.left / 4):
+        if self.executor is None and self.engine != "python":
+            given = (getattr(plain.engine, field.name) for field in attrs.fields(Engine) if field.init)
+            search.engine = _ProvingEngine(*given, proof=self.proof)
+        elif self.proof.exists(_FIRST_PROOF_SHARE * search.left):
             search.reason = "stalled"
+        self.engine_used = search.engine
         return search
 
     def last_states(self) -> list[Fund]:
