@@ -18,9 +18,14 @@ _ROUNDING = 1e-13  # A value this small beside the others, and beside 1, stands 
 def without_outliers(values: np.ndarray, usual: float | None = None) -> np.ndarray:
     """Clip the values that are far above the `usual` size, by default the median, so that they set no scale."""
     sizes = np.abs(values)
-    if not sizes.any():
+    if not (largest := sizes.max(initial=0.0)):
         return values
-    ordinary = values[sizes / _OUTLIER_RATIO <= (usual or np.quantile(sizes[sizes > 0], 0.5, method="lower"))]
+    if not usual:
+        ascending = np.sort(sizes[sizes > 0])
+        usual = ascending[(len(ascending) - 1) // 2]
+    if largest / _OUTLIER_RATIO <= usual:
+        return values
+    ordinary = values[sizes / _OUTLIER_RATIO <= usual]
     return np.clip(values, ordinary.min(), ordinary.max())
 
 
@@ -90,8 +95,10 @@ class Row:
         Most assets may be outliers, so the usual size is that of the bounds or of the smallest values.
         """
         sizes = np.sort(np.abs(self.values))
-        sizes = sizes[sizes > _ROUNDING * min(sizes[-1], 1.0)]
         bound = max((abs(bound) for bound in (self.lower, self.upper) if math.isfinite(bound)), default=0.0)
+        if sizes[-1] / _OUTLIER_RATIO <= bound:
+            return self.values
+        sizes = sizes[sizes > _ROUNDING * min(sizes[-1], 1.0)]
         smallest = sizes[: min(len(sizes) // 4, _FEW) + 1]
         smallest = smallest[smallest / _CHANCE_RATIO <= max([bound, *smallest[:1]])]
         return without_outliers(self.values, max([bound, *smallest]))
