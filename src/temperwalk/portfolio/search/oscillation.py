@@ -97,6 +97,26 @@ def _drawn_weights(model: FundModel, solver: StrategicOscillation) -> list[np.nd
     return []
 
 
+def _greedy_start(model: FundModel, rng: np.random.Generator) -> np.ndarray:
+    """Return a mask of names that keeps only `k` and `include`.
+
+    After the required names, or one at random, each is the one that gives equal weights the least objective.
+    """
+    qp = model.qp
+    size = min(max(int(1 / qp.floor.mean()), model.least), model.most)
+    slots = np.flatnonzero(qp.required).tolist() or [rng.integers(len(qp.candidates))]
+    slopes = qp.linear - 2 * qp.aversion * qp.pull
+    changes = slopes + qp.aversion * qp.variances  # times the square of the number of names
+    for place in range(max(size, len(slots))):
+        if place == len(slots):
+            slots.append(changes.argmin())
+        changes += slopes + 2 * qp.aversion * qp.sigma[slots[place]]
+        changes[slots[place]] = math.inf
+    mask = np.zeros(model.n, bool)
+    mask[qp.candidates[slots]] = True
+    return mask
+
+
 @attrs.define(eq=False)
 class _Proof:
     """A certificate of infeasibility, which is looked for once."""
@@ -165,7 +185,16 @@ class _Oscillation(StrategicOscillation):
     warns_of_disagreement = False
     proof: _Proof
     gives_up: bool = False
+    is_first_run: bool = True
     rule: StoppingRule = attrs.field(factory=StoppingRule)
+
+    def make_run(self, model: Any, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
+        """Only the first run starts from a greedy set, so that the others' agreement with it still means something."""
+        has_start = starts or model.first_set is not None or model.problem.favours_holdings
+        if self.is_first_run and model.qp.aversion and not has_start:
+            starts = [_greedy_start(model, rng)]
+        self.is_first_run = False
+        return super().make_run(model, rng, starts, top)
 
     def first_stage(self, walker: Walker) -> Stage:
         stage = super().first_stage(walker)
