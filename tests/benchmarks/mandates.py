@@ -121,7 +121,9 @@ def race_mandate(case, options, has_cplex):
 def race_book(book, options, has_cplex):
     make_cplex = (lambda: book.state_in(quiet_cplex())) if has_cplex else None
     case = book.case
-    return race(case.name, book.keywords(), case.best_known, book.checked_objective, make_cplex, options.seeds, BOOK_SEEDS)
+    return race(
+        case.name, book.keywords(), case.best_known, book.checked_objective, make_cplex, options.seeds, BOOK_SEEDS
+    )
 
 
 def print_races(races):

@@ -35,6 +35,12 @@ def test_one_bad_block_is_found(n, scale, block):
     assert is_indefinite(scale * sigma)
 
 
+def test_a_covariance_that_overflows_the_factorisation_is_found():
+    sigma = np.full((3, 3), 1e300)
+    np.fill_diagonal(sigma, 1e-300)
+    assert is_indefinite(sigma)
+
+
 def test_a_large_matrix_is_not_copied():
     sigma = np.eye(3000)
     tracemalloc.start()

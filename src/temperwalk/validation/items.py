@@ -125,8 +125,11 @@ class Universe:
             return found, gone
         names, weights = self.split(option, given, self._is_mask_or_weights)
         if isinstance(weights, np.ndarray):
-            names = [names[index] for index in np.flatnonzero(weights).tolist()]
-            weights = weights[weights != 0]
+            places = np.flatnonzero(weights).tolist()
+            weights = weights[places]
+            if names is self.labels and ((weights > 0) & np.isfinite(weights)).all():  # No name needs looking up.
+                return dict(zip(places, weights.astype(float).tolist(), strict=True)), gone
+            names = [names[index] for index in places]
         for name, weight in zip(names, [1] * len(names) if weights is None else as_list(weights), strict=True):
             if is_blank(weight):
                 continue
