@@ -201,7 +201,7 @@ class _GroupLimit(LinearLimit):
 
 
 def _check_benchmark_cover(title: str, noun: str, gaps: np.ndarray, weights: np.ndarray, universe: Universe) -> None:
-    if missing := [universe.labels[index] for index in np.flatnonzero(gaps & (weights != 0))]:
+    if missing := [universe.labels[index] for index in np.flatnonzero(gaps & (weights != 0)).tolist()]:
         raise ValueError(
             f"{title} is relative, but has no {noun} for {listed(missing)}, which the benchmark holds: give each one, "
             "even if it is excluded"

@@ -104,12 +104,12 @@ def _greedy_start(model: FundModel, rng: np.random.Generator) -> np.ndarray:
     """
     qp = model.qp
     size = min(max(int(1 / qp.floor.mean()), model.least), model.most)
-    slots = np.flatnonzero(qp.required).tolist() or [rng.integers(len(qp.candidates))]
+    slots = np.flatnonzero(qp.required).tolist() or [int(rng.integers(len(qp.candidates)))]
     slopes = qp.linear - 2 * qp.aversion * qp.pull
     changes = slopes + qp.aversion * qp.variances  # times the square of the number of names
     for place in range(max(size, len(slots))):
         if place == len(slots):
-            slots.append(changes.argmin())
+            slots.append(int(changes.argmin()))
         changes += slopes + 2 * qp.aversion * qp.sigma[slots[place]]
         changes[slots[place]] = math.inf
     mask = np.zeros(model.n, bool)
