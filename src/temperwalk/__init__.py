@@ -51,6 +51,8 @@ if TYPE_CHECKING:
     from temperwalk.portfolio.problem.limits import Exposure as Exposure
     from temperwalk.portfolio.problem.limits import GroupCount as GroupCount
     from temperwalk.portfolio.problem.limits import GroupWeight as GroupWeight
+    from temperwalk.portfolio.problem.positions import Concentration as Concentration
+    from temperwalk.portfolio.problem.positions import ShortSide as ShortSide
     from temperwalk.portfolio.selection import Portfolio as Portfolio
     from temperwalk.portfolio.selection import select_portfolio as select_portfolio
     from temperwalk.runtime.checkpoints import CheckpointError as CheckpointError
@@ -103,6 +105,7 @@ else:
         "portfolio.problem.building": ["fund_problem"],
         "portfolio.problem.covariance": ["FactorCovariance"],
         "portfolio.problem.limits": ["Exposure", "GroupCount", "GroupWeight"],
+        "portfolio.problem.positions": ["Concentration", "ShortSide"],
         "portfolio.selection": ["Portfolio", "select_portfolio"],
         "runtime.checkpoints": ["CheckpointError"],
         "runtime.results": ["ConvergenceWarning", "Improvement", "NoFeasibleStateError", "Result"],

@@ -44,6 +44,8 @@ class Options:
     min_return: float | None = None
     max_volatility: float | None = None
     max_tracking_error: float | None = None
+    short: Any = None
+    budget: float | None = None
     constraints: Any = attrs.field(default=(), converter=_as_tuple)
 
     # Limits on names
@@ -59,6 +61,8 @@ class Options:
     costs: Any = None
     max_turnover: float | None = None
     max_replacements: int | None = None
+    min_trade: Any = None
+    max_trades: int | None = None
 
     # The search, which leaves the problem as it is
     top: int = 1

@@ -14,6 +14,7 @@ from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.overfitting import check_covariance
 from temperwalk.portfolio.problem.building import build_problem, suits_exact_k
 from temperwalk.portfolio.problem.mandate import Mandate
+from temperwalk.portfolio.problem.positions import ShortSide
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.portfolio.search.clock import Clock
@@ -41,6 +42,8 @@ def select_portfolio(
     risk_free_rate: float | None = None,
     min_weight: Any = None,
     max_weight: Any = None,
+    short: ShortSide | None = None,
+    budget: float | None = None,
     benchmark: Any = None,
     include: Any = None,
     exclude: Any = None,
@@ -51,6 +54,8 @@ def select_portfolio(
     costs: Any = None,
     max_turnover: float | None = None,
     max_replacements: int | None = None,
+    min_trade: Any = None,
+    max_trades: int | None = None,
     dropped: Any = None,
     constraints: Any = None,
     top: int = 1,
@@ -98,6 +103,10 @@ def select_portfolio(
     min_weight, max_weight : float, array_like, Series or mapping, optional
         Bounds on the weight of a held asset, for all or for each. Where one is missing, the cap is 1 or the floor
         ``0.01 / k``. That floor also stands in for 0.
+    short : ShortSide, optional
+        The short positions. `k`, `min_weight` and `max_weight` then describe the long ones.
+    budget : float, optional
+        What all weights sum to; 1 by default, and 0 in a dollar-neutral portfolio.
     benchmark : array_like, Series or mapping, optional
         Weights b. The objective's risk is then ``(w − b)'Σ(w − b)``.
     include, exclude : optional
@@ -107,18 +116,23 @@ def select_portfolio(
     max_per_group, min_per_group : int or mapping, optional
         How many assets every group, or each named group, may or must have.
     holdings : optional
-        The assets held now, in any form that `include` takes. `costs` and `max_turnover` need their weights h.
+        The assets held now, in any form that `include` takes. `costs` and the limits on trades need their weights h,
+        which may be negative if there is a `short` side.
     costs : float, array_like, Series or mapping, optional
         What trading a unit of weight costs. ``Σ costs |w − h|`` is added to the objective in weights.
     max_turnover : float, optional
         The most for ``Σ |w − h| / 2``.
     max_replacements : int, optional
         The most pairs of a sale and a purchase that may lead from `holdings` to the result.
+    min_trade : float, array_like, Series or mapping, optional
+        A weight stays as it is in `holdings`, or moves by at least this much.
+    max_trades : int, optional
+        The most weights that may differ from `holdings`.
     dropped : iterable, optional
         Names that aren't in `mu` but are no mistake. Holdings among them count as sold.
     constraints : Constraint or list of Constraint, optional
-        `Exposure`, `GroupWeight`, `GroupCount`, or limits of your own on the set of assets. Their members are positions
-        in `mu`, and labelled vectors follow its order.
+        `Exposure`, `GroupWeight`, `GroupCount`, `Concentration`, or limits of your own on the set of assets. Their
+        members are positions in `mu`, and labelled vectors follow its order.
     top : int
         How many of the best portfolios to return. All but the first go to ``runners_up``.
     starts : list, optional
@@ -220,7 +234,7 @@ def _with_checked_search(options: Options) -> Options:
 def _choice(problem: Problem, mandate: Mandate, weights: np.ndarray) -> Choice:
     """Describe these weights, once they have passed a check that shares nothing with the search."""
     broken = [reading.name for reading in problem.readings(weights) if not reading.kept]
-    if broken or (problem.most and not abs(weights.sum() - 1) <= 1e-9):
+    if broken or (problem.most and not abs(weights.sum() - problem.budget) <= 1e-9):
         raise RuntimeError(f"the search returned weights that break {broken or 'the budget'}; please report this")
     members = np.flatnonzero(weights).tolist()
     bought, sold = (None, None) if mandate.held is None else mandate.trades(members)
@@ -255,7 +269,7 @@ def _one_if_alike(bounds: np.ndarray) -> float | np.ndarray:
 
 def _at_stand_in_floor(problem: Problem, options: Options, weights: np.ndarray) -> list[Any]:
     """Return the names whose weight is the small floor that stands in for none, and warn of them."""
-    if problem.equal:
+    if options.min_weight is None and options.max_weight is None:
         return []
     labels = problem.labels or range(problem.n)
     at_floor = (weights > 0) & (weights <= problem.floor * (1 + 1e-6)) & (weights < problem.cap * (1 - 1e-9))

@@ -137,8 +137,6 @@ class Universe:
                 raise ValueError(f"{option}[{name!r}] must be a finite weight, not {weight!r}")
             if not weight or self._is_filler(option, name):
                 continue
-            if option == "holdings" and weight < 0:
-                raise ValueError(f"holdings has a short position in {name!r}, and portfolios here are long only")
             if self.find(name) is None and self.was_dropped(name):
                 name = self._dropped_by_spelling[folded(name)]
                 gone[name] = gone.get(name, 0.0) + float(weight)

@@ -95,6 +95,8 @@ class QP:
             raise ValueError(
                 f"k is up to {problem.most:,}, over the size limit of {most:,} among {len(candidates):,} assets"
             )
+        if not problem.is_plain or (problem.max_volatility and problem.max_tracking_error):
+            raise NotImplementedError("this problem can be stated and judged, but not solved yet")
         if len(problem.rows) > MAX_ROWS:
             raise ValueError(f"there are {len(problem.rows):,} limits, over the size limit of {MAX_ROWS:,}")
         sigma = problem.risk.block(candidates)

@@ -15,6 +15,7 @@ from temperwalk.validation.messages import listed
 from temperwalk.validation.scalars import whole_number
 
 _FULLY_INVESTED = 1.01  # A file's weights are rounded.
+_LARGEST_POSITION = 2.0  # Long and short amounts may sum to little, but no weight is this many times the capital.
 _IF_GONE = ". If it has left the universe, name it in dropped too, and it counts as sold"
 
 
@@ -32,7 +33,8 @@ class Mandate:
     gone : list
         The names of the other holdings.
     weights, gone_weights
-        The weight of each asset and of each of those others, if the holdings are weights that sum to 1 or less.
+        The weight of each asset and of each of those others, if the holdings are weights that sum to 1 or less, or to
+        a larger budget.
     least : int
         The least names. ``limits.k`` is the most.
     """
@@ -46,7 +48,7 @@ class Mandate:
     least: int
 
     @classmethod
-    def of(cls, universe: Universe, options: Options, least: int, most: int) -> "Mandate":
+    def of(cls, universe: Universe, options: Options, least: int, most: int, budget: float = 1.0) -> "Mandate":
         """Read the limits on names, and raise ValueError unless some set of `least` to `most` assets keeps them."""
         n = len(universe.labels)
         included, lost = universe.assets("include", options.include)
@@ -55,10 +57,17 @@ class Mandate:
         excluded, _ = universe.assets("exclude", options.exclude)
         shares, gone_shares = universe.weighted_assets("holdings", options.holdings, _IF_GONE)
         held = None if options.holdings is None else sorted(shares)
-        total = sum(shares.values()) + sum(gone_shares.values())
+        positions = {universe.labels[index]: share for index, share in shares.items()} | gone_shares
+        if options.short is None and (shorts := [name for name, share in positions.items() if share < 0]):
+            raise ValueError(
+                f"holdings has a short position in {shorts[0]!r}, and the portfolio is long only unless short is given"
+            )
+        capital = max(budget, 1.0)
+        total = sum(positions.values()) / capital
+        largest = max(map(abs, positions.values()), default=0.0) / capital
         weights = None
         gone_weights = {}
-        if held is not None and total <= _FULLY_INVESTED:
+        if held is not None and total <= _FULLY_INVESTED and largest <= _LARGEST_POSITION:
             whole = total if total > 1 + 1e-12 else 1.0
             weights = np.bincount(np.array(list(shares), int), list(shares.values()), n) / whole
             gone_weights = {name: share / whole for name, share in gone_shares.items()}

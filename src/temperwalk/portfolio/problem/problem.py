@@ -1,5 +1,6 @@
 """A fund's problem in the caller's units, and the check of any weights against it, which owes nothing to the search."""
 
+import functools
 import math
 from typing import Any
 
@@ -9,7 +10,9 @@ import numpy as np
 from temperwalk.models.subset.constraints import Constraint
 from temperwalk.models.subset.limits import CountLimits
 from temperwalk.portfolio.problem.covariance import DenseRisk, FactorRisk, Risk
-from temperwalk.portfolio.problem.rows import Purchases, Reading, Row, is_group
+from temperwalk.portfolio.problem.intervals import Intervals
+from temperwalk.portfolio.problem.positions import Concentration, Shorts
+from temperwalk.portfolio.problem.rows import SAME_WEIGHT, Purchases, Reading, Row, is_group
 from temperwalk.validation.labels import Labels
 
 UNCAPPED = "largest weight with no max_weight"
@@ -19,12 +22,13 @@ _MOST_WITHOUT_CORE = 600  # assets of a factor model. With more, forming and sea
 _HEDGED_SHARE = 1e-12  # A negative variance that is this small beside the assets' own is rounding.
 
 
-@attrs.frozen(eq=False, kw_only=True)
+@attrs.frozen(eq=False, kw_only=True, slots=False)
 class Problem:
     """Minimise ``risk_aversion (w − b)'Σ(w − b) + linear'w + Σ costs |w − holdings|``, times `multiple`.
 
-    With `max_sharpe` the first term is left out, and the rest is divided by the volatility. The weights sum to 1, and
-    from `least` to `most` of them lie between their floor and cap. The others are 0.
+    The cost of borrowing the shorts is added. With `max_sharpe` the first term is left out, and the rest is divided by
+    the volatility. The weights sum to the `budget`, and from `least` to `most` of them lie between their floor and cap.
+    The others are 0, or belong to the `short` side.
 
     Attributes
     ----------
@@ -43,8 +47,8 @@ class Problem:
         How many names are held, the weight and the rate of each outside the universe, and the cost of selling those.
     rows : tuple of Row
         The limits that are linear in the weights or the names.
-    max_risk : float or None
-        The limit on volatility, or on tracking error if `limits_tracking_error`.
+    min_trade : ndarray or None
+        The least change of each weight, if it changes at all.
     constraints : tuple of Constraint
         The user's own, on names.
     """
@@ -66,6 +70,8 @@ class Problem:
     equal: bool
     floor: np.ndarray
     cap: np.ndarray
+    short: Shorts | None = None
+    budget: float = 1.0
     required: np.ndarray
     banned: np.ndarray
     holdings: np.ndarray
@@ -78,8 +84,11 @@ class Problem:
     rows: tuple[Row, ...]
     max_turnover: float | None = None
     max_replacements: int | None = None
-    max_risk: float | None = None
-    limits_tracking_error: bool = False
+    min_trade: np.ndarray | None = None
+    max_trades: int | None = None
+    max_volatility: float | None = None
+    max_tracking_error: float | None = None
+    concentrations: tuple[Concentration, ...] = ()
     constraints: tuple[Constraint, ...] = ()
 
     @classmethod
@@ -123,15 +132,91 @@ class Problem:
         return isinstance(self.risk, FactorRisk) and self.n - self.banned.sum() > _MOST_WITHOUT_CORE
 
     @property
+    def max_risk(self) -> float | None:
+        """The lower of the limits on volatility and on tracking error."""
+        return self.max_tracking_error if self.limits_tracking_error else self.max_volatility
+
+    @property
+    def limits_tracking_error(self) -> bool:
+        """Whether `max_risk` is the limit on tracking error."""
+        return (self.max_tracking_error or math.inf) < (self.max_volatility or math.inf)
+
+    @property
+    def limits_trades(self) -> bool:
+        """Whether it matters that a weight stays exactly as it is."""
+        return self.min_trade is not None or self.max_trades is not None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the weights sum to 1, and each asset's only interval runs from its floor to its cap."""
+        return self.short is None and self.budget == 1 and not (self.concentrations or self.limits_trades)
+
+    @property
     def is_basic(self) -> bool:
         """Whether it is mean against variance, with no limit on the weights but their floors and caps."""
         has_extras = any(each is not None for each in (self.benchmark, self.max_risk, self.max_turnover))
-        return not (has_extras or self.max_sharpe or self.costs.any()) and all(row.on_names for row in self.rows)
+        has_extras = has_extras or self.max_sharpe or bool(self.costs.any())
+        return self.is_plain and not has_extras and all(row.on_names for row in self.rows)
 
     @property
     def favours_holdings(self) -> bool:
         """Whether trading is limited or charged for."""
-        return self.max_turnover is not None or self.max_replacements is not None or bool(self.costs.any())
+        is_limited = self.max_turnover is not None or self.max_replacements is not None or self.limits_trades
+        return is_limited or bool(self.costs.any())
+
+    @functools.cached_property
+    def intervals(self) -> Intervals:
+        """The same problem as the solvers see it."""
+        n = self.n
+        bounds = self.floor, self.cap, self.banned
+        intervals = Intervals(np.arange(n), *bounds, np.zeros(n), self.required, self.least, self.most, self.rows)
+        if self.is_plain:
+            return intervals
+        if (short := self.short) is not None:
+            longs = np.where(self.cap > 0, self.floor, math.inf), self.cap
+            shorts = np.where(short.cap > 0, -short.cap, math.inf), -short.floor
+            most = min(self.most + short.most, n)
+            whole = attrs.evolve(intervals, lower=-short.cap, least=self.least + short.least, most=most)
+            intervals = whole.split([longs, shorts])
+        holdings = self.holdings
+        if self.min_trade is not None:
+            sales = -math.inf, holdings - self.min_trade
+            purchases = holdings + self.min_trade, math.inf
+            intervals = intervals.split([sales, (holdings, holdings), purchases])
+            is_unsaleable = self.has_holding & (np.abs(holdings) < self.min_trade - SAME_WEIGHT)
+            intervals = attrs.evolve(intervals, required=self.required | is_unsaleable)
+        elif self.max_trades is not None:
+            intervals = intervals.split([(-math.inf, math.inf), (holdings, holdings)])
+        for threshold in (each.threshold for each in self.concentrations):
+            above = np.where(self.cap > threshold, threshold, math.inf), math.inf
+            intervals = intervals.split([(-math.inf, threshold), above])
+        cost = intervals.cost if short is None else -short.borrow_cost[intervals.asset] * (intervals.lower < 0)
+        return attrs.evolve(intervals, cost=cost, rows=tuple(self._rows_on(intervals)))
+
+    def _rows_on(self, intervals: Intervals) -> list[Row]:
+        """Return the `rows` with a value for each interval, and the limits that are linear only in the intervals."""
+        rows = [attrs.evolve(row, values=row.values[intervals.asset]) for row in self.rows]
+        if (short := self.short) is not None:
+            is_short = 1.0 * (intervals.lower < 0)
+            rows.append(Row("k", 1 - is_short, self.least, self.most, on_names=True))
+            rows.append(Row("short k", is_short, short.least, short.most, on_names=True))
+            if short.least_total or short.most_total < math.inf:
+                rows.append(Row("short total", -is_short, short.least_total or -math.inf, short.most_total))
+        for each in self.concentrations:
+            rows.append(Row(each.title, 1.0 * each.counts(intervals.upper), upper=each.max_total))
+        if self.max_trades is not None:  # A holding with no interval is sold, so the count starts with all of those.
+            holdings = self.holdings[intervals.asset]
+            is_trade = np.maximum(intervals.upper - holdings, holdings - intervals.lower) > SAME_WEIGHT
+            room = self.max_trades - self.trade_count(np.zeros(self.n))
+            rows.append(
+                Row("max_trades", 1.0 * is_trade - self.has_holding[intervals.asset], upper=room, on_names=True)
+            )
+        return rows
+
+    @property
+    def has_holding(self) -> np.ndarray:
+        """A mask of the assets whose sale would be a trade."""
+        return np.abs(self.holdings) > SAME_WEIGHT
 
     def count_limits(self, size: int) -> CountLimits:
         """Return the limits on sets of this size that swaps can keep. Groups that overlap earlier ones are left out."""
@@ -146,43 +231,55 @@ class Problem:
         purchases = size
         if self.max_replacements is not None:  # Names that only fill the portfolio up replace nothing.
             purchases = min(self.max_replacements + max(size - self.held_count, 0), size)
-        return CountLimits(size, self.required, self.banned, group, least, most, ~self.held, purchases)
+        intervals = self.intervals
+        return CountLimits(size, intervals.required, ~intervals.available, group, least, most, ~self.held, purchases)
 
     @property
     def outside_weight(self) -> float:
-        return float(sum(self.outside.values()))
+        return float(sum(map(abs, self.outside.values())))
 
     @property
     def liquidation_cost(self) -> float:
         """What selling every holding would cost."""
-        return float(self.costs @ self.holdings) + self.outside_cost
+        return float(self.costs @ np.abs(self.holdings)) + self.outside_cost
+
+    @property
+    def turnover_room(self) -> float:
+        """The most for Σ (|w − holdings| − |holdings|) over the names that are held, under `max_turnover`."""
+        return 2 * (self.max_turnover or 0.0) - float(np.abs(self.holdings).sum()) - self.outside_weight
 
     def search_rows(self) -> list[Row]:
-        """Return the budget and the other rows on weights, and then those on names.
+        """Return the budget and the other rows on weights, and then those on names, with a value for each interval.
 
-        The row of turnover has no values: its level is Σ (|w − holdings| − holdings), over the members.
+        The row of turnover has no values: its level is the sum in `turnover_room`.
         """
-        rows = [Row("the budget", np.ones(self.n), 1.0, 1.0), *self.rows]
+        intervals = self.intervals
+        rows = [Row("the budget", np.ones(len(intervals)), self.budget, self.budget), *intervals.rows]
         if self.max_turnover is not None:
-            room = 2 * self.max_turnover - self.holdings.sum() - self.outside_weight
-            rows.append(Row("max_turnover", np.zeros(self.n), upper=room))
+            rows.append(Row("max_turnover", np.zeros(len(intervals)), upper=self.turnover_room))
         if self.max_replacements is not None:
-            rows.append(Purchases("max_replacements", 1.0 - self.held, upper=self.max_replacements, on_names=True))
-        if not self.equal and self.most * self.floor.max() > 1 and np.ptp(self.floor):
-            rows.append(Row("min_weight", self.floor, upper=1.0, on_names=True))
-        if not self.equal and self.least * self.cap.min() < 1 and np.ptp(self.cap):
-            rows.append(Row("max_weight", self.cap, lower=1.0, on_names=True))
+            fresh = 1.0 - self.held[intervals.asset]
+            rows.append(Purchases("max_replacements", fresh, upper=self.max_replacements, on_names=True))
+        if self.is_plain and not self.equal:
+            if self.most * self.floor.max() > 1 and np.ptp(self.floor):
+                rows.append(Row("min_weight", self.floor, upper=1.0, on_names=True))
+            if self.least * self.cap.min() < 1 and np.ptp(self.cap):
+                rows.append(Row("max_weight", self.cap, lower=1.0, on_names=True))
         return sorted(rows, key=lambda row: row.on_names)
 
     def relaxed_rows(self) -> list[Row]:
-        """Return the budget, the count and the other linear limits, which every feasible portfolio keeps."""
-        ones = np.ones(self.n)
-        rows = [Row("the budget", ones, 1.0, 1.0), Row("k", ones, self.least, self.most, on_names=True), *self.rows]
+        """Return the budget, the count and the other linear limits on intervals, which every portfolio keeps."""
+        intervals = self.intervals
+        least, most = intervals.least, intervals.most
+        ones = np.ones(len(intervals))
+        rows = [Row("the budget", ones, self.budget, self.budget), *intervals.rows]
+        if self.short is None:  # Otherwise each side has a row of its own.
+            rows.insert(1, Row("k", ones, least, most, on_names=True))
         if self.max_replacements is not None:  # min(size, held_count) is concave, so its chord lies under it.
-            first = min(self.least, self.held_count)
-            rise = (min(self.most, self.held_count) - first) / max(self.most - self.least, 1)
-            room = self.max_replacements - first + rise * self.least
-            rows.append(Row("max_replacements", rise - self.held, upper=room, on_names=True))
+            first = min(least, self.held_count)
+            rise = (min(most, self.held_count) - first) / max(most - least, 1)
+            room = self.max_replacements - first + rise * least
+            rows.append(Row("max_replacements", rise - self.held[intervals.asset], upper=room, on_names=True))
         return rows
 
     def variance(self, weights: np.ndarray) -> float:
@@ -204,41 +301,71 @@ class Problem:
     def trading_cost(self, weights: np.ndarray) -> float:
         return float(self.costs @ np.abs(weights - self.holdings)) + self.outside_cost
 
+    def trade_count(self, weights: np.ndarray) -> int:
+        """Return how many weights differ from the holdings. The holdings outside the universe are all sold."""
+        return int((np.abs(weights - self.holdings) > SAME_WEIGHT).sum()) + len(self.outside)
+
+    def borrowing_cost(self, weights: np.ndarray) -> float:
+        return 0.0 if self.short is None else float(self.short.borrow_cost @ np.maximum(-weights, 0))
+
     def objective(self, weights: np.ndarray) -> float:
-        rest = float(self.linear @ weights) + self.trading_cost(weights)
+        rest = float(self.linear @ weights) + self.trading_cost(weights) + self.borrowing_cost(weights)
         if self.max_sharpe:
             return rest / (self.volatility(weights) or 1e-300)
         active = weights if self.benchmark is None else weights - self.benchmark
         return self.multiple * (self.risk_aversion * float(active @ self.risk.times(active)) + rest)
 
     def readings(self, weights: np.ndarray) -> list[Reading]:
-        """Return how these weights stand against each limit. They needn't be a solution, or even sum to 1."""
-        chosen = weights > 0
+        """Return how these weights stand against each limit. They needn't be a solution, or keep the budget."""
+        chosen = weights != 0
         members = np.flatnonzero(chosen)
-        size = int(chosen.sum())
-        readings = [Reading.of("k", size, self.least, self.most)]
-        if size and not self.equal:
-            low = members[(weights - self.floor)[members].argmin()]
-            high = members[(weights - self.cap)[members].argmax()]
-            readings.append(Reading.of("min_weight", weights[low], self.floor[low], math.inf))
-            readings.append(Reading.of("max_weight", weights[high], -math.inf, self.cap[high]))
+        size = len(members)
+        longs = members if self.short is None else np.flatnonzero(weights > 0)
+        readings = [Reading.of("k", len(longs), self.least, self.most)]
+        if len(longs) and not self.equal:
+            readings += _bound_readings("", weights[longs], self.floor[longs], self.cap[longs])
             uncapped = (self.cap == 1) & ~self.banned
             if uncapped.any() and (self.cap[~self.banned] < 1).any():
                 readings.append(Reading.of(UNCAPPED, weights[uncapped].max(), -math.inf, 1.0))
+        if (short := self.short) is not None:
+            shorts = np.flatnonzero(weights < 0)
+            sizes = -weights[shorts]
+            readings.append(Reading.of("short k", len(shorts), short.least, short.most))
+            readings.append(Reading.of("short total", sizes.sum(), short.least_total or -math.inf, short.most_total))
+            if len(shorts):
+                readings += _bound_readings("short ", sizes, short.floor[shorts], short.cap[shorts])
         if self.required.any():
             readings.append(Reading.of("include", chosen[self.required].sum(), self.required.sum(), math.inf))
         if self.banned.any():
             readings.append(Reading.of("exclude", chosen[self.banned].sum(), -math.inf, 0))
         readings += [row.reading(weights) for row in self.rows]
+        readings += [each.reading(weights) for each in self.concentrations]
         if self.max_turnover is not None:
             readings.append(Reading.of("max_turnover", self.turnover(weights), -math.inf, self.max_turnover))
         if self.max_replacements is not None:
             replaced = min(size, self.held_count) - chosen[self.held].sum()
             readings.append(Reading.of("max_replacements", replaced, -math.inf, self.max_replacements))
-        if self.max_risk is not None:
-            active = self.limits_tracking_error
-            name, risk = ("max_tracking_error", self.tracking_error) if active else ("max_volatility", self.volatility)
-            readings.append(Reading.of(name, risk(weights) or 0.0, -math.inf, self.max_risk, self.max_risk))
+        trades = np.abs(weights - self.holdings)
+        if self.min_trade is not None and len(traded := np.flatnonzero(trades > SAME_WEIGHT)):
+            least = traded[(trades - self.min_trade)[traded].argmin()]
+            readings.append(Reading.of("min_trade", trades[least], self.min_trade[least], math.inf))
+        if self.max_trades is not None:
+            readings.append(Reading.of("max_trades", self.trade_count(weights), -math.inf, self.max_trades))
+        if (limit := self.max_volatility) is not None:
+            readings.append(Reading.of("max_volatility", self.volatility(weights), -math.inf, limit, limit))
+        if (limit := self.max_tracking_error) is not None:
+            error = self.tracking_error(weights) or 0.0
+            readings.append(Reading.of("max_tracking_error", error, -math.inf, limit, limit))
         for each in self.constraints:
             readings.append(Reading.of(type(each).__name__, max(each.violation(members), 0), -math.inf, 0, 0))
         return readings
+
+
+def _bound_readings(prefix: str, sizes: np.ndarray, floor: np.ndarray, cap: np.ndarray) -> list[Reading]:
+    """Return the readings of the positions on one side that are nearest to their floor and to their cap."""
+    low = (sizes - floor).argmin()
+    high = (sizes - cap).argmax()
+    return [
+        Reading.of(f"{prefix}min_weight", sizes[low], floor[low], math.inf),
+        Reading.of(f"{prefix}max_weight", sizes[high], -math.inf, cap[high]),
+    ]

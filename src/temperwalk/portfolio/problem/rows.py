@@ -9,6 +9,9 @@ import numpy as np
 TOLERANCE = 1e-10
 """The breach that counts as none, as a share of the range of a limit's `ordinary` values."""
 
+SAME_WEIGHT = 1e-9
+"""Two weights that differ by no more than this count as the same, so that rounding is no trade."""
+
 _OUTLIER_RATIO = 1e3  # A value this many times the usual size stands for "keep out", or is a slip.
 _FEW = 4  # So many values may be near 0 by chance.
 _CHANCE_RATIO = 1e6  # Chance puts no value this many times under the next.
@@ -104,28 +107,28 @@ class Row:
         return without_outliers(self.values, max([bound, *smallest]))
 
     def reading(self, weights: np.ndarray) -> Reading:
-        level = self.values @ (weights > 0 if self.on_names else weights)
-        largest = np.abs(np.where(weights > 0, self.values, self.ordinary)).max()
+        level = self.values @ (weights != 0 if self.on_names else weights)
+        largest = np.abs(np.where(weights != 0, self.values, self.ordinary)).max()
         unit = np.ptp(self.ordinary) + 1e-5 * largest or 1.0
         return Reading.of(self.name, level - self.origin, *self.stated_bounds, unit)
 
-    def scaled(self, items: np.ndarray, most_names: int) -> "Row":
+    def scaled(self, items: np.ndarray, most_names: int, budget: float = 1.0) -> "Row":
         """Return the row on these items, in units where moving all the weight changes it by about 1."""
         values = self.ordinary[items]
         if self.on_names:
             shift = 0.0
             unit = most_names * np.abs(values).max() or 1.0
-        else:  # Weights sum to 1, so a common level can go to the bounds.
+        else:  # Weights sum to the budget, so a common level can go to the bounds.
             shift = 0.0 if values.min() <= 0 or not np.ptp(values) else values.mean()
             unit = np.ptp(values) or np.abs(values).max() or 1.0
-        bounds = (self.lower - shift) / unit, (self.upper - shift) / unit
+        bounds = (self.lower - shift * budget) / unit, (self.upper - shift * budget) / unit
         return Row(self.name, (self.values[items] - shift) / unit, *bounds, self.on_names)
 
 
 class Purchases(Row):
     """The limit on replacements. It counts the names bought, and its bound rises by those that replace nothing."""
 
-    def scaled(self, items: np.ndarray, most_names: int) -> "Purchases":
+    def scaled(self, items: np.ndarray, most_names: int, budget: float = 1.0) -> "Purchases":
         """Return the row on these items. It keeps its unit of one name, which is what its bound rises by."""
         return attrs.evolve(self, values=self.values[items])
 
