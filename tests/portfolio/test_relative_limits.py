@@ -78,6 +78,12 @@ def test_a_clash_is_stated_in_relative_terms():
         tw.select_portfolio(MU, SIGMA, **FUND, constraints=[tw.Exposure(SCORES, 24, relative=True)])
 
 
+def test_bounds_of_0_and_1_hold_for_a_net_weight():
+    found = readings(tw.GroupWeight(SECTORS, 0, 1), [0.6, 0.5, -0.2, 0, 0.1, 0], short=tw.ShortSide(1))
+    assert [found[f"GroupWeight: {name}"].kept for name in ("Tech", "Banks", "Oil")] == [False, False, True]
+    assert not readings(tw.GroupWeight(SECTORS, 0, 1), [0.6, 0.5, 0.1, 0, 0.1, 0], budget=1.3)["GroupWeight: Tech"].kept
+
+
 def test_a_negative_bound_in_per_cent_is_refused():
     with pytest.raises(ValueError, match="share of the portfolio, not -3"):
         readings(tw.GroupWeight(SECTORS, -3, relative=True), np.zeros(6))

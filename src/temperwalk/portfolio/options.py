@@ -15,7 +15,7 @@ def _iterators_as_lists(cls: type, fields: list[attrs.Attribute]) -> list[attrs.
     """An option may be read more than once, which would find an iterator empty."""
 
     def convert(value: Any) -> Any:
-        return list(value) if isinstance(value, Iterator) else value
+        return list(value) if value is not None and isinstance(value, Iterator) else value
 
     return [field.evolve(converter=field.converter or convert) for field in fields]
 

@@ -130,7 +130,7 @@ def build_problem(mu: Any, sigma: Any, options: Options, is_exact_k: bool = Fals
     rows, own = _rows(universe, options, np.flatnonzero(banned).tolist(), equal)
     if options.min_return is not None:
         rows.append(Row("min_return", mu, real_number("min_return", options.min_return)))
-    held = np.isin(np.arange(n), mandate.held or [])
+    held = mandate.limits.fresh == 0
     _check_holdings(mandate, options)
     costs = _by_asset(universe, "costs", options.costs, None, (mandate.limits.banned > 0) & ~held)
     outside_rates = _outside_rates(universe, options.costs, list(mandate.gone_weights))
@@ -224,6 +224,9 @@ def _by_asset(universe: Universe, option: str, given: Any, default: float | None
     An asset that a mapping leaves out gets the `default`, if there is one.
     """
     values, others = universe.by_asset(option, (default or 0.0) if given is None else given, 0, absent=default)
+    if not np.iterable(given):
+        _check_share(option, values[0])
+        return values
     strangers = [name for name in others if not universe.was_dropped(name)]
     if strangers and (missing := np.flatnonzero(np.isnan(universe.by_asset(option, given)[0]) & ~idle).tolist()):
         guess = nearest(strangers[0], [universe.labels[index] for index in missing])
@@ -390,7 +393,8 @@ def _rows(universe: Universe, options: Options, banned: list[int], equal: bool) 
     else:
         counts = GroupCount(options.groups, options.min_per_group, options.max_per_group, name="names per group")
         rows += counts.rows(universe, banned)
-    for constraint in (for_fund(each, options.benchmark) for each in options.constraints):
+    is_long_only = options.short is None and _budget(options) <= 1
+    for constraint in (for_fund(each, options.benchmark, is_long_only) for each in options.constraints):
         if is_linear(constraint, equal):
             rows += constraint.rows(universe, banned)
         elif not isinstance(constraint, Concentration):

@@ -80,7 +80,7 @@ class Mandate:
                 most - len(held) - len(gone_shares), 0
             )  # Names that only fill the portfolio up replace nothing.
             purchases = min(whole_number("max_replacements", options.max_replacements, 0) + growth, most)
-        required, banned, kept = (np.isin(np.arange(n), list(each)) for each in (included, excluded, shares))
+        required, banned, kept = (_mask(list(each), n) for each in (included, excluded, shares))
         limits = CountLimits(most, required, banned, *groups, ~kept, purchases)  # type: ignore[call-arg]
         mandate = cls(limits, universe.labels, held, list(gone_shares), weights, gone_weights, least)
         refuse_clash(mandate._parts(names), mandate._clashes, least, most)
@@ -126,6 +126,11 @@ class Mandate:
 
 def mask_of(limits: list[Limit], option: str, size: int) -> np.ndarray:
     """Mark the places of an option's limits."""
+    return _mask([limit.place for limit in limits if limit.option == option], size)
+
+
+def _mask(places: list[int], size: int) -> np.ndarray:
     mask = np.zeros(size, bool)
-    mask[[limit.place for limit in limits if limit.option == option]] = True
+    if places:
+        mask[places] = True
     return mask

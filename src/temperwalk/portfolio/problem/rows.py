@@ -108,19 +108,23 @@ class Row:
 
     def reading(self, weights: np.ndarray) -> Reading:
         level = self.values @ (weights != 0 if self.on_names else weights)
-        largest = np.abs(np.where(weights != 0, self.values, self.ordinary)).max()
-        unit = np.ptp(self.ordinary) + 1e-5 * largest or 1.0
+        unit = 1.0
+        if not self.lower < level < self.upper:  # Only then does the tolerance matter.
+            largest = np.abs(np.where(weights != 0, self.values, self.ordinary)).max()
+            unit = np.ptp(self.ordinary) + 1e-5 * largest or 1.0
         return Reading.of(self.name, level - self.origin, *self.stated_bounds, unit)
 
     def scaled(self, items: np.ndarray, most_names: int, budget: float = 1.0) -> "Row":
         """Return the row on these items, in units where moving all the weight changes it by about 1."""
         values = self.ordinary[items]
+        low = float(values.min())
+        high = float(values.max())
         if self.on_names:
             shift = 0.0
-            unit = most_names * np.abs(values).max() or 1.0
+            unit = most_names * max(high, -low) or 1.0
         else:  # Weights sum to the budget, so a common level can go to the bounds.
-            shift = 0.0 if values.min() <= 0 or not np.ptp(values) else values.mean()
-            unit = np.ptp(values) or np.abs(values).max() or 1.0
+            shift = values.mean() if 0 < low < high else 0.0
+            unit = high - low or abs(high) or 1.0
         bounds = (self.lower - shift * budget) / unit, (self.upper - shift * budget) / unit
         return Row(self.name, (self.values[items] - shift) / unit, *bounds, self.on_names)
 
@@ -134,4 +138,4 @@ class Purchases(Row):
 
 
 def is_group(row: Row) -> bool:
-    return ": " in row.name and bool(np.isin(row.values, (0, 1)).all())
+    return ": " in row.name and bool(((row.values == 0) | (row.values == 1)).all())

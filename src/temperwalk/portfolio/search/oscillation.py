@@ -191,7 +191,7 @@ class _Oscillation(StrategicOscillation):
     def make_run(self, model: Any, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
         """Only the first run starts from a greedy set, so that the others' agreement with it still means something."""
         has_start = starts or model.first_set is not None or model.problem.favours_holdings
-        if self.is_first_run and model.qp.aversion and not has_start:
+        if self.is_first_run and model.problem.is_plain and model.qp.aversion and not has_start:
             starts = [_greedy_start(model, rng)]
         self.is_first_run = False
         return super().make_run(model, rng, starts, top)
