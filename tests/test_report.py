@@ -1,6 +1,7 @@
 """The committee's page, read back as a browser would parse it."""
 
 import base64
+import datetime
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -66,9 +67,9 @@ def test_a_full_page_has_the_figures_and_keeps_text_as_text(report):
 
     assert not page.tags & {"script", "a", "b", "i", "u", "link"}
     assert "</title><a>" in page.text and "is proven optimal" in page.text
-    assert ['"<i>: <b>', "\N{EN DASH}", "70.00%", "70.00%", "0.00%", "Binding", "broken: 70.40%"] in page.rows
-    assert ['"<i>: $y^$', "\N{EN DASH}", "30.00%", "70.00%", "40.00%", "Kept", "29.00%"] in page.rows
-    assert ['"<i>: <b> (names)', "\N{EN DASH}", "1", "2", "1", "Kept", "1"] in page.rows
+    assert ['"<i>: <b>', "\N{EN DASH}", "70.00%", "70.00%", "0.00%", "Binding", "-0.136", "broken: 70.40%"] in page.rows
+    assert ['"<i>: $y^$', "\N{EN DASH}", "30.00%", "70.00%", "40.00%", "Kept", "\N{EN DASH}", "29.00%"] in page.rows
+    assert ['"<i>: <b> (names)', "\N{EN DASH}", "1", "2", "1", "Kept", "\N{EN DASH}", "1"] in page.rows
     assert [NAMES[0], "Buy", "16", "44.00", "704.00", "0", "16", "70.40%"] in page.rows
     assert any(row[:2] == ["<u>", "Sell"] for row in page.rows)
     assert any(row[:1] == ["Volatility"] and row[2] == f"{holdout.volatility:.2%}" for row in page.rows)
@@ -125,3 +126,61 @@ def test_a_failure_leaves_the_old_page(tmp_path):
     with pytest.raises(ValueError, match="no limit on groups"):
         plots.group_weights(portfolio, problem)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_page_names_its_date_files_estimator_and_warnings(report):
+    prices = PRICES.copy()
+    prices.iloc[30:, 1] /= 2
+    with pytest.warns(UserWarning, match="large moves"):
+        moments = sample_moments(prices)
+    portfolio, problem = (pose(moments.mu, moments.sigma, 2) for pose in (tw.select_portfolio, tw.fund_problem))
+    days = [datetime.date.today()]
+    page = report(portfolio, problem, moments=moments, files="<b>.csv")
+    assert any(f"Made on {day}" in page.text for day in [*days, datetime.date.today()])
+    facts = {row[0]: row[1] for row in page.rows if row}
+    assert facts["Files"] == "<b>.csv" and "b" not in page.tags
+    assert facts["Estimator"].startswith("The sample mean and covariance of 59 daily simple returns from 2024-01-01")
+    assert facts["Warning"].startswith("Large moves") and "for 1 warning" in page.text
+    assert "Given expected returns" in report(*solved(), moments=moments).text
+
+
+def test_a_page_has_the_risk_before_and_after_and_each_contribution(report):
+    page = report(*solved(holdings={NAMES[3]: 1.0}, benchmark=[0.25] * 4))
+    assert ["Volatility", "10.00%", "7.07%"] in page.rows and ["Tracking error", "8.66%", "5.00%"] in page.rows
+    assert [NAMES[0], "50.00%", "3.54%", "50.00%", "1.25%"] in page.rows
+    assert ["2 not held", *["\N{EN DASH}"] * 3, "2.50%"] in page.rows and ["All names", "7.07%", "5.00%"] in page.rows
+
+
+def long_and_short(weights, **options):
+    problem = tw.fund_problem(MU, 0.01 * np.eye(4), 2, min_weight=0.1, max_weight=0.8, **options)
+    held = [name for name, weight in zip(NAMES, weights, strict=True) if weight]
+    weights = np.array(weights)
+    figures = {"trades": weights - problem.holdings, "bought": [], "sold": [], "variance": problem.variance(weights)}
+    return attrs.evolve(solved()[0], weights=weights, selected=held, **figures), problem
+
+
+def test_a_page_shows_shorts_exposures_and_the_limits_on_them(report):
+    limits = [tw.Concentration(0.6, 0.9), tw.GroupWeight(list("aabb"), -0.9, None, name="Sector", relative=True)]
+    options = {"constraints": limits, "benchmark": [0.25] * 4, "holdings": [-0.1, 0.6, 0.5, 0.0], "max_trades": 4}
+    short = tw.ShortSide(1, 0.3, 0.05, 0.4, borrow_cost=0.01)
+    portfolio, problem = long_and_short([0.8, 0.5, 0.0, -0.3], short=short, min_trade=0.05, **options)
+    page = report(portfolio, problem)
+    rows = {row[0]: row[1:] for row in reversed(page.rows) if row}
+    exposures = [rows[f"{kind} exposure"] for kind in ("Long", "Short", "Net", "Gross")]
+    assert exposures == [["110.00%", "130.00%"], ["10.00%", "30.00%"], ["100.00%"] * 2, ["120.00%", "160.00%"]]
+    assert rows["Borrowing cost"] == ["0.10%", "0.30%"]
+    assert rows["Concentration above 60%"][1:3] == ["80.00%", "90.00%"]
+    assert rows["Sector: b (active)"][:2] == ["-90.00%", "-80.00%"]
+    assert rows["Trade nearest its minimum"][:2] == ["5.00%", "10.00%"] and rows["Number of trades"][1] == "4"
+    assert rows[NAMES[3]] == ["-30.00%", "0.00%", "25.00%", "-55.00%", "-5.00%", "-40.00%"]
+    sides = [row[1] for row in page.rows if len(row) == 5 and row[1][0].isalpha()]
+    assert sides == ["Sell", "Sell short", "Sell", "Cover and buy"]
+
+
+def test_plots_of_a_dollar_neutral_portfolio():
+    weights = [0.3, 0.2, 0.0, -0.5]
+    portfolio, problem = long_and_short(weights, short=tw.ShortSide(1, 0.5, max_weight=0.5), budget=0)
+    (line,) = plots.growth(portfolio, problem, PRICES, Figure().subplots()).lines
+    assert line.get_ydata() == pytest.approx([1, *(1 + STEPS[1:] @ weights).cumprod()])
+    ax = plots.weights(portfolio, problem, Figure().subplots(), most=2)
+    assert [bar.get_width() for bar in ax.patches] == [0.3, -0.5] and ax.get_xlim()[0] <= -0.5

@@ -1,6 +1,7 @@
 """Rows of plain values as CSV, as a workbook, as JSON or as aligned text. Users' text stays text in each."""
 
 import csv
+import html
 import io
 import json
 import math
@@ -160,6 +161,11 @@ def aligned(rows: Sequence[Sequence[str]], left: Container[int] = (0,)) -> list[
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     pads = [str.ljust if column in left else str.rjust for column in range(len(widths))]
     return ["  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)) for row in cells]
+
+
+def preformatted(text: str) -> str:
+    """Return HTML that shows the text as it is, for a notebook."""
+    return f'<pre style="white-space: pre-wrap">{html.escape(text)}</pre>'
 
 
 def plain(value: Any, depth: int = 32) -> Any:

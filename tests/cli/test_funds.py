@@ -271,6 +271,19 @@ def test_a_factor_model_gives_what_its_full_matrix_does(solve, specific):
         assert result["volatility"] == pytest.approx(whole["volatility"])
 
 
+def test_json_says_what_the_result_came_from_and_what_explains_it(solve):
+    jumped = PRICES[NAMES].copy()
+    jumped.iloc[40:, 0] /= 2
+    jumped.to_csv("p.csv")
+    result = solve("--k 3 --max-weight 40% --risk-aversion 0 --holdings BBB=100% --attributes a.csv --costs Cost")
+    assert result["files"] == ["p.csv", "a.csv"] and "79 weekly simple returns" in result["estimator"]
+    assert any(warning.startswith("large moves") for warning in result["warnings"])
+    assert result["before"]["volatility"] == pytest.approx(RETURNS["BBB"].std() * 52**0.5)
+    assert sum(result["risk_contributions"].values()) == pytest.approx(result["after"]["volatility"])
+    prices = {limit["name"]: limit["shadow_price"] for limit in result["limits"]}
+    assert prices["k"] is None and prices["max_weight"] < 0
+
+
 def test_a_frontier_takes_the_same_flags(solve):
     line = "--k 2-3 --track 'S&P 500' --attributes a.csv --min-exposure ESG=65 --holdings held.csv"
     result = solve(f"{line} --risk-aversions 0,inf --out f.csv", "--prices indexed.csv", "frontier")

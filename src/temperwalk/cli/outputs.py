@@ -23,6 +23,13 @@ def check_suffixes(arguments: argparse.Namespace, checks: Mapping[str, Callable[
     return paths
 
 
+def input_files(arguments: argparse.Namespace) -> list[str]:
+    """Return the files that the input flags name, each once."""
+    values = given(arguments, _INPUTS).values()
+    texts = [text for value in values for text in ([value] if isinstance(value, str) else value)]
+    return [text for text in dict.fromkeys(texts) if os.path.isfile(os.path.expanduser(text))]
+
+
 def refuse_overwriting(arguments: argparse.Namespace, outputs: Sequence[str], replaceable: str = "") -> None:
     """Raise if an output flag names the file of an input flag, other than `replaceable`, or of another output."""
     taken: dict[object, str] = {}

@@ -54,8 +54,8 @@ class Inputs:
     """Moments as `select_portfolio` takes them.
 
     `periods_per_year` is set if they were annualised here. `notes` tells a person what was used and dropped, and `data`
-    says the same for JSON. `index` is the label of ``--track``, `later` has the moments of the holdout, and `prices` is
-    the frame of ``--prices``.
+    says the same for JSON. `index` is the label of ``--track``, `later` has the moments of the holdout, `prices` is
+    the frame of ``--prices``, and `estimated` has the moments that were estimated from prices or returns.
     """
 
     mu: Any
@@ -66,6 +66,7 @@ class Inputs:
     data: dict[str, Any] = attrs.Factory(dict)
     later: Moments | None = None
     prices: Any = None
+    estimated: Moments | None = None
     index: Any = None
 
     @functools.cached_property
@@ -167,7 +168,7 @@ def _read_input(arguments: argparse.Namespace) -> Inputs:
             notes += remarks
             data = data | {"forecasts": arguments.mu}
         account = describe(data), moments.periods_per_year, notes, data
-        return Inputs(mu, moments.sigma, *account, history.later, history.prices)
+        return Inputs(mu, moments.sigma, *account, history.later, history.prices, moments)
     if getattr(arguments, "holdout", None) is not None:
         raise ValueError("--holdout needs dates, so it goes with --prices or --returns")
     if factored:

@@ -7,14 +7,14 @@ from pathlib import Path
 import attrs
 
 from temperwalk.cli.flags import given
-from temperwalk.cli.outputs import check_suffixes, refuse_overwriting
+from temperwalk.cli.outputs import check_suffixes, input_files, refuse_overwriting
 from temperwalk.cli.overwriting import file_columns, keep_copy, needs_copy
 from temperwalk.cli.portfolio_flags import add_portfolio_flags
 from temperwalk.cli.problem import add_problem_arguments
 from temperwalk.cli.refitting import Found, load_requests, measure_holdouts
 from temperwalk.cli.request import Request
-from temperwalk.cli.solve_report import as_json, as_text
-from temperwalk.cli.terminal import INTERRUPTED, printed_afterwards
+from temperwalk.cli.solve_report import as_json, as_text, provenance_of
+from temperwalk.cli.terminal import INTERRUPTED, printed_afterwards, recorded_warnings
 from temperwalk.cli.values import share
 from temperwalk.extras import require
 from temperwalk.files import check_writable, save_result
@@ -55,14 +55,17 @@ def run(arguments: argparse.Namespace) -> int:
     refuse_overwriting(arguments, list(paths), replaceable="holdings")  # as when rebalancing in place
     if arguments.track is not None and not given(arguments, _GOALS):
         arguments.min_variance = True
-    request, earlier = load_requests(arguments)
+    warned: list[str] = []
+    with recorded_warnings(warned):
+        request, earlier = load_requests(arguments)
     capital = _capital(arguments, request)
     columns = file_columns(bool(request.options.groups))
     is_copied = needs_copy(arguments, columns)
     for path in paths.values():
         check_writable(path)
 
-    portfolio, problem = _search(request)
+    with recorded_warnings(warned):
+        portfolio, problem = _search(request)
     (holdout,), interrupted = measure_holdouts(request, _found(portfolio), earlier, lambda fit: _found(_search(fit)[0]))
     report = Report(
         portfolio,
@@ -72,6 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
         groups=group_members(request.options.groups or {}, Universe(request.inputs.labels))[0],
         in_per_cent=bool(request.inputs.periods_per_year),
         lists_exclusions=arguments.exclude is not None,
+        provenance=provenance_of(request, input_files(arguments), warned),
     )
 
     with printed_afterwards((as_json if arguments.json else as_text)(request, portfolio, report)):

@@ -10,7 +10,8 @@ from temperwalk.cli.problem import Inputs
 from temperwalk.cli.request import Request
 from temperwalk.cli.terminal import printable, wait_for_code
 from temperwalk.cli.values import ends
-from temperwalk.portfolio.report import Report, holdout_span, objective_text, rate_form
+from temperwalk.portfolio.provenance import Provenance, estimator_text
+from temperwalk.portfolio.report import Report, aim_text, holdout_span, objective_text, rate_form
 from temperwalk.portfolio.results import Portfolio, gap_text
 from temperwalk.tables import Column, Row, Table, fields
 
@@ -18,6 +19,14 @@ _SEARCH_FIELDS = (
     *("lam", "risk_aversion", "min_variance", "repaired", "at_stand_in_floor", "lower_bound", "gap", "optimal"),
     *("stop_reason", "method", "engine", "seed", "seconds", "compile_seconds"),
 )
+
+
+def provenance_of(request: Request, files: list[str], warnings: list[str]) -> Provenance:
+    inputs = request.inputs
+    estimator = inputs.description[0].upper() + inputs.description[1:]
+    if inputs.estimated is not None:
+        estimator = estimator_text(inputs.estimated, has_forecasts="forecasts" in inputs.data)
+    return Provenance(files=files, estimator=estimator, warnings=warnings, notes=request.notes)
 
 
 def as_json(request: Request, portfolio: Portfolio, report: Report) -> str:
@@ -29,7 +38,6 @@ def as_json(request: Request, portfolio: Portfolio, report: Report) -> str:
             **fields(request.inputs, ("n_assets", "periods_per_year", "data")),
             "k": len(portfolio.selected),
             "runners_up": [*map(report.figures, portfolio.runners_up)],
-            "notes": request.notes,
         }
     )
 
@@ -69,7 +77,7 @@ def _summary(request: Request, portfolio: Portfolio, report: Report) -> Iterator
     if report.holdout is not None:
         yield f"Holdout    {holdout_span(report.holdout)}"
     if portfolio.min_weight is not None:
-        yield f"Weights    {bounds_text(portfolio)}"
+        yield f"{'Longs  ' if report.problem.short else 'Weights'}    {bounds_text(portfolio)}"
     if stuck := portfolio.at_stand_in_floor:
         floor = portfolio.weights[report.labels.index(stuck[0])]
         count = f"{len(stuck)} of the {len(portfolio.selected)} names {'sit' if stuck[1:] else 'sits'}"
@@ -78,7 +86,12 @@ def _summary(request: Request, portfolio: Portfolio, report: Report) -> Iterator
         yield "Repaired   Sigma was indefinite, so the portfolio's risk is that of its repair"
     if portfolio.bought is not None and portfolio.sold is not None:
         sold, bought = (" ".join(map(str, names)) or "nothing" for names in (portfolio.sold, portfolio.bought))
-        change = f"sell {sold}; buy {bought}" if portfolio.sold or portfolio.bought else "no name enters or leaves"
+        closing, opening = ("close", "open") if report.problem.short else ("sell", "buy")
+        change = (
+            f"{closing} {sold}; {opening} {bought}"
+            if portfolio.sold or portfolio.bought
+            else "no name enters or leaves"
+        )
         yield f"Replaced   {portfolio.replacements}: {change}"
         if portfolio.turnover is not None:
             yield f"Turnover   {portfolio.turnover:.2%} of the fund"
@@ -93,9 +106,9 @@ def _summary(request: Request, portfolio: Portfolio, report: Report) -> Iterator
 
 def _aim(request: Request, portfolio: Portfolio, report: Report) -> str:
     if request.options.max_sharpe:
-        return f"{report.aim}, {-portfolio.objective:.4g}"
+        return f"{aim_text(report.problem)}, {-portfolio.objective:.4g}"
     if portfolio.min_variance or (not portfolio.risk_aversion and report.problem.max_risk is not None):
-        return report.aim
+        return aim_text(report.problem)
     risk = f"risk aversion {portfolio.risk_aversion:g}"
     in_weights = portfolio.min_weight is not None or isinstance(request.options.k, tuple)
     return risk if in_weights else f"lam {portfolio.lam:g}, {risk}"

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
+from typing import Any
 
 BAD_INPUT = 2  # the exit status that argparse uses
 INTERRUPTED = 130  # 128 + SIGINT, as shells report it
@@ -39,6 +40,22 @@ def wait_for_code(seconds: float, engines: list[str]) -> str:
 
 def can_draw_progress() -> bool:
     return sys.stderr.isatty() and find_spec("tqdm") is not None
+
+
+@contextmanager
+def recorded_warnings(texts: list[str]) -> Iterator[None]:
+    """Add each warning that is shown to `texts` as well."""
+    show = warnings.showwarning
+
+    def record(message: Warning | str, *details: Any, **more: Any) -> None:
+        texts.append(str(message))
+        show(message, *details, **more)
+
+    warnings.showwarning = record
+    try:
+        yield
+    finally:
+        warnings.showwarning = show
 
 
 class _Notices(logging.Handler):

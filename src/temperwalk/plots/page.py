@@ -33,9 +33,13 @@ table { width: 100%; border-collapse: collapse; font-size: .92em; font-variant-n
 th, td { padding: .25em .55em; text-align: right; border-bottom: 1px solid #e1e5ea; }
 th { color: #556070; border-bottom-color: #8894a3; vertical-align: bottom; }
 td { white-space: nowrap; }
-.text { text-align: left; }
+.text, .words { text-align: left; }
+td.words { white-space: normal; }
 td.text { white-space: normal; width: 26%; min-width: 7em; }
 tr, figure { break-inside: avoid; }
+.total { font-weight: 600; }
+.warning { background: #fdf3dc; }
+p.warning { padding: .4em .7em; border-left: 4px solid #d9822b; }
 .binding { background: #fdf3dc; font-weight: 600; }
 .broken { background: #fbeceb; color: #8f1d17; font-weight: 600; }
 figure { margin: .5em 0; }
@@ -70,9 +74,10 @@ def section(table: Table) -> list[str]:
     if not table.rows:
         return [element("h2", table.title), element("p", table.if_empty)] if table.if_empty else []
     columns = table.shown("page")
+    kinds = ["text", *("words" if column.form is str else "" for column in columns[1:])]
 
     def line(tag: str, cells: Iterable[str], style: str = "") -> str:
-        inner = "".join(element(tag, cell, "" if i else "text") for i, cell in enumerate(cells))
+        inner = "".join(element(tag, cell, kind) for kind, cell in zip(kinds, cells, strict=True))
         return f"{_opening('tr', style)}{inner}</tr>"
 
     head = line("th", (column.title for column in columns))
@@ -80,6 +85,8 @@ def section(table: Table) -> list[str]:
         line("td", (column.cell(row, "\N{EN DASH}") for column in columns), row.get("status", "").lower())
         for row in table.rows
     )
+    if table.total:
+        body += "\n" + line("td", (column.cell(table.total, "") for column in columns), "total")
     markup = f'<div class="table"><table>\n<thead>{head}</thead>\n<tbody>\n{body}\n</tbody></table></div>'
     return [element("h2", table.title), element("p", table.note, "note"), markup]
 

@@ -28,13 +28,13 @@ _ABOVE = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 4, "borderaxes
 
 
 def weights(portfolio: Choice, problem: Problem, ax: Any = None, *, most: int = MOST_BARS) -> Any:
-    """Plot the `most` largest weights, before or after trading, against the holdings and the benchmark.
+    """Plot the `most` largest longs and shorts, before or after trading, against the holdings and the benchmark.
 
     `problem` is from `fund_problem`, with the arguments that gave `portfolio`.
     """
     labels = checked_labels(portfolio, problem)
     chosen = portfolio.weights
-    size = np.maximum(chosen, problem.holdings)
+    size = np.maximum(np.abs(chosen), np.abs(problem.holdings))
     shown = np.argsort(-size, kind="stable")[: min(whole_number("most", most, 1), np.count_nonzero(size))]
     shown = shown[np.argsort(-chosen[shown], kind="stable")]
     rows = [Row(str(labels[i]), 1.0 * (np.arange(problem.n) == i)) for i in shown.tolist()]
@@ -52,7 +52,7 @@ def group_weights(
     found = classifications(problem)
     if (name := next(iter(found), None) if name is None else name) not in found:
         raise ValueError(f"name must be one of {listed(found)}" if found else "the problem has no limit on groups")
-    rows = sorted(found[name], key=lambda row: -row.values @ portfolio.weights)
+    rows = sorted(found[name], key=lambda row: -abs(row.values @ portfolio.weights))
     return _bars(ax, rows[: whole_number("most", most, 1)], portfolio.weights, problem)
 
 
@@ -72,15 +72,15 @@ def growth(portfolio: Choice, problem: Problem, history: Any, ax: Any = None, *,
     pd = require("pandas", "data")
     labels = checked_labels(portfolio, problem)
     mixes = {"Portfolio": portfolio.weights}
-    if problem.benchmark is not None:
+    if problem.benchmark is not None and problem.benchmark.any():
         mixes["Benchmark"] = problem.benchmark
     used = np.flatnonzero(np.any(list(mixes.values()), axis=0))
     prices = _prices(pd.DataFrame(history), [labels[i] for i in used.tolist()])
     known = prices.notna().to_numpy()
-    chosen = portfolio.weights[used] > 0
+    chosen = portfolio.weights[used] != 0
     if (missing := chosen & ~known[-2]).any():
         raise ValueError(f"history has no prices for {listed(labels[i] for i in used[missing].tolist())}")
-    ready = known[:, chosen].all(axis=1) & np.all([known @ mix[used] > 0 for mix in mixes.values()], axis=0)
+    ready = known[:, chosen].all(axis=1) & np.all([known @ np.abs(mix[used]) > 0 for mix in mixes.values()], axis=0)
     if ready.sum() < 2:
         raise ValueError("history has no prices for the benchmark")
     values = prices.to_numpy()[ready]
@@ -92,7 +92,8 @@ def growth(portfolio: Choice, problem: Problem, history: Any, ax: Any = None, *,
     handles = []
     names = list(mixes)
     for mix, colour in zip(mixes.values(), (_PORTFOLIO, _BENCHMARK), strict=False):
-        gains = np.nan_to_num(returns) @ mix[used] / (~np.isnan(returns) @ mix[used])
+        priced_share = ~np.isnan(returns) @ np.abs(mix[used]) / np.abs(mix).sum()
+        gains = np.nan_to_num(returns) @ mix[used] / priced_share
         handles += ax.plot(dates, np.cumprod([1, *(1 + gains)]), color=colour, linewidth=1.3)
     if holdout is not None and len(later := dates[prices.index[ready] >= holdout.start]):
         handles.append(ax.axvspan(later[0], later[-1], color="#e8eef5", zorder=0))
@@ -160,7 +161,8 @@ def _bars(ax: Any, rows: list[Row], chosen: np.ndarray, problem: Problem) -> Any
     names = [printable(row.name) for row in rows]
     names = [name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 9]}…{name[-8:]}" for name in names]
     ax.set_yticks(places, names, parse_math=False, usetex=False)
-    ax.set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, None))
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.axvline(0, color=_LIMIT, linewidth=0.8)
     ax.tick_params(axis="y", length=0)
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.grid(False, axis="y")

@@ -3,7 +3,7 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -13,11 +13,16 @@ from temperwalk.files import atomic_writer
 from temperwalk.plots import portfolios
 from temperwalk.plots.page import document, element, figures, picture, section
 from temperwalk.plots.portfolios import MOST_BARS
+from temperwalk.portfolio.data.moments import Moments
+from temperwalk.portfolio.data.screening.notices import warnings_on
 from temperwalk.portfolio.holdout import Holdout
 from temperwalk.portfolio.orders import Orders
 from temperwalk.portfolio.problem.problem import Problem
-from temperwalk.portfolio.report import Report, percent
+from temperwalk.portfolio.provenance import Provenance, estimator_text
+from temperwalk.portfolio.report import EXPOSURES, Report, aim_text, percent
 from temperwalk.portfolio.results import Choice, Portfolio, gap_text
+from temperwalk.validation.items import as_list
+from temperwalk.validation.messages import counted
 
 _ENDINGS = {
     "time_limit": "reached its time limit",
@@ -37,6 +42,8 @@ def write_report(
     orders: Orders | None = None,
     holdout: Holdout | None = None,
     history: Any = None,
+    moments: Moments | None = None,
+    files: Sequence[str | os.PathLike[str]] = (),
     title: str | None = None,
 ) -> None:
     """Write one HTML file, with no scripts and no links, whole or not at all. This needs the ``plot`` extra.
@@ -54,21 +61,32 @@ def write_report(
         From `out_of_sample`.
     history : pandas.DataFrame, optional
         Prices by date, for the plot that `growth` draws.
+    moments : Moments, optional
+        From `sample_moments`, if that gave μ and Σ. The page then names the estimator, and repeats its warnings.
+    files : list of str or path, optional
+        The data files, to be named on the page.
     title : str, optional
     """
     portfolios.checked_labels(portfolio, problem)
     if orders is not None and len(orders.weights) != problem.n:
         raise ValueError(f"the orders are for {len(orders.weights)} assets, but the problem has {problem.n}")
+    provenance = Provenance(files=[*map(str, as_list(files))])
+    if moments is not None:
+        if not isinstance(moments, Moments):
+            raise TypeError(f"moments must be the result of sample_moments, not a {type(moments).__name__}")
+        estimator = estimator_text(moments, has_forecasts=not np.isin(problem.mu, moments.mu).all())
+        warnings = warnings_on(moments, moments.uneven_spacing)
+        provenance = attrs.evolve(provenance, estimator=estimator, warnings=warnings)
     with atomic_writer(path) as stream:
-        stream.write(report_page(Report(portfolio, problem, orders, holdout), history, title))
+        stream.write(report_page(Report(portfolio, problem, orders, holdout, provenance=provenance), history, title))
 
 
 def report_page(report: Report, history: Any, title: str | None = None) -> str:
     """Return the report's tables as HTML, with a summary and plots."""
-    weights, limits, holdout, *trading = attrs.evolve(report, in_per_cent=True).tables()
+    weights, limits, comparison, holdout, *details = attrs.evolve(report, in_per_cent=True).tables()
     weights.rows.sort(key=lambda row: -row["weight"])
-    parts = [*_summary(report), *section(limits), *section(holdout), *_plots(report, history)]
-    for table in weights, *trading:
+    parts = [*_summary(report), *section(comparison), *section(limits), *section(holdout), *_plots(report, history)]
+    for table in weights, *details, report.provenance.table():
         parts += section(table)
     return document(title or "Portfolio report", parts)
 
@@ -83,12 +101,19 @@ def _summary(report: Report) -> Iterator[str]:
         "Trading cost": portfolio.trading_cost or None,
     }
     shown = {name: percent(value) for name, value in shares.items() if value is not None}
+    sentences = f"Made on {report.provenance.date.isoformat()}", report.provenance.estimator
+    yield element("p", " ".join(f"{each}." for each in sentences if each), "note")
     yield figures({"Names": f"{len(portfolio.selected):,}"} | shown)
-    yield element("p", f"The aim was {report.aim}. {_proof(portfolio)}")
+    if report.problem.short is not None:
+        measures = report.measures(portfolio.weights)
+        yield figures({title: percent(measures[key]) for key, title in EXPOSURES.items()})
+    yield element("p", f"The aim was {aim_text(report.problem)}. {_proof(portfolio)}")
     if broken := sum(not row["kept"] for row in report.limits().rows):
         yield element("p", f"These weights break {broken} of the limits below.", "alert")
     if report.orders is not None and report.orders.broken:
         yield element("p", "In whole shares the portfolio breaks some limits. They are listed at the end.", "alert")
+    if count := len(report.provenance.warnings):
+        yield element("p", f"See Data, at the end, for {counted(count, 'warning')}.", "warning")
     note = (
         "Return and risk are estimates from the data that chose the portfolio, so they tend to flatter it. They are "
         "for the period of the inputs: a year, if estimated from prices. The return is before costs."
@@ -101,12 +126,12 @@ def _summary(report: Report) -> Iterator[str]:
 def _proof(portfolio: Choice) -> str:
     if not isinstance(portfolio, Portfolio):
         return "This portfolio is a runner-up, and is not proven optimal."
+    if portfolio.optimal:
+        return f"This portfolio is proven optimal for its inputs, with an objective of {portfolio.objective:.4g}."
     bound = ""
     if portfolio.lower_bound is not None and math.isfinite(portfolio.lower_bound):
         bound = f" Its objective is {portfolio.objective:.7g}, and no portfolio within the limits has one under"
         bound += f" {portfolio.lower_bound:.7g}: a gap of {gap_text(portfolio)}."
-    if portfolio.optimal:
-        return f"This portfolio is proven optimal for its inputs.{bound}"
     ending = _ENDINGS.get(portfolio.stop_reason, "ended")
     return f"This portfolio is not proven optimal: it is the best found before the search {ending}.{bound}"
 
@@ -124,7 +149,7 @@ def _plots(report: Report, history: Any) -> Iterator[str]:
         draw = functools.partial(portfolios.group_weights, portfolio, problem, name=name)
         yield from _bar_chart(f"Group weights: {name}", draw, len(rows))
     draw = functools.partial(portfolios.weights, portfolio, problem)
-    yield from _bar_chart("Largest weights", draw, int(np.count_nonzero(portfolio.weights + problem.holdings)))
+    yield from _bar_chart("Largest weights", draw, int(np.logical_or(portfolio.weights, problem.holdings).sum()))
 
 
 def _bar_chart(title: str, draw: Callable[[Any], Any], count: int) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """The tables that describe a portfolio. The terminal, JSON, files and the HTML page all show these rows."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,13 +8,16 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.portfolio.analysis import Analysis
 from temperwalk.portfolio.data.dates import date_text
 from temperwalk.portfolio.holdout import Holdout
 from temperwalk.portfolio.orders import NO_SHARES, SAME_WEIGHT, Orders
 from temperwalk.portfolio.problem.problem import UNCAPPED, Problem
 from temperwalk.portfolio.problem.rows import Reading, is_group
+from temperwalk.portfolio.provenance import Provenance
 from temperwalk.portfolio.results import Choice
-from temperwalk.tables import Column, Form, Row, Table, fields
+from temperwalk.portfolio.shadow_prices import binding_sides, row_of
+from temperwalk.tables import Column, Form, Row, Table, fields, plain
 
 CHOICE_FIELDS = (
     *("selected", "objective", "expected_return", "variance", "volatility"),
@@ -28,7 +32,11 @@ _SHARES = {
     "min_weight": "Weight nearest its floor",
     "max_weight": "Weight nearest its cap",
     UNCAPPED: "Largest weight among assets with no cap",
+    "short total": "Total of the shorts",
+    "short min_weight": "Short nearest its floor",
+    "short max_weight": "Short nearest its cap",
     "max_turnover": "Turnover",
+    "min_trade": "Trade nearest its minimum",
 }
 _RATES = {"min_return": "Expected return", "max_volatility": "Volatility", "max_tracking_error": "Tracking error"}
 _COUNTS = {
@@ -36,10 +44,19 @@ _COUNTS = {
     "include": "Required names held",
     "exclude": "Excluded names held",
     "max_replacements": "Replacements",
+    "short k": "Number of shorts",
+    "max_trades": "Number of trades",
 }
+_BESIDE_SHORTS = {"k": "Number of longs", "min_weight": "Long nearest its floor", "max_weight": "Long nearest its cap"}
+EXPOSURES = {
+    "long": "Long exposure",
+    "short": "Short exposure",
+    "net": "Net exposure",
+    "gross": "Gross exposure",
+    "borrowing_cost": "Borrowing cost",
+}
+"""The figures of a portfolio that may hold shorts, with their titles."""
 _UNSEEN = 1e-8  # Six decimals of a per cent show nothing under this.
-_BINDING = 1e-6  # A slack under this share of the value is within the accuracy of the weights.
-_ROUNDING = 1e-10  # A slack under this is none, even beside a value of 0.
 
 
 def percent(value: float, sign: str = "-") -> str:
@@ -70,9 +87,16 @@ def _number(value: float) -> str:
     return np.format_float_positional(round(value, 9) + 0.0, 5, fractional=False, trim="-")
 
 
+def contribution_columns(rate: Form) -> list[Column]:
+    return [
+        Column("risk_contribution", "To volatility", rate),
+        Column("tracking_contribution", "To tracking error", rate),
+    ]
+
+
 _money = "{:,.2f}".format
 _shares = "{:,}".format
-_SIDE = Column("side", "Side", str.title)
+_SIDE = Column("side", "Side", str.capitalize)
 _BOUNDS = [Column(key, key.title(), None) for key in ("lower", "value", "upper", "slack")]
 ORDER_COLUMNS = [
     Column("asset", "Order"),
@@ -100,6 +124,7 @@ class Report:
         Whether returns and risks are known to be fractions. Other moments may be in any unit.
     lists_exclusions : bool
         Whether the user excluded any names. A cap of 0 excludes one too, which needs no row of its own.
+    provenance : Provenance
     """
 
     portfolio: Choice
@@ -109,19 +134,39 @@ class Report:
     groups: Mapping[int, Any] = attrs.Factory(dict)
     in_per_cent: bool = True
     lists_exclusions: bool = True
+    provenance: Provenance = attrs.Factory(Provenance)
+
+    @functools.cached_property
+    def analysis(self) -> Analysis:
+        return Analysis.of(self.problem, self.portfolio.weights)
 
     def tables(self) -> list[Table]:
-        return [self.weights(), self.limits(), self._holdout(), self._trades(), *self._orders()]
+        judging = [self.limits(), self._comparison(), self._holdout()]
+        return [self.weights(), *judging, self._contributions(), self._trades(), *self._orders()]
 
     def as_json(self) -> Row:
         """Return the same facts in JSON's types."""
         orders = self.orders
-        return self.figures(self.portfolio) | {
-            "limits": [_limit_fields(reading) for reading in self._readings()],
-            "orders": orders
-            and fields(orders, ("rows", "capital", "cost", "cash")) | {"broken": [*map(_limit_fields, orders.broken)]},
-            "holdout": self.holdout and holdout_fields(self.holdout),
+        positions = self.analysis.positions()
+        keys = {key for row in positions for key in row}
+        contributions = {
+            f"{key}s": {str(row["asset"]): row[key] for row in positions if row[key]} if key in keys else None
+            for key in ("risk_contribution", "tracking_contribution")
         }
+        return (
+            self.figures(self.portfolio)
+            | self.provenance.as_json()
+            | plain(contributions)
+            | {
+                "before": plain(self._before()),
+                "after": plain(self.measures(self.portfolio.weights)),
+                "limits": [_limit_fields(each) | {"shadow_price": self._price(each)} for each in self._readings()],
+                "orders": orders
+                and fields(orders, ("rows", "capital", "cost", "cash"))
+                | {"broken": [*map(_limit_fields, orders.broken)]},
+                "holdout": self.holdout and holdout_fields(self.holdout),
+            }
+        )
 
     def figures(self, choice: Choice) -> Row:
         """Return the part of the JSON that a runner-up has too."""
@@ -133,19 +178,6 @@ class Report:
     @property
     def labels(self) -> Sequence[Any]:
         return self.problem.labels or range(self.problem.n)
-
-    @property
-    def aim(self) -> str:
-        problem = self.problem
-        tracks = problem.benchmark is not None
-        costs = ", allowing for trading costs" if problem.costs.any() else ""
-        if problem.max_sharpe:
-            return f"the highest Sharpe ratio{costs}"
-        if problem.min_variance:
-            return f"the least {'tracking error' if tracks else 'volatility'}{costs}"
-        aversion = problem.risk_aversion * problem.risk_scale
-        penalty = f" less {aversion:g} times the variance{' against the benchmark' if tracks else ''}"
-        return f"the highest expected return{penalty if aversion else ''}{costs}"
 
     @property
     def is_refitted(self) -> bool:
@@ -165,7 +197,10 @@ class Report:
             vectors["before"] = problem.holdings
         if (benchmark := constituents(problem)) is not None:
             vectors.update(benchmark=benchmark, active=weights - benchmark)
-        if not problem.equal:
+        if (short := problem.short) is not None:
+            vectors["floor"] = np.where(weights < 0, -short.floor, problem.floor)
+            vectors["cap"] = np.where(weights < 0, -short.cap, problem.cap)
+        elif not problem.equal:
             vectors.update(floor=problem.floor, cap=problem.cap)
         rows = [
             {"asset": self.labels[i], "group": self.groups.get(i)} | {key: each[i] for key, each in vectors.items()}
@@ -185,38 +220,130 @@ class Report:
             Column("cap", "Cap", percent, "page"),
         ]
         total = {name: getattr(self.portfolio, name) for name in MEASURES}
-        return Table("Weights", rows, columns, total=total | {"asset": "Portfolio", "weight": weights.sum()})
+        note = (
+            ""
+            if short is None
+            else "A negative weight is a short position. Weights are shares of the fund's net value."
+        )
+        return Table("Weights", rows, columns, note, total=total | {"asset": "Portfolio", "weight": weights.sum()})
+
+    def measures(self, weights: np.ndarray) -> Row:
+        """Return the figures by which portfolios are compared. Those that the problem doesn't have are left out."""
+        problem = self.problem
+        figures = {"names": np.count_nonzero(weights), "expected_return": problem.mu @ weights}
+        figures["volatility"] = problem.volatility(weights) if problem.variance(weights) >= 0 else math.nan
+        if problem.benchmark is not None:
+            figures["tracking_error"] = problem.tracking_error(weights)
+        if problem.short is not None:
+            long = weights[weights > 0].sum()
+            short = np.abs(weights[weights < 0]).sum()
+            figures.update(long=long, short=short, net=long - short, gross=long + short)
+            figures["borrowing_cost"] = problem.borrowing_cost(weights)
+        return figures
+
+    def _before(self) -> Row | None:
+        return self.measures(self.problem.holdings) if self.problem.holdings.any() else None
+
+    def _comparison(self) -> Table:
+        before = self._before()
+        if before is None and self.problem.short is None:
+            return Table("Before and after trading", [])
+        after = self.measures(self.portfolio.weights)
+        rounded = {} if self.orders is None else self.measures(self.orders.weights)
+        forms = {"names": format} | dict.fromkeys(MEASURES, rate_form(self.in_per_cent))
+        titles = MEASURES | EXPOSURES | {"names": "Names", "expected_return": "Expected return"}
+        rows = [
+            {"measure": titles[key], "form": forms.get(key, percent)}
+            | {"before": before and before[key], "after": value, "rounded": rounded.get(key)}
+            for key, value in after.items()
+        ]
+        columns = [Column("measure", "Measure"), Column("before", "Before trading", None)]
+        columns += [Column("after", "After trading", None), Column("rounded", "In whole shares", None)]
+        note = "Every column uses the same estimates, and returns are before costs." if before else ""
+        if before and (outside := self.problem.outside_weight):
+            note += f" The figures before trading leave out {percent(outside)} of the fund, in holdings with no data."
+        return Table("Before and after trading" if before else "Risk and exposure", rows, columns, note)
+
+    def _contributions(self) -> Table:
+        """Return a row for each name that is held, and one for the rest of the benchmark."""
+        positions = self.analysis.positions()
+        rows = sorted((row for row in positions if row["weight"]), key=lambda row: -row["risk_contribution"])
+        if (risk := self.portfolio.volatility) > 0:
+            rows = [row | {"share": row["risk_contribution"] / risk} for row in rows]
+        note = "A name's contribution is its weight times the rate at which risk rises with that weight."
+        note += " The contributions sum to the portfolio's risk, and a negative one hedges the others."
+        if unheld := [row for row in positions if row.get("benchmark") and not row["weight"]]:
+            name = "The benchmark" if constituents(self.problem) is None else f"{len(unheld):,} not held"
+            rows.append({"asset": name, "tracking_contribution": sum(row["tracking_contribution"] for row in unheld)})
+            note += " The last row is the part of the benchmark that isn't held."
+        volatility, tracking = contribution_columns(rate_form(self.in_per_cent))
+        columns = [*_asset_columns("Contribution of"), Column("weight", "Weight", percent, "page"), volatility]
+        columns += [Column("share", "Share of volatility", percent), tracking]
+        total = {
+            "asset": "All names",
+            "risk_contribution": risk,
+            "tracking_contribution": self.portfolio.tracking_error,
+        }
+        return Table("Contributions to risk", rows, columns, note, total=total)
 
     def limits(self) -> Table:
-        rows = [self._limit(reading) for reading in self._readings()]
+        rows: list[Row] = [self._limit(each) | {"shadow_price": self._price(each) or None} for each in self._readings()]
         if rows and self.orders is not None and self.orders.weights.any():
             names = {row["name"] for row in rows}
             rounded = [reading for reading in self.problem.readings(self.orders.weights) if reading.name in names]
             for row, reading in zip(rows, rounded, strict=True):
                 row["rounded"] = ("" if reading.kept else "broken: ") + row["form"](reading.value)
-        columns = [*_limit_columns("Limit"), Column("status", "Status"), Column("rounded", "In whole shares", format)]
-        return Table("Limits", rows, columns, "Slack is the distance to the nearer bound. A binding limit is at it.")
+        columns = [*_limit_columns("Limit"), Column("status", "Status")]
+        columns += [
+            Column("shadow_price", "Shadow price", "{:+.3g}".format),
+            Column("rounded", "In whole shares", format),
+        ]
+        note = "Slack is the distance to the nearer bound. A binding limit is at it."
+        if any(row.relative_bounds for row in self.problem.rows):
+            note += " An active figure is the portfolio's less the benchmark's."
+        if priced := [row for row in rows if row["shadow_price"]]:
+            note += (
+                " A shadow price is the change in the objective, where lower is better, for each unit that the bound"
+            )
+            note += " rises. It holds for the chosen names and for small changes, and all floors or caps move together."
+            note += self._price_example([row for row in priced if row["form"] is percent])
+        return Table("Limits", rows, columns, note)
+
+    def _price(self, reading: Reading) -> float | None:
+        return plain(self.analysis.shadow_prices[self.analysis.readings.index(reading)])
+
+    def _price_example(self, rows: list[Row]) -> str:
+        """Put the largest of these shadow prices into words."""
+        if not rows:
+            return ""
+        row = max(rows, key=lambda row: abs(row["shadow_price"]))
+        price = row["shadow_price"]
+        change = f"{'raising' if price < 0 else 'lowering'} the bound on “{row['title']}” by 0.1 percentage points"
+        gain = abs(price) / 1000
+        if self.problem.max_sharpe:
+            return f" For example, {change} would add about {gain:.2g} to the Sharpe ratio."
+        if self.problem.min_variance:
+            return f" For example, {change} would lower the objective by about {gain:.2g}."
+        return f" For example, {change} is worth about {percent(gain)} of expected return."
 
     def _readings(self) -> list[Reading]:
         """Return those of the limits that the user set. A fixed number of names is worth no table by itself."""
         problem, weights = self.problem, self.portfolio.weights
         bans_only_index = problem.benchmark is not None and np.array_equal(problem.banned, problem.benchmark > 0)
         implied = ["exclude"] if bans_only_index or not self.lists_exclusions else []
-        readings = [each for each in problem.readings(weights) if each.name not in implied or not each.kept]
+        readings = [each for each in self.analysis.readings if each.name not in implied or not each.kept]
         is_plain = len(readings) == 1 and problem.least == problem.most and readings[0].kept
         return [] if is_plain or not weights.any() else readings
 
     def _limit(self, reading: Reading) -> Row:
         name = reading.name
-        title = (_SHARES | _RATES | _COUNTS).get(name, name)
+        title = (_SHARES | _RATES | _COUNTS | (_BESIDE_SHORTS if self.problem.short else {})).get(name, name)
         is_share = name in _SHARES or name.endswith(NO_SHARES) or (name in _RATES and self.in_per_cent)
-        lower = -math.inf if reading.lower is None else reading.lower
-        upper = math.inf if reading.upper is None else reading.upper
-        for row in self.problem.rows:  # The limits on a group's weight and on its names can share a name.
-            if (row.name, *row.stated_bounds) == (name, lower, upper):
-                title = f"{name} (names)" if row.on_names and not name.startswith("names ") else title
-                is_share = is_share or (is_group(row) and not row.on_names)
-                break
+        is_share = is_share or any(each.title == name for each in self.problem.concentrations)
+        if (row := row_of(self.problem, reading)) is not None:
+            title += " (names)" * (row.on_names and not name.startswith("names "))
+            title += " (active)" * (row.relative_bounds is not None)
+            is_share = is_share or (is_group(row) and not row.on_names)
         shown = {"title": title, "form": percent if is_share else _number, "status": self._status(reading)}
         return _limit_fields(reading) | shown
 
@@ -224,9 +351,9 @@ class Report:
         if not reading.kept:
             return "Broken"
         yes_or_no = {"include", "exclude", *(type(each).__name__ for each in self.problem.constraints)}
-        if reading.name in yes_or_no or (reading.name == "k" and reading.lower == reading.upper):
+        if reading.name in yes_or_no or (reading.name in ("k", "short k") and reading.lower == reading.upper):
             return "Kept"
-        return "Binding" if reading.slack <= _BINDING * abs(reading.value) + _ROUNDING else "Kept"
+        return "Binding" if binding_sides(self.problem, reading) else "Kept"
 
     def _holdout(self) -> Table:
         if (holdout := self.holdout) is None:
@@ -250,13 +377,14 @@ class Report:
         if portfolio.bought is None or portfolio.sold is None:
             return Table("Trades", [])
         if portfolio.trades is None:
-            sides = {"sell": portfolio.sold, "buy": portfolio.bought}
-            rows = [{"asset": name, "side": side} for side, names in sides.items() for name in names]
+            weights = dict(zip(self.labels, portfolio.weights, strict=True))
+            rows = [{"asset": name, "side": "sell"} for name in portfolio.sold]
+            rows += [{"asset": name, "side": _side(0.0, weights[name])} for name in portfolio.bought]
             note = "The holdings were not given as weights, so these are only the names that leave and enter."
         else:
             rows = self._changes(portfolio)
             note = "Trades are shares of the fund. Turnover is half their sum."
-        columns = [Column("asset", "Trade"), _SIDE, Column("before", "Before", percent)]
+        columns = [*_asset_columns("Trade"), _SIDE, Column("before", "Before", percent)]
         columns += [Column("after", "After", percent), Column("trade", "Change", _change)]
         return Table("Trades", rows, columns, note, "There are no trades to list.")
 
@@ -265,7 +393,7 @@ class Report:
         moves = [*zip(self.labels, self.problem.holdings.tolist(), choice.weights.tolist(), strict=True)]
         moves += [(name, weight, 0.0) for name, weight in self.problem.outside.items()]
         rows = [
-            {"asset": name, "side": "buy" if trade > 0 else "sell", "before": before, "after": after, "trade": trade}
+            {"asset": name, "side": _side(before, after), "before": before, "after": after, "trade": trade}
             for name, before, after in moves
             if abs(trade := after - before) > SAME_WEIGHT or (before and not after)
         ]
@@ -290,6 +418,31 @@ class Report:
                 "Rounding breaks no limit.",
             ),
         ]
+
+
+def aim_text(problem: Problem) -> str:
+    tracks = problem.benchmark is not None
+    charges = ["trading"] * bool(problem.costs.any())
+    charges += ["borrowing"] * bool(problem.short and problem.short.borrow_cost.any())
+    costs = f", allowing for {' and '.join(charges)} costs" if charges else ""
+    if problem.max_sharpe:
+        return f"the highest Sharpe ratio{costs}"
+    if problem.min_variance:
+        return f"the least {'tracking error' if tracks else 'volatility'}{costs}"
+    aversion = problem.risk_aversion * problem.risk_scale
+    penalty = f" less {aversion:g} times the variance{' against the benchmark' if tracks else ''}"
+    return f"the highest expected return{penalty if aversion else ''}{costs}"
+
+
+def _side(before: float, after: float) -> str:
+    if after < before:
+        return "sell" if after >= 0 else "sell and short" if before > 0 else "sell short"
+    return "buy" if before >= 0 else "cover and buy" if after > 0 else "buy to cover"
+
+
+def _asset_columns(title: str) -> list[Column]:
+    """Text has no heading above a table, so there the first column says what it lists."""
+    return [Column("asset", title, only="text"), Column("asset", "Asset", only="page")]
 
 
 def _limit_columns(title: str) -> list[Column]:

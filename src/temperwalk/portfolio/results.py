@@ -6,6 +6,17 @@ from typing import Any
 import attrs
 import numpy as np
 
+from temperwalk.extras import require
+from temperwalk.portfolio.analysis import Analysis
+from temperwalk.tables import preformatted
+
+_ROUNDING = 1e-12  # A slack this small would make pandas print its whole column with exponents.
+_MOST_SHOWN = 30  # names in a repr
+
+
+def _first_names(names: list[Any]) -> str:
+    return repr(names) if len(names) <= _MOST_SHOWN else f"{repr(names[:_MOST_SHOWN])[:-1]}, ...]"
+
 
 @attrs.frozen(eq=False, kw_only=True)
 class Choice:
@@ -32,7 +43,7 @@ class Choice:
         The volatility of ``w − b``, if there is a benchmark.
     """
 
-    selected: list[Any]
+    selected: list[Any] = attrs.field(repr=_first_names)
     objective: float
     weights: np.ndarray = attrs.field(repr=False)
     expected_return: float
@@ -43,6 +54,7 @@ class Choice:
     turnover: float | None = attrs.field(default=None, repr=False)
     trading_cost: float = attrs.field(default=0.0, repr=False)
     tracking_error: float | None = attrs.field(default=None, repr=False)
+    _analysis: Analysis = attrs.field(alias="_analysis", repr=False)
 
     @property
     def volatility(self) -> float:
@@ -53,6 +65,43 @@ class Choice:
     def replacements(self) -> int | None:
         """How many sales are paired with a purchase, if holdings were given."""
         return None if self.bought is None or self.sold is None else min(len(self.bought), len(self.sold))
+
+    def to_frame(self) -> Any:
+        """Return a row for each name that is held, was held, or is in the benchmark. This needs the ``data`` extra.
+
+        Returns
+        -------
+        pandas.DataFrame
+            By asset, with ``weight`` and ``risk_contribution``, which sums to `volatility`. Holdings given as weights
+            add ``before`` and ``trade``. A benchmark adds ``benchmark``, ``active`` and ``tracking_contribution``,
+            which sums to `tracking_error`.
+        """
+        rows = self._analysis.positions()
+        columns = None if rows else ["asset", "weight", "risk_contribution"]
+        return require("pandas", "data").DataFrame(rows, columns=columns).set_index("asset")
+
+    @property
+    def limits(self) -> Any:
+        """A data frame by limit, with ``value``, ``lower``, ``upper``, ``slack`` and ``shadow_price``.
+
+        A shadow price is the change in `objective` for each unit that the binding bound rises. It holds for the chosen
+        names and for small changes. It is 0 for a limit with slack, and NaN for a count, for a constraint of your own,
+        and for equal weights. This needs the ``data`` extra.
+        """
+        pd = require("pandas", "data")
+        readings = self._analysis.readings
+        rows = [(each.value, each.lower, each.upper, each.slack * (each.slack > _ROUNDING)) for each in readings]
+        index = pd.Index([each.name for each in readings], name="limit")
+        frame = pd.DataFrame(rows, index, ["value", "lower", "upper", "slack"], float)
+        return frame.assign(shadow_price=self._analysis.shadow_prices)
+
+    def __str__(self) -> str:
+        from temperwalk.portfolio.display import choice_text
+
+        return choice_text(self)
+
+    def _repr_html_(self) -> str:
+        return preformatted(str(self))
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -10,6 +10,7 @@ import numpy as np
 from temperwalk.dispatch import check_executor
 from temperwalk.engine import check_engine
 from temperwalk.engine.binding import callers_level
+from temperwalk.portfolio.analysis import Analysis
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.overfitting import check_covariance
 from temperwalk.portfolio.problem.building import build_problem, suits_exact_k
@@ -233,7 +234,8 @@ def _with_checked_search(options: Options) -> Options:
 
 def _choice(problem: Problem, mandate: Mandate, weights: np.ndarray) -> Choice:
     """Describe these weights, once they have passed a check that shares nothing with the search."""
-    broken = [reading.name for reading in problem.readings(weights) if not reading.kept]
+    analysis = Analysis.of(problem, weights)
+    broken = [reading.name for reading in analysis.readings if not reading.kept]
     if broken or (problem.most and not abs(weights.sum() - problem.budget) <= 1e-9):
         raise RuntimeError(f"the search returned weights that break {broken or 'the budget'}; please report this")
     members = np.flatnonzero(weights).tolist()
@@ -251,6 +253,7 @@ def _choice(problem: Problem, mandate: Mandate, weights: np.ndarray) -> Choice:
         turnover=problem.turnover(weights) if has_weights else None,
         trading_cost=problem.trading_cost(weights),
         tracking_error=problem.tracking_error(weights),
+        _analysis=analysis,
     )
 
 

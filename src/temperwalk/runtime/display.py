@@ -1,6 +1,5 @@
 """A search's result as people read it, in a terminal or in a notebook."""
 
-import html
 from typing import Any
 
 import numpy as np
@@ -56,8 +55,3 @@ def as_text(result: Any) -> str:
     """Return the result as aligned lines."""
     summary = [line.rstrip() for line in aligned(_summary(result), left=(0, 1))]
     return "\n".join(summary + [line for table in _tables(result) for line in table.lines()])
-
-
-def as_html(result: Any) -> str:
-    """Return the same text for a notebook."""
-    return f'<pre style="white-space: pre-wrap">{html.escape(as_text(result))}</pre>'

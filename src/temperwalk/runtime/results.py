@@ -115,6 +115,6 @@ class Result:
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        from temperwalk.runtime.display import as_html
+        from temperwalk.tables import preformatted
 
-        return as_html(self)
+        return preformatted(str(self))

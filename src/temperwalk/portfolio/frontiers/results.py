@@ -9,7 +9,7 @@ import numpy as np
 from temperwalk.files import atomic_writer
 from temperwalk.portfolio.frontiers.tradeoff import net_return
 from temperwalk.portfolio.results import Portfolio
-from temperwalk.tables import Row, check_table_path, table_bytes
+from temperwalk.tables import Row, check_table_path, preformatted, table_bytes
 
 _FIGURES = ("risk_aversion", "expected_return", "volatility", "variance", "objective")
 
@@ -44,6 +44,14 @@ class Frontier:
 
     def __getitem__(self, index: Any) -> Any:
         return self.points[index]
+
+    def __str__(self) -> str:
+        from temperwalk.portfolio.display import frontier_text
+
+        return frontier_text(self)
+
+    def _repr_html_(self) -> str:
+        return preformatted(str(self))
 
     def _column(self, name: str) -> np.ndarray:
         return np.array([getattr(point, name) for point in self.points])

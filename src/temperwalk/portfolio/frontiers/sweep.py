@@ -102,5 +102,6 @@ class Sweep:
         factor = len(best.selected) ** (2 if aversion == math.inf else 1) if by_names else 1
         fields = {field.name: getattr(best, field.name) for field in attrs.fields(Choice)}
         fields["objective"] = factor * loss(best, aversion)
+        fields["_analysis"] = best._analysis.with_goal_of(point._analysis)
         bound = None if point.lower_bound is None else min(point.lower_bound, fields["objective"])
         return attrs.evolve(point, **fields, lower_bound=bound, at_stand_in_floor=best.at_stand_in_floor)

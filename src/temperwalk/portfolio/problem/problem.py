@@ -22,7 +22,7 @@ _MOST_WITHOUT_CORE = 600  # assets of a factor model. With more, forming and sea
 _HEDGED_SHARE = 1e-12  # A negative variance that is this small beside the assets' own is rounding.
 
 
-@attrs.frozen(eq=False, kw_only=True, slots=False)
+@attrs.frozen(eq=False, kw_only=True, slots=False, repr=False)
 class Problem:
     """Minimise ``risk_aversion (w − b)'Σ(w − b) + linear'w + Σ costs |w − holdings|``, times `multiple`.
 
@@ -116,6 +116,11 @@ class Problem:
             costs=np.zeros(n),
             rows=(),
         )
+
+    def __repr__(self) -> str:
+        from temperwalk.portfolio.display import problem_text
+
+        return problem_text(self)
 
     def with_sizes(self, least: int, most: int) -> "Problem":
         """Return a problem in equal weights for another range of K."""

@@ -29,17 +29,21 @@ def moves_in_doubt(large_moves: dict[Any, dict[str, float]]) -> str:
     return f"large moves count as returns, which is wrong for a split that wasn't applied: {named}"
 
 
-def warn_of(sample: Sample, uneven_spacing: str | None) -> None:
-    """Give one warning for each kind of thing. An empty row, or one that the user's range cut, is no loss."""
-    expected = (OUT_OF_RANGE, f"no {sample.kind}")
+def warnings_on(sample: Any, uneven_spacing: str | None) -> list[str]:
+    """Return one warning for each kind of thing in a `Sample`, or in the `Moments` that were made from it."""
+    expected = (OUT_OF_RANGE, "no prices", "no returns")  # An empty row, or one that the user's range cut, is no loss.
     rows = [f"{n} row{'s' * (n > 1)}: {why}" for why, n in sample.dropped_rows.items() if why not in expected]
     changes = [f"{name!r}: {_first(each, _MOST_CHANGES)}" for name, each in sample.adjustments.items()]
-    for message in (
+    messages = (
         sample.dropped_assets and left_out(sample.dropped_assets),
         rows and f"left out {_first(rows, _MOST_NAMED)}",
         changes and f"adjusted {_first(changes, _MOST_NAMED)}",
         sample.large_moves and moves_in_doubt(sample.large_moves),
         uneven_spacing,
-    ):
-        if message:
-            warnings.warn(str(message), stacklevel=3)
+    )
+    return [str(message) for message in messages if message]
+
+
+def warn_of(sample: Sample, uneven_spacing: str | None) -> None:
+    for message in warnings_on(sample, uneven_spacing):
+        warnings.warn(message, stacklevel=3)
