@@ -67,10 +67,10 @@ def test_a_full_page_has_the_figures_and_keeps_text_as_text(report):
 
     assert not page.tags & {"script", "a", "b", "i", "u", "link"}
     assert "</title><a>" in page.text and "is proven optimal" in page.text
-    assert ['"<i>: <b>', "\N{EN DASH}", "70.00%", "70.00%", "0.00%", "Binding", "-0.136", "broken: 70.40%"] in page.rows
-    assert ['"<i>: $y^$', "\N{EN DASH}", "30.00%", "70.00%", "40.00%", "Kept", "\N{EN DASH}", "29.00%"] in page.rows
+    assert ['"<i>: <b>', "\N{EN DASH}", "70.00%", "70.00%", "0.00%", "Binding", "-0.136", "66.00%"] in page.rows
+    assert ['"<i>: $y^$', "\N{EN DASH}", "30.00%", "70.00%", "40.00%", "Kept", "\N{EN DASH}", "30.00%"] in page.rows
     assert ['"<i>: <b> (names)', "\N{EN DASH}", "1", "2", "1", "Kept", "\N{EN DASH}", "1"] in page.rows
-    assert [NAMES[0], "Buy", "16", "44.00", "704.00", "0", "16", "70.40%"] in page.rows
+    assert [NAMES[0], "Buy", "15", "44.00", "660.00", "0", "15", "66.00%"] in page.rows
     assert any(row[:2] == ["<u>", "Sell"] for row in page.rows)
     assert any(row[:1] == ["Volatility"] and row[2] == f"{holdout.volatility:.2%}" for row in page.rows)
     growth, by_group, by_name = page.pictures

@@ -17,6 +17,7 @@ SECTIONS = (
     "large",
     "markets",
     "mandates",
+    "orders",
     "planning",
     "polynomials",
     "programs",

@@ -245,11 +245,32 @@ def test_orders_start_from_the_shares_held_and_account_for_all_the_money(solve):
     assert after + orders["cash"] + orders["cost"] == pytest.approx(worth)
 
 
-def test_a_limit_that_rounding_breaks_is_shown_here_and_on_the_page(run):
+def test_equal_bounds_that_rounding_misses_are_shown_here_and_on_the_page(run):
     pytest.importorskip("matplotlib")
-    status, out, _ = run("--k 2 --min-weight 50% --capital 1,000 --holdout 20% --report r.html")
-    assert status == 0 and "min_weight" in out.partition("Broken by rounding")[2]
-    assert all(part in Path("r.html").read_text() for part in ("Limits broken in whole shares", "Holdout"))
+    status, out, _ = run("--k 2 --min-weight 50% --max-weight 50% --capital 1,000 --holdout 20% --report r.html")
+    assert status == 0 and "min_weight" in out.partition("Met to within a lot")[2]
+    assert all(part in Path("r.html").read_text() for part in ("Exact targets in whole shares", "Holdout"))
+
+
+def test_where_no_orders_keep_a_limit_no_file_is_written(run):
+    Path("t.csv").write_text("last quarter's")
+    status, out, err = run("--k 3 --min-weight 30% --capital 10000 --lots 100 --trades t.csv --out w.csv")
+    assert status == 1 and "Portfolio" in out and "found no orders" in err and "'k'" in err
+    assert Path("t.csv").read_text() == "last quarter's" and not Path("w.csv").exists()
+
+
+@pytest.mark.parametrize(("cash", "flags"), [(1000, "--capital 12000"), (-90, ""), (-3000, "")])
+def test_a_redemption_or_negative_cash_starts_from_the_true_shares(solve, cash, flags):
+    Path("h.csv").write_text(f"Ticker,Quantity\nAAA,300\nBBB,100\nFFF,50\nCash,{cash}\n")
+    ATTRIBUTES.assign(Lot=[7, 1, 1, 20, None, 1]).to_csv("a.csv")
+    line = "--k 3 --max-weight 50% --include AAA '=A1' EEE --holdings h.csv --costs 20bp --trades t.csv"
+    orders = solve(f"{line} --attributes a.csv --lots Lot --cash-buffer 2% {flags}")["orders"]
+    rows = {row["asset"]: row for row in orders["rows"]}
+    assert [rows[name]["shares_before"] for name in ("AAA", "BBB", "FFF")] == [300, 100, 50]
+    assert rows["AAA"]["shares"] % 7 == rows["=A1"]["shares"] % 20 == 0
+    capital = 12000 if flags else 300 * LAST.AAA + 100 * LAST.BBB + 50 * LAST.FFF + cash
+    invested = sum(row["shares_after"] * LAST[name] for name, row in rows.items())
+    assert capital - invested - orders["cost"] == pytest.approx(orders["cash"]) and orders["cash"] >= 0.02 * capital
 
 
 @pytest.mark.parametrize("specific", ["--specific-variance d.csv", "--specific-volatility Own"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from temperwalk.readers import read_groups, read_names
+from temperwalk.readers import read_groups, read_names, read_positions
 from temperwalk.validation.options import OptionError
 
 ASSETS = ["AAA", "BBB", "CCC"]
@@ -48,7 +48,7 @@ def test_what_is_held(save, form, assets):
         "Ticker,Weight,Mine\nAAA,5,no\nBBB,3,yes\nCCC,2,yes",
         "Ticker,Shares,Active\nAAA,5,no\nBBB,3,yes\nCCC,2,yes",
         "Ticker,Notes\nAAA,sold\nBBB,\nCCC,",
-        "Ticker,Shares,L/S\nBBB,5,L\nCCC,5,L\nAAA,5,S",
+        "Ticker,Shares,Status\nBBB,5,L\nCCC,5,L\nAAA,5,S",
         "Quarter,Ticker,Shares\nQ2,BBB,5\nQ2,CCC,5\nQ1,AAA,5",
         "Ticker,Plan\nBBB,keep\nCCC,keep\nAAA,watch",
         "Wertpapier;Kürzel;Stück\nAlpha AG;AAA;\nBeta AG;BBB;5\nGamma AG;CCC;7",
@@ -123,3 +123,26 @@ def test_a_column_of_ones_and_zeros_beside_quantities_is_asked_about(tmp_path):
         read_names(path)
     assert read_names(path, column="Active") == ["BBB"]
     assert read_names(path, column="Ticker") == ["AAA", "BBB"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ticker,Quantity,Price,Value\nBBB,130,10,1300\nCCC,-15,20,-300\nTotal,,,1000",
+        "Ticker,Quantity,Price,Value\nBBB,130,10,1300\nCCC,15,20,(300)",
+        "Ticker,Side,Quantity,Value\nBBB,Long,130,1300\nCCC,Short,15,300",
+        "Ticker,L/S,Quantity,Value,Weight\nBBB,L,130,1300,130%\nCCC,S,15,300,30%",
+    ],
+)
+def test_shorts_are_negative_however_the_side_is_shown(save, text):
+    found = read_positions(save(text), shorts=True)
+    assert found["quantity"].assets == {"BBB": 130, "CCC": -15}
+    assert found["value"].assets == {"BBB": 1300, "CCC": -300}
+    assert read_names(save(text), shorts=True) == ["BBB", "CCC"]
+    with pytest.raises(ValueError, match=r"line 3: 'CCC' is a short position.*--short-k"):
+        read_positions(save(text))
+
+
+def test_the_arithmetic_of_a_short_is_checked(save):
+    with pytest.raises(ValueError, match="quantity times price is -300"):
+        read_positions(save("Ticker,Quantity,Price,Value\nBBB,130,10,1300\nCCC,-15,20,-350"), shorts=True)

@@ -17,8 +17,13 @@ from temperwalk.validation.messages import listed
 from temperwalk.validation.options import OptionError
 from temperwalk.validation.placeholders import is_cash_or_total
 
-_NEED_WEIGHTS = ("costs", "max_turnover", "capital", "trades")
+_NEED_WEIGHTS = ("costs", "max_turnover", "min_trade", "max_trades", "capital", "trades")
 _WEIGHTED = re.compile(r".=\s*-?[\d.]")  # GC=F is a ticker.
+_CASH = "Cash balance"  # It is no ticker, as Cash may be.
+_MOST_SHORT = (
+    0.5  # With more of the longs' value in shorts, a net value that has no cash is unlikely to be the capital.
+)
+_LEAST_CAPITAL = 0.1  # as a share of the positions. Less is likelier to be a slip than a redemption.
 _TINY_WEIGHT = 1e-9  # the weight of a holding that is too small for its file to show
 
 
@@ -50,19 +55,20 @@ def load_holdings(arguments: argparse.Namespace, assets: Sequence[str], prices: 
     if (words := arguments.holdings) is None:
         return Holdings()
     if any(_WEIGHTED.search(word) and word not in assets and not names_a_file(word, assets) for word in words):
-        return _typed(words, assets)
+        return _typed(words, assets, getattr(arguments, "budget", None) or 1)
+    shorts = getattr(arguments, "short_k", None) is not None
     try:
-        return _weighed(arguments, assets, prices)
+        return _weighed(arguments, assets, prices, shorts)
     except ValueError as error:
         cause = error.with_flags() if isinstance(error, OptionError) else str(error)
         if needs := [flag for flag in _NEED_WEIGHTS if getattr(arguments, flag, None) is not None]:
             raise ValueError(f"{as_flag(needs[0])} needs the weights of the holdings, but {cause}") from None
-        return Holdings(read_list(arguments, "holdings", assets), note=cause)
+        return Holdings(read_list(arguments, "holdings", assets, shorts), note=cause)
 
 
 def load_benchmark(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[str, float]) -> dict[str, float]:
     """Return the sizes in the ``--benchmark`` file, in any one unit."""
-    options = {"assets": assets, "decimal": arguments.decimal, "cash": 0}  # It serves at any prices.
+    options = {"assets": assets, "decimal": arguments.decimal, "cash": 0, "shorts": True}  # It serves at any prices.
     try:
         found = read_file(arguments, "benchmark", read_positions, arguments.benchmark, **options)
     except OptionError as error:
@@ -72,19 +78,28 @@ def load_benchmark(arguments: argparse.Namespace, assets: Sequence[str], prices:
     return _valued(arguments.benchmark, found, prices, False)[1].assets
 
 
-def _typed(words: list[str], assets: Sequence[str]) -> Holdings:
+def _typed(words: list[str], assets: Sequence[str], budget: float) -> Holdings:
     weights = pairs("--holdings", words, "names, a file, or weights such as AAA=60%,BBB=40%")
-    if (total := sum(weights.values())) > 1 + ROUNDING:
+    if (total := sum(weights.values())) > max(budget, 1) + ROUNDING:
         raise ValueError(f"the weights of --holdings sum to {total:g}, not to 1 or less: 0.05 or 5% means 5%")
     held = {name: weight for name, weight in weights.items() if name in assets or not is_cash_or_total(name)}
-    return Holdings({name: weight / max(total, 1) for name, weight in held.items()})
+    cash = sum(weight for name, weight in weights.items() if name not in held)
+    held = {name: weight for name, weight in held.items() if weight}
+    return Holdings(_as_weights(held, cash, max(total / max(budget, 1), 1)))
 
 
-def _weighed(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[str, float]) -> Holdings:
+def _as_weights(sizes: dict[str, float], cash: float, total: float) -> dict[str, float]:
+    """Negative cash is listed too, which tells `select_portfolio` that a sum over 1 is meant."""
+    overdraft = {_CASH: cash / total} if cash < 0 else {}
+    return {name: size / total or _TINY_WEIGHT for name, size in sizes.items()} | overdraft
+
+
+def _weighed(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[str, float], shorts: bool) -> Holdings:
     if not all(names_a_file(word, assets) for word in arguments.holdings):
         raise ValueError("--holdings gives only names")
     capital = getattr(arguments, "capital", None)
     options = {"assets": assets, "prices": prices, "units": arguments.holdings_units, "decimal": arguments.decimal}
+    options["shorts"] = shorts
     ordering = capital is not None or getattr(arguments, "trades", None) is not None
     amounts: dict[str, float] = {}
     cash = arguments.holdings_cash or 0.0
@@ -100,18 +115,28 @@ def _weighed(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[
         cash += sizes.cash
         sources.append(f"column {sizes.heading!r} of {path}" + (" at the last prices" if kind == "quantity" else ""))
     invested = sum(amounts.values())
-    worth = None
-    if kind == "weight":
+    worth = None if kind == "weight" else invested + cash
+    if worth is None:
         total = max(invested + cash, 1.0)
     else:
-        worth = invested + cash
         total = capital or worth
-    if invested > total * (1 + (ROUNDING if capital is None or kind == "weight" else 1e-9)) or not total > 0:
-        less = "--capital" if capital and worth is not None else "their total with cash, which is negative,"
-        raise ValueError(f"the positions come to {invested:,.2f}, and {less} is only {total:,.2f}")
-    weights = {name: size / max(total, invested) or _TINY_WEIGHT for name, size in amounts.items()}
-    rest = f", with {max(1 - invested / total, 0):.2%} in cash"
-    return Holdings(weights, worth, f"Holdings are from {' and '.join(sources)}{rest}" if weights else "")
+        source = "--capital" if capital else "their total with cash"
+        _check_worth(amounts, total, source, shows_cash=bool(cash) or "cash" in options)
+        cash = total - invested
+    rest = f", with {1 - invested / total:.2%} in cash"
+    note = f"Holdings are from {' and '.join(sources)}{rest}" if amounts else ""
+    return Holdings(_as_weights(amounts, cash, total), worth, note)
+
+
+def _check_worth(amounts: dict[str, float], total: float, source: str, shows_cash: bool) -> None:
+    longs = sum(amount for amount in amounts.values() if amount > 0)
+    shorts = longs - sum(amounts.values())
+    if not shows_cash and shorts > _MOST_SHORT * longs:
+        cause = f"the longs come to {longs:,.2f} and the shorts to {shorts:,.2f}, and no cash is shown"
+        raise OptionError(f"{cause}, so the fund's value is unknown", "holdings_cash")
+    if not total > max(_LEAST_CAPITAL * (longs - shorts), 0):
+        cause = f"the positions come to {longs - shorts:,.2f}, and {source} is only {total:,.2f}"
+        raise ValueError(f"{cause}. A redemption has to leave over {_LEAST_CAPITAL:.0%} of them")
 
 
 def _valued(path: str, found: dict[str, Sizes], prices: dict[str, float], ordering: bool) -> tuple[str, Sizes]:
@@ -133,10 +158,10 @@ def _valued(path: str, found: dict[str, Sizes], prices: dict[str, float], orderi
     if kind == "quantity" and (unpriced := [name for name in counts.assets if name not in values]):
         cause = f"{path} has quantities, and there is no recent price for {listed(unpriced)}"
         raise ValueError(f"{cause}: give the file a column of values, or pass --share-prices COLUMN")
-    if not (share := sum(stated.assets[name] for name in values)) > 0:
+    if not (share := sum(abs(stated.assets[name]) for name in values)) > 0:
         return kind, stated
     # What has no price, and the cash, keep the sizes that the file states.
-    scale = sum(values.values()) / share if kind == "weight" else 1.0
+    scale = sum(map(abs, values.values())) / share if kind == "weight" else 1.0
     cash = 1 - stated.invested if kind == "weight" and stated.invested <= 1 - ROUNDING else stated.cash
     values = {name: values.get(name, scale * size) for name, size in stated.assets.items()}
     return "quantity", Sizes(counts.heading, values, scale * cash)

@@ -66,7 +66,9 @@ def warn_idle_flags(arguments: argparse.Namespace, flags: Sequence[str], cause: 
     warn_if_given({f"--{flag.replace('_', '-')}": getattr(arguments, flag, None) for flag in flags}, cause)
 
 
-def read_list(arguments: argparse.Namespace, flag: str, assets: Sequence[str]) -> list[str] | None:
+def read_list(
+    arguments: argparse.Namespace, flag: str, assets: Sequence[str], shorts: bool = False
+) -> list[str] | None:
     """Expand a flag's lists and files into names. An asset's own name may hold a comma or a space, or be a file's."""
     if (words := getattr(arguments, flag, None)) is None:
         return None
@@ -74,7 +76,8 @@ def read_list(arguments: argparse.Namespace, flag: str, assets: Sequence[str]) -
     found = []
     for word in words:
         if names_a_file(word, assets):
-            found += read_file(arguments, flag, readers.read_names, word, assets=assets, holdings=flag == "holdings")
+            options = {"assets": assets, "holdings": flag == "holdings", "shorts": shorts}
+            found += read_file(arguments, flag, readers.read_names, word, **options)
             continue
         for part in [word] if folded(word) in known else map(str.strip, re.split("[,;]", word)):
             found += [part] if folded(part) in known or not known.issuperset(folded(part).split()) else part.split()

@@ -32,6 +32,8 @@ class Request:
     holdings : Holdings
     prices : dict
         The price of a share, for the names that have one.
+    lots : float or dict
+        The size of a lot, for all names or for some.
     notes : list of str
         What a person should know of the data and the other files.
     """
@@ -40,6 +42,7 @@ class Request:
     options: Options
     holdings: Holdings
     prices: dict[str, float]
+    lots: float | dict[str, float]
     notes: list[str]
 
 
@@ -94,7 +97,17 @@ def load_request(arguments: argparse.Namespace) -> Request:
         constraints=columns.limits() or None,
         progress=can_draw_progress() and not arguments.prove,  # The closing gap takes the bar's place.
     )
-    return Request(inputs, options, holdings, prices, notes)
+    return Request(inputs, options, holdings, prices, _lots(arguments, columns), notes)
+
+
+def _lots(arguments: argparse.Namespace, columns: Columns) -> float | dict[str, float]:
+    if (text := getattr(arguments, "lots", None)) is None:
+        return 1
+    size = parsed_share(text)
+    sizes = columns.numbers("--lots", text) if size is None else {"": size}
+    if bad := [each for each in sizes.values() if not each >= 1 or each % 1]:
+        raise ValueError(f"--lots takes whole numbers of shares, from 1 up, not {bad[0]:g}")
+    return sizes if size is None else size
 
 
 def _counts(flag: str, words: list[str] | None) -> int | dict[str, int] | None:
@@ -148,7 +161,7 @@ def _warn_of_idle_flags(arguments: argparse.Namespace, inputs: Inputs) -> None:
             warn_idle_flags(arguments, settings, f"there is no --{flag} file")
     if not given(arguments, has_file.keys() - {"dropped"}):
         warn_idle_flags(arguments, ["dropped"], "no other flag names assets")
-    texts = given(arguments, (*BY_ASSET, "benchmark", "share_prices", "mu")).values()
+    texts = given(arguments, (*BY_ASSET, "benchmark", "share_prices", "lots", "mu")).values()
     names_a_column = any(parsed_share(text) is None and not names_a_file(text) for text in texts)
     if not names_a_column and not given(arguments, ("loadings", *LIMITS)):
         warn_idle_flags(arguments, ["attributes"], "no flag names a column of it")

@@ -11,15 +11,16 @@ from temperwalk.cli.outputs import check_suffixes, input_files, refuse_overwriti
 from temperwalk.cli.overwriting import file_columns, keep_copy, needs_copy
 from temperwalk.cli.portfolio_flags import add_portfolio_flags
 from temperwalk.cli.problem import add_problem_arguments
+from temperwalk.cli.reading import warn_idle_flags
 from temperwalk.cli.refitting import Found, load_requests, measure_holdouts
 from temperwalk.cli.request import Request
 from temperwalk.cli.solve_report import as_json, as_text, provenance_of
-from temperwalk.cli.terminal import INTERRUPTED, printed_afterwards, recorded_warnings
+from temperwalk.cli.terminal import INTERRUPTED, printed_afterwards, recorded_warnings, tell
 from temperwalk.cli.values import share
 from temperwalk.extras import require
 from temperwalk.files import check_writable, save_result
 from temperwalk.portfolio.data.numbers import loose_number
-from temperwalk.portfolio.orders import order_list
+from temperwalk.portfolio.orders.listing import NoOrdersError, Orders, order_list
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.report import ORDER_COLUMNS, Report
 from temperwalk.portfolio.results import Portfolio
@@ -29,6 +30,7 @@ from temperwalk.validation.groups import group_members
 from temperwalk.validation.items import Universe
 
 _GOALS = ("lam", "risk_aversion", "max_volatility", "max_tracking_error", "max_sharpe")
+_NO_ORDERS = 1  # the exit status where no orders keep the mandate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--top", type=int, metavar="N", help="list the N best portfolios (default: 1)")
     add("--out", metavar="FILE.csv", help="write the portfolio too, with a row for each asset; also .xlsx")
     add("--capital", type=_amount, metavar="AMOUNT", help="the fund's value with cash, for orders in whole shares")
+    add(
+        "--lots",
+        metavar="N|COLUMN",
+        help="the shares that an order is a multiple of: for all, or by asset (default: 1)",
+    )
+    add("--cash-buffer", type=_buffer, metavar="W", help="the share of the capital that orders leave in cash")
     add("--trades", metavar="FILE.csv", help="write those orders; also .xlsx")
     add("--report", metavar="FILE.html", help="write one page with the weights, limits, trades and plots")
     parser.set_defaults(run=run)
@@ -70,7 +78,6 @@ def run(arguments: argparse.Namespace) -> int:
     report = Report(
         portfolio,
         problem,
-        orders=order_list(problem, portfolio.weights, request.prices, capital) if capital else None,
         holdout=holdout,
         groups=group_members(request.options.groups or {}, Universe(request.inputs.labels))[0],
         in_per_cent=bool(request.inputs.periods_per_year),
@@ -78,7 +85,16 @@ def run(arguments: argparse.Namespace) -> int:
         provenance=provenance_of(request, input_files(arguments), warned),
     )
 
-    with printed_afterwards((as_json if arguments.json else as_text)(request, portfolio, report)):
+    render = as_json if arguments.json else as_text
+    if capital is not None:
+        try:
+            report = attrs.evolve(report, orders=_orders(arguments, request, portfolio, problem, capital))
+        except NoOrdersError as error:
+            print(render(request, portfolio, report), flush=True)
+            tell(f"error: {error}" + (". No file was written" if paths else ""))
+            return _NO_ORDERS
+
+    with printed_afterwards(render(request, portfolio, report)):
         if "trades" in paths and report.orders is not None:
             keys = [column.key for column in ORDER_COLUMNS]
             save_result(arguments.trades, table_bytes(arguments.trades, report.orders.rows, keys))
@@ -100,6 +116,12 @@ def _search(request: Request) -> tuple[Portfolio, Problem]:
     return portfolio_and_problem(request.inputs.mu, request.inputs.sigma, options)
 
 
+def _orders(
+    arguments: argparse.Namespace, request: Request, portfolio: Portfolio, problem: Problem, capital: float
+) -> Orders:
+    return order_list(problem, portfolio.weights, request.prices, capital, request.lots, arguments.cash_buffer or 0.0)
+
+
 def _found(portfolio: Portfolio) -> Found:
     return [portfolio], portfolio.stop_reason == "interrupted"
 
@@ -107,6 +129,7 @@ def _found(portfolio: Portfolio) -> Found:
 def _capital(arguments: argparse.Namespace, request: Request) -> float | None:
     """Return the money that the orders invest, if any are wanted."""
     if not given(arguments, ("capital", "trades")):
+        warn_idle_flags(arguments, ["lots", "cash_buffer"], "neither --capital nor --trades asks for orders")
         return None
     if (capital := arguments.capital or request.holdings.worth) is None:
         raise ValueError("--trades needs --capital, unless --holdings has positions in values or quantities")
@@ -119,6 +142,12 @@ def _check_page_path(flag: str, path: str) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"{flag} writes a web page, so end its name in .html, not {path!r}")
     require("matplotlib", "plot")
+
+
+def _buffer(text: str) -> float:
+    if not 0 <= (value := share(text)) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} isn't a share of the capital, such as 0.01 or 1%")
+    return value
 
 
 def _amount(text: str) -> float:

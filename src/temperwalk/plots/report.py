@@ -16,7 +16,7 @@ from temperwalk.plots.portfolios import MOST_BARS
 from temperwalk.portfolio.data.moments import Moments
 from temperwalk.portfolio.data.screening.notices import warnings_on
 from temperwalk.portfolio.holdout import Holdout
-from temperwalk.portfolio.orders import Orders
+from temperwalk.portfolio.orders.listing import Orders
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.provenance import Provenance, estimator_text
 from temperwalk.portfolio.report import EXPOSURES, Report, aim_text, percent
@@ -110,8 +110,6 @@ def _summary(report: Report) -> Iterator[str]:
     yield element("p", f"The aim was {aim_text(report.problem)}. {_proof(portfolio)}")
     if broken := sum(not row["kept"] for row in report.limits().rows):
         yield element("p", f"These weights break {broken} of the limits below.", "alert")
-    if report.orders is not None and report.orders.broken:
-        yield element("p", "In whole shares the portfolio breaks some limits. They are listed at the end.", "alert")
     if count := len(report.provenance.warnings):
         yield element("p", f"See Data, at the end, for {counted(count, 'warning')}.", "warning")
     note = (

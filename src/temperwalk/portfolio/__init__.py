@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from temperwalk.portfolio.frontiers.frontier import frontier as frontier
     from temperwalk.portfolio.holdout import Holdout as Holdout
     from temperwalk.portfolio.holdout import out_of_sample as out_of_sample
-    from temperwalk.portfolio.orders import Orders as Orders
-    from temperwalk.portfolio.orders import order_list as order_list
+    from temperwalk.portfolio.orders.listing import NoOrdersError as NoOrdersError
+    from temperwalk.portfolio.orders.listing import Orders as Orders
+    from temperwalk.portfolio.orders.listing import order_list as order_list
     from temperwalk.portfolio.repair import repair_covariance as repair_covariance
     from temperwalk.portfolio.results import Choice as Choice
     from temperwalk.portfolio.results import Portfolio as Portfolio
@@ -22,7 +23,7 @@ else:
         "portfolio.data.moments": ["Moments", "sample_moments"],
         "portfolio.frontiers.frontier": ["Frontier", "frontier"],
         "portfolio.holdout": ["Holdout", "out_of_sample"],
-        "portfolio.orders": ["Orders", "order_list"],
+        "portfolio.orders.listing": ["NoOrdersError", "Orders", "order_list"],
         "portfolio.repair": ["repair_covariance"],
         "portfolio.results": ["Choice", "Portfolio"],
         "portfolio.selection": ["select_portfolio"],

@@ -11,9 +11,9 @@ import numpy as np
 from temperwalk.portfolio.analysis import Analysis
 from temperwalk.portfolio.data.dates import date_text
 from temperwalk.portfolio.holdout import Holdout
-from temperwalk.portfolio.orders import NO_SHARES, SAME_WEIGHT, Orders
+from temperwalk.portfolio.orders.listing import Orders
 from temperwalk.portfolio.problem.problem import UNCAPPED, Problem
-from temperwalk.portfolio.problem.rows import Reading, is_group
+from temperwalk.portfolio.problem.rows import SAME_WEIGHT, Reading, is_group
 from temperwalk.portfolio.provenance import Provenance
 from temperwalk.portfolio.results import Choice
 from temperwalk.portfolio.shadow_prices import binding_sides, row_of
@@ -146,7 +146,6 @@ class Report:
 
     def as_json(self) -> Row:
         """Return the same facts in JSON's types."""
-        orders = self.orders
         positions = self.analysis.positions()
         keys = {key for row in positions for key in row}
         contributions = {
@@ -161,9 +160,7 @@ class Report:
                 "before": plain(self._before()),
                 "after": plain(self.measures(self.portfolio.weights)),
                 "limits": [_limit_fields(each) | {"shadow_price": self._price(each)} for each in self._readings()],
-                "orders": orders
-                and fields(orders, ("rows", "capital", "cost", "cash"))
-                | {"broken": [*map(_limit_fields, orders.broken)]},
+                "orders": self.orders and _order_fields(self.orders),
                 "holdout": self.holdout and holdout_fields(self.holdout),
             }
         )
@@ -288,11 +285,11 @@ class Report:
 
     def limits(self) -> Table:
         rows: list[Row] = [self._limit(each) | {"shadow_price": self._price(each) or None} for each in self._readings()]
-        if rows and self.orders is not None and self.orders.weights.any():
-            names = {row["name"] for row in rows}
-            rounded = [reading for reading in self.problem.readings(self.orders.weights) if reading.name in names]
-            for row, reading in zip(rows, rounded, strict=True):
-                row["rounded"] = ("" if reading.kept else "broken: ") + row["form"](reading.value)
+        rounded = [] if self.orders is None else list(self.orders.limits)
+        for row in rows:  # Limits may share a name, and are then in the same order.
+            if reading := next((each for each in rounded if each.name == row["name"]), None):
+                rounded.remove(reading)
+                row["rounded"] = row["form"](reading.value)
         columns = [*_limit_columns("Limit"), Column("status", "Status")]
         columns += [
             Column("shadow_price", "Shadow price", "{:+.3g}".format),
@@ -338,7 +335,7 @@ class Report:
     def _limit(self, reading: Reading) -> Row:
         name = reading.name
         title = (_SHARES | _RATES | _COUNTS | (_BESIDE_SHORTS if self.problem.short else {})).get(name, name)
-        is_share = name in _SHARES or name.endswith(NO_SHARES) or (name in _RATES and self.in_per_cent)
+        is_share = name in _SHARES or (name in _RATES and self.in_per_cent)
         is_share = is_share or any(each.title == name for each in self.problem.concentrations)
         if (row := row_of(self.problem, reading)) is not None:
             title += " (names)" * (row.on_names and not name.startswith("names "))
@@ -402,20 +399,21 @@ class Report:
     def _orders(self) -> list[Table]:
         if (orders := self.orders) is None:
             return []
-        sold, bought = (sum(row["value"] for row in orders.rows if row["side"] == side) for side in ("sell", "buy"))
+        sold, bought = (sum(row["value"] for row in orders.rows if side in row["side"]) for side in ("sell", "buy"))
         money = {"Capital": orders.capital, "Sales": sold, "Purchases": bought, "Costs": orders.cost}
         money["Cash left"] = orders.cash
-        unpriced = "A holding with no price is sold whole, and is taken to fetch its stated value."
+        unpriced = "A holding with no price is closed in full, at its stated value."
         note = unpriced if any(row["price"] is None for row in orders.rows) else ""
+        base = "the capital" if orders.base > orders.capital - orders.cost else "the capital less costs"
+        kept = f"The orders keep every limit, with weights as shares of {base}."
         return [
             Table("Orders", orders.rows, ORDER_COLUMNS, note, "There is nothing to trade in whole shares."),
-            Table("Cash", [money], [Column(key, key, _money) for key in money]),
+            Table("Cash", [money], [Column(key, key, _money) for key in money], kept),
             Table(
-                "Limits broken in whole shares",
-                [*map(self._limit, orders.broken)],
-                _limit_columns("Broken by rounding"),
-                "Weights are shares of the fund after costs, cash included.",
-                "Rounding breaks no limit.",
+                "Exact targets in whole shares",
+                [*map(self._limit, orders.inexact)],
+                _limit_columns("Met to within a lot"),
+                "Whole lots can't meet equal bounds exactly, so such a limit counts as kept within the dearest lot.",
             ),
         ]
 
@@ -448,6 +446,11 @@ def _asset_columns(title: str) -> list[Column]:
 def _limit_columns(title: str) -> list[Column]:
     """Text names a limit by its keyword, and a page in words."""
     return [Column("name", title, only="text"), Column("title", title, only="page"), *_BOUNDS]
+
+
+def _order_fields(orders: Orders) -> Row:
+    readings = {name: [*map(_limit_fields, getattr(orders, name))] for name in ("limits", "inexact", "broken")}
+    return fields(orders, ("rows", "capital", "cost", "cash", "base")) | readings
 
 
 def _limit_fields(reading: Reading) -> Row:

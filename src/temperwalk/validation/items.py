@@ -12,7 +12,7 @@ import numpy as np
 
 from temperwalk.validation.labels import Labels, folded, is_frame, split_vector
 from temperwalk.validation.messages import listed, nearest
-from temperwalk.validation.placeholders import is_blank, is_cash_or_total
+from temperwalk.validation.placeholders import is_blank, is_cash_or_total, is_total
 from temperwalk.validation.scalars import real_number
 
 
@@ -144,6 +144,12 @@ class Universe:
                 index = self.index(option, name, remedy)
                 found[index] = found.get(index, 0.0) + float(weight)
         return found, gone
+
+    def overdraft(self, holdings: Any) -> float:
+        """Return by how much the cash that the holdings list by name is negative."""
+        entries = holdings.items() if hasattr(holdings, "items") else ()
+        cash = [weight for name, weight in entries if self._is_filler("holdings", name) and not is_total(name)]
+        return max(-sum(weight for weight in cash if not is_blank(weight)), 0.0)
 
     def numbers(self, option: str, given: Any) -> tuple[np.ndarray, dict[Any, float]]:
         """Read one number for all, numbers by name, or numbers in order. Return one for each item, and other names'."""

@@ -62,7 +62,7 @@ class Mandate:
             raise ValueError(
                 f"holdings has a short position in {shorts[0]!r}, and the portfolio is long only unless short is given"
             )
-        capital = max(budget, 1.0)
+        capital = max(budget, 1 + universe.overdraft(options.holdings))
         total = sum(positions.values()) / capital
         largest = max(map(abs, positions.values()), default=0.0) / capital
         weights = None

@@ -92,7 +92,7 @@ def _positions_count_once(reading: Reading) -> Iterator[Equation]:
     statement = reading.statement
     sizes = reading.sizes
     lines = statement.table.lines
-    originals = _first_alike(map(tuple, statement.table.cells), statement.rows(*_PARTS) & (sizes > 0))
+    originals = _first_alike(map(tuple, statement.table.cells), statement.rows(*_PARTS) & (abs(sizes) > 0))
     yield Equation("{row} is a copy of line {right} ({names} counts both)", lines, lines[originals], 0)
 
     names = _first_alike(map(folded, statement.names.cells), statement.rows("held"))
@@ -185,7 +185,7 @@ def _measures_agree(reading: Reading) -> Iterator[Equation]:
         if not (statement.is_whole() or statement.is_filtered or (np.isnan(weights) & ~np.isnan(values)).any()):
             yield Equation(unlike, total, 1, ROUNDING, ["weight", "value"])
     if not any(reading.currencies):
-        margin = SLACK * values + rounding(values) + quantities * rounding(statement.prices, 2)
+        margin = SLACK * abs(values) + rounding(values) + abs(quantities) * rounding(statement.prices, 2)
         cause = "{row} has a value of {left:,.2f}, but quantity times price is {right:,.2f}"
         yield Equation(cause, values, quantities * statement.prices, margin, ["value", "quantity"])
     invested = np.nansum(reading.of("weight", "held", "cash"))

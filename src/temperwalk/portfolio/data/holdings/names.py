@@ -13,6 +13,7 @@ from temperwalk.portfolio.data.holdings import snapshots
 from temperwalk.portfolio.data.holdings.statement import WITHOUT_LINES, Statement, row_kinds
 from temperwalk.portfolio.data.listing import REMARKS, SIZES, Column, Listing, is_fraction, read_listing, titles
 from temperwalk.portfolio.data.numbers import looks_like_number, loose_number
+from temperwalk.portfolio.data.words import word
 from temperwalk.validation.labels import folded
 from temperwalk.validation.messages import listed, quoted
 from temperwalk.validation.options import OptionError
@@ -22,6 +23,7 @@ SHEETS = ("holdings", "portfolio", "positions")
 
 _ANSWERS = {"yes": 1, "y": 1, "true": 1, "x": 1, "✓": 1, "✔": 1, "no": 0, "n": 0, "false": 0}
 _STATES = {"long": 1, "held": 1, "owned": 1, "open": 1, "sold": 0, "closed": 0, "not held": 0, "short": -1}
+_SIDE_HEADINGS = ("side", "ls", "longshort", "direction")  # Under these, S stands for short.
 _ROUNDED_TO_ZERO = re.compile(r"0[.,]00+ ?%?")
 
 
@@ -31,6 +33,7 @@ def read_names(
     column: str | Sequence[str] | None = None,
     assets: Iterable[object] = (),
     holdings: bool = True,
+    shorts: bool = False,
     sheet: Sheet | None = None,
     encoding: str | None = None,
 ) -> list[str]:
@@ -40,7 +43,7 @@ def read_names(
     ----------
     path : str or path
         A name on each row, or all on one row, or a table of positions. A row whose quantity or weight is 0 or blank
-        isn't held, and nor is cash. Of several dates the last counts. A short position is an error.
+        isn't held, and nor is cash. Of several dates the last counts.
     column : str or list of str, optional
         The heading of the column that says what is held, or ``"Heading=value"`` to read only such rows, or
         ``"Heading!=value"`` to leave them out, or ``"#!=5,6"`` to leave out those lines. The names' own heading says
@@ -49,6 +52,8 @@ def read_names(
         The universe. It shows which column has the names, and that CASH or USD is a ticker.
     holdings : bool
         False for another kind of list, such as of exclusions, where dates, remarks and signs mean nothing.
+    shorts : bool
+        Whether a position may be short. Otherwise that is an error.
     sheet : str or int, optional
     encoding : str, optional
 
@@ -60,7 +65,17 @@ def read_names(
     statement = read_listing(
         path, lambda table: find_held(table, column, {}, holdings), SHEETS, sheet, encoding, assets
     )
+    if not shorts:
+        refuse_shorts(statement)
     return list(dict.fromkeys(statement.names.cells[statement.rows("held")]))
+
+
+def refuse_shorts(statement: Statement) -> None:
+    for row in statement.short_rows[:1]:
+        place = f"{statement.table.source}: line {statement.table.lines[row]}: {quoted(statement.names.cells[row])}"
+        raise ValueError(
+            f"{place} is a short position: give the mandate a short side with --short-k, or a reader shorts=True"
+        )
 
 
 def find_held(
@@ -141,7 +156,10 @@ def unheaded_sizes(statement: Statement) -> list[Column]:
 
 
 def _clear_unheld(statement: Statement, settled: list[Column], holdings: bool) -> None:
-    """Clear the kind of each security that its sizes, or a column such as "Held", show not to be held."""
+    """Clear the kind of each security that its sizes, or a column such as "Held", show not to be held.
+
+    Mark the others that they show to be short.
+    """
     held = statement.rows("held")
     table = statement.table.where(held)
     columns = [column for column in table.columns if column != statement.names]
@@ -169,13 +187,19 @@ def _clear_unheld(statement: Statement, settled: list[Column], holdings: bool) -
             raise OptionError(f"{cause}, a yes or a no", "column", f"{column.title}!={cells[column.index]}")
         if not all(map(signs.get, marks)) or (sizes and not any(map(signs.get, sizes))):
             statement.kinds[row] = ""
-        elif holdings and (-1 in signs.values() or any(folded(cells[side.index]) == "short" for side in sides)):
-            raise ValueError(f"line {line}: {asset} is a short position, and portfolios here are long only")
+        elif holdings and (-1 in signs.values() or any(_says_short(side, cells[side.index]) for side in sides)):
+            statement.short_rows.append(int(row))
         elif sizes and _disagree(statement, cells, signs):
             raise OptionError(f"line {line}: the columns disagree on whether {asset} is held", "column", *titles(sizes))
+    for column in statement.size_columns:
+        statement.figures[column] = statement.signed(statement.figures[column])
     for column in statement.sizes["quantity"][:1]:
         for line in statement.table.lines[statement.rows("unnamed") & column.test(_sign)]:
             warnings.warn(f"line {line} has no name in column {quoted(statement.names.title)}", stacklevel=2)
+
+
+def _says_short(column: Column, cell: str) -> bool:
+    return folded(cell) == "short" or (folded(cell) == "s" and word(column.heading) in _SIDE_HEADINGS)
 
 
 def _disagree(statement: Statement, cells: list[str], signs: dict[Column, int | None]) -> bool:
@@ -193,6 +217,8 @@ def _may_say_what_is_held(column: Column, sizes: list[Column], is_marked: bool, 
         return is_answer and 0 in signs
     if words & {"sold", "closed"}:
         return True
+    if words <= {"l", "s", "long", "short"} and word(column.heading) in _SIDE_HEADINGS:
+        return False
     if column.role == "sale":
         return len(words) > 1 or (is_answer and 1 in signs)
     if snapshots.holds_dates(column):

@@ -9,7 +9,7 @@ import numpy as np
 from temperwalk.inputs import FilePath, naming
 from temperwalk.portfolio.data.cells import Sheet
 from temperwalk.portfolio.data.holdings.equations import confirm
-from temperwalk.portfolio.data.holdings.names import SHEETS, find_held, unheaded_sizes
+from temperwalk.portfolio.data.holdings.names import SHEETS, find_held, refuse_shorts, unheaded_sizes
 from temperwalk.portfolio.data.holdings.reading import Reading
 from temperwalk.portfolio.data.holdings.statement import MOSTLY_INVESTED, ROUNDING, Statement, numbers_in
 from temperwalk.portfolio.data.listing import REMARKS, Column, read_listing, titles
@@ -50,6 +50,7 @@ def read_positions(
     prices: Mapping[str, float] | None = None,
     units: str | None = None,
     cash: float | None = None,
+    shorts: bool = False,
     decimal: str | None = None,
     sheet: Sheet | None = None,
     encoding: str | None = None,
@@ -69,6 +70,8 @@ def read_positions(
         What the column of sizes holds, where its heading doesn't say. Proportions are divided by their sum.
     cash : float, optional
         The amount of cash, in place of any that the file shows.
+    shorts : bool
+        Whether a position may be short. Its sizes are then negative, however the file shows the side.
     decimal : {".", ","}, optional
 
     Returns
@@ -81,6 +84,8 @@ def read_positions(
     statement = read_listing(
         path, lambda table: find_held(table, column, last), SHEETS, sheet, encoding, assets, decimal
     )
+    if not shorts:
+        refuse_shorts(statement)
     held = statement.rows("held")
     if not held.any():
         return {"weight": Sizes("", {}, 1.0)}
@@ -125,10 +130,12 @@ def _size_columns(statement: Statement, units: str | None) -> dict[str, Column]:
 
 def _unheaded_kind(statement: Statement, column: Column) -> str:
     """Numbers under no known heading are weights if they add up as weights do."""
-    numbers = numbers_in(statement.table, column)[statement.rows("held", "cash")]
+    numbers = statement.signed(numbers_in(statement.table, column))[statement.rows("held", "cash")]
     total = np.nansum(numbers)
     has_fractions = np.nansum(numbers % 1)  # Whole numbers may be shares.
-    may_be_partial = column in statement.chosen + unheaded_sizes(statement) and (total < 1 or column.in_per_cent)
+    may_be_partial = column in statement.chosen + unheaded_sizes(statement) and (
+        np.nansum(abs(numbers)) < 1 or column.in_per_cent
+    )
     if may_be_partial or abs(total - 1) <= ROUNDING or (abs(total / 100 - 1) <= ROUNDING and has_fractions):
         return "weight"
     if column in statement.chosen and re.search(CURRENCIES, column.title):
@@ -141,13 +148,13 @@ def _unheaded_kind(statement: Statement, column: Column) -> str:
 
 def _numbers(statement: Statement, column: Column, kind: str, units: str | None, kind_count: int) -> np.ndarray:
     """Return a column's numbers, with weights as fractions. `kind_count` is how many kinds of size are read."""
-    numbers = numbers_in(statement.table, column)
+    numbers = statement.signed(numbers_in(statement.table, column))
     total = np.nansum(numbers[statement.rows("held", "cash")])
     if units == "proportion":
         if not total > 0:
             raise ValueError(f"the numbers in column {quoted(column.title)} have no positive sum to divide by")
         return numbers / total
-    is_over_one = units is None and kind == "weight" and (numbers[~statement.rows("total")] > 1).any()
+    is_over_one = units is None and kind == "weight" and (abs(numbers[~statement.rows("total")]) > 1).any()
     if column.in_per_cent or not (is_over_one or units == "percent"):
         return numbers
     if is_over_one and kind_count == 1 and total / 100 < MOSTLY_INVESTED:

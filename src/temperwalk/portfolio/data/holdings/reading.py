@@ -93,7 +93,7 @@ class Reading:
         prices = np.where(statement.rows("held") & (statement.prices > 0), statement.prices, np.nan)
         for column in statement.sizes["value"][:1]:
             values = statement.figures[column]
-            is_precise = (quantities > 0) & (values > _PRECISE_VALUE * rounding(values))
+            is_precise = (quantities * values > 0) & (abs(values) > _PRECISE_VALUE * rounding(values))
             np.divide(values, quantities, out=prices, where=is_precise)
         return prices
 

@@ -48,6 +48,7 @@ class Statement:
         Those that the user named.
     is_filtered : bool
         Whether the user left rows out, so that the rest needn't add up to the whole.
+    short_rows : list of int
     """
 
     table: Listing
@@ -59,6 +60,7 @@ class Statement:
     last_prices: np.ndarray
     chosen: list[Column] = attrs.Factory(list)
     is_filtered: bool = False
+    short_rows: list[int] = attrs.Factory(list)
 
     @classmethod
     def of(cls, table: Listing, name: int, last_prices: Mapping[str, float]) -> "Statement":
@@ -106,6 +108,10 @@ class Statement:
 
     def rows(self, *kinds: str) -> np.ndarray:
         return np.isin(self.kinds, kinds)
+
+    def signed(self, sizes: np.ndarray) -> np.ndarray:
+        """Make the sizes of shorts negative. A statement may show the side in only one column."""
+        return np.where(np.isin(np.arange(len(sizes)), self.short_rows), -abs(sizes), sizes)
 
     @property
     def size_columns(self) -> dict[Column, str]:
@@ -160,7 +166,7 @@ def numbers_in(table: Listing, column: Column) -> np.ndarray:
 
 def as_fractions(column: Column, weights: np.ndarray) -> np.ndarray:
     """Weights that aren't marked as per cents are in per cent if any is over 1."""
-    return weights / 100 if not column.in_per_cent and (weights > 1).any() else weights
+    return weights / 100 if not column.in_per_cent and (abs(weights) > 1).any() else weights
 
 
 def rounding(numbers: np.ndarray, coarsest: int = 0) -> float:
@@ -170,8 +176,8 @@ def rounding(numbers: np.ndarray, coarsest: int = 0) -> float:
 
 
 def scaled(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Return the weight that each positive value would have, if the largest weight is right."""
-    values = np.where(values > 0, values, np.nan)
+    """Return the weight that each value but 0 would have, if the largest weight is right."""
+    values = np.where(values != 0, values, np.nan)
     largest = np.nan_to_num(weights * (values > 0)).argmax()
     return values * weights[largest] / values[largest]
 
@@ -182,5 +188,6 @@ def weight_margin(weights: np.ndarray, slack: float = 0.01) -> np.ndarray:
 
 
 def _median_gap(products: np.ndarray, values: np.ndarray) -> float:
-    both = (products > 0) & ~np.isnan(values)
-    return float(np.quantile(abs(values[both] / products[both] - 1), 0.5, method="lower")) if both.any() else np.inf
+    both = (abs(products) > 0) & ~np.isnan(values)
+    gaps = abs(abs(values[both] / products[both]) - 1)
+    return float(np.quantile(gaps, 0.5, method="lower")) if both.any() else np.inf

@@ -1,0 +1,1 @@
+"""From target weights to orders in whole lots that keep the mandate."""
