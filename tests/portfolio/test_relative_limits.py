@@ -84,6 +84,12 @@ def test_bounds_of_0_and_1_hold_for_a_net_weight():
     assert not readings(tw.GroupWeight(SECTORS, 0, 1), [0.6, 0.5, 0.1, 0, 0.1, 0], budget=1.3)["GroupWeight: Tech"].kept
 
 
+def test_a_benchmark_may_be_dollar_neutral():
+    options = {"benchmark": {"A": 0.5, "F": -0.5}, "budget": 0, "short": tw.ShortSide(1)}
+    found = readings(tw.Exposure(SCORES, 0, relative=True), [0, 0.5, 0, 0, 0, -0.5], **options)
+    assert found["Exposure"].value == pytest.approx(2.5)
+
+
 def test_a_negative_bound_in_per_cent_is_refused():
     with pytest.raises(ValueError, match="share of the portfolio, not -3"):
         readings(tw.GroupWeight(SECTORS, -3, relative=True), np.zeros(6))

@@ -98,7 +98,8 @@ def _benchmark_level(values: np.ndarray, other_values: _ByName, weights: np.ndar
     """Return Σ bᵢ·valueᵢ. The weight of names outside the universe that have no value is spread over the rest."""
     known = {name: weight for name, weight in others.items() if math.isfinite(other_values.get(name, math.nan))}
     level = values @ weights + sum(other_values[name] * weight for name, weight in known.items())
-    return float(level * (weights.sum() + sum(others.values())) / (weights.sum() + sum(known.values())))
+    covered = weights.sum() + sum(known.values())  # A dollar-neutral benchmark sums to 0.
+    return float(level * (weights.sum() + sum(others.values())) / covered if covered and known != others else level)
 
 
 def is_linear(constraint: Any, equal_weights: bool) -> bool:
@@ -192,7 +193,7 @@ class _GroupLimit(LinearLimit):
         benchmark = self._benchmark_weights(title, universe)
         inside, outside = group_members(self.groups, universe)
         _check_benchmark_cover(title, "group", ~np.isin(np.arange(len(group)), list(inside)), benchmark[0], universe)
-        other_groups = {folded(name): folded(each) for name, each in outside.items()}
+        other_groups = {folded(name): folded(each) for name, each in outside.items() if folded(name) in benchmark[1]}
         levels = []
         for place, name in enumerate(map(folded, names)):
             is_member = {other: float(each == name) for other, each in other_groups.items()}
