@@ -137,7 +137,8 @@ def select_portfolio(
     top : int
         How many of the best portfolios to return. All but the first go to ``runners_up``.
     starts : list, optional
-        Feasible sets to start from, as labels, indices or masks. The result is no worse than the best.
+        Feasible sets to start from, as labels, indices, masks or weights. The result is no worse than the best. With
+        shorts, a `Concentration` or limits on trades, they have to be weights.
     repair : bool
         Replace an indefinite `sigma` with a valid one. Otherwise it gives a warning, or with weight bounds an error.
     prove : bool or "never"
@@ -180,7 +181,10 @@ def portfolio_and_problem(mu: Any, sigma: Any, options: Options) -> tuple[Portfo
     clock = Clock(options.time_limit)
     outcome = solve(problem, options, is_exact_k, clock)
 
-    choices = [_choice(problem, mandate, weights) for weights in outcome.weights]
+    distinct: dict[bytes, np.ndarray] = {}  # A search may find the same names twice, in other intervals.
+    for weights in outcome.weights:
+        distinct.setdefault(np.sign(weights).tobytes(), weights)
+    choices = [_choice(problem, mandate, weights) for weights in distinct.values()]
     if problem.max_sharpe and not (choices := [choice for choice in choices if choice.objective < 0]):
         raise ValueError("max_sharpe found no portfolio whose expected return, after costs, is above risk_free_rate")
     best, *runners_up = sorted(choices, key=lambda choice: choice.objective)

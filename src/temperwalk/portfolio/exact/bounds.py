@@ -33,6 +33,8 @@ def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
 
     Where Σ isn't known to be semidefinite, each asset's least covariance takes the place of the plane.
     """
+    if not problem.is_plain:
+        return -math.inf
     if problem.max_sharpe:
         return _sharpe_bound(problem, weights)
     benchmark = np.zeros(problem.n) if problem.benchmark is None else problem.benchmark

@@ -28,17 +28,19 @@ MAX_SINGLE_SETS = 2_000
 MAX_CHECKS = 200_000
 """The most sets that a user's constraints are asked about, in Python, before a search is the quicker way."""
 
+_ROUNDING = 1e-8  # as a share of the terms of a limit. It is above the tolerance, so no feasible set is ruled out.
 _USUAL_K = 20  # Beyond this, the work for a set grows with the square of its size.
 _ALWAYS_LISTED = 16  # A search of this few sets would score them all anyway.
 _MOST_EQUAL_FUND_SETS = 3_000  # Equal weights take no QP.
 _MOST_CHOSEN_FUND_SETS = 300  # Under limits on weights, each set's QP has to be solved.
 _USUAL_FUND_K = 10  # Beyond this, those two fall in proportion.
+_SIFTED_A_SCORED_SET = 100  # So many sets of intervals are checked by their counts in the time that one is scored.
 _SETS_BEFORE_CERTIFICATE = 50  # If none of these is feasible, a certificate may save scoring the rest.
 
 
 def state_of(model: Any, members: np.ndarray) -> Any:
-    """Return a state from indices. They go as a mask, which can't be taken for labels."""
-    mask = np.zeros(model.n, bool)
+    """Return a state from indices of items, or of a fund's intervals. A mask can't be taken for labels."""
+    mask = np.zeros(len(model.problem.intervals) if isinstance(model, FundModel) else model.n, bool)
     mask[members] = True
     return model.make_state(mask)
 
@@ -62,7 +64,7 @@ class Enumeration:
     any_size : bool
         Take on more than a moment's work.
     fund_sets : list of ndarray, optional
-        The sets of a `FundModel`: for each size, an array with a row of ascending indices for each set.
+        The sets of a `FundModel`: for each size, an array with a row of ascending intervals for each set.
 
     Attributes
     ----------
@@ -79,13 +81,15 @@ class Enumeration:
         self.scored = self.checks = 0
         self.most_checks = math.inf if any_size else MAX_CHECKS
         # `best` holds positions in `items`, which are all but the `required` ones and those that are banned.
-        self.items = np.arange(model.n)
+        self.items = self.assets = np.arange(model.n)
         self.required = self.items[:0]
         self.best = TopK(top)
         if fund_sets is None:
             self.constraints = AllOf.of(model.checked_constraints, model.k)
             self.blocks = self._subset_blocks(any_size)
         else:
+            self.items = np.arange(len(model.problem.intervals))
+            self.assets = model.assets
             self.constraints = model.qp.checked
             self.blocks = self._score_each(self._promising(fund_sets))
 
@@ -138,7 +142,7 @@ class Enumeration:
         if self.constraints is None:
             return True
         self.checks += 1
-        return self.constraints.violation(self._members(places)) == 0
+        return self.constraints.violation(self.assets[self._members(places)]) == 0
 
     def _subset_blocks(self, any_size: bool) -> Iterator[int] | None:
         model = self.model
@@ -192,8 +196,19 @@ class Enumeration:
     def _score_each(self, sets: Iterable[np.ndarray]) -> Iterator[int]:
         for places in sets:
             if self._allows(places) and (state := self._made(places)) is not None:
-                self.best.offer(cost_or_inf(self.model, state), places)
+                self._offer(cost_or_inf(self.model, state), places)
             yield 1
+
+    def _offer(self, cost: float, places: np.ndarray) -> None:
+        """Of a fund's sets that hold the same names on the same sides, only the best takes a place."""
+        best = self.best
+        if isinstance(self.model, FundModel) and self.model.qp.has_choices and cost < best.threshold:
+            sides = (self.assets[:-1] + 1) * np.sign(self.model.problem.intervals.lower)
+            for entry in [entry for entry in best.entries if np.array_equal(sides[entry.state], sides[places])]:
+                if entry.cost <= cost:
+                    return
+                best.entries = [each for each in best.entries if each is not entry]
+        best.offer(cost, places)
 
     def _made(self, places: np.ndarray) -> Any:
         try:
@@ -206,8 +221,11 @@ class Enumeration:
 
 def fund_enumeration(problem: Problem, top: int = 1) -> Enumeration | None:
     """Return a pass over a problem's sets, unless it would take more than a moment."""
-    required = np.flatnonzero(problem.required)
-    most = min(problem.most, int((~problem.banned).sum()))
+    intervals = problem.intervals
+    if intervals.has_no_set:
+        return None
+    required = np.flatnonzero(intervals.required)
+    most = min(intervals.most, int(intervals.available.sum()))
     if problem.needs_core:  # Only the covariance of the candidates is formed, so they have to be few.
         room = int(len(required) == most)
     elif problem.is_basic and not problem.equal:
@@ -216,13 +234,31 @@ def fund_enumeration(problem: Problem, top: int = 1) -> Enumeration | None:
         room = _MOST_EQUAL_FUND_SETS if problem.equal else _MOST_CHOSEN_FUND_SETS
         room = max(room * _USUAL_FUND_K // max(most, _USUAL_FUND_K), 1)
     found = []
-    for size in range(max(problem.least, len(required)), most + 1):
+    for size in range(max(intervals.least, len(required)), most + 1):
         sets = feasible_sets(problem.count_limits(size), room)
+        if sets is not None:
+            sets = np.sort(np.hstack([sets, np.tile(required, (len(sets), 1))]))
+            sets = sets if problem.is_plain else _sets_of_intervals(problem, sets, _SIFTED_A_SCORED_SET * room)
         if sets is None or len(sets) > room:
             return None
         room -= len(sets)
-        found.append(np.sort(np.hstack([sets, np.tile(required, (len(sets), 1))])))
+        found.append(sets)
     return Enumeration(FundModel(problem, required if problem.needs_core else None), top, fund_sets=found)
+
+
+def _sets_of_intervals(problem: Problem, assets: np.ndarray, most_sets: int) -> np.ndarray | None:
+    """Return the sets of intervals for these sets of assets, but for those whose counts or bounds rule them out."""
+    intervals = problem.intervals
+    sets = intervals.sets_of(assets, most_sets)
+    if sets is None:
+        return None
+    for row in problem.relaxed_rows():
+        ends = [row.values] if row.on_names else [row.values * intervals.lower, row.values * intervals.upper]
+        lowest = np.min(ends, 0)[sets]
+        highest = np.max(ends, 0)[sets]
+        rounding = _ROUNDING * (np.ptp(row.ordinary) + np.abs(lowest).sum(1) + np.abs(highest).sum(1))
+        sets = sets[(lowest.sum(1) <= row.upper + rounding) & (highest.sum(1) >= row.lower - rounding)]
+    return sets
 
 
 def _most_calls(k: int) -> int:

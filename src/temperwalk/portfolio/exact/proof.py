@@ -192,6 +192,8 @@ class Proof:
 def obstacle_to_proof(problem: Problem) -> str | None:
     """Say why the problem can have no tree."""
     size = int((~problem.banned).sum())
+    if not problem.is_plain:
+        return "branch and bound takes only long positions with one interval each"
     if problem.max_sharpe:
         return "the Sharpe ratio has only a first bound"
     if size > MAX_ASSETS or min(problem.most, size) > min(MAX_NAMES, MAX_CELLS // size):
@@ -200,7 +202,7 @@ def obstacle_to_proof(problem: Problem) -> str | None:
 
 
 def _key(weights: np.ndarray) -> bytes:
-    return np.packbits(weights > 0).tobytes()
+    return np.sign(weights).astype(np.int8).tobytes()
 
 
 def _by_size(problem: Problem) -> list[Problem]:

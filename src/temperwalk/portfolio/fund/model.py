@@ -12,8 +12,8 @@ from temperwalk.markov.model import checked_difference, fixed
 from temperwalk.markov.overrides import overridden
 from temperwalk.portfolio.fund.qp import MOST_PENALTY, QP
 from temperwalk.portfolio.fund.screening import screen
+from temperwalk.portfolio.fund.starts import draw_slots, intervals_in
 from temperwalk.portfolio.problem.problem import Problem
-from temperwalk.validation.items import start_mask
 
 _FIRST_PENALTY = 1.0  # In the QP's units, a violation then costs about what it can gain.
 _LEAST_PENALTY = 0.2  # A lower one would let the search stray far from the feasible sets.
@@ -31,7 +31,7 @@ class Fund:
     Attributes
     ----------
     x, members : ndarray
-        The 0/1 vector, and the chosen indices in ascending order.
+        The 0/1 vector of the assets that are held, long or short, and their indices in ascending order.
     slots, size, values, penalties, breaches, value
         The set and its solution, in the layout of `QP`. The first `size` slots are in use.
     elastic : bool
@@ -62,7 +62,8 @@ class Fund:
 class FundModel(ElasticModel):
     """The sets of names that a `Problem` allows, each at its best weights.
 
-    A transition is ``(sold, bought)``: two indices of assets, either of which may be −1 for none.
+    A transition is ``(sold, bought)``: two indices of assets, either of which may be −1 for none. Where an asset
+    has several intervals, as with shorts, they are indices of intervals, and ``assets[bought]`` is the asset.
 
     Parameters
     ----------
@@ -72,43 +73,55 @@ class FundModel(ElasticModel):
         The only assets to choose among. By default they are all that aren't excluded.
     first_set : array_like of int, optional
         The assets that a search begins with if it has no start. They may break limits, but not `k` or `include`.
+    allowed_intervals : array_like of int, optional
+        The only intervals to choose among.
     """
 
     problem: Problem = attrs.field(repr=False, on_setattr=fixed)
     candidates: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
     first_set: Any = attrs.field(default=None, repr=False, on_setattr=fixed)
+    allowed_intervals: Any = attrs.field(default=None, repr=False, on_setattr=fixed, kw_only=True)
+    assets: np.ndarray = attrs.field(init=False, repr=False)  # of each interval, and last −1 for interval −1
     qp: QP = attrs.field(init=False, repr=False)
     least: int = attrs.field(init=False)
     most: int = attrs.field(init=False)
-    _places: np.ndarray = attrs.field(init=False, repr=False)  # among the candidates; the last is that of asset −1
+    _places: np.ndarray = attrs.field(init=False, repr=False)  # among the candidates; the last is that of interval −1
     _own_cost: bool | None = attrs.field(init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
         problem = self.problem
         if not isinstance(problem, Problem):
             raise TypeError(f"a FundModel takes what temperwalk.fund_problem returns, not a {type(problem).__name__}")
-        allowed = ~problem.banned
+        intervals = problem.intervals
+        allowed = ~intervals.banned
         if self.candidates is not None:
-            allowed &= np.isin(np.arange(problem.n), self.candidates) | problem.required
+            allowed &= np.isin(intervals.asset, self.candidates) | intervals.required[intervals.asset]
+        if self.allowed_intervals is not None:
+            allowed &= np.isin(np.arange(len(intervals)), self.allowed_intervals)
         candidates = np.flatnonzero(allowed)
-        if len(candidates) < problem.least:
-            raise ValueError(f"there are {len(candidates)} candidates, but k is at least {problem.least}")
-        self.least, self.most = problem.least, min(problem.most, len(candidates))
+        count = np.count_nonzero(np.bincount(intervals.asset[candidates]))
+        if count < intervals.least:
+            raise ValueError(f"there are {count} candidates, but k is at least {intervals.least}")
+        if intervals.has_no_set:
+            raise ValueError("the assets that have to be held, under include or min_trade, can't all be held")
+        self.least = intervals.least
+        self.most = min(intervals.most, int(count))
         self.qp = QP.of(problem, candidates)
-        self._places = np.full(problem.n + 1, -1)
+        self.assets = np.append(intervals.asset, -1)
+        self._places = np.full(len(intervals) + 1, -1)
         self._places[candidates] = np.arange(len(candidates))
-        self._places.flags.writeable = False
+        self.assets.flags.writeable = self._places.flags.writeable = False
         self._own_cost = bool(overridden(self, "cost", "cost_difference", since=FundModel)) or None
 
     @property
     def n(self) -> int:
         """The number of assets."""
-        return len(self._places) - 1
+        return int(self.assets[-2]) + 1
 
     def sweep_size(self) -> int:
-        required = self.problem.required.sum()
         count = len(self.qp.candidates)
-        return 0 if required == self.most or self.least == count else count
+        is_settled = not self.qp.has_choices and self.qp.required.sum() == self.most
+        return 0 if is_settled or self.least == count else count
 
     # States
 
@@ -126,15 +139,15 @@ class FundModel(ElasticModel):
     def _spread(self, slots: np.ndarray, values: np.ndarray) -> np.ndarray:
         weights = np.zeros(self.n)
         for place in range(len(slots)):
-            weights[self.qp.candidates[slots[place]]] = values[len(self.qp.on_weights) + place]
+            weights[self.qp.assets[slots[place]]] = values[len(self.qp.on_weights) + place]
         return weights
 
     def selection(self, indices: np.ndarray, elastic: bool = False) -> Fund:
-        """Return the state that holds these assets. An `elastic` one leaves its weights for the search to find."""
+        """Return the state that holds these intervals. An `elastic` one leaves its weights for the search to find."""
         qp = self.qp
         size = len(indices)
         x = np.zeros(self.n, np.int8)
-        x[indices] = 1
+        x[self.assets[indices]] = 1
         slots = np.zeros(self.most + 1, np.int64)
         slots[:size] = self._places[indices]
         values = qp.first_values(slots[:size], self.most + 1)
@@ -165,39 +178,54 @@ class FundModel(ElasticModel):
         return self.selection(self._draw(rng, int(rng.integers(self.least, self.most + 1))))
 
     def _draw(self, rng: np.random.Generator, size: int, preference: np.ndarray | None = None) -> np.ndarray:
-        items = rng.permutation(self.qp.candidates)
-        required = self.problem.required
-        if preference is not None:
-            items = items[np.argsort(-preference[items], kind="stable")]
-        return items[np.argsort(~required[items], kind="stable")[: max(size, required.sum())]]
+        return self.qp.candidates[draw_slots(self.qp, rng, (self.least, size), preference)]
 
     def make_state(self, start: Any) -> Fund:
-        """Return the state for labels or indices, a boolean mask, a 0/1 vector or the state of any subset model."""
+        """Return the state for weights, labels or indices, a mask, a 0/1 vector or the state of any subset model."""
         if isinstance(start, Fund) and start.elastic and not start.solved:
             return clone(start)
         return self.selection(self.members_of(start))
 
     def members_of(self, start: Any) -> np.ndarray:
-        """Return the indices of the assets in a start."""
-        members = assets_in(self.problem, start)
+        """Return the indices of the intervals in a start."""
+        if isinstance(start, Fund) and self._is_own(start):
+            start = self.essence(start)
+        chosen = intervals_in(self.problem, start)
+        members = self.assets[chosen]
         names = self.problem.labels or range(self.n)
         if not self.least <= len(members) <= self.most:
             sizes = f"{self.least}" if self.least == self.most else f"from {self.least} to {self.most}"
             raise ValueError(f"the start has {len(members)} members, but k is {sizes}")
-        for index in members[self._places[members] < 0][:1]:
+        for index in members[self._places[chosen] < 0][:1]:
             raise ValueError(f"the start holds {names[index]!r}, which is excluded")
-        for index in np.setdiff1d(np.flatnonzero(self.problem.required), members)[:1]:
+        for index in np.setdiff1d(self.qp.assets[self.qp.required], members)[:1]:
             raise ValueError(f"the start leaves out {names[index]!r}, which has to be held")
-        return members
+        return chosen
+
+    def _is_own(self, state: Fund) -> bool:
+        """Whether the state's slots are places among this model's candidates."""
+        slots = state.slots[: state.size]
+        return slots.max() < len(self.qp.assets) and np.array_equal(np.sort(self.qp.assets[slots]), state.members)
 
     def essence(self, state: Fund) -> np.ndarray:
-        return state.x
+        """Return the 0/1 vector of the intervals, which is `x` where each asset has one."""
+        chosen = np.zeros(len(self.assets) - 1, np.int8)
+        for slot in state.slots[: state.size]:
+            chosen[self.qp.candidates[slot]] = 1
+        return chosen
 
     def same_state(self, first: Fund, second: Fund) -> bool:
-        return same_content(first.x, second.x)
+        return same_content(first.x, second.x) and same_content(self.essence(first), self.essence(second))
 
     def draws_uniformly(self) -> bool:
-        return self.least == self.most
+        return self.least == self.most and not self.qp.has_choices
+
+    def _interval_of(self, state: Fund, asset: int) -> int:
+        """Return the interval that an asset is held in, or −1."""
+        for slot in state.slots[: state.size]:
+            if self.qp.assets[slot] == asset:
+                return self.qp.candidates[slot]
+        return -1
 
     # Costs and moves
 
@@ -209,20 +237,29 @@ class FundModel(ElasticModel):
         return self.qp.scale * value if state.elastic or _are_none(breaches) else math.inf
 
     def random_transition(self, state: Fund, rng: np.random.Generator) -> Trade:
-        """Swap a member for any candidate or, in a range of K, buy or sell one. Both are symmetric."""
+        """Swap a member for any candidate or, in a range of K, buy or sell one. Both are symmetric.
+
+        A candidate whose asset is held in another interval takes the place of that one.
+        """
         candidates = self.qp.candidates
-        asset = candidates[rng.integers(0, len(candidates))]
+        drawn = candidates[rng.integers(0, len(candidates))]
+        present = self._interval_of(state, self.assets[drawn])
         if self.least < self.most and rng.random() < 0.5:
-            return (asset, -1) if state.x[asset] else (-1, asset)
-        return candidates[state.slots[rng.integers(0, state.size)]], asset
+            return (drawn, -1) if present == drawn else (-1, drawn)
+        member = candidates[state.slots[rng.integers(0, state.size)]]
+        return member if present < 0 or present == drawn else present, drawn
 
     def breaks_constraints(self, state: Fund, transition: Trade) -> bool:
         sold, bought = transition
         if not self.least <= state.size + (bought >= 0) - (sold >= 0) <= self.most:
             return True
-        if bought >= 0 and (state.x[bought] or self._places[bought] < 0):
+        if (bought >= 0 and self._places[bought] < 0) or self._interval_of(state, self.assets[sold]) != sold:
             return True
-        return bool(sold >= 0 and (not state.x[sold] or self.qp.required[self._places[sold]]))
+        if self.assets[sold] == self.assets[bought]:
+            return bool(sold == bought)
+        if bought >= 0 and state.x[self.assets[bought]]:
+            return True
+        return bool(sold >= 0 and self.qp.required[self._places[sold]])
 
     def cost_difference(self, state: Fund, transition: Trade) -> float:
         if state.probing:
@@ -239,9 +276,9 @@ class FundModel(ElasticModel):
     def apply_transition(self, state: Fund, transition: Trade) -> None:
         state.size = self._trade(state.slots, state.size, state.values, state.penalties, transition)
         if transition[0] >= 0:
-            state.x[transition[0]] = 0
+            state.x[self.assets[transition[0]]] = 0
         if transition[1] >= 0:
-            state.x[transition[1]] = 1
+            state.x[self.assets[transition[1]]] = 1
         self._note_solution(state)
 
     def _trade(self, slots: np.ndarray, size: int, values: np.ndarray, penalties: np.ndarray, transition: Trade) -> int:
@@ -271,7 +308,11 @@ class FundModel(ElasticModel):
             return self.selection(self.members_of(start), elastic=True)
         problem = self.problem
         size = problem.held_count or int(1 / problem.floor.mean())
-        preference = problem.holdings + problem.held if problem.favours_holdings else None
+        qp = self.qp
+        preference = None
+        if problem.favours_holdings:  # The largest holdings come first, each in the interval that is nearest to it.
+            is_nearest = np.isin(qp.candidates, problem.intervals.containing(problem.holdings))
+            preference = np.abs(qp.held) * is_nearest + problem.held[qp.assets]
         return self.selection(self._draw(rng, min(max(size, self.least), self.most), preference), elastic=True)
 
     def item_count(self) -> int:
@@ -315,14 +356,15 @@ class FundModel(ElasticModel):
 
     def _fit_terms(self, state: Fund, terms: np.ndarray) -> None:
         """Work out what a subclass's cost adds for each name, from the swaps of one member and of one outsider."""
-        candidates = self.qp.candidates
+        assets = self.qp.assets
         member = state.slots[0]
         outsider = -1
-        for place in range(len(candidates)):
-            if not state.x[candidates[place]]:
+        for place in range(len(assets)):
+            if not state.x[assets[place]]:
                 outsider = place
-            elif not self.qp.required[place]:
-                member = place
+        for slot in state.slots[: state.size]:
+            if not self.qp.required[slot] and (slot > member or self.qp.required[member]):
+                member = slot
         state.probing = True
         level = (
             -self._own_term(state, member, -1) if state.size > self.least else -self._own_term(state, member, outsider)
@@ -330,9 +372,10 @@ class FundModel(ElasticModel):
         if state.size == self.least < self.most:
             level += self._own_term(state, -1, outsider)
         across = self._own_term(state, member, outsider)
-        for place in range(len(candidates)):
-            held = state.x[candidates[place]]
-            term = self._own_term(state, place if held else member, outsider if held else place)
+        for place in range(len(assets)):
+            held = state.x[assets[place]]
+            leaving = self._places[self._interval_of(state, assets[place])] if held else member
+            term = self._own_term(state, leaving, outsider if held else place)
             terms[place] = level + (across - term if held else term)
         state.probing = False
 
@@ -346,13 +389,6 @@ class FundModel(ElasticModel):
             term -= FundModel.cost_difference(self, state, transition)
             state.probing = True
         return term / self.qp.scale if abs(term) < math.inf else 0.0
-
-
-def assets_in(problem: Problem, start: Any) -> np.ndarray:
-    """Return the indices of the assets in a start, whatever limits it breaks."""
-    start = getattr(start, "x", start) if hasattr(start, "members") else start
-    is_mask = isinstance(start, np.ndarray) and start.shape == (problem.n,) and start.dtype in (bool, np.int8)
-    return np.flatnonzero(start if is_mask else start_mask(start, problem.n, problem.labels, -1))
 
 
 def _are_none(breaches: np.ndarray) -> bool:

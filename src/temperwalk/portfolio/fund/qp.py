@@ -3,7 +3,8 @@
 Limits are elastic: each violation is multiplied by a penalty weight. Penalties and violations have one order: the rows
 on weights, of which the budget is the first, the rows on names, the limit on risk, and the user's constraints.
 
-A set is given as `slots`, its places among the candidates. Its `values` are the multipliers of the rows on weights,
+The candidates are intervals of positions. A set is given as `slots`, its places among the candidates, and has at most
+one of each asset. Its `values` are the multipliers of the rows on weights,
 then a weight for each slot, and in the last place the multiplier of risk.
 """
 
@@ -23,6 +24,7 @@ from temperwalk.portfolio.problem.rows import TOLERANCE, Purchases, without_outl
 
 MAX_NAMES = 1_000  # A QP takes time that grows with the cube of this.
 MAX_CELLS = 5_000_000  # names times candidates, which is the size of the regression that estimates moves
+MAX_INTERVALS = 10_000  # Their covariance, which repeats that of their assets, takes 800 MB.
 MAX_ROWS = 1_000  # linear limits, each of which is one more unknown
 MOST_PENALTY = 1e5  # It outweighs any multiplier, so that a limit is kept wherever it can be.
 
@@ -45,8 +47,12 @@ class QP:
 
     Attributes
     ----------
-    candidates : ndarray
-        The assets that may be chosen, ascending.
+    candidates, assets : ndarray
+        The intervals that may be chosen, ascending, and the asset of each. The other arrays are by candidate too.
+    required : ndarray
+        Whether the candidate's asset has to take one of its intervals.
+    has_choices : bool
+        Whether any asset has several candidates.
     pull, benchmark_variance
         Σb and b'Σb.
     on_weights : ndarray, shape (rows, candidates)
@@ -58,9 +64,16 @@ class QP:
         The limit on variance, if `limits_risk`, and otherwise a typical variance.
     centred : float
         1 if that variance is of the weights less the benchmark's, and otherwise 0.
+    second_risk_row, second_risk_slope, second_risk_bound
+        The row of a second limit on risk, or −1. The two variances differ by a linear term, so the second limit's
+        breach is the first's plus ``slope·pull'w − bound``. The larger breach has the multiplier of risk, which is
+        therefore the penalty weight of this row. Its entries in `lower` and `upper` are infinite.
     """
 
     candidates: np.ndarray
+    assets: np.ndarray
+    has_choices: bool
+    budget: float
     required: np.ndarray
     sigma: np.ndarray
     variances: np.ndarray
@@ -83,6 +96,9 @@ class QP:
     scale: float
     risk_unit: float
     centred: float
+    second_risk_row: int
+    second_risk_slope: float
+    second_risk_bound: float
     limits_risk: bool
     sharpe: bool
     equal: bool
@@ -91,50 +107,61 @@ class QP:
 
     @classmethod
     def of(cls, problem: Problem, candidates: np.ndarray) -> "QP":
-        if min(problem.most, len(candidates)) > (most := min(MAX_NAMES, MAX_CELLS // len(candidates))):
-            raise ValueError(
-                f"k is up to {problem.most:,}, over the size limit of {most:,} among {len(candidates):,} assets"
-            )
-        if not problem.is_plain or (problem.max_volatility and problem.max_tracking_error):
-            raise NotImplementedError("this problem can be stated and judged, but not solved yet")
+        intervals = problem.intervals
+        assets = intervals.asset[candidates]
+        has_choices = not np.diff(assets).all()
+        among = f"{len(candidates):,} {'intervals of positions' if has_choices else 'assets'}"
+        if min(intervals.most, len(candidates)) > (most := min(MAX_NAMES, MAX_CELLS // len(candidates))):
+            raise ValueError(f"k is up to {intervals.most:,}, over the size limit of {most:,} among {among}")
+        if has_choices and len(candidates) > MAX_INTERVALS:
+            raise ValueError(f"there are {among}, over the size limit of {MAX_INTERVALS:,}: use a FactorCovariance")
         if len(problem.rows) > MAX_ROWS:
             raise ValueError(f"there are {len(problem.rows):,} limits, over the size limit of {MAX_ROWS:,}")
-        sigma = problem.risk.block(candidates)
+        if has_choices:
+            distinct, owners = np.unique(assets, return_inverse=True)
+            sigma = problem.risk.block(distinct).take(owners, 1).take(owners, 0)
+        else:
+            sigma = problem.risk.block(assets)
         benchmark = problem.benchmark
         pull = np.zeros(problem.n) if benchmark is None else problem.risk.times(benchmark)
         variances = sigma.diagonal().copy()
-        linear = problem.linear[candidates]
+        linear = problem.linear[assets] + intervals.cost[candidates]
         largest_variance = float(np.abs(variances).max())
         largest = max(problem.risk_aversion * largest_variance, float(np.abs(linear).max()))
         for name, size in ("sigma", largest_variance), ("mu or risk_aversion times sigma", largest):
             if size and not 1 / _LARGEST <= size <= _LARGEST:
                 raise ValueError(f"the largest entry of {name} is {size:g}, too near overflow or underflow: rescale it")
         variance = float(np.abs(without_outliers(variances)).mean())
-        costs = problem.costs[candidates]
+        costs = problem.costs[assets]
         ordinary = without_outliers(linear)
         scale = 2 * problem.risk_aversion * variance + float(ordinary.std() + without_outliers(costs).mean())
         scale = scale or largest or 1.0
-        level = 0.0 if problem.max_sharpe else float(ordinary.mean())  # Weights sum to 1, so a level is a constant.
+        level = 0.0 if problem.max_sharpe else float(ordinary.mean())  # The budget makes a level a constant.
         slopes = linear - ordinary + 2 * problem.risk_aversion * variances + costs
         steep = np.abs(slopes) > _STEEPEST * scale
-        if steep.any() and not _are_avoidable(problem, candidates[steep], slopes[steep]):
+        if steep.any() and not (problem.is_plain and _are_avoidable(problem, assets[steep], slopes[steep])):
             scale = float(np.abs(slopes).max()) / _STEEPEST
         if problem.max_sharpe:  # The best ratio may lie near a money fund, at a variance far under the mean.
             variance = math.sqrt(variance * variances.min(initial=variance, where=variances > _RISKLESS * variance))
-        rows = [row.scaled(candidates, problem.most) for row in problem.search_rows()]
+        rows = [row.scaled(candidates, intervals.most, problem.budget) for row in problem.search_rows()]
         names = [row.name for row in rows]
         on_weights, on_names = ([row.values for row in rows if row.on_names == kind] for kind in (False, True))
-        checked = AllOf.of(problem.constraints, problem.most)
+        benchmark_variance = 0.0 if benchmark is None else float(benchmark @ pull)
+        second_risk_slope, second_risk_bound = _second_risk_line(problem, benchmark_variance)
+        if second_risk_slope:
+            on_weights[-1] = second_risk_slope * pull[assets]
+        checked = AllOf.of(problem.constraints, intervals.most)
         arrays = {
             "candidates": candidates,
-            "required": problem.required[candidates],
+            "assets": assets,
+            "required": intervals.required[assets],
             "sigma": sigma,
             "variances": variances,
             "linear": (linear - level) / scale,
-            "pull": pull[candidates],
-            "floor": problem.floor[candidates],
-            "cap": problem.cap[candidates],
-            "held": problem.holdings[candidates],
+            "pull": pull[assets],
+            "floor": intervals.lower[candidates],
+            "cap": intervals.upper[candidates],
+            "held": problem.holdings[assets],
             "costs": costs / scale,
             "on_weights": np.array(on_weights),
             "on_names": np.vstack([np.reshape(on_names, (-1, len(candidates))).T, np.zeros(len(on_names))]).copy(),
@@ -145,20 +172,25 @@ class QP:
             array.flags.writeable = False
         return cls(
             **arrays,
+            has_choices=has_choices,
+            budget=problem.budget,
             turnover_row=names.index("max_turnover") if problem.max_turnover is not None else -1,
             replacements=next((place for place, row in enumerate(rows) if isinstance(row, Purchases)), -1),
             held_count=problem.held_count,
             aversion=problem.risk_aversion / scale,
-            benchmark_variance=0.0 if benchmark is None else float(benchmark @ pull),
-            constant=(level + problem.liquidation_cost) / scale,
+            benchmark_variance=benchmark_variance,
+            constant=(level * problem.budget + problem.liquidation_cost) / scale,
             scale=scale * problem.multiple,
             risk_unit=(variance or 1.0) / problem.most if problem.max_risk is None else problem.max_risk**2,
             centred=float(problem.limits_tracking_error),
+            second_risk_row=len(on_weights) - 1 if second_risk_slope else -1,
+            second_risk_slope=second_risk_slope,
+            second_risk_bound=second_risk_bound,
             limits_risk=problem.max_risk is not None,
             sharpe=problem.max_sharpe,
             equal=problem.equal,
             checked=checked,
-            violation_unit=_typical_violation(checked, candidates, problem.most) if checked else 1.0,
+            violation_unit=_typical_violation(checked, np.unique(assets), intervals.most) if checked else 1.0,
         )
 
     @property
@@ -184,7 +216,7 @@ class QP:
         """
         floor, cap = self.floor[sets], self.cap[sets]
         hessian = 2 * self.aversion * self.sigma[sets[:, :, None], sets[:, None, :]]
-        share = (1 - floor.sum(1)) / np.maximum((cap - floor).sum(1), 1e-200)
+        share = (self.budget - floor.sum(1)) / np.maximum((cap - floor).sum(1), 1e-200)
         weights = floor + (cap - floor) * np.clip(share, 0, 1)[:, None]
         slopes = (hessian * weights[:, None]).sum(2) + (self.linear - 2 * self.aversion * self.pull)[sets]
         rows = np.arange(len(sets))
@@ -261,11 +293,16 @@ class QP:
         system = np.zeros((size, size))
         table = np.zeros((TABLE_ROWS, size))
         homotopy.set_rows(table, self.lower[:rows], self.upper[:rows], penalties)
+        if self.second_risk_row >= 0:
+            table[HIGH, self.second_risk_row] = values[-1]
+            table[ABOVE, self.second_risk_row] = self.second_risk_bound
         for a in range(rows, size):
             slot = slots[a - rows]
             table[LOW, a], table[KINK, a], table[HIGH, a] = self.floor[slot], self.held[slot], self.cap[slot]
             table[BELOW, a], table[ABOVE, a] = -self.costs[slot], self.costs[slot]
             table[OFFSET, a] = self.linear[slot] + attraction * self.pull[slot]
+            if self.turnover_row >= 0:  # The homotopy takes the signed holding off a trade, and the row takes its size.
+                table[OFFSET, self.turnover_row] += abs(self.held[slot]) - self.held[slot]
             gather(system[a, rows:], curvature, self.sigma[slot], slots)
             for row in range(rows):
                 system[row, a], system[a, row] = self.on_weights[row, slot], -self.on_weights[row, slot]
@@ -274,7 +311,7 @@ class QP:
 
     def _restore_budget(self, slots: np.ndarray, weights: np.ndarray) -> None:
         """Give what rounding has taken from the sum to the weight that is furthest from its bounds and its holding."""
-        missing = 1.0
+        missing = self.budget
         roomiest = 0
         most_room = 0.0
         for place in range(len(slots)):
@@ -314,7 +351,7 @@ class QP:
             slot = slots[place]
             weight = weights[place]
             gather(scratch, weight, self.sigma[slot], slots)
-            trade = abs(weight - self.held[slot]) - self.held[slot]
+            trade = abs(weight - self.held[slot]) - abs(self.held[slot])
             variance = variance + dot(scratch, weights)
             overlap = overlap + weight * self.pull[slot]
             rest = rest + weight * self.linear[slot] + trade * self.costs[slot]
@@ -347,7 +384,8 @@ class QP:
         """Return the share by which the variance is over its limit, which is negative if it is under."""
         if not self.limits_risk:
             return -1.0
-        return (variance + self.centred * (self.benchmark_variance - 2 * overlap)) / self.risk_unit - 1
+        first = (variance + self.centred * (self.benchmark_variance - 2 * overlap)) / self.risk_unit - 1
+        return first + max(self.second_risk_slope * overlap - self.second_risk_bound, 0.0)
 
     def value(self, variance: float, overlap: float, rest: float, risk_penalty: float) -> float:
         """Return the value that `totals` come to."""
@@ -375,13 +413,23 @@ class QP:
                 slot = slots[place] if place < len(slots) else entering
                 if slot >= 0 and slot != leaving:
                     spot = count
-                    while spot and members[spot - 1] > self.candidates[slot]:
+                    while spot and members[spot - 1] > self.assets[slot]:
                         members[spot] = members[spot - 1]
                         spot = spot - 1
-                    members[spot] = self.candidates[slot]
+                    members[spot] = self.assets[slot]
                     count = count + 1
             return self.checked.violation(members[:count]) / self.violation_unit
         return 0.0
+
+
+def _second_risk_line(problem: Problem, benchmark_variance: float) -> tuple[float, float]:
+    """Return `QP.second_risk_slope` and `QP.second_risk_bound`, which are 0 unless there are two limits on risk."""
+    volatility = problem.max_volatility
+    error = problem.max_tracking_error
+    if volatility is None or error is None:
+        return 0.0, 0.0
+    factor = (1 if problem.limits_tracking_error else -1) / min(volatility, error) ** 2
+    return 2 * factor, factor * (benchmark_variance + volatility**2 - error**2)
 
 
 def _are_avoidable(problem: Problem, outliers: np.ndarray, slopes: np.ndarray) -> bool:
@@ -394,8 +442,8 @@ def _are_avoidable(problem: Problem, outliers: np.ndarray, slopes: np.ndarray) -
     return int((~banned).sum()) >= problem.least and not is_refuted(attrs.evolve(problem, banned=banned))
 
 
-def _typical_violation(checked: AllOf, candidates: np.ndarray, size: int) -> float:
+def _typical_violation(checked: AllOf, assets: np.ndarray, size: int) -> float:
     """A constraint may use any units. This makes a random set's breach about that of a row."""
     rng = np.random.default_rng(0)
-    found = [checked.violation(np.sort(rng.permutation(candidates)[:size])) for _ in range(_PROBED_SETS)]
+    found = [checked.violation(np.sort(rng.permutation(assets)[:size])) for _ in range(_PROBED_SETS)]
     return 4 * max(found) or 1.0

@@ -27,6 +27,7 @@ _HEDGES = 5
 
 _BUDGET_STIFFNESS = 1e3  # The budget always holds, so its penalty outweighs the rest.
 _ROW_STIFFNESS = 3.0  # Another active row may go slack after a move, so its penalty is mild.
+_POINT_STIFFNESS = 1e3  # A member whose interval is a point, such as a holding that is kept, can't move at all.
 _RIDGE = 1e-9  # It keeps the regression finite where the members' covariance is singular.
 _LEAST_CURVATURE = 1e-12  # It keeps an entrant's best weight finite where the members hedge it fully.
 
@@ -55,7 +56,8 @@ def screen(qp: QP, state: Any, shortlist: Shortlist, may_buy: bool, may_sell: bo
         regress(qp, slots, state.values, state.penalties, work, 1.0)
     for place in range(len(slots) + 1):
         leaving = slots[place] if place < len(slots) else -1
-        if qp.required[leaving] if leaving >= 0 else not may_buy:
+        must_stay = leaving >= 0 and qp.required[leaving]  # It may still move to another of its intervals.
+        if (must_stay and not qp.has_choices) if leaving >= 0 else not may_buy:
             continue
         if qp.equal:
             sale = _estimate_equal(qp, state, work, leaving)
@@ -64,7 +66,7 @@ def screen(qp: QP, state: Any, shortlist: Shortlist, may_buy: bool, may_sell: bo
         add_scaled(changes, 1.0, shortlist.terms)
         saved = paid + (shortlist.terms[leaving] if leaving >= 0 else 0.0)
         entering = -1  # The sale alone comes first.
-        is_open = may_sell and leaving >= 0 and sale - saved < shortlist.cutoff(leaving)
+        is_open = may_sell and leaving >= 0 and not must_stay and sale - saved < shortlist.cutoff(leaving)
         while True:
             if is_open:
                 charge = _name_charge(qp, state, levels, leaving, entering)
@@ -76,7 +78,10 @@ def screen(qp: QP, state: Any, shortlist: Shortlist, may_buy: bool, may_sell: bo
             entering = next_under(changes, entering + 1, shortlist.cutoff(leaving) + saved)
             if entering < 0:
                 break
-            is_open = not state.x[qp.candidates[entering]]
+            if state.x[qp.assets[entering]]:
+                is_open = leaving >= 0 and entering != leaving and qp.assets[entering] == qp.assets[leaving]
+            else:
+                is_open = not must_stay
 
 
 @out_of_line
@@ -115,7 +120,8 @@ def regress(
         add_scaled(hedges[place], curvature, qp.sigma[slots[place]])
         add_scaled(gradient, values[rows + place], hedges[place])
     for row in range(rows):
-        if row != qp.turnover_row and (row == 0 or 0 < abs(values[row]) < penalties[row]):
+        is_linear = row != qp.turnover_row and row != qp.second_risk_row
+        if is_linear and (row == 0 or 0 < abs(values[row]) < penalties[row]):
             line = qp.on_weights[row]
             row_stiffness = _ROW_STIFFNESS if row else _BUDGET_STIFFNESS
             add_squares(residual, row_stiffness, line)
@@ -131,7 +137,8 @@ def regress(
         weight = values[rows + place]
         line = hedges[place]
         if weight == qp.floor[slot] or weight == qp.cap[slot] or weight == qp.held[slot]:
-            work[_OWN_STIFFNESS, slot] = stiffness * curvature * qp.variances[slot]
+            resistance = _POINT_STIFFNESS if qp.floor[slot] == qp.cap[slot] else curvature * qp.variances[slot]
+            work[_OWN_STIFFNESS, slot] = stiffness * resistance
         for earlier in range(place):
             shares[earlier] = -hedges[earlier, slot]
         combine_rows(combined, shares[:place], hedges[:place])
@@ -162,7 +169,7 @@ def estimate_entries(qp: QP, slots: np.ndarray, values: np.ndarray, work: np.nda
         weight = values[len(qp.on_weights) + place]
         own = work[_OWN_RESIDUAL, slot]
         sale += weight * ((own - work[_OWN_STIFFNESS, slot]) * weight / 2 - work[_GRADIENT, slot])
-        sale += (qp.costs[slot] + turnover_multiplier) * (qp.held[slot] - abs(weight - qp.held[slot]))
+        sale += (qp.costs[slot] + turnover_multiplier) * (abs(qp.held[slot]) - abs(weight - qp.held[slot]))
     limits = qp.floor, qp.cap, qp.held, qp.costs
     _fill_entries(work, work[_HEDGES + place], limits, (own, weight, sale, turnover_multiplier, unit))
     return unit * sale
@@ -182,7 +189,8 @@ def _entries_loop(work: np.ndarray, hedge: np.ndarray, limits: tuple, numbers: t
         cost = costs[j] + turnover_multiplier
         reach = 1 / curvature
         best = min(max(min(max(held[j], (-slope - cost) * reach), (cost - slope) * reach), floor[j]), cap[j])
-        changes[j] = unit * (sale + best * (curvature * best / 2 + slope) + cost * (abs(best - held[j]) - held[j]))
+        trade = abs(best - held[j]) - abs(held[j])
+        changes[j] = unit * (sale + best * (curvature * best / 2 + slope) + cost * trade)
 
 
 @compiled_as(_entries_loop)
@@ -195,7 +203,7 @@ def _fill_entries(work: np.ndarray, hedge: np.ndarray, limits: tuple, numbers: t
     reach = 1 / curvature
     best = np.minimum(np.maximum(held, (-slope - cost) * reach), (cost - slope) * reach)
     best = np.minimum(np.maximum(best, floor), cap)
-    work[CHANGES] = unit * (sale + best * (curvature * best / 2 + slope) + cost * (np.abs(best - held) - held))
+    work[CHANGES] = unit * (sale + best * (curvature * best / 2 + slope) + cost * (np.abs(best - held) - np.abs(held)))
 
 
 # Equal weights

@@ -58,6 +58,21 @@ class Intervals:
         too_few = min(self.most, available.sum()) < max(self.least, self.required.sum())
         return bool(too_few or (self.required & ~available).any())
 
+    def sets_of(self, assets: np.ndarray, most_sets: int) -> np.ndarray | None:
+        """Return every way to give an interval to each asset in a row of `assets`, or None if there are too many."""
+        allowed = np.flatnonzero(~self.banned)
+        counts = np.bincount(self.asset[allowed], minlength=len(self.required))
+        if counts[assets].prod(1, dtype=float).sum() > most_sets:
+            return None
+        firsts = counts.cumsum() - counts
+        sets = assets
+        for column in range(assets.shape[1]):
+            ways = counts[sets[:, column]]
+            sets = sets.repeat(ways, 0)
+            choice = np.arange(len(sets)) - (ways.cumsum() - ways).repeat(ways)
+            sets[:, column] = allowed[firsts[sets[:, column]] + choice]
+        return sets
+
     def split(self, ranges: Sequence[tuple[Any, Any]]) -> "Intervals":
         """Return the parts of each interval that lie in these ranges, with no costs or rows.
 

@@ -256,12 +256,16 @@ class Problem:
     def search_rows(self) -> list[Row]:
         """Return the budget and the other rows on weights, and then those on names, with a value for each interval.
 
-        The row of turnover has no values: its level is the sum in `turnover_room`.
+        The row of turnover has no values: its level is the sum in `turnover_room`. The row of a second limit on risk
+        has neither values nor bounds, and the QP supplies them.
         """
         intervals = self.intervals
         rows = [Row("the budget", np.ones(len(intervals)), self.budget, self.budget), *intervals.rows]
         if self.max_turnover is not None:
             rows.append(Row("max_turnover", np.zeros(len(intervals)), upper=self.turnover_room))
+        if self.max_volatility and self.max_tracking_error:
+            name = "max_volatility" if self.limits_tracking_error else "max_tracking_error"
+            rows.append(Row(name, np.zeros(len(intervals))))
         if self.max_replacements is not None:
             fresh = 1.0 - self.held[intervals.asset]
             rows.append(Purchases("max_replacements", fresh, upper=self.max_replacements, on_names=True))

@@ -10,6 +10,7 @@ import numpy as np
 from temperwalk.portfolio.fund.model import Fund, FundModel
 from temperwalk.portfolio.problem.covariance import DenseRisk
 from temperwalk.portfolio.problem.least_clash import FILTER_SECONDS, Limit, Reach, clash_error, least_clash, of_size
+from temperwalk.portfolio.problem.positions import Shorts
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.problem.relaxation import is_refuted, lower_factors, relax, with_objective
 from temperwalk.portfolio.problem.rows import is_group
@@ -24,6 +25,9 @@ Check = Callable[[Problem, float], bool]
 """Whether a problem is proved, within some seconds, to have no portfolio."""
 
 _FIELD = -1  # the place of a limit that is a field of `Problem`, and not one of its rows or constraints
+
+_FIELD_LIMITS = "max_turnover", "max_replacements", "min_trade", "max_trades", "max_volatility", "max_tracking_error"
+_MEASURED_LIMITS = "max_turnover", "max_volatility", "max_tracking_error"  # The relaxation can minimise these.
 
 
 def clash(problem: Problem, has_no_set: Check | None = None, checks: int = 0) -> NoFeasibleStateError:
@@ -55,6 +59,7 @@ def clash(problem: Problem, has_no_set: Check | None = None, checks: int = 0) ->
     portfolio = "portfolio"
     if any(limit.option == "k" for limit in basics):
         portfolio = of_size(problem.least, problem.most) + (" in equal weights" if problem.equal else "")
+        portfolio = portfolio.replace("names", "long names") if problem.short else portfolio
     return clash_error(limits + [limit for limit in basics if limit.option != "k"], portfolio, reach, proof)
 
 
@@ -86,23 +91,23 @@ def _risk_option(problem: Problem) -> str:
 
 def _limits(problem: Problem) -> list[Limit]:
     """Return the limits, with those on trading and risk first. They are then blamed only if the others can be met."""
-    bounds = {
-        "max_turnover": problem.max_turnover,
-        "max_replacements": problem.max_replacements,
-        _risk_option(problem): problem.max_risk,
-    }
-    limits = [Limit(option, None, _FIELD) for option, bound in bounds.items() if bound is not None]
+    limits = [Limit(option, None, _FIELD) for option in _FIELD_LIMITS if getattr(problem, option) is not None]
     for place, row in enumerate(problem.rows):
         option, member = row.name.split(": ", 1) if is_group(row) else (row.name, None)
         limits.append(Limit(option, member, place))
     own = enumerate(problem.constraints, len(problem.rows))
-    return limits + [Limit(type(each).__name__, None, place) for place, each in own]
+    limits += [Limit(type(each).__name__, None, place) for place, each in own]
+    concentrations = enumerate(problem.concentrations, len(problem.rows) + len(problem.constraints))
+    return limits + [Limit(each.title, None, place) for place, each in concentrations]
 
 
 def _basics(problem: Problem) -> list[Limit]:
     """Return the limits that say which sets there are, and what their weights can be."""
     given = {"exclude": problem.banned.any(), "include": problem.required.any(), "k": True}
     given |= {"min_weight": not problem.equal, "max_weight": not problem.equal and problem.cap.min() < 1}
+    if (short := problem.short) is not None:
+        given |= {"short k": True, "short min_weight": True, "short max_weight": short.cap.min() < 1}
+        given["short total"] = short.least_total > 0 or short.most_total < math.inf
     return [Limit(option, None, _FIELD) for option, is_given in given.items() if is_given]
 
 
@@ -112,22 +117,32 @@ def _only(problem: Problem, kept: list[Limit]) -> Problem:
     options = {limit.option for limit in kept if limit.place == _FIELD}
     places = {limit.place for limit in kept}
     is_equal = problem.equal and "k" in options
+    concentrations = enumerate(problem.concentrations, len(problem.rows) + len(problem.constraints))
     return attrs.evolve(
         problem,
-        max_turnover=problem.max_turnover if "max_turnover" in options else None,
-        max_replacements=problem.max_replacements if "max_replacements" in options else None,
-        max_volatility=problem.max_volatility if "max_volatility" in options else None,
-        max_tracking_error=problem.max_tracking_error if "max_tracking_error" in options else None,
+        **{option: None for option in _FIELD_LIMITS if option not in options},  # type: ignore[arg-type]
+        concentrations=tuple(each for place, each in concentrations if place in places),
+        short=problem.short and _only_of_shorts(problem.short, options),
         banned=problem.banned & ("exclude" in options),
         required=problem.required & ("include" in options),
         least=problem.least if "k" in options else 1,
         most=problem.most if "k" in options else n,
         equal=is_equal,
         floor=problem.floor if is_equal or "min_weight" in options else np.zeros(n),
-        cap=problem.cap if is_equal or "max_weight" in options else np.ones(n),
+        cap=problem.cap if is_equal or "max_weight" in options else np.maximum(problem.cap, 1),
         rows=tuple(row for place, row in enumerate(problem.rows) if place in places),
         constraints=tuple(each for place, each in enumerate(problem.constraints, len(problem.rows)) if place in places),
     )
+
+
+def _only_of_shorts(short: Shorts, options: set[str]) -> Shorts:
+    if "short k" not in options:
+        short = attrs.evolve(short, least=0, most=len(short.cap))
+    if "short total" not in options:
+        short = attrs.evolve(short, least_total=0.0, most_total=math.inf)
+    if "short min_weight" not in options:
+        short = attrs.evolve(short, floor=np.zeros_like(short.floor))
+    return short if "short max_weight" in options else attrs.evolve(short, cap=np.maximum(short.cap, 1))
 
 
 def _reach(problem: Problem, clashing: list[Limit]) -> Reach | None:
@@ -135,7 +150,7 @@ def _reach(problem: Problem, clashing: list[Limit]) -> Reach | None:
     deadline = time.perf_counter() + _REACH_SECONDS
     on_weights = [place for place, row in enumerate(problem.rows) if not row.on_names]
     measured = [limit for limit in clashing if limit.place in on_weights]
-    measured += [limit for limit in clashing if limit.place == _FIELD and limit.option != "max_replacements"]
+    measured += [limit for limit in clashing if limit.place == _FIELD and limit.option in _MEASURED_LIMITS]
     if not measured:
         return None
     limit = measured[-1]
@@ -158,7 +173,10 @@ def _reach(problem: Problem, clashing: list[Limit]) -> Reach | None:
         lowest = least(costs=np.full(problem.n, 0.5)) + problem.outside_weight / 2
         reach = Reach("the turnover", lowest, problem.max_turnover or 0.0)
     else:
-        others = others if problem.limits_tracking_error else attrs.evolve(others, benchmark=None)
-        quantity = "the tracking error" if problem.limits_tracking_error else "the volatility"
-        reach = Reach(quantity, math.sqrt(max(least(risk_aversion=1.0), 0)), problem.max_risk or 0.0)
+        is_centred = limit.option == "max_tracking_error"
+        if not is_centred and others.max_tracking_error is not None:
+            return None  # The objective's risk would be measured from the benchmark, which that limit needs.
+        others = others if is_centred else attrs.evolve(others, benchmark=None)
+        quantity = "the tracking error" if is_centred else "the volatility"
+        reach = Reach(quantity, math.sqrt(max(least(risk_aversion=1.0), 0)), getattr(problem, limit.option))
     return reach if reach.best > reach.bound else None

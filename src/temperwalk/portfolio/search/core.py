@@ -8,8 +8,9 @@ from typing import Any
 import attrs
 import numpy as np
 
-from temperwalk.portfolio.fund.model import FundModel, assets_in
-from temperwalk.portfolio.fund.qp import MAX_CELLS, MAX_NAMES
+from temperwalk.portfolio.fund.model import FundModel
+from temperwalk.portfolio.fund.qp import MAX_CELLS, MAX_INTERVALS, MAX_NAMES
+from temperwalk.portfolio.fund.starts import intervals_in
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.problem.relaxation import Relaxation, relax
 
@@ -26,8 +27,8 @@ class Cores:
     _finished: Relaxation | None = None
 
     def make(self, starts: Iterable[Any], deadline: float = math.inf) -> "Core":
-        if self.problem.most > MAX_NAMES:
-            raise ValueError(f"k is up to {self.problem.most:,}, over the size limit of {MAX_NAMES:,}")
+        if (most := self.problem.intervals.most) > MAX_NAMES:
+            raise ValueError(f"k is up to {most:,}, over the size limit of {MAX_NAMES:,}")
         relaxation = self._finished or relax(self.problem, deadline=deadline)
         if time.perf_counter() <= deadline:
             self._finished = relaxation
@@ -42,10 +43,13 @@ class Core:
         self.order = relaxation.order
         self.bound = relaxation.bound
         self.first_set = self.order[: relaxation.size]
-        self.widest = min(_WIDEST, len(self.order), MAX_CELLS // problem.most)
+        self.first_intervals = relaxation.intervals[: relaxation.size]
+        intervals = problem.intervals
+        room = min(MAX_CELLS // intervals.most, MAX_INTERVALS) // np.bincount(intervals.asset).max()
+        self.widest = min(_WIDEST, len(self.order), int(room))
         self.chosen = np.zeros(problem.n, bool)
         for start in starts:
-            self.chosen[assets_in(problem, start)] = True
+            self.chosen[intervals.asset[intervals_in(problem, start)]] = True
         self.chosen[self.first_set] = True
         size = len(self.first_set) + _OUTSIDERS
         self._add(self.order, size)
@@ -53,8 +57,8 @@ class Core:
         self._add(self._remedies(self.first_set), size)
 
     def model(self) -> FundModel:
-        first_set = np.zeros(self.problem.n, bool)
-        first_set[self.first_set] = True
+        first_set = np.zeros(len(self.problem.intervals), bool)
+        first_set[self.first_intervals] = True
         return FundModel(self.problem, np.flatnonzero(self.chosen), first_set)
 
     @property

@@ -8,6 +8,7 @@ from collections.abc import Callable
 import attrs
 
 from temperwalk.portfolio.exact.proof import DEFAULT_WORK, Proof, obstacle_to_proof
+from temperwalk.portfolio.fund.starts import start_at
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.search.clashes import clash
@@ -81,7 +82,7 @@ class Effort:
         if can_branch and not self.problem.needs_core and (starts_short or not must_prove):
             self._branch(DEFAULT_WORK, 0.5)
         if starts_short and self._is_open():
-            starts = [entry.state > 0 for entry in proof.best.entries[:1]] or options.starts
+            starts = [start_at(self.problem, entry.state) for entry in proof.best.entries[:1]] or options.starts
             self._search(attrs.evolve(options, starts=starts), 0.25 if must_prove and not obstacle else 1.0, can_branch)
         if must_prove:
             self._branch(math.inf, 1.0)

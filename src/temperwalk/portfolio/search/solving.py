@@ -10,6 +10,7 @@ from temperwalk.models.subset.exact_k import ExactKPortfolioModel
 from temperwalk.portfolio.exact.bounds import tangent_bound
 from temperwalk.portfolio.exact.enumeration import Enumeration, fund_enumeration
 from temperwalk.portfolio.exact.neighbours import best_neighbours, greedy_state
+from temperwalk.portfolio.fund.starts import start_at
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.search.clashes import clash
@@ -26,6 +27,8 @@ def solve(problem: Problem, options: Options, is_exact_k: bool, clock: Clock) ->
     """Solve with `ExactKPortfolioModel` if the problem `is_exact_k`, and otherwise with `FundModel`."""
     if is_exact_k:
         enumeration: Enumeration | None = Enumeration(model := _exact_k_model(problem, options), options.top)
+    elif problem.intervals.has_no_set:
+        raise clash(problem)
     else:
         enumeration = fund_enumeration(problem, options.top)
     if enumeration and enumeration.blocks:
@@ -35,7 +38,7 @@ def solve(problem: Problem, options: Options, is_exact_k: bool, clock: Clock) ->
             idle["workers"] = options.workers if requested_workers(options.workers) > 1 else None
             warn_if_given(idle, "the problem is small enough to enumerate")
             return outcome
-        options = attrs.evolve(options, starts=[weights > 0 for weights in outcome.weights])
+        options = attrs.evolve(options, starts=[start_at(problem, weights) for weights in outcome.weights])
     if is_exact_k:
         descent = functools.partial(_descended, model) if options.prove is True and options.starts is None else None
         return Effort(problem, options, functools.partial(_tempered, model), clock, descent).spend()
@@ -62,7 +65,10 @@ def _enumerated(enumeration: Enumeration, problem: Problem, options: Options) ->
     starts = [start.state for start in checked_starts(model, options.starts)]
     reason = enumeration.run(options.time_limit, options.callback, until_feasible=not starts)
     found = enumeration.states() + ([] if reason == "optimal" else starts)
-    states = sorted({state.members.tobytes(): state for state in found}.values(), key=model.cost)
+    distinct: dict[bytes, Any] = {}
+    for state in sorted(found, key=model.cost):
+        distinct.setdefault(np.sign(_weights(model, state)).tobytes(), state)
+    states = list(distinct.values())
     if not states and reason == "interrupted":
         raise KeyboardInterrupt
     if not states and reason == "optimal":
