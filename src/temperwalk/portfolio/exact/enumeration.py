@@ -233,6 +233,9 @@ def fund_enumeration(problem: Problem, top: int = 1) -> Enumeration | None:
     else:
         room = _MOST_EQUAL_FUND_SETS if problem.equal else _MOST_CHOSEN_FUND_SETS
         room = max(room * _USUAL_FUND_K // max(most, _USUAL_FUND_K), 1)
+    limits_names = problem.max_replacements is not None or any(row.on_names for row in problem.rows)
+    if not limits_names and math.comb(int(intervals.available.sum()) - len(required), most - len(required)) > room:
+        return None
     found = []
     for size in range(max(intervals.least, len(required)), most + 1):
         sets = feasible_sets(problem.count_limits(size), room)

@@ -90,6 +90,22 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.add.accumulate(first * second)[-1])
 
 
+def _quadratic_loop(matrix: np.ndarray, items: np.ndarray, weights: np.ndarray) -> float:
+    scratch = np.empty(len(items))
+    total = 0.0
+    for place in range(len(items)):
+        gather(scratch, weights[place], matrix[items[place]], items)
+        total += dot(scratch, weights)
+    return total
+
+
+@compiled_as(_quadratic_loop)
+def quadratic(matrix: np.ndarray, items: np.ndarray, weights: np.ndarray) -> float:
+    """Return w'Mw, for the weights of these `items` of the matrix."""
+    terms = weights[:, None] * matrix[items[:, None], items] * weights
+    return float(np.add.accumulate(np.add.accumulate(terms, 1)[:, -1])[-1])
+
+
 def _clear_loop(matrix: np.ndarray) -> None:
     for index in range(matrix.shape[0]):
         for place in range(matrix.shape[1]):

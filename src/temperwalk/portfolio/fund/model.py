@@ -198,7 +198,7 @@ class FundModel(ElasticModel):
             raise ValueError(f"the start has {len(members)} members, but k is {sizes}")
         for index in members[self._places[chosen] < 0][:1]:
             raise ValueError(f"the start holds {names[index]!r}, which is excluded")
-        for index in np.setdiff1d(self.qp.assets[self.qp.required], members)[:1]:
+        for index in sorted(set(self.qp.assets[self.qp.required].tolist()).difference(members.tolist()))[:1]:
             raise ValueError(f"the start leaves out {names[index]!r}, which has to be held")
         return chosen
 
@@ -311,7 +311,7 @@ class FundModel(ElasticModel):
         qp = self.qp
         preference = None
         if problem.favours_holdings:  # The largest holdings come first, each in the interval that is nearest to it.
-            is_nearest = np.isin(qp.candidates, problem.intervals.containing(problem.holdings))
+            is_nearest = not qp.has_choices or np.isin(qp.candidates, problem.intervals.containing(problem.holdings))
             preference = np.abs(qp.held) * is_nearest + problem.held[qp.assets]
         return self.selection(self._draw(rng, min(max(size, self.least), self.most), preference), elastic=True)
 

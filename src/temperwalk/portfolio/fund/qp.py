@@ -17,7 +17,7 @@ from temperwalk.engine import out_of_line
 from temperwalk.models.subset.constraints import AllOf
 from temperwalk.portfolio.fund import homotopy
 from temperwalk.portfolio.fund.homotopy import ABOVE, BELOW, HIGH, KINK, LOW, OFFSET, TABLE_ROWS
-from temperwalk.portfolio.fund.kernels import dot, gather
+from temperwalk.portfolio.fund.kernels import dot, gather, quadratic
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.problem.relaxation import is_refuted
 from temperwalk.portfolio.problem.rows import TOLERANCE, Purchases, without_outliers
@@ -343,16 +343,14 @@ class QP:
         rows = len(self.on_weights)
         weights = values[rows : rows + len(slots)]
         scratch = np.empty(len(slots))
-        variance = 0.0
+        variance = quadratic(self.sigma, slots, weights)
         overlap = 0.0
         rest = self.constant
         traded = 0.0
         for place in range(len(slots)):
             slot = slots[place]
             weight = weights[place]
-            gather(scratch, weight, self.sigma[slot], slots)
             trade = abs(weight - self.held[slot]) - abs(self.held[slot])
-            variance = variance + dot(scratch, weights)
             overlap = overlap + weight * self.pull[slot]
             rest = rest + weight * self.linear[slot] + trade * self.costs[slot]
             traded = traded + trade
