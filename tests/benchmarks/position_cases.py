@@ -42,15 +42,15 @@ class Case:
 
 CASES = [
     Case("130/30-1", 1, 190, 20, 30, -0.06037148547, shorts=10, short_total=0.3),
-    Case("130/30-2", 2, 190, 25, 50, -0.3032952451, shorts=10, short_total=0.3, active=True, sector_band=0.03),
+    Case("130/30-2", 2, 190, 25, 50, -0.3043748325, shorts=10, short_total=0.3, active=True, sector_band=0.03),
     Case("neutral-1", 3, 190, 10, 10, -0.3677571561, cap=0.2, shorts=10, short_total=1.0, budget=0.0),
     Case(
         "neutral-2", 4, 190, 15, 20, -0.2719601936, cap=0.15, shorts=15, short_total=1.0, budget=0.0, sector_band=0.05
     ),
-    Case("ucits-1", 5, 190, 20, 50, -0.2587590574, ucits=True, active=True),
-    Case("ucits-2", 6, 190, 25, 100, -0.2325142193, ucits=True, active=True, sector_band=0.03),
-    Case("trades-1", 7, 400, 30, 100, -0.1126649906, max_trades=10, active=True),
-    Case("trades-2", 8, 400, 30, 200, -0.03364585443, max_trades=16, active=True, sector_band=0.05),
+    Case("ucits-1", 5, 190, 20, 50, -0.2640532089, ucits=True, active=True),
+    Case("ucits-2", 6, 190, 25, 100, -0.2402427697, ucits=True, active=True, sector_band=0.03),
+    Case("trades-1", 7, 400, 30, 100, -0.1202252262, max_trades=10, active=True),
+    Case("trades-2", 8, 400, 30, 200, -0.07266948888, max_trades=16, active=True, sector_band=0.05),
 ]
 
 
