@@ -184,3 +184,10 @@ def test_plots_of_a_dollar_neutral_portfolio():
     assert line.get_ydata() == pytest.approx([1, *(1 + STEPS[1:] @ weights).cumprod()])
     ax = plots.weights(portfolio, problem, Figure().subplots(), most=2)
     assert [bar.get_width() for bar in ax.patches] == [0.3, -0.5] and ax.get_xlim()[0] <= -0.5
+
+
+def test_an_exact_target_that_whole_shares_meet_nearly_is_not_marked_as_broken(report, tmp_path):
+    portfolio, problem = solved(min_weight=0.1, constraints=tw.Exposure([1, 0, 0, 0], 0.6, 0.6))
+    orders = order_list(problem, portfolio.weights, [7, 11, 13, 17], 100_000)
+    assert orders.inexact and "Met to within a lot" in report(portfolio, problem, orders=orders).text
+    assert 'class="broken"' not in (tmp_path / "report.html").read_text(encoding="utf-8")

@@ -411,7 +411,7 @@ class Report:
             Table("Cash", [money], [Column(key, key, _money) for key in money], kept),
             Table(
                 "Exact targets in whole shares",
-                [*map(self._limit, orders.inexact)],
+                [self._limit(reading) | {"status": "Kept"} for reading in orders.inexact],
                 _limit_columns("Met to within a lot"),
                 "Whole lots can't meet equal bounds exactly, so such a limit counts as kept within the dearest lot.",
             ),
