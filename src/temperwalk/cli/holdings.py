@@ -20,9 +20,7 @@ from temperwalk.validation.placeholders import is_cash_or_total
 _NEED_WEIGHTS = ("costs", "max_turnover", "min_trade", "max_trades", "capital", "trades")
 _WEIGHTED = re.compile(r".=\s*-?[\d.]")  # GC=F is a ticker.
 _CASH = "Cash balance"  # It is no ticker, as Cash may be.
-_MOST_SHORT = (
-    0.5  # With more of the longs' value in shorts, a net value that has no cash is unlikely to be the capital.
-)
+_MOST_SHORT = 0.5  # as a share of the longs. With more, the net of the positions is unlikely to be the capital.
 _LEAST_CAPITAL = 0.1  # as a share of the positions. Less is likelier to be a slip than a redemption.
 _TINY_WEIGHT = 1e-9  # the weight of a holding that is too small for its file to show
 
@@ -123,7 +121,7 @@ def _weighed(arguments: argparse.Namespace, assets: Sequence[str], prices: dict[
         source = "--capital" if capital else "their total with cash"
         _check_worth(amounts, total, source, shows_cash=bool(cash) or "cash" in options)
         cash = total - invested
-    rest = f", with {1 - invested / total:.2%} in cash"
+    rest = f", with {1 - invested / total:z.2%} in cash"
     note = f"Holdings are from {' and '.join(sources)}{rest}" if amounts else ""
     return Holdings(_as_weights(amounts, cash, total), worth, note)
 

@@ -12,9 +12,7 @@ from temperwalk.portfolio.problem.rows import SAME_WEIGHT
 
 _ROUNDING = 1e-14  # in a sum of weights
 _SHARE_PER_NAME = 0.01  # One name too many or too few counts as a breach of this much weight.
-_NARROW = (
-    1.25  # Bounds can't hold in two views unless they are further apart than costs shift the level, with some room.
-)
+_NARROW = 1.25  # To hold in two views, bounds must be this many times further apart than costs shift the level.
 _COST_MARGIN = 1.02  # Rounding changes the cost of trading by less than this factor in all but small accounts.
 
 _Row = tuple[str, np.ndarray, float, float]  # a name, a value for each position, and two bounds
