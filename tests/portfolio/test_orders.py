@@ -239,6 +239,15 @@ def test_equal_weights_on_each_side_stay_neutral():
     assert np.abs(orders.weights) == pytest.approx(0.25, abs=0.064)
 
 
+@pytest.mark.parametrize("price", [7, 10])
+def test_another_name_is_bought_only_if_the_targets_own_cannot_keep_a_limit(price):
+    limit = tw.GroupWeight(list("xxyy"), {"x": 0.4})
+    problem = problem_of("ABCD", min_weight=0.01, max_weight=0.4, constraints=[limit])
+    weights = order_list(problem, [0.4, 0, 0.3, 0.3], [price, 1, 1, 1], 1e6).weights
+    assert weights[:2].sum() >= 0.4 and weights.max() <= 0.4
+    assert weights[1] == pytest.approx(0.01 if price == 7 else 0)
+
+
 def test_a_budget_is_a_ceiling():
     assert order_list(problem_of(budget=0.9), [0.45, 0.45, 0], [95, 95, 1], 1000).weights.sum() == pytest.approx(0.855)
 

@@ -10,7 +10,7 @@ _ROUNDING = 1e-7  # as a share of a lot
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Account:
-    """The names that the target holds. Positions are numbers of shares, and negative if they are short.
+    """The names that orders may hold. Positions are numbers of shares, and negative if they are short.
 
     Amounts are shares of the capital. Methods take one list of positions, or a matrix with a list in each row.
 
@@ -19,7 +19,7 @@ class Account:
     items : ndarray
         Their places among the problem's assets.
     target : ndarray
-        Their weights.
+        Their weights. A name with a weight of 0 is a spare, which may be held long.
     unit : ndarray
         The value of one share.
     lot, before, rates : ndarray
@@ -46,7 +46,7 @@ class Account:
 
     @cached_property
     def side(self) -> np.ndarray:
-        return np.sign(self.target)
+        return np.where(self.target < 0, -1, 1)
 
     @cached_property
     def origin(self) -> np.ndarray:
@@ -77,4 +77,4 @@ class Account:
         return self.origin + self.lot * np.floor((shares - self.origin) / self.lot + _ROUNDING)
 
     def rounded(self, shares: np.ndarray) -> np.ndarray:
-        return self.rounded_down(shares + self.lot / 2)
+        return np.where(shares == 0, 0.0, self.rounded_down(shares + self.lot / 2))

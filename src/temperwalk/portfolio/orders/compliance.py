@@ -13,6 +13,7 @@ from temperwalk.portfolio.problem.rows import SAME_WEIGHT
 _ROUNDING = 1e-14  # in a sum of weights
 _SHARE_PER_NAME = 0.01  # One name too many or too few counts as a breach of this much weight.
 _NARROW = 1.25  # To hold in two views, bounds must be this many times further apart than costs shift the level.
+_MOST_IN_SPARES = 0.05  # With more weight in other names, the orders would be for another portfolio.
 _COST_MARGIN = 1.02  # Rounding changes the cost of trading by less than this factor in all but small accounts.
 
 _Row = tuple[str, np.ndarray, float, float]  # a name, a value for each position, and two bounds
@@ -70,7 +71,7 @@ class Compliance:
         self.deductions = np.array(deductions)
         items = account.items
         self.is_short = account.side < 0
-        self.lot_weight = account.lot * account.unit * account.priced
+        self.lot_weight = account.lot * account.unit * (account.priced & (account.target != 0))
         self.floor = np.zeros(len(items)) if problem.equal else problem.floor[items]
         self.cap = np.full(len(items), math.inf) if problem.equal else problem.cap[items]
         if (short := problem.short) is not None:
@@ -118,6 +119,10 @@ class Compliance:
                 exact.append(("the budget", np.ones(size), self.net, self.net))
         elif problem.budget < 1:
             on_weights.append(("the budget", np.ones(size), -math.inf, problem.budget))
+        if not self.account.target.all():
+            on_weights.append(
+                ("the weight in other names", 1.0 * (self.account.target == 0), -math.inf, _MOST_IN_SPARES)
+            )
         self.on_names = _Sums.of(on_names, size)
         self.on_weights = _Sums.of(on_weights, size)
         self.narrow = _Sums.of(narrow, size)

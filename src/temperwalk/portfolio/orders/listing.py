@@ -21,6 +21,7 @@ from temperwalk.validation.scalars import real_number
 _ROUNDING = 1e-13  # as a share of the capital
 _MOST_SHARES = 1e12  # With more, one share would be lost in that rounding.
 _BUDGET_ROUNDING = 1e-6  # in the sum of a target that was written to a file
+_SPARES = 40  # names beside the target's. So many mostly cover every group, and keep the search short.
 _ON_TRADES = ("max_turnover", "min_trade", "max_trades")  # These limits are judged by the shares that are traded.
 _VIEWS = ((1, 0), (1,), (0,))  # In turn, the limits are kept after and before costs, only after, and only before.
 
@@ -76,7 +77,7 @@ def order_list(
     problem : Problem
         From `fund_problem`. It gives the holdings, the costs and the limits.
     weights : array_like, Series or mapping
-        The target, such as ``portfolio.weights``. The orders hold only its names, each on the same side.
+        The target, such as ``portfolio.weights``. Other names are bought only if its own can't keep the limits.
     prices : array_like, Series or mapping
         The price of one share, in the order of μ or by label. Only a name that is traded and kept must have one.
     capital : float
@@ -106,20 +107,23 @@ def order_list(
         )
     universe = Universe(problem.labels or range(problem.n))
     book = _Book.of(problem, universe, _target(problem, universe, weights), prices, capital)
-    account = book.account(_lots(universe, lots))
-    for deductions in _VIEWS if book.rates.any() or problem.max_turnover is not None else _VIEWS[:1]:
-        compliance = Compliance(problem, account, cash_buffer, deductions)
-        search = LotSearch(compliance)
+    sizes = _lots(universe, lots)
+    account = book.account(sizes, np.zeros(0, int))
+    views = _VIEWS if book.rates.any() or problem.max_turnover is not None else _VIEWS[:1]
+    attempts = [(account, deductions) for deductions in views]
+    if len(spares := book.spares()):
+        attempts.append((book.account(sizes, spares), _VIEWS[0]))
+    failures = []
+    for each, deductions in attempts:
+        search = LotSearch(Compliance(problem, each, cash_buffer, deductions))
         if (shares := search.run()) is not None:
-            after = np.bincount(account.items, shares, len(book.before))
-            orders = book.orders(after, deductions[0], compliance.exact_names)
-            if orders.broken:  # The target's own names break a limit, and orders add no names.
-                broken = listed(each.name for each in orders.broken)
-                raise NoOrdersError(f"holding the target's names, and no others, breaks {broken}")
-            return orders
+            return book.orders(search.compliance, shares)
+        failures.append(search)
+    search = failures[0]
+    compliance = search.compliance
     dearest = compliance.lot_weight.argmax()
     raise NoOrdersError(
-        f"found no orders in whole lots of the chosen names that keep {listed(search.obstacles())}. The dearest lot, "
+        f"found no orders in whole lots, near the target, that keep {listed(search.obstacles())}. The dearest lot, "
         f"of {quoted(book.labels[account.items[dearest]])}, is {compliance.lot_weight[dearest]:.2%} of the capital. "
         "Exclude names whose lots are too dear, choose the portfolio with a budget that leaves room for the cash and "
         "the costs, or loosen a limit"
@@ -149,7 +153,7 @@ class _Book:
         price = _prices(universe, prices, list(problem.outside))
         if (needed := ~(price > 0) & (target != 0) & (direction != 0)).any():
             raise ValueError(f"prices has no positive price for {listed(labels[i] for i in np.flatnonzero(needed))}")
-        priced = (price > 0) & ((target != 0) | (held != 0))
+        priced = (price > 0) & ((target != 0) | (held != 0) | (capital <= _MOST_SHARES * price))
         if (capital > _MOST_SHARES * price[priced]).any():
             cheapest = price[priced].min()
             raise ValueError(f"a capital of {capital:g} is more than {_MOST_SHARES:g} shares at {cheapest:g}")
@@ -158,10 +162,23 @@ class _Book:
         before = _shares_held(held, price / capital)
         return cls(problem, capital, labels, target, direction, rates, priced, price, before)
 
-    def account(self, lots: np.ndarray) -> Account:
-        items = np.flatnonzero(self.target)
+    def spares(self) -> np.ndarray:
+        """Return the other assets that may be bought, and that the objective favours most."""
+        problem = self.problem
+        if problem.equal or problem.constraints:
+            return np.zeros(0, int)
+        target = self.target[: problem.n]
+        active = target if problem.benchmark is None else target - problem.benchmark
+        slopes = problem.linear + 2 * problem.risk_aversion * problem.risk.times(active)
+        is_free = (target == 0) & ~problem.banned & (problem.floor < problem.cap) & self.priced[: problem.n]
+        order = np.argsort(slopes, kind="stable")
+        return order[is_free[order]][:_SPARES]
+
+    def account(self, lots: np.ndarray, spares: np.ndarray) -> Account:
+        items = np.union1d(np.flatnonzero(self.target), spares)
         unit = self.price / self.capital
-        closed = np.abs(self.before) * unit * (self.target == 0)
+        closed = np.abs(self.before) * unit
+        closed[items] = 0.0
         return Account(
             items=items,
             target=self.target[items],
@@ -176,13 +193,17 @@ class _Book:
             closed_count=int(np.count_nonzero(closed)),
         )
 
-    def orders(self, after: np.ndarray, deduction: int, exact_names: list[str]) -> Orders:
+    def orders(self, compliance: Compliance, shares: np.ndarray) -> Orders:
+        """Return the orders that reach these shares, once the problem's own readings have passed them."""
+        after = np.bincount(compliance.account.items, shares, len(self.before))
         cost = float(np.abs(after - self.before) @ (self.price * self.rates))
         cash = self.capital - float(after @ self.price) - cost
-        base = self.capital - deduction * cost
+        base = self.capital - int(compliance.deductions[0]) * cost
         weights = after * self.price / base
         readings = self._readings(after, weights)
-        inexact = [each for each in readings if each.name in exact_names and not each.kept]
+        inexact = [each for each in readings if each.name in compliance.exact_names and not each.kept]
+        if broken := [each.name for each in readings if not each.kept and each not in inexact]:
+            raise NoOrdersError(f"holding the target's names, and no others, breaks {listed(broken)}")
         return Orders(
             rows=list(self._rows(after, base)),
             capital=self.capital,

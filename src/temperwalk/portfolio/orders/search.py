@@ -1,6 +1,6 @@
 """The search for the nearest positions in whole lots that keep every limit.
 
-    repeat, until a list keeps the limits and closes no more names:
+    repeat, until a list keeps the limits and opens or closes no more names:
         find the weights again, in fractions of shares, with costs and cash in mind
         for each name, from the dearest lot to the cheapest:
             round it, and find the weights of the rest again
@@ -25,8 +25,8 @@ _STIFFNESS = 1e7  # of a limit in the QP. It leaves a breach far under the value
 _HELD = 1e-7  # A breach under this in the QP is that of its finite stiffness.
 _EXACTNESS = 100.0  # the weight of a missed exact target in the distance, beside 1 for a name's weight
 _AGAINST_DIRECTION = 0.02  # A trade that the target doesn't ask for is made before another weight is this far off.
-_DESCENT_STEPS = 40  # in a round
-_CELLS = 60_000  # lists times names in a step of the descent, which then takes a few milliseconds
+_DESCENT_STEPS = 30  # in a round
+_CELLS = 30_000  # lists times names in a step of the descent, which then takes about a millisecond
 _MOST_LISTS = 2_000  # in a step, which is enough to cover the neighbours of a few names
 _MOST_CHANGES = 4  # names that one move changes
 _STRIDES = (1, 2, 5, 20)  # in lots
@@ -77,7 +77,8 @@ class LotSearch:
             low, high = self.compliance.intervals(anchor, weights, account.cost(shares))
             shares, _, is_feasible = self._refit(shares, weights, low, high)
         order = np.argsort(-account.lot * account.unit, kind="stable")
-        for group in np.array_split(order, min(len(order), _STAGES)):
+        order = order[(low < high)[order]]
+        for group in np.array_split(order, np.clip(len(order), 1, _STAGES)):
             nearest = account.rounded(shares)
             if not is_feasible:
                 break
