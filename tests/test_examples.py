@@ -1,11 +1,13 @@
 """The examples run as scripts, and their models agree with enumeration."""
 
 import itertools
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import temperwalk as tw
@@ -13,6 +15,7 @@ from examples import (
     custom_acceptance,
     cvar,
     index_tracker,
+    long_short,
     quadratic_assignment,
     quarterly_rebalance,
     travelling_salesman,
@@ -20,6 +23,7 @@ from examples import (
 )
 from examples.quadratic_assignment import QuadraticAssignment, read_qaplib
 from examples.travelling_salesman import TravellingSalesman, distances_between, read_tsplib
+from temperwalk.cli import main
 
 TSPLIB = (
     "NAME: box\nDIMENSION : 4\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n3 2.5 6\n2 2.5 0\n4 0 6e0\nEOF\n"
@@ -129,3 +133,29 @@ def test_the_cvar_model_finds_the_best_of_all_sets(capsys):
     assert set(best) != set(returns.mean(axis=0).argsort()[-3:])
     cvar.main(engine="python", seconds=0.05)
     assert capsys.readouterr().out.count("SYN") == 8
+
+
+def test_the_long_short_book_keeps_its_mandate():
+    weights = long_short.main(engine="python", seconds=1)
+    stocks = pd.read_csv(long_short.ATTRIBUTES, index_col=0, comment="#")
+    longs, shorts = weights[weights > 0], -weights[weights < 0]
+    assert (len(longs), len(shorts)) == (15, 6)
+    assert (longs.sum(), shorts.sum()) == pytest.approx((1.3, 0.3))
+    assert longs.between(0.02 - 1e-9, 0.12 + 1e-9).all()
+    assert shorts.between(0.02 - 1e-9, 0.06 + 1e-9).all()
+    assert abs(stocks.Beta @ weights - 1) < 0.05 + 1e-9
+    assert weights.groupby(stocks.Sector).sum().between(-1e-9, 0.25 + 1e-9).all()
+
+
+def test_the_ucits_orders_lead_to_shares_that_keep_the_rule(tmp_path):
+    folder = shutil.copytree(long_short.PRICES.parent, tmp_path / "examples")
+    assert main(["solve", "--config", str(folder / "ucits_fund.toml"), "--engine", "python"]) == 0
+    prices = tw.read_prices(long_short.PRICES).iloc[-1]
+    held = pd.read_csv(folder / "synthetic_holdings.csv", index_col=0, comment="#").Quantity
+    orders = pd.read_csv(folder / "ucits_orders.csv", index_col="asset")
+    values = (orders.shares_after.combine_first(held) * prices).dropna()
+    weights = values / (held * prices).sum()
+    assert 16 <= (weights > 0).sum() <= 20
+    assert 0.99 < weights.sum() <= 1
+    assert weights.max() <= 0.1
+    assert weights[weights > 0.05].sum() <= 0.4

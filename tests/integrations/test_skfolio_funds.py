@@ -170,7 +170,12 @@ def test_a_limit_on_a_dropped_asset_still_binds_the_others():
     [
         ({"k": 3}, "either k"),
         ({"cardinality": None}, "either k"),
-        ({"min_weights": -1}, "long only"),
+        ({"min_weights": -2}, "at least -1"),
+        ({"budget": None}, "fixed sum"),
+        ({"max_long": 0.9}, "under the budget"),
+        ({"min_weights": -1, "threshold_short": 0.1}, "0 or less"),
+        ({"min_weights": -1, "max_turnover": 0.5}, "can't be combined with shorts"),
+        ({"short": tw.ShortSide(1, 0.2), "max_short": 0.2}, "give one"),
         ({"min_weights": 0.1}, "use threshold_long"),
         ({"max_weights": {"APPL": 0.1}}, "nearest is 'AAPL'"),
         ({"objective_function": "ratio"}, "ObjectiveFunction"),
@@ -204,3 +209,37 @@ def test_what_cannot_be_done_is_refused(options, message):
 def test_an_index_has_to_match_the_returns(y, message):
     with pytest.raises(ValueError, match=message):
         ExactKOptimization(3, track=True).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"max_short": 0.3},
+        {"max_long": 0.8, "budget": 0.0},
+        {"budget": 0.5, "threshold_long": 0.3, "threshold_short": -0.35, "min_weights": {"AAPL": -0.4, "JPM": -0.4}},
+        {"max_short": 0.3, "previous_weights": np.array([0.7, 0.5, 0, -0.2, 0]), "transaction_costs": 2e-4},
+    ],
+    ids=" ".join,
+)
+def test_shorts_agree_with_mean_risk_under_scip(options):
+    options = RETURN | {"cardinality": 3, "min_weights": -0.45, "max_weights": 0.7} | options
+    peer = MeanRisk(**options, solver="SCIP", scale_objective=1e3).fit(X)
+    assert ExactKOptimization(**options).fit(X).weights_ == pytest.approx(peer.weights_, abs=1e-5)
+
+
+def test_a_short_side_and_a_concentration_follow_the_columns_that_have_moments():
+    short = tw.ShortSide(1, 0.2, max_weight=[0, 0.3, 0, 0.3, 0])
+    limits = {"short": short, "min_weight": 0.05, "constraints": tw.Concentration(0.35, 0.5)}
+    gappy = X.copy()
+    gappy.iloc[:, 1] = np.nan
+    weights = ExactKOptimization(3, **limits, **UTILITY, prior_estimator=NAN_PRIOR).fit(gappy).weights_
+    assert weights[[1, 3]] == pytest.approx([0, -0.2])
+    assert np.sort(weights)[2:] == pytest.approx([0.35, 0.35, 0.5])
+
+
+def test_limits_on_trades_hold_from_fold_to_fold():
+    model = ExactKOptimization(cardinality=3, **UTILITY, min_trade=0.1, max_trades=2)
+    folds = cross_val_predict(model, X, cv=WalkForward(train_size=100, test_size=100))
+    trades = abs(np.array([fold.weights for fold in folds[1:]]) - [fold.ending_weights for fold in folds[:-1]])
+    assert (trades > 1e-8).sum(axis=1).max() == 2
+    assert trades[trades > 1e-8].min() >= 0.1 - 1e-8

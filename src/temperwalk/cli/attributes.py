@@ -20,9 +20,19 @@ _KINDS = {
     "exposure": ("COLUMN=X", "weighted sum of a column", "ESG=68,Beta=0.9"),
     "group_weight": ("COLUMN[:GROUP]=W", "weight in each group of a column, or in one", "Sector=22%,Sector:Energy=5%"),
     "group_count": ("COLUMN[:GROUP]=N", "names in each group of a column, or in one", "Country=6,Country:UK=2"),
+    "relative_exposure": ("COLUMN=X", "weighted sum of a column, less the benchmark's", "Beta=0.05"),
+    "relative_group_weight": ("COLUMN[:GROUP]=W", "weight in each group or in one, less the benchmark's", "Sector=3%"),
 }
 LIMITS = tuple(f"{side}_{kind}" for kind in _KINDS for side in ("min", "max"))
-BY_ASSET = {"min_weight": "1%", "max_weight": "5%", "costs": "0.2%"}
+BY_ASSET = {
+    "min_weight": "1%",
+    "max_weight": "5%",
+    "costs": "0.2%",
+    "min_trade": "0.5%",
+    "short_min_weight": "1%",
+    "short_max_weight": "0",
+    "borrow_cost": "0.4%",
+}
 """The flags that take a share for each asset, with the default that an error suggests for blanks."""
 
 _LARGEST_FRACTION = 1.5  # A column with a larger value isn't in fractions, so a bound in per cent is a slip.
@@ -56,19 +66,25 @@ class Columns:
 
     def limits(self) -> list[LinearLimit]:
         limits: list[LinearLimit] = []
-        for heading, sides in self._bounds("exposure").items():
-            values = self._table("--attributes").numbers(heading)
-            lower, upper = (self._level(heading, values, side.get(None)) for side in sides)
-            limits.append(Exposure(values, lower, upper, name=heading))
-        for kind, limit, noun in ("group_weight", GroupWeight, "weight"), ("group_count", GroupCount, "count"):
-            for heading, sides in self._bounds(kind).items():
-                groups = self._table("--attributes").groups(heading)
-                if any(None in side for side in sides):
-                    self._check_cover(heading, list(group_members(groups, self.universe)[0]), groups)
-                limits.append(
-                    limit(groups, *(self._by_group(groups, side) for side in sides), name=f"{heading} {noun}")
-                )
+        for kind in _KINDS:
+            limits += [self._limit(kind, heading, sides) for heading, sides in self._bounds(kind).items()]
         return limits
+
+    def _limit(self, kind: str, heading: str, sides: tuple[dict[str | None, float], ...]) -> LinearLimit:
+        table = self._table("--attributes")
+        relative = kind.startswith("relative")
+        name = f"Relative {heading}" if relative else heading
+        if kind.endswith("exposure"):
+            values = table.numbers(heading)
+            lower, upper = (self._level(heading, values, side.get(None)) for side in sides)
+            return Exposure(values, lower, upper, relative=relative, name=name)
+        groups = table.groups(heading)
+        if any(None in side for side in sides):
+            self._check_cover(heading, list(group_members(groups, self.universe)[0]), groups)
+        least, most = (self._by_group(groups, side) for side in sides)
+        if kind == "group_count":
+            return GroupCount(groups, least, most, name=f"{name} count")
+        return GroupWeight(groups, least, most, relative=relative, name=f"{name} weight")
 
     def by_asset(self, name: str) -> Any:
         """Read a flag that takes a share, a column, or ``COLUMN=share`` with the share for blank cells."""
@@ -114,7 +130,7 @@ class Columns:
             for target, value in pairs(flag, getattr(self.arguments, name), f"pairs such as {_KINDS[kind][2]}").items():
                 table = self._table(flag)
                 column, colon, group = target.partition(":")
-                if kind == "exposure" or not colon or target in table.headings:
+                if kind.endswith("exposure") or not colon or target in table.headings:
                     column, colon = target, ""
                 if (heading := table.heading(column.strip())) is None:
                     raise ValueError(f"{flag}: {table} has no column {column!r} among {listed(table.headings)}")

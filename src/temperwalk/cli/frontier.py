@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import attrs
+import numpy as np
 
 from temperwalk import plots
 from temperwalk.cli.outputs import check_suffixes, refuse_overwriting
@@ -25,6 +26,7 @@ from temperwalk.portfolio.results import gap_text
 from temperwalk.tables import Column, Row, Table, check_table_path, fields, table_bytes
 
 _NAMES_SHOWN = 5  # More would wrap the line.
+_SHORTS_SHOWN = 2  # among those
 _SEARCH_FIELDS = ("risk_aversion", "min_variance", "stop_reason", "lower_bound", "gap", "optimal", "at_stand_in_floor")
 
 
@@ -83,6 +85,7 @@ def _as_json(request: Request, result: Frontier, later: list[Holdout | None]) ->
     assets = [i for i, label in enumerate(result.labels) if label != request.inputs.index]
     points = [
         fields(point, CHOICE_FIELDS + _SEARCH_FIELDS)
+        | {"borrowing_cost": point.borrowing_cost}
         | {"weights": point.weights[assets].tolist(), "holdout": holdout and holdout_fields(holdout)}
         for point, holdout in zip(result.points, later, strict=True)
     ]
@@ -99,18 +102,29 @@ def _as_json(request: Request, result: Frontier, later: list[Holdout | None]) ->
     )
 
 
+def _largest(labels: list[Any], weights: np.ndarray) -> str:
+    """Name the largest longs, and after them the largest shorts."""
+    shorts = [i for i in weights.argsort(kind="stable")[:_SHORTS_SHOWN] if weights[i] < 0]
+    longs = [i for i in (-weights).argsort(kind="stable")[: _NAMES_SHOWN - len(shorts)] if weights[i] > 0]
+    return ", ".join(f"{labels[i]} {weights[i]:.0%}" for i in longs + shorts)
+
+
+def _size_text(k: int | tuple[int, int]) -> str:
+    return f"{k[0]} to {k[1]}" if isinstance(k, tuple) else str(k)
+
+
 def _table(request: Request, result: Frontier, later: list[Holdout | None]) -> Table:
     rows = _rows(result, later)
     for row, point in zip(rows, result.points, strict=True):
-        largest = (-point.weights).argsort(kind="stable")[: min(_NAMES_SHOWN, len(point.selected))]
-        row["largest"] = ", ".join(f"{result.labels[index]} {point.weights[index]:.0%}" for index in largest)
-        row["count"] = len(point.selected) if isinstance(request.options.k, tuple) else None
+        row["largest"] = _largest(result.labels, point.weights)
+        row["count"] = len(point.selected) if isinstance(request.options.k, tuple) or request.options.short else None
         row["gap"] = ("proven" if point.optimal else gap_text(point)) if result.branched else None
     rate = rate_form(bool(request.inputs.periods_per_year))
     columns = [
         Column("risk_aversion", "Risk aversion", "{:.4g}".format),
         *(Column(name, title, rate) for name, title in MEASURES.items()),
         *(Column(f"holdout_{name}", f"Holdout {title.lower()}", rate) for name, title in MEASURES.items()),
+        Column("net_return", "After costs", rate),
         Column("turnover", "Turnover", percent),
         Column("count", "Names", format),
         Column("gap", "Gap", format),
@@ -122,9 +136,9 @@ def _table(request: Request, result: Frontier, later: list[Holdout | None]) -> T
 def _text(request: Request, result: Frontier, later: list[Holdout | None], paths: dict[str, str]) -> Iterator[str]:
     k = request.options.k
     first = result[0]
-    size = f"{k[0]} to {k[1]}" if isinstance(k, tuple) else k
     weights = "equal weights" if first.max_weight is None else f"weights {bounds_text(first)}"
-    yield f"{size} of {request.inputs.n_assets} assets in {weights}; {request.inputs.description}"
+    shorts = f", and {_size_text(short.k)} short" if (short := request.options.short) else ""
+    yield f"{_size_text(k)} of {request.inputs.n_assets} assets in {weights}{shorts}; {request.inputs.description}"
     yield from request.notes
     if first.repaired:
         yield "Sigma was indefinite, and the figures are those of its repair."

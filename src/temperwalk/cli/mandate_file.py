@@ -4,7 +4,7 @@ import argparse
 import os
 import re
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -139,8 +139,9 @@ def _settings(
 def _overridden(settings: dict[str, Setting], parser: argparse.ArgumentParser, typed: set[str]) -> set[str]:
     """Return the flags that are `typed`, or that a typed one excludes. Raise if two other settings clash."""
     overridden = set(typed)
-    groups = [{each.dest: () for each in group._group_actions} for group in parser._mutually_exclusive_groups]
-    for alternatives in INPUT_FLAGS, _OBJECTIVE_FLAGS, *groups:
+    choices: list[Mapping[str, Sequence[str]]] = [INPUT_FLAGS, _OBJECTIVE_FLAGS]
+    choices += [{each.dest: () for each in group._group_actions} for group in parser._mutually_exclusive_groups]
+    for alternatives in choices:
         overridden |= _displaced(alternatives, typed)
         rivals = [each.key for name, each in settings.items() if name in alternatives and each.value is not False]
         if len(rivals) > 1 and typed.isdisjoint(alternatives):
@@ -170,7 +171,7 @@ def _check_spelling(path: str, keys: list[str], known: list[str]) -> None:
             raise ValueError(f"{path}: {quoted(key)} isn't a key; the nearest is {nearest(spelling, known)!r}")
 
 
-def _displaced(alternatives: dict[str, Any], typed: set[str]) -> set[str]:
+def _displaced(alternatives: Mapping[str, Sequence[str]], typed: set[str]) -> set[str]:
     """If one of the `alternatives` is typed, return the others, and the flags that go only with them."""
     chosen = typed.intersection(alternatives)
     every = {flag for name, companions in alternatives.items() for flag in (name, *companions)}

@@ -6,6 +6,7 @@ from typing import Any
 from temperwalk.cli.attributes import add_attribute_arguments
 from temperwalk.cli.factors import add_factor_arguments
 from temperwalk.cli.flags import add_search_flags
+from temperwalk.cli.positions import add_position_arguments, concentration
 from temperwalk.cli.problem import LISTS
 from temperwalk.cli.values import share
 from temperwalk.portfolio.data.holdings.positions import UNITS
@@ -46,7 +47,10 @@ def add_portfolio_flags(parser: argparse.ArgumentParser, time_limit: str) -> Non
     add = parser.add_argument_group("weights: with either bound, minimise A w'Sigma w - mu'w").add_argument
     add("--min-weight", metavar="W|COLUMN[=W]", help="as 0.02 or 2%%, or for each asset (default: 0.01 / K)")
     add("--max-weight", metavar="W|COLUMN[=W]", help="(default: 1)")
+    rule = "the weights above the threshold sum to at most the total: 5%%,40%% for UCITS"
+    add("--concentration", type=concentration, metavar="THRESHOLD,TOTAL", help=rule)
     add("--repair", action="store_true", help="replace an indefinite Sigma with a valid one")
+    add_position_arguments(parser)
     add_attribute_arguments(parser)
 
     group = parser.add_argument_group("benchmark and holdout")
@@ -60,6 +64,8 @@ def add_portfolio_flags(parser: argparse.ArgumentParser, time_limit: str) -> Non
     add = parser.add_argument_group("trading from the weights of --holdings").add_argument
     add("--costs", metavar="RATE|COLUMN[=RATE]", help="what trading costs, as 0.002, 0.2%% or 20bp of the value traded")
     add("--max-turnover", type=share, metavar="W", help="the most for half the sum of all changes in weight")
+    add("--min-trade", metavar="W|COLUMN[=W]", help="a weight stays as it is, or moves by at least this much")
+    add("--max-trades", type=int, metavar="N", help="the most weights that may change")
     add("--holdings-units", choices=UNITS, help="what the file's numbers are, if its heading doesn't say")
     add("--holdings-cash", type=float, metavar="AMOUNT", help="the cash, in place of any that the files show")
     add("--share-prices", metavar="COLUMN", help="of --attributes (default: the last of --prices)")

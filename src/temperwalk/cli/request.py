@@ -10,6 +10,7 @@ from temperwalk import readers
 from temperwalk.cli.attributes import BY_ASSET, LIMITS, Columns, load_attributes
 from temperwalk.cli.flags import given
 from temperwalk.cli.holdings import Holdings, load_benchmark, load_holdings
+from temperwalk.cli.positions import short_side
 from temperwalk.cli.problem import LISTS, Inputs, load_problem
 from temperwalk.cli.reading import names_a_file, read_file, read_list, warn_idle_flags
 from temperwalk.cli.terminal import can_draw_progress
@@ -93,8 +94,9 @@ def load_request(arguments: argparse.Namespace) -> Request:
         min_per_group=_counts("--min-per-group", arguments.min_per_group),
         holdings=holdings.given,
         benchmark=benchmark,
-        **{name: columns.by_asset(name) for name in BY_ASSET},
-        constraints=columns.limits() or None,
+        **{name: columns.by_asset(name) for name in BY_ASSET if name in attrs.fields_dict(Options)},
+        short=short_side(arguments, columns),
+        constraints=[*columns.limits(), *given(arguments, ["concentration"]).values()] or None,
         progress=can_draw_progress() and not arguments.prove,  # The closing gap takes the bar's place.
     )
     return Request(inputs, options, holdings, prices, _lots(arguments, columns), notes)
@@ -147,6 +149,8 @@ def _check_rates(arguments: argparse.Namespace, inputs: Inputs) -> None:
             raise ValueError(f"{as_flag(name)} {rate:g} would be {rate:.0%} a year: write {rate:g}% or {rate:.0%}")
     if arguments.max_tracking_error is not None and not given(arguments, ["benchmark", "track"]):
         raise ValueError("--max-tracking-error needs --benchmark or --track")
+    if arguments.benchmark is None and (relative := [name for name in given(arguments, LIMITS) if "relative" in name]):
+        raise ValueError(f"{as_flag(relative[0])} needs the weights of a --benchmark")
 
 
 def _warn_of_idle_flags(arguments: argparse.Namespace, inputs: Inputs) -> None:

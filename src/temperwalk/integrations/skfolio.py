@@ -12,9 +12,17 @@ import numpy as np
 
 from temperwalk.extras import require
 from temperwalk.integrations.skfolio_goals import charges, covariance, index_returns, objective_of, with_goal
-from temperwalk.integrations.skfolio_inputs import Columns, by_asset, checked_returns, screened, with_names
+from temperwalk.integrations.skfolio_inputs import (
+    TRADE_LIMITS,
+    Columns,
+    by_asset,
+    checked_returns,
+    screened,
+    with_names,
+)
 from temperwalk.integrations.skfolio_limits import CAPS, FLOORS, with_limits, with_weight_bounds
 from temperwalk.integrations.skfolio_messages import in_callers_terms
+from temperwalk.integrations.skfolio_shorts import with_short_side
 from temperwalk.portfolio import select_portfolio
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.problem.building import size_range
@@ -29,12 +37,13 @@ validation = require("sklearn.utils.validation", "skfolio")
 
 _OF_THE_BASE = ("portfolio_params", "fallback", "previous_weights", "raise_on_failure")
 _PASSED_ON = (
-    *("lam", "risk_aversion", "min_return", "max_replacements", "repair"),
+    *("lam", "risk_aversion", "min_return", "max_volatility", "max_replacements", "short", "budget", "repair"),
     *("seed", "time_limit", "max_sweeps", "engine", "runs", "workers"),
 )
 """The parameters that mean what the same fields of `Options` do."""
 _NAMING_ASSETS = (
     *("include", "exclude", "groups", "linear_constraints", "group_cardinalities", "target_weights"),
+    *("threshold_short", "min_trade"),
     *FLOORS,
     *CAPS,
 )
@@ -46,7 +55,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
     """Holds exactly `k` assets, or at most `cardinality`, chosen by `select_portfolio`.
 
     μ and Σ are the prior's, for one period of the returns. Every parameter that skfolio's ``MeanRisk`` also has
-    means what it does there. Portfolios are long only and fully invested, and risk is variance.
+    means what it does there. Risk is variance.
 
     Parameters
     ----------
@@ -72,6 +81,18 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         As for `select_portfolio`. Without weight bounds, the weights are equal.
     min_weights, max_weights, threshold_long : float, dict, Series or array_like, optional
         Bounds on every asset, so that one with `min_weights` above 0 is held, and a floor for those that are held.
+        A negative `min_weights` allows shorts, and `k` or `cardinality` then counts both sides.
+    threshold_short : float, dict, Series or array_like, optional
+        The negative weight nearest to 0 that a short may have.
+    budget : float, default=1.0
+        What the weights sum to.
+    max_short, max_long : float, optional
+        The most for the sum of each side's sizes.
+    short : ShortSide, optional
+        In place of those bounds on shorts, as for `select_portfolio`: `k` then counts the longs. Its cost of borrowing
+        is for one period. That enters the objective, but skfolio doesn't charge it to the returns.
+    max_volatility : float, optional
+        For one period. It limits the risk of w itself, where `target_weights` changes `max_standard_deviation`.
     include, exclude, max_per_group, min_per_group
         As for `select_portfolio`. Assets are named by X's columns, or by position if it has none.
     groups : dict, Series or array_like, optional
@@ -85,6 +106,9 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
     max_total_turnover : float, optional
         The most for the sum of those changes, which is the predicted portfolio's ``turnover``. With nothing held, the
         choice is free. Either limit on turnover makes ``weight_drift`` the default in `portfolio_params`.
+    min_trade, max_trades
+        As for `select_portfolio`, from `previous_weights`. With nothing held, any number of assets may be bought.
+        They make ``weight_drift`` the default too.
     max_replacements : int, optional
         How many of the assets in `previous_weights` may be replaced. With nothing held, the choice is free.
     constraints : Constraint or list of Constraint, optional
@@ -134,6 +158,12 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
     min_weights: Any = None
     max_weights: Any = None
     threshold_long: Any = None
+    threshold_short: Any = None
+    budget: float = 1.0
+    max_short: float | None = None
+    max_long: float | None = None
+    short: Any = None
+    max_volatility: float | None = None
     repair: bool = False
     include: Any = None
     exclude: Any = None
@@ -144,6 +174,8 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
     linear_constraints: Any = None
     max_turnover: float | None = None
     max_total_turnover: float | None = None
+    min_trade: Any = None
+    max_trades: int | None = None
     max_replacements: int | None = None
     constraints: Any = None
     universe: Any = None
@@ -170,7 +202,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
     @property
     def needs_previous_weights(self) -> bool:
         """Whether skfolio has to fit the folds in order, and hand each one the weights of the last."""
-        limited = self.max_replacements is not None or self.max_total_turnover is not None
+        limited = any(getattr(self, name) is not None for name in ("max_replacements", *TRADE_LIMITS))
         return limited or super().needs_previous_weights
 
     def get_metadata_routing(self) -> Any:
@@ -207,6 +239,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         options = with_weight_bounds(options, self, columns)
         options = with_goal(options, self, columns, objective)
         options = with_limits(options, self, columns, moments.factor_model)
+        options = with_short_side(options, self, columns)
         deducted, costs = charges(options, self, columns)
         mu = columns.named(moments.mu - deducted)
         sigma = covariance(options, self, moments, X, y)
@@ -219,7 +252,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         """Return skfolio's ``Portfolio`` for the fitted weights on the returns `X`."""
         validation.check_is_fitted(self, "weights_")
         aligned = self._aligned(X)
-        if self.max_turnover is not None or self.max_total_turnover is not None:
+        if any(getattr(self, name) is not None for name in ("max_turnover", *TRADE_LIMITS)):
             # The next fold trades from this one's ending weights, which are the targets unless they drift.
             aligned.portfolio_params = {"weight_drift": True} | (self.portfolio_params or {})
         return super(ExactKOptimization, aligned).predict(

@@ -59,6 +59,10 @@ def objective_of(estimator: Any) -> Any:
                 "max_tracking_error needs objective_function=MAXIMIZE_RETURN, and no other measure of risk. To "
                 "weigh or minimise the tracking error, use track=True, where max_standard_deviation limits it"
             )
+    if estimator.track or estimator.max_tracking_error is not None:
+        option = "track" if estimator.track else "max_tracking_error"
+        if estimator.budget != 1 or estimator.max_volatility is not None:
+            raise ValueError(f"{option} needs a budget of 1 and no max_volatility; target_weights can take either")
     if estimator.target_weights is not None and estimator.track:
         raise ValueError("target_weights and track each set a benchmark: give one")
     if estimator.target_weights is not None and function == ObjectiveFunction.MAXIMIZE_RATIO:
@@ -74,7 +78,11 @@ def with_goal(options: Options, estimator: Any, columns: Columns, objective: Any
         case ObjectiveFunction.MAXIMIZE_RETURN:
             options = attrs.evolve(options, risk_aversion=0.0)
         case ObjectiveFunction.MAXIMIZE_RATIO:
-            options = attrs.evolve(options, max_sharpe=True, risk_free_rate=estimator.risk_free_rate)
+            # skfolio takes the rate off the portfolio's return, and `select_portfolio` off each asset's.
+            rate = real_number("risk_free_rate", estimator.risk_free_rate)
+            if rate and not columns.budget:
+                raise ValueError("with a budget of 0, MAXIMIZE_RATIO needs a risk_free_rate of 0")
+            options = attrs.evolve(options, max_sharpe=True, risk_free_rate=rate and rate / columns.budget)
         case ObjectiveFunction.MAXIMIZE_UTILITY if options.lam is None and options.risk_aversion is None:
             options = attrs.evolve(options, risk_aversion=1.0)
     max_risk = None
@@ -82,7 +90,9 @@ def with_goal(options: Options, estimator: Any, columns: Columns, objective: Any
         if (given := getattr(estimator, name)) is not None:
             max_risk = real_number(name, given, 0, strict=True)
     if estimator.target_weights is None:
-        return attrs.evolve(options, max_volatility=max_risk)
+        if max_risk is not None and options.max_volatility is not None:
+            raise ValueError("without target_weights, max_volatility and max_standard_deviation are the same: give one")
+        return options if max_risk is None else attrs.evolve(options, max_volatility=max_risk)
     weights, others = columns.shares("target_weights", estimator.target_weights, 0.0)
     if not abs((total := weights.sum() + sum(others.values())) - 1) <= _TARGET_ROUNDING:
         raise ValueError(f"target_weights must sum to 1, not {total:g}")
@@ -122,10 +132,13 @@ def charges(options: Options, estimator: Any, columns: Columns) -> tuple[np.ndar
         raise ValueError(f"transaction_costs must be at least 0, not {costs.min():g}")
     if options.min_variance and estimator.min_return is None:
         return fees, None
-    # The weights sum to 1, so a sum that is paid whatever is chosen can come off every asset.
     rate = 0.0 if np.iterable(estimator.transaction_costs) else costs[0]
-    fees += np.delete(costs * abs(previous), offered).sum()
-    fees += sum(other_costs.get(name, rate) * abs(weight) for name, weight in columns.elsewhere.items())
+    forced = np.delete(costs * abs(previous), offered).sum()
+    forced += sum(other_costs.get(name, rate) * abs(weight) for name, weight in columns.elsewhere.items())
+    if columns.budget:  # The weights have a fixed sum, so what is paid whatever is chosen can come off every asset.
+        fees += forced / columns.budget
+    elif forced and options.max_sharpe:
+        raise ValueError("with a budget of 0, MAXIMIZE_RATIO can't allow for the cost of selling assets that have left")
     costs, previous = costs[offered], previous[offered]
     if not costs.any():
         return fees, None
@@ -137,5 +150,5 @@ def charges(options: Options, estimator: Any, columns: Columns) -> tuple[np.ndar
             "min_return is net of transaction_costs, which is possible only with equal weights and one k. "
             "For a limit before costs, charge them by portfolio_params={'transaction_costs': ...}"
         )
-    columns.check_long_only("transaction_costs")
+    columns.check_previous("transaction_costs")
     return fees, dict.fromkeys(columns.held, 0.0) | columns.named(costs)  # The fees cover the other sales.

@@ -21,6 +21,7 @@ from temperwalk.validation.options import check_choice
 from temperwalk.validation.scalars import real_number
 
 DUST = 1e-6  # A convex solver, such as a fallback's, leaves weights below this where it means none.
+TRADE_LIMITS = ("max_total_turnover", "min_trade", "max_trades")  # These are measured from all the previous weights.
 _FULLY_INVESTED = 1.01  # Weights that were rounded may sum to a little over 1.
 
 
@@ -88,12 +89,18 @@ class Columns:
         The positions of the columns that have moments.
     previous, elsewhere
         The previous weight of each column, and by name those of assets that have left X.
+    budget : float
+        What the weights sum to.
+    can_short : bool
+        Whether any weight may be negative.
     """
 
     universe: Universe
     offered: np.ndarray
     previous: np.ndarray
     elsewhere: dict[Any, float]
+    budget: float
+    can_short: bool
 
     @classmethod
     def of(cls, estimator: Any, labels: Sequence[Any]) -> "Columns":
@@ -102,7 +109,12 @@ class Columns:
         previous, elsewhere = read_by_asset("previous_weights", estimator.previous_weights, labels)
         known = dict.fromkeys([*labels, *as_list(estimator.universe), *elsewhere])
         on_offer = {labels[i] for i in offered.tolist()}
-        return cls(Universe(labels, [name for name in known if name not in on_offer]), offered, previous, elsewhere)
+        universe = Universe(labels, [name for name in known if name not in on_offer])
+        if estimator.budget is None:
+            raise ValueError("budget can't be None: the weights here have a fixed sum, such as 1 or 0")
+        lowest = universe.by_asset("min_weights", 0.0 if estimator.min_weights is None else estimator.min_weights)[0]
+        can_short = estimator.short is not None or bool((lowest[offered] < 0).any())
+        return cls(universe, offered, previous, elsewhere, real_number("budget", estimator.budget), can_short)
 
     @property
     def labels(self) -> Sequence[Any]:
@@ -111,13 +123,15 @@ class Columns:
     @property
     def held(self) -> dict[Any, float]:
         weights = dict(zip(self.labels, self.previous.tolist(), strict=True)) | self.elsewhere
-        return {name: weight for name, weight in weights.items() if weight > DUST}
+        return {name: weight for name, weight in weights.items() if (abs(weight) if self.can_short else weight) > DUST}
 
     def named(self, values: np.ndarray) -> dict[Any, Any]:
         """Return by name the values of the offered columns, given in their order."""
         return {self.labels[i]: value for i, value in zip(self.offered.tolist(), values.tolist(), strict=True)}
 
-    def shares(self, option: str, given: Any, default: float) -> tuple[np.ndarray, dict[Any, float]]:
+    def shares(
+        self, option: str, given: Any, default: float, least: float = 0.0
+    ) -> tuple[np.ndarray, dict[Any, float]]:
         """Return a share of the portfolio for each column, and by name those of assets that a pipeline dropped."""
         values, others = self.universe.by_asset(option, default if given is None else given, absent=default)
         for name in others:
@@ -126,8 +140,8 @@ class Columns:
         if option != "target_weights":  # A benchmark leaves blank the assets that aren't in it.
             refuse_blanks(option, [self.labels[i] for i in self.offered[np.isnan(values[self.offered])].tolist()])
         values = np.where(np.isnan(values), default, values)
-        if values.min() < 0:
-            raise ValueError(f"{option} can't be {values.min():g}: portfolios here are long only")
+        if values.min() < least:
+            raise ValueError(f"{option} is at least {least:g} here, not {values.min():g}")
         if values.max() > 1:
             raise ValueError(f"{option} is a share, so it is at most 1, not {values.max():g}: 0.05 means 5%")
         return values, others
@@ -137,10 +151,12 @@ class Columns:
         found, gone = self.universe.assets(option, given)
         return [self.labels[i] for i in found] + gone
 
-    def check_long_only(self, option: str) -> None:
+    def check_previous(self, option: str) -> None:
         weights = np.array([*self.previous, *self.elsewhere.values()])
-        if weights.min() < -DUST or weights.sum() > _FULLY_INVESTED:
-            raise ValueError(f"{option} needs previous_weights that are at least 0, and sum to 1 or less")
+        if weights.min() < -DUST and not self.can_short:
+            raise ValueError(f"{option} needs previous_weights that are at least 0, unless shorts are allowed")
+        if weights.sum() > _FULLY_INVESTED * (most := max(self.budget, 1.0)):
+            raise ValueError(f"{option} needs previous_weights that sum to {most:g} or less")
 
 
 def _is_shrunk(moments: Any, columns: Columns, rows: int) -> bool:
@@ -155,21 +171,22 @@ def sizes(options: Options) -> tuple[int, int]:
 
 
 def has_equal_weights(options: Options) -> bool:
-    return options.min_weight is None and options.max_weight is None
+    """Whether each of the k names gets 1 / k."""
+    return options.min_weight is None and options.max_weight is None and options.short is None and options.budget == 1
 
 
 def with_names(options: Options, estimator: Any, columns: Columns, sample: Sample) -> Options:
-    """Add the assets that must be held, can't be held and are held now, and the limit on total turnover."""
+    """Add the assets that must be held, can't be held and are held now, and the limits on trading."""
     labels = columns.labels
     least, most = sizes(options)
     include = columns.names_in("include", estimator.include)
     exclude = columns.names_in("exclude", estimator.exclude)
-    floors = columns.named(columns.shares("min_weights", estimator.min_weights, 0.0)[0][columns.offered])
+    floors = columns.named(columns.shares("min_weights", estimator.min_weights, 0.0, -1.0)[0][columns.offered])
     for name in (name for name, floor in floors.items() if floor > 0 and name not in include):
         if name in exclude:
             raise ValueError(f"exclude names {name!r}, but min_weights is above 0 for it, so it has to be held")
         include.append(name)
-    if len(include) > most and any(floors.values()):
+    if len(include) > most and max(floors.values()) > 0:
         raise ValueError(
             f"min_weights and include make {len(include)} assets compulsory, but at most {most} can be "
             "held. For a floor on those that are held, use threshold_long"
@@ -193,14 +210,21 @@ def with_names(options: Options, estimator: Any, columns: Columns, sample: Sampl
         warnings.warn(left_out(unfit), stacklevel=3)
     held = columns.held
     if (turnover := estimator.max_total_turnover) is not None:
-        if (turnover := real_number("max_total_turnover", turnover, 0)) > 2:
+        turnover = real_number("max_total_turnover", turnover, 0)
+        if turnover > 2 and columns.budget <= 1 and not columns.can_short:
             raise ValueError(f"max_total_turnover sums sales and purchases, so it is at most 2, not {turnover:g}")
-        columns.check_long_only("max_total_turnover")
+    for name in TRADE_LIMITS:
+        if getattr(estimator, name) is not None:
+            columns.check_previous(name)
+    if (min_trade := estimator.min_trade) is not None:
+        min_trade = columns.shares("min_trade", min_trade, 0.0)[0][columns.offered]
     return attrs.evolve(
         options,
         include=include,
         exclude=[*exclude, *unfit],
         dropped=columns.universe.dropped,
-        holdings=held if held or options.max_replacements is not None else None,
+        holdings=held if held or options.max_replacements is not None or min_trade is not None else None,
+        min_trade=min_trade,
+        max_trades=estimator.max_trades if held else None,
         max_turnover=turnover / 2 if held and turnover is not None else None,
     )

@@ -11,6 +11,7 @@ from temperwalk.integrations.skfolio_inputs import DUST, Columns, has_equal_weig
 from temperwalk.models.subset.constraints import Constraint, aligned_constraints
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.problem.limits import GroupCount, LinearLimit, for_fund, is_linear
+from temperwalk.portfolio.problem.positions import Concentration
 from temperwalk.portfolio.problem.rows import TOLERANCE, Row
 from temperwalk.validation.groups import checked_count, group_members
 from temperwalk.validation.items import Universe, as_list
@@ -23,7 +24,7 @@ exceptions = require("skfolio.exceptions", "skfolio")
 
 FLOORS = ("min_weight", "min_weights", "threshold_long")
 CAPS = ("max_weight", "max_weights")
-_LEAST_WEIGHT = 2 * DUST  # skfolio's cardinality sets no floor, but the next fold has to see a held asset as held.
+LEAST_WEIGHT = 2 * DUST  # skfolio's cardinality sets no floor, but the next fold has to see a held asset as held.
 
 
 @attrs.frozen(eq=False)
@@ -59,16 +60,19 @@ class RowsOnColumns(LinearLimit):
 
 def with_weight_bounds(options: Options, estimator: Any, columns: Columns) -> Options:
     """Add the tightest floor and cap for each asset."""
-    floor = np.max([columns.shares(name, getattr(estimator, name), 0.0)[0] for name in FLOORS], axis=0)
+    least = {name: -1.0 if name == "min_weights" else 0.0 for name in FLOORS}  # A negative one bounds a short.
+    floor = np.max([columns.shares(name, getattr(estimator, name), 0.0, least[name])[0] for name in FLOORS], axis=0)
     cap = np.min([columns.shares(name, getattr(estimator, name), 1.0)[0] for name in CAPS], axis=0)
     equal = all(getattr(estimator, name) is None for name in ("cardinality", *FLOORS, *CAPS))
     if estimator.cardinality is not None:
-        floor = np.maximum(floor, _LEAST_WEIGHT)
+        floor = np.maximum(floor, LEAST_WEIGHT)
     if estimator.max_turnover is not None:
+        if columns.can_short:
+            raise ValueError("max_turnover for each asset can't be combined with shorts; max_total_turnover can")
         if equal:
             if isinstance(options.k, tuple):
                 raise ValueError("max_turnover with a range of k needs a weight bound; max_total_turnover doesn't")
-            floor = cap = np.full(len(floor), 1 / options.k)
+            floor = cap = np.full(len(floor), columns.budget / options.k)
         options, floor, cap = _within_reach(options, estimator, columns, floor, cap)
     if equal:
         return options
@@ -104,10 +108,10 @@ def _within_reach(
     if len(include) > most:
         raise ValueError(f"under max_turnover, {listed(list(include))} must be held: more than {most} assets")
     reach = np.sort([cap[index] for index in columns.offered if labels[index] not in exclude])[-most:].sum()
-    if reach < 1 - TOLERANCE:
+    if reach < columns.budget - TOLERANCE:
         raise ValueError(
-            f"max_turnover lets each weight change by {step:g}, so that {most} assets reach {reach:.6g}, not 1. "
-            "It also binds when nothing is held: give previous_weights, or use max_total_turnover"
+            f"max_turnover lets each weight change by {step:g}, so that {most} assets reach {reach:.6g}, not "
+            f"{columns.budget:g}. It also binds when nothing is held: give previous_weights, or use max_total_turnover"
         )
     return attrs.evolve(options, include=list(include), exclude=list(exclude)), floor, cap
 
@@ -130,13 +134,15 @@ def with_limits(options: Options, estimator: Any, columns: Columns, factor_model
     elif not rows or is_counted:
         options = attrs.evolve(options, groups=levels[0] if levels else None, **counts)
     own = []
-    for each in (for_fund(given, options.benchmark) for given in as_list(estimator.constraints)):
+    is_long_only = not columns.can_short and columns.budget <= 1
+    for each in (for_fund(given, options.benchmark, is_long_only) for given in as_list(estimator.constraints)):
         if is_linear(each, has_equal_weights(options)):
             rows += each.rows(universe, unheld)
-        else:
+        elif not isinstance(each, Concentration):
             own.append(each)
     if len(offered) < len(labels):
         own = [ConstraintOnColumns(each, offered) for each in aligned_constraints(own, tuple(labels), len(labels))]
+    own += [each for each in as_list(estimator.constraints) if isinstance(each, Concentration)]
     return attrs.evolve(options, constraints=[*own, RowsOnColumns(rows, offered)] if rows else own)
 
 

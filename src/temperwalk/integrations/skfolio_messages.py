@@ -11,8 +11,11 @@ from temperwalk.portfolio.problem.least_clash import ClashError
 
 _SOURCES = {
     "max_turnover": ("max_total_turnover",),
-    "max_volatility": ("max_standard_deviation", "max_tracking_error"),
+    "max_volatility": ("max_volatility", "max_standard_deviation", "max_tracking_error"),
     "max_tracking_error": ("max_standard_deviation",),
+    "short total": ("max_short", "max_long"),
+    "short min_weight": ("threshold_short",),
+    "short max_weight": ("min_weights",),
     "min_weight": ("min_weight", "min_weights", "threshold_long", "max_turnover"),
     "max_weight": ("max_weight", "max_weights", "max_turnover"),
     "include": ("include", "min_weights", "max_turnover"),

@@ -38,7 +38,8 @@ class Choice:
     trades, turnover : ndarray or None, float or None
         ``w − h`` and half the sum of its sizes, if the holdings h were given as weights. Turnover also counts the sale
         of holdings that were dropped.
-    trading_cost : float
+    trading_cost, borrowing_cost : float
+        What the trades cost, and what holding the shorts does.
     tracking_error : float or None
         The volatility of ``w − b``, if there is a benchmark.
     """
@@ -53,6 +54,7 @@ class Choice:
     trades: np.ndarray | None = attrs.field(default=None, repr=False)
     turnover: float | None = attrs.field(default=None, repr=False)
     trading_cost: float = attrs.field(default=0.0, repr=False)
+    borrowing_cost: float = attrs.field(default=0.0, repr=False)
     tracking_error: float | None = attrs.field(default=None, repr=False)
     _analysis: Analysis = attrs.field(alias="_analysis", repr=False)
 

@@ -256,6 +256,7 @@ def _choice(problem: Problem, mandate: Mandate, weights: np.ndarray) -> Choice:
         trades=weights - problem.holdings if has_weights else None,
         turnover=problem.turnover(weights) if has_weights else None,
         trading_cost=problem.trading_cost(weights),
+        borrowing_cost=problem.borrowing_cost(weights),
         tracking_error=problem.tracking_error(weights),
         _analysis=analysis,
     )

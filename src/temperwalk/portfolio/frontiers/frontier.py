@@ -59,7 +59,7 @@ def frontier(
         How many points to spread along the frontier, from maximum return to minimum variance.
     risk_aversions : iterable of float, optional
         In place of `points`: each a in ``a w'Σw − μ'w``. Infinity stands for minimum variance.
-        With a benchmark b the risk is that of ``w − b``, and with costs the return is net of them.
+        With a benchmark b the risk is that of ``w − b``, and the return is net of trading and borrowing costs.
     time_limit : float, optional
         Seconds to share among all the searches, compiling aside.
     callback : callable, optional
@@ -67,7 +67,7 @@ def frontier(
     progress : bool
         Draw a progress bar on standard error.
     **options
-        The weight bounds, mandates, `constraints`, `benchmark`, `costs` and search options of `select_portfolio`.
+        The weight bounds, `short`, `budget`, limits, `benchmark`, `costs` and search options of `select_portfolio`.
         Without a weight bound, the weights are equal. `min_return`, `max_volatility` and `max_tracking_error` are
         limits that every point keeps. `prove` is "never" unless it is given.
 
@@ -94,9 +94,7 @@ def frontier(
         problem, _ = build_problem(mu, sigma, attrs.evolve(checked, risk_aversion=1.0))
     check_covariance(problem, sigma)  # The searches get a bare matrix, which doesn't say how it was estimated.
     select = functools.partial(select_portfolio, *_moments(problem), **checked.keywords())
-    if checked.costs is not None:
-        select = functools.partial(_with_costs, select, problem.trading_cost)
-    sweep = Sweep(select, Clock(time_limit), problem.least == problem.most)
+    sweep = Sweep(functools.partial(_with_costs, select, checked, problem), Clock(time_limit), problem)
     aversions = given or itertools.islice(spread_aversions(sweep.points), count)
     interrupted = _run(sweep, aversions, count, callback, progress)
     found = [attrs.evolve(point, repaired=problem.repaired) for point in sweep.finished()]
@@ -110,14 +108,19 @@ def frontier(
     )
 
 
-def _with_costs(
-    select: Callable[..., Portfolio], trading_cost: Callable[[np.ndarray], float], **options: Any
-) -> Portfolio:
+def _with_costs(select: Callable[..., Portfolio], stated: Options, problem: Problem, **options: Any) -> Portfolio:
     """Costs are part of the return, so at an infinite risk aversion they are paid but don't sway the choice."""
     if not options.get("min_variance"):
         return select(**options)
-    found = select(costs=0.0, **options)
-    return attrs.evolve(found, trading_cost=trading_cost(found.weights))
+    if stated.costs is not None:
+        options["costs"] = 0.0
+    if stated.short is not None:
+        options["short"] = attrs.evolve(stated.short, borrow_cost=None)
+    found = select(**options)
+    weights = found.weights
+    return attrs.evolve(
+        found, trading_cost=problem.trading_cost(weights), borrowing_cost=problem.borrowing_cost(weights)
+    )
 
 
 def _checked_points(points: Any, aversions: Any) -> tuple[int, list[float] | None]:

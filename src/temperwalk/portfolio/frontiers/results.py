@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from temperwalk.files import atomic_writer
-from temperwalk.portfolio.frontiers.tradeoff import net_return
+from temperwalk.portfolio.frontiers.tradeoff import costs, net_return
 from temperwalk.portfolio.results import Portfolio
 from temperwalk.tables import Row, check_table_path, preformatted, table_bytes
 
@@ -73,7 +73,7 @@ class Frontier:
 
     @property
     def net_returns(self) -> np.ndarray:
-        """Each point's μ'w less its trading cost."""
+        """Each point's μ'w less its costs of trading and borrowing."""
         return np.array([net_return(point) for point in self.points])
 
     @property
@@ -83,8 +83,8 @@ class Frontier:
 
     @property
     def has_costs(self) -> bool:
-        """Whether any point pays for trading."""
-        return any(point.trading_cost for point in self.points)
+        """Whether any point pays for trading or borrowing."""
+        return any(map(costs, self.points))
 
     @property
     def weights(self) -> np.ndarray:
@@ -98,9 +98,10 @@ class Frontier:
         optional = [name for name in ("tracking_error", "turnover") if getattr(self.points[0], name) is not None]
         optional += ["lower_bound", "gap"] * self.branched
         has_costs = self.has_costs
+        paid = ["trading_cost"] + ["borrowing_cost"] * any(point.borrowing_cost for point in self.points)
         return [
             {name: getattr(point, name) for name in (*_FIGURES, *optional)}
-            | ({"trading_cost": point.trading_cost, "net_return": net_return(point)} if has_costs else {})
+            | ({name: getattr(point, name) for name in paid} | {"net_return": net_return(point)} if has_costs else {})
             | {"stop_reason": point.stop_reason, "selected": "; ".join(map(str, point.selected))}
             | {column: float(point.weights[index]) for column, index in columns.items()}
             for point in self.points

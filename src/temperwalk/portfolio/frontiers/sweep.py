@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from temperwalk.portfolio.frontiers.tradeoff import beats, loss
+from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.results import Choice, Portfolio
 from temperwalk.portfolio.search.clock import Clock
 from temperwalk.runtime.results import NoFeasibleStateError
@@ -14,16 +15,21 @@ from temperwalk.runtime.results import NoFeasibleStateError
 _LEAST_SECONDS = 1e-3
 
 
+def _names(portfolio: Choice) -> list[tuple[Any, bool]]:
+    """Return each name that is held, and whether it is long."""
+    return list(zip(portfolio.selected, portfolio.weights[portfolio.weights != 0] > 0, strict=True))
+
+
 @attrs.define(eq=False)
 class Sweep:
     """The `points` so far, by risk aversion.
 
-    `select` is `select_portfolio` with the problem filled in, and `one_size` says that k is no range.
+    `select` is `select_portfolio` with all but the goal filled in, and `problem` is stated at a finite risk aversion.
     """
 
     select: Callable[..., Portfolio]
     clock: Clock
-    one_size: bool
+    problem: Problem
     points: dict[float, Portfolio] = attrs.field(factory=dict)
     tried: set[tuple[Any, ...]] = attrs.field(factory=set)  # each risk aversion with the names of each of its starts
 
@@ -58,7 +64,7 @@ class Sweep:
         """Make a short search from each untried start, and search in full if that finds a gain."""
         point = self.points[aversion]
         rivals = [self._best_at(aversion), *self._neighbours(aversion)]
-        starts = [rival for rival in rivals if (aversion, *rival.selected) not in self.tried]
+        starts = [rival for rival in rivals if (aversion, *_names(rival)) not in self.tried]
         if not starts:
             return False
         short = self._search(aversion, starts, len(self.points), max_sweeps=1, runs=len(starts), prove="never")
@@ -78,10 +84,11 @@ class Sweep:
     def _search(self, aversion: float, starts: list[Portfolio], searches_left: int, **options: Any) -> Portfolio:
         options |= {"min_variance": True} if aversion == math.inf else {"risk_aversion": aversion}
         seconds = self.clock.left(1 / (searches_left + 1), _LEAST_SECONDS)
-        found = self.select(starts=[start.weights > 0 for start in starts], time_limit=seconds, **options)
+        states = [start.weights > 0 if self.problem.is_plain else start.weights for start in starts]
+        found = self.select(starts=states, time_limit=seconds, **options)
         found = attrs.evolve(found, lam=found.lam if aversion < math.inf else aversion, risk_aversion=aversion)
         self.clock.compile_seconds += found.compile_seconds
-        self.tried.update((aversion, *each.selected) for each in (*starts, found))
+        self.tried.update((aversion, *_names(each)) for each in (*starts, found))
         if found.stop_reason == "interrupted":
             if not self.points:  # An unfinished point is better than none, but would mislead beside finished ones.
                 self.points[aversion] = found
@@ -98,8 +105,7 @@ class Sweep:
         point = self.points[aversion]
         if best is point:
             return point
-        by_names = best.min_weight is None and self.one_size  # The objective is then stated for x = K·w.
-        factor = len(best.selected) ** (2 if aversion == math.inf else 1) if by_names else 1
+        factor = self.problem.multiple ** (2 if aversion == math.inf else 1)  # K, where the objective is for x = K·w
         fields = {field.name: getattr(best, field.name) for field in attrs.fields(Choice)}
         fields["objective"] = factor * loss(best, aversion)
         fields["_analysis"] = best._analysis.with_goal_of(point._analysis)

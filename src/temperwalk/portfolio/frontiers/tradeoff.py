@@ -12,8 +12,12 @@ def risk(portfolio: Choice) -> float:
     return portfolio.variance if portfolio.tracking_error is None else portfolio.tracking_error**2
 
 
+def costs(portfolio: Choice) -> float:
+    return portfolio.trading_cost + portfolio.borrowing_cost
+
+
 def net_return(portfolio: Choice) -> float:
-    return portfolio.expected_return - portfolio.trading_cost
+    return portfolio.expected_return - costs(portfolio)
 
 
 def loss(portfolio: Choice, aversion: float) -> float:
@@ -24,7 +28,7 @@ def loss(portfolio: Choice, aversion: float) -> float:
 def beats(rival: Choice, holder: Choice, aversion: float) -> bool:
     """Whether `rival` is better beyond rounding. At either end, the figure that is left out breaks a tie."""
     spread = abs(risk(holder))
-    mean = abs(holder.expected_return) + holder.trading_cost
+    mean = abs(holder.expected_return) + costs(holder)
     size = spread if aversion == math.inf else aversion * spread + mean
     gain = loss(holder, aversion) - loss(rival, aversion)
     if abs(gain) > _ROUNDING * size or 0 < aversion < math.inf:
