@@ -29,6 +29,7 @@ _SECONDS_BEFORE_PROOF = 0.1  # Most searches have a feasible set by then, and ne
 _PROOF_SECONDS = 2.0  # the most that looking for a certificate takes
 _FIRST_PROOF_SHARE = 0.25  # of a time limit may go to looking for one before the search starts
 _BASIC_ROUND_SWEEPS = 16  # A basic problem has no penalty on weights to settle, so its first round is short.
+_FEW_NAMES = 12  # The search replaces this many random names in the time that choosing them greedily takes.
 _MANY_NAMES = 30  # In a core, several runs of this many names would take minutes to agree.
 _CLOSE_GAP = 5e-4  # A core's search ends this near to its lower bound, as a share of the objective.
 _ENOUGH_WORK = 5_000_000  # It does this much work first, in the stopping rule's units.
@@ -191,7 +192,8 @@ class _Oscillation(StrategicOscillation):
     def make_run(self, model: Any, rng: np.random.Generator, starts: list[Any], top: int) -> Run:
         """Only the first run starts from a greedy set, so that the others' agreement with it still means something."""
         has_start = starts or model.first_set is not None or model.problem.favours_holdings
-        if self.is_first_run and model.problem.is_plain and model.qp.aversion and not has_start:
+        suits_greedy = model.problem.is_plain and model.qp.aversion and model.most > _FEW_NAMES
+        if self.is_first_run and suits_greedy and not has_start:
             starts = [_greedy_start(model, rng)]
         self.is_first_run = False
         return super().make_run(model, rng, starts, top)
