@@ -10,7 +10,7 @@ PRICES = Path(__file__).with_name("synthetic_prices.csv")
 ATTRIBUTES = Path(__file__).with_name("synthetic_attributes.csv")
 
 
-def main(engine="auto", seconds=None):
+def main():
     moments = tw.sample_moments(tw.read_prices(PRICES), shrinkage="ledoit-wolf")
     stocks = pd.read_csv(ATTRIBUTES, index_col="Ticker", comment="#")
     portfolio = tw.select_portfolio(
@@ -22,8 +22,6 @@ def main(engine="auto", seconds=None):
         max_weight=0.12,
         short=tw.ShortSide(k=6, total=0.3, min_weight=0.02, max_weight=0.06, borrow_cost=0.004),
         constraints=[tw.Exposure(stocks["Beta"], 0.95, 1.05), tw.GroupWeight(stocks["Sector"], 0.0, 0.25)],
-        engine=engine,
-        time_limit=seconds,
     )
     weights = pd.Series(portfolio.weights, stocks.index)
     print(weights[portfolio.selected].sort_values(ascending=False).map("{:.1%}".format).to_string())

@@ -136,7 +136,7 @@ def test_the_cvar_model_finds_the_best_of_all_sets(capsys):
 
 
 def test_the_long_short_book_keeps_its_mandate():
-    weights = long_short.main(engine="python", seconds=1)
+    weights = long_short.main()
     stocks = pd.read_csv(long_short.ATTRIBUTES, index_col=0, comment="#")
     longs, shorts = weights[weights > 0], -weights[weights < 0]
     assert (len(longs), len(shorts)) == (15, 6)
@@ -149,7 +149,7 @@ def test_the_long_short_book_keeps_its_mandate():
 
 def test_the_ucits_orders_lead_to_shares_that_keep_the_rule(tmp_path):
     folder = shutil.copytree(long_short.PRICES.parent, tmp_path / "examples")
-    assert main(["solve", "--config", str(folder / "ucits_fund.toml"), "--engine", "python"]) == 0
+    assert main(["solve", "--config", str(folder / "ucits_fund.toml")]) == 0
     prices = tw.read_prices(long_short.PRICES).iloc[-1]
     held = pd.read_csv(folder / "synthetic_holdings.csv", index_col=0, comment="#").Quantity
     orders = pd.read_csv(folder / "ucits_orders.csv", index_col="asset")

@@ -123,8 +123,8 @@ def _table(request: Request, result: Frontier, later: list[Holdout | None]) -> T
     columns = [
         Column("risk_aversion", "Risk aversion", "{:.4g}".format),
         *(Column(name, title, rate) for name, title in MEASURES.items()),
+        Column("net_return", "Return after costs", rate),
         *(Column(f"holdout_{name}", f"Holdout {title.lower()}", rate) for name, title in MEASURES.items()),
-        Column("net_return", "After costs", rate),
         Column("turnover", "Turnover", percent),
         Column("count", "Names", format),
         Column("gap", "Gap", format),
