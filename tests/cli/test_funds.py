@@ -252,6 +252,16 @@ def test_equal_bounds_that_rounding_misses_are_shown_here_and_on_the_page(run):
     assert all(part in Path("r.html").read_text() for part in ("Exact targets in whole shares", "Holdout"))
 
 
+def test_short_holdings_are_covered_and_need_a_short_side(run, solve):
+    Path("h.csv").write_text("Ticker,Quantity\nAAA,3000\nBBB,-700\nCash,500\n")
+    line = "--k 2 --exclude BBB --holdings h.csv --trades t.csv"
+    status, _, err = run(line)
+    assert status == 2 and "'BBB' is a short position" in err and "--short-k" in err
+    rows = solve(f"{line} --min-weight 10% --short-k 1 --short-total 30%")["orders"]["rows"]
+    assert ("BBB", "buy to cover", 700) in [(row["asset"], row["side"], row["shares"]) for row in rows]
+    assert "sell short" in Path("t.csv").read_text()
+
+
 def test_where_no_orders_keep_a_limit_no_file_is_written(run):
     Path("t.csv").write_text("last quarter's")
     status, out, err = run("--k 3 --min-weight 30% --capital 10000 --lots 100 --trades t.csv --out w.csv")

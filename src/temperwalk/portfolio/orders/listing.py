@@ -112,7 +112,7 @@ def order_list(
     views = _VIEWS if book.rates.any() or problem.max_turnover is not None else _VIEWS[:1]
     attempts = [(account, deductions) for deductions in views]
     if len(spares := book.spares()):
-        attempts.append((book.account(sizes, spares), _VIEWS[0]))
+        attempts.insert(2, (book.account(sizes, spares), _VIEWS[0]))  # Keeping limits only before costs comes last.
     failures = []
     for each, deductions in attempts:
         search = LotSearch(Compliance(problem, each, cash_buffer, deductions))

@@ -30,8 +30,10 @@ _CELLS = 30_000  # lists times names in a step of the descent, which then takes 
 _MOST_LISTS = 2_000  # in a step, which is enough to cover the neighbours of a few names
 _MOST_CHANGES = 4  # names that one move changes
 _STRIDES = (1, 2, 5, 20)  # in lots
-_BREACH_CHARGE = 1e-4  # It is added to any breach, so that the smallest is worth moving a lot for.
-_PENALTY_GROWTH = 4.0
+_BREACH_CHARGE = 1e-3  # It is added to any breach, so that the smallest is worth moving a lot for.
+_PENALTY_GROWTH = (
+    16.0  # A descent has few steps, so a limit that stays broken has to outweigh the rest within two or three.
+)
 
 
 class LotSearch:
@@ -65,7 +67,7 @@ class LotSearch:
         return self.best
 
     def obstacles(self) -> list[str]:
-        """Return the limits that a local minimum broke, those that most did first."""
+        """Return the limits that a descent couldn't repair, those that it most often left broken first."""
         order = np.argsort(-self.penalties, kind="stable")
         return list(dict.fromkeys(self.compliance.names[i] for i in order if self.penalties[i] > 1))
 
@@ -124,15 +126,15 @@ class LotSearch:
 
     def _descend(self, shares: np.ndarray) -> np.ndarray:
         """Take the best of many moves at each step. Stop at a local minimum that keeps the limits."""
-        for _ in range(_DESCENT_STEPS):
+        for steps_left in reversed(range(_DESCENT_STEPS)):
             lists = self._neighbours(shares)
             distances, breaches = self._score(lists)
             is_broken = breaches > 0
             chosen = (distances + (breaches + _BREACH_CHARGE * is_broken) @ self.penalties).argmin()
             if chosen == 0 and not is_broken[0].any():
                 break
-            if chosen == 0:
-                self.penalties[is_broken[0]] *= _PENALTY_GROWTH
+            if chosen == 0 or not steps_left:
+                self.penalties[is_broken[chosen]] *= _PENALTY_GROWTH
             shares = lists[chosen]
         return shares
 
