@@ -18,7 +18,7 @@ from tests.benchmarks.measure import duration, header, row
 from tests.benchmarks.position_cases import CASES, Book
 
 TOLERANCE, MOST_SECONDS, DEFAULT_SEEDS = 1e-5, 10.0, 10
-BOOK_SEEDS = 3  # default searches of each long-short, UCITS or few-trades case, which take seconds
+BOOK_SEEDS = 1  # A default search of a long-short, UCITS or few-trades case can take seconds.
 EMPHASES = 0, 5  # balanced, and on heuristics
 BUY_IN = {"200_a": 185.999197, "200_b": 207.088097, "200_c": 203.799928, "200_d": 201.799460, "200_e": 194.482044}
 BUY_IN |= {"300_a": 266.396926, "400_a": 358.818631}

@@ -107,7 +107,7 @@ def _greedy_start(model: FundModel, rng: np.random.Generator) -> np.ndarray:
     size = min(max(int(1 / qp.floor.mean()), model.least), model.most)
     slots = np.flatnonzero(qp.required).tolist() or [int(rng.integers(len(qp.candidates)))]
     slopes = qp.linear - 2 * qp.aversion * qp.pull
-    changes = slopes + qp.aversion * qp.variances  # times the square of the number of names
+    changes = slopes + qp.aversion * qp.variances  # that each name would bring, up to a common factor and level
     for place in range(max(size, len(slots))):
         if place == len(slots):
             slots.append(int(changes.argmin()))
