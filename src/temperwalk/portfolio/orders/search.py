@@ -44,6 +44,7 @@ class LotSearch:
         self.account = compliance.account
         self.rng = np.random.default_rng(0)
         self.penalties = np.ones(len(compliance.names))
+        self.broken = np.zeros(len(compliance.names), bool)  # by the descent's latest list
         self.best: np.ndarray | None = None
         self.least_distance = math.inf
         limits, misses = compliance.levels(self.account.wanted[None], self.account.target)
@@ -69,7 +70,7 @@ class LotSearch:
     def obstacles(self) -> list[str]:
         """Return the limits that a descent couldn't repair, those that it most often left broken first."""
         order = np.argsort(-self.penalties, kind="stable")
-        return list(dict.fromkeys(self.compliance.names[i] for i in order if self.penalties[i] > 1))
+        return list(dict.fromkeys(self.compliance.names[i] for i in order if self.penalties[i] > 1 or self.broken[i]))
 
     def _dive(self, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Round the names in turn, within the intervals that `weights` lie in. Cheaper lots make up for dearer ones."""
@@ -126,15 +127,16 @@ class LotSearch:
 
     def _descend(self, shares: np.ndarray) -> np.ndarray:
         """Take the best of many moves at each step. Stop at a local minimum that keeps the limits."""
-        for steps_left in reversed(range(_DESCENT_STEPS)):
+        for _ in range(_DESCENT_STEPS):
             lists = self._neighbours(shares)
             distances, breaches = self._score(lists)
             is_broken = breaches > 0
             chosen = (distances + (breaches + _BREACH_CHARGE * is_broken) @ self.penalties).argmin()
             if chosen == 0 and not is_broken[0].any():
                 break
-            if chosen == 0 or not steps_left:
-                self.penalties[is_broken[chosen]] *= _PENALTY_GROWTH
+            self.broken = is_broken[chosen]
+            if chosen == 0:
+                self.penalties[self.broken] *= _PENALTY_GROWTH
             shares = lists[chosen]
         return shares
 
