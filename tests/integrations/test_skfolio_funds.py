@@ -215,6 +215,7 @@ def test_an_index_has_to_match_the_returns(y, message):
     "options",
     [
         {"max_short": 0.3},
+        {"max_long": 1.0},
         {"max_long": 0.8, "budget": 0.0},
         {"budget": 0.5, "threshold_long": 0.3, "threshold_short": -0.35, "min_weights": {"AAPL": -0.4, "JPM": -0.4}},
         {"max_short": 0.3, "previous_weights": np.array([0.7, 0.5, 0, -0.2, 0]), "transaction_costs": 2e-4},

@@ -39,9 +39,9 @@ def with_short_side(options: Options, estimator: Any, columns: Columns) -> Optio
     if estimator.cardinality is not None:
         floors = np.maximum(floors, LEAST_WEIGHT)
     if most == 1 or total == 0:  # The one name, or all of the sum that max_long allows, is long.
-        floors = caps = np.zeros_like(caps)
+        return options
     bounds = floors[columns.offered], caps[columns.offered]
-    short = ShortSide((0, max(most - 1, 1)), (0, total) if 0 < total < math.inf else None, *bounds)
+    short = ShortSide((0, most - 1), (0, total) if total < math.inf else None, *bounds)
     return attrs.evolve(options, k=(1, most), short=short, constraints=counted)
 
 
