@@ -116,20 +116,18 @@ def covariance(options):
     return sigma if isinstance(sigma, np.ndarray) else sigma.loadings @ sigma.loadings.T + np.diag(sigma.specific)
 
 
-def least_objective(options, ratio=0.0, weights=None, other_than=()):
+def least_objective(options, ratio=0.0, other_than=()):
     """Return SCIP's optimum, or +inf if there is none.
 
-    Under `max_sharpe` it is that of ``ratio * volatility − net return``, which is 0 at the best ratio. Given `weights`,
-    it is their objective if they keep the limits. The signs of the weights in `other_than` are ruled out.
+    Under `max_sharpe` it is that of ``ratio * volatility − net return``, which is 0 at the best ratio. The
+    signs of the weights in `other_than` are ruled out.
     """
     model = scip.Model()
     model.hideOutput()
     model.setParam("numerics/feastol", 1e-7)
+    model.setParam("nlp/disable", True)
     model.setHeuristics(scip.SCIP_PARAMSETTING.OFF)
-    model.setPresolve(scip.SCIP_PARAMSETTING.OFF)
     w, is_long, is_short, borrowing = _positions(model, options)
-    for each, weight in zip(w, [] if weights is None else weights, strict=False):
-        model.addCons(each == weight)
     for other in other_than:
         changes = np.where(other > 0, 1 - is_long, np.where(other < 0, 1 - is_short, is_long + is_short))
         model.addCons(changes.sum() >= 1)

@@ -3,6 +3,7 @@
 import math
 import os
 
+import numpy as np
 import pytest
 
 import temperwalk as tw
@@ -67,3 +68,66 @@ def test_runners_up_are_the_best_with_other_names_or_sides(seed, enumerated):
     for place in 1, 2:
         expected = least_objective(options, other_than=[each.weights for each in found[:place]])
         assert (found[place].objective if place < len(found) else math.inf) == pytest.approx(expected, abs=ACCURACY)
+
+
+MU = np.array([0.14, 0.13, 0.11, 0.06, 0.01, -0.02])
+SIGMA = 0.01 + np.diag([0.06, 0.05, 0.04, 0.03, 0.02, 0.03])
+BOUNDS = {"risk_aversion": 2, "min_weight": 0.05, "max_weight": 0.6}
+HOLDINGS = {0: 0.2, 2: 0.3, 3: 0.3, 4: 0.02, 5: 0.18}
+
+
+def test_without_bounds_each_side_has_equal_weights():
+    portfolio = tw.select_portfolio(MU, SIGMA, 2, risk_aversion=0.1, short=tw.ShortSide(2, 0.3))
+    assert portfolio.weights == pytest.approx([0.65, 0.65, 0, 0, -0.15, -0.15])
+
+
+def test_a_search_is_no_worse_than_a_start_in_signed_weights(searched):
+    options = {"k": 3, "short": tw.ShortSide(2, 0.3), "constraints": [tw.Concentration(0.4, 0.55)], **BOUNDS}
+    start = np.array([0.5, 0.4, 0.4, 0, -0.1, -0.2])
+    problem = tw.fund_problem(MU, SIGMA, **options)
+    portfolio = tw.select_portfolio(MU, SIGMA, **options, starts=[start], max_sweeps=1, engine="python")
+    assert portfolio.objective <= problem.objective(start)
+    with pytest.raises(ValueError, match="give the start as weights"):
+        tw.FundModel(problem).make_state([0, 1, 2, 4, 5])
+
+
+def test_a_model_of_intervals_keeps_the_contract_of_models():
+    problem = tw.fund_problem(MU[:4], SIGMA[:4, :4], (2, 3), short=tw.ShortSide((0, 1), (0, 0.2)), **BOUNDS)
+    tw.testing.check_model(tw.FundModel(problem))
+
+
+def test_a_resumed_search_keeps_its_intervals(tmp_path):
+    def solve(sweeps, **options):
+        model = tw.FundModel(tw.fund_problem(MU, SIGMA, 3, short=tw.ShortSide(2, 0.3), **BOUNDS))
+        return tw.StrategicOscillation(model, engine="python").solve(max_sweeps=sweeps, top=4, **options)
+
+    solve(2, checkpoint=tmp_path / "search")
+    assert [each.cost for each in solve(4, checkpoint=tmp_path / "search").top] == [each.cost for each in solve(4).top]
+
+
+def test_a_core_of_a_factor_model_holds_both_sides(monkeypatch, searched):
+    monkeypatch.setattr("temperwalk.portfolio.problem.problem._MOST_WITHOUT_CORE", 4)
+    options = mandate(0) | {"sigma": tw.FactorCovariance(np.full((6, 1), 0.1), SIGMA.diagonal())}
+    options["short"] = tw.ShortSide(1, (0, 0.3), np.full(6, 0.01), np.full(6, 0.3), np.full(6, 0.01))
+    check(options, max_sweeps=30, engine="python")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"holdings": HOLDINGS, "min_trade": 0.05, "exclude": [4]}, "keeps 'min_trade', 'exclude' together"),
+        ({"holdings": HOLDINGS, "max_trades": 1, "k": 3}, "3 names keeps 'max_trades'"),
+        ({"constraints": [tw.Concentration(0.1, 0.4)]}, "keeps 'Concentration above 10%'"),
+        ({"short": tw.ShortSide(1, (0, 0.1)), "min_return": 0.2}, "'min_return'.*'short total'"),
+        ({"short": tw.ShortSide(2, 0.3, max_weight=0.1)}, "short k=2 weights of at most short max_weight 0.1"),
+        ({"short": tw.ShortSide(5)}, "need 8 assets"),
+        ({"short": tw.ShortSide(2, 30)}, "0.3 means 30%"),
+        ({"budget": 0}, "needs short positions"),
+        ({"max_trades": 2}, "max_trades needs holdings"),
+        ({"holdings": {0: 1.2, 1: -0.2}}, "long only unless short is given"),
+        ({"holdings": HOLDINGS, "min_trade": 0.01, "min_weight": None, "max_weight": None}, "equal weights can't stay"),
+    ],
+)
+def test_a_fault_is_named(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        tw.select_portfolio(MU, SIGMA, **{"k": (3, 5), **BOUNDS, **options})

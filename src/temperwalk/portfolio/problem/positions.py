@@ -8,6 +8,8 @@ import numpy as np
 from temperwalk.portfolio.problem.rows import SAME_WEIGHT, Reading
 from temperwalk.validation.scalars import real_number
 
+_LARGEST_SHARE = 1.5  # A larger one is taken for a number of per cent.
+
 
 @attrs.frozen(eq=False)
 class ShortSide:
@@ -45,10 +47,10 @@ class Shorts:
     borrow_cost: np.ndarray
 
 
-def _share(value: Any, field: Any) -> float:
-    share = real_number(f"the {field.name} of a Concentration", value, 0)
-    if share > 1.5:
-        raise ValueError(f"the {field.name} of a Concentration is a share, not {share:g}: 0.05 means 5%")
+def _share(value: Any) -> float:
+    share = real_number("each share of a Concentration", value, 0)
+    if share > _LARGEST_SHARE:
+        raise ValueError(f"a Concentration takes shares of the portfolio, not {share:g}: 0.05 means 5%")
     return share
 
 
@@ -68,8 +70,8 @@ class Concentration:
         What messages and reports call it.
     """
 
-    threshold: float = attrs.field(converter=attrs.Converter(_share, takes_field=True))
-    max_total: float = attrs.field(converter=attrs.Converter(_share, takes_field=True))
+    threshold: float = attrs.field(converter=_share)
+    max_total: float = attrs.field(converter=_share)
     name: str | None = attrs.field(default=None, kw_only=True)
 
     @property
