@@ -4,11 +4,13 @@ Times are the process's CPU time. Ours include the search and the set-up, and CP
 """
 
 import importlib.util
+import itertools
 import re
 import time
 import warnings
 from statistics import geometric_mean, median
 
+import attrs
 import numpy as np
 
 import temperwalk as tw
@@ -16,8 +18,10 @@ from tests.benchmarks import mandate_cases
 from tests.benchmarks.instances import case_name, exact_k_cases, moments
 from tests.benchmarks.mandates import BUY_IN, MOST_SECONDS, as_cplex, quiet_cplex
 from tests.benchmarks.measure import duration, header, row
+from tests.benchmarks.position_cases import CASES, Book
 
 SEEDS, WEAK_SECONDS = 3, 2.0
+BOOK_ASSETS = 50, 100
 
 
 def as_binary_cplex(mu, sigma, k, lam):
@@ -104,6 +108,27 @@ def mandates(options, cases, has_cplex):
         )
 
 
+def books(options, has_cplex):
+    """Long-short, UCITS and few-trades mandates, on a part of the stocks."""
+    header("Mandate", "Stocks", "`prove=True`", "Gap", "CPLEX", "Its gap")
+    for case, assets in itertools.product(CASES, BOOK_ASSETS):
+        if re.search(options.only, case.name):
+            book = Book(attrs.evolve(case, assets=assets), mandate_cases.stock_returns(options.data))
+            solved(book.keywords(), prove=True, time_limit=0.1)
+            seconds, found = solved(book.keywords(), prove=True, time_limit=MOST_SECONDS)
+            book.checked_objective(found.weights)
+            against = "", ""
+            if has_cplex:
+                peer = cplex_proof(model := book.state_in(quiet_cplex()), found)
+                is_open = peer == np.inf and model.solution.is_primal_feasible()
+                against = duration(peer), f"{model.solution.MIP.get_mip_relative_gap():.2%}" if is_open else ""
+            row(case.name, assets, duration(seconds), gap_of(found), *against)
+
+
+def gap_of(found):
+    return "proven" if found.optimal else f"{found.gap / abs(found.objective):.2%}"
+
+
 def gaps(options, cases):
     header("Instance", "Limit", "CPU time", "Gap")
     posed = [(f"pard{name}", MOST_SECONDS) for name in BUY_IN if re.search(options.only, f"pard{name}")]
@@ -115,8 +140,7 @@ def gaps(options, cases):
     for name, problem, limit in posed:
         solved(problem, prove=True, time_limit=0.1)
         seconds, found = solved(problem, prove=True, time_limit=limit)
-        gap = "proven" if found.optimal else f"{found.gap / abs(found.objective):.2%}"
-        row(name, duration(limit), duration(seconds), gap)
+        row(name, duration(limit), duration(seconds), gap_of(found))
 
 
 def run(options):
@@ -128,5 +152,7 @@ def run(options):
     markets(options, has_cplex)
     print()
     mandates(options, cases, has_cplex)
+    print()
+    books(options, has_cplex)
     print()
     gaps(options, cases)

@@ -144,13 +144,13 @@ def faults(proof, costs, weights, sigma):
     problem, found = proof.problem, np.array([entry.cost for entry in proof.best.entries])
     if not len(costs):
         return ["an infeasible set"] * len(found)
-    sizes = weights @ np.abs(problem.linear) + problem.risk_aversion * (weights**2 @ np.abs(sigma.diagonal()))
+    sizes = np.abs(weights) @ np.abs(problem.linear) + problem.risk_aversion * (weights**2 @ np.abs(sigma.diagonal()))
     sizes = np.maximum(np.abs(costs), 1e-3 * problem.multiple * sizes)
     reached = costs + (1e-11 if problem.equal else 1e-8) * sizes
     if problem.benchmark is not None:
         reached += 1e-15 * problem.multiple * problem.risk_aversion * np.abs(sigma).max()
-    held = {(entry.state > 0).tobytes() for entry in proof.best.entries}
-    outside = np.array([(each > 0).tobytes() not in held for each in weights])
+    held = {np.sign(entry.state).astype(int).tobytes() for entry in proof.best.entries}
+    outside = np.array([np.sign(each).astype(int).tobytes() not in held for each in weights])
     count = min(proof.best.size, len(costs))
     checks = {
         "a bound above the optimum": proof.lower_bound > reached[0],

@@ -24,32 +24,45 @@ def closed_gap(problem: Problem, weights: np.ndarray) -> float:
     objective = problem.objective(weights)
     if problem.max_sharpe:
         return RELATIVE_GAP * abs(objective)
-    terms = np.abs(problem.linear) @ weights + problem.risk_aversion * (np.abs(problem.risk.variances) @ weights**2)
+    variances = np.abs(problem.risk.variances) @ weights**2
+    terms = np.abs(problem.linear) @ np.abs(weights) + problem.risk_aversion * variances
     return RELATIVE_GAP * max(abs(objective), _CANCELLATION * problem.multiple * float(terms))
 
 
 def tangent_bound(problem: Problem, weights: np.ndarray) -> float:
     """Bound the objective by the tangent plane at `weights`, over all weights that keep their caps.
 
-    Where Σ isn't known to be semidefinite, each asset's least covariance takes the place of the plane.
+    Where Σ isn't known to be semidefinite, each asset's least covariance takes the place of the plane. That needs
+    positive weights, so a short side then gets no bound.
     """
-    if not problem.is_plain:
-        return -math.inf
     if problem.max_sharpe:
         return _sharpe_bound(problem, weights)
     benchmark = np.zeros(problem.n) if problem.benchmark is None else problem.benchmark
     risk = problem.risk
     if not problem.convex:
         pull = risk.times(benchmark)
-        return _least_on_plane(problem, risk.matrix.min(1) - 2 * pull, benchmark @ pull)  # type: ignore[union-attr]
+        slopes = problem.budget * risk.matrix.min(1) - 2 * pull  # type: ignore[union-attr]
+        return _least_on_plane(problem, slopes, benchmark @ pull) if problem.short is None else -math.inf
     hidden = (INDEFINITENESS if isinstance(risk, DenseRisk) else _ROUNDING) * np.abs(risk.variances).max()
 
     def bound_at(point: np.ndarray) -> float:
         slopes = 2 * risk.times(active := point - benchmark)
-        distance = problem.cap.max() + point @ point + 2 * max(-point.min(), 0.0)  # squared, to any portfolio
+        opposed = max(-point.min(), 0.0) if problem.short is None else np.abs(point).max()
+        distance = _most_squares(problem) + point @ point + 2 * opposed * most_gross(problem)  # squared, to any weights
         return _least_on_plane(problem, slopes, slopes @ (active / 2 - point) - hidden * distance)
 
     return max(bound_at(weights), bound_at(benchmark))  # The second says that risk isn't negative.
+
+
+def most_gross(problem: Problem) -> float:
+    """Return the most that the sizes of a portfolio's weights can sum to."""
+    short = problem.short
+    return problem.budget + (0.0 if short is None else 2 * min(short.most_total, short.most * float(short.cap.max())))
+
+
+def _most_squares(problem: Problem) -> float:
+    """Return the most that the squares of a portfolio's weights can sum to."""
+    return most_gross(problem) * max(problem.cap.max(), 0.0 if problem.short is None else problem.short.cap.max())
 
 
 def bounds_of_sets(model: FundModel, sets: np.ndarray) -> np.ndarray:
@@ -72,16 +85,27 @@ def _least_on_plane(problem: Problem, slopes: np.ndarray, constant: float) -> fl
     slopes = problem.risk_aversion * slopes + problem.linear
     constant = problem.risk_aversion * constant
     bound = constant + _least_on_weights(problem, slopes) + problem.outside_cost
-    return problem.multiple * float(bound - _ROUNDING * (abs(constant) + np.abs(slopes).max()))
+    return problem.multiple * float(bound - _ROUNDING * (abs(constant) + most_gross(problem) * np.abs(slopes).max()))
 
 
 def _least_on_weights(problem: Problem, slopes: np.ndarray) -> float:
-    """Fill the lowest slopes first, once the required names have their floors."""
-    floors = problem.floor * problem.required
+    """Fill the lowest slopes first, and sell the highest short. With no short side, required names get their floors."""
+    short = problem.short
+    floors = problem.floor * problem.required * (short is None)
+    bought, long_costs = _filling(slopes, np.where(problem.banned, 0.0, problem.cap - floors))
+    if short is None:
+        return float(slopes @ floors + np.interp(problem.budget - floors.sum(), bought, long_costs))
+    sold, short_costs = _filling(-slopes, np.where(problem.banned, 0.0, short.cap))
+    most = min((most_gross(problem) - problem.budget) / 2, sold[-1], bought[-1] - problem.budget)
+    # The cost is piecewise linear in the short total, so it is least at a corner or at an end.
+    totals = np.clip(np.append(sold, bought - problem.budget), max(short.least_total, -problem.budget), most)
+    return float((np.interp(problem.budget + totals, bought, long_costs) + np.interp(totals, sold, short_costs)).min())
+
+
+def _filling(slopes: np.ndarray, room: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the weight and its cost before each name, and after the last, where the lowest slopes are filled first."""
     order = np.argsort(slopes)
-    room = np.where(problem.banned, 0.0, problem.cap - floors)
-    before = floors.sum() + room[order].cumsum() - room[order]
-    return float(slopes @ floors + slopes[order] @ np.clip(1 - before, 0, room[order]))
+    return np.append(0.0, room[order].cumsum()), np.append(0.0, (slopes * room)[order].cumsum())
 
 
 def _sharpe_bound(problem: Problem, weights: np.ndarray) -> float:
@@ -90,9 +114,10 @@ def _sharpe_bound(problem: Problem, weights: np.ndarray) -> float:
         return -math.inf
     hidden = INDEFINITENESS * np.abs(problem.risk.variances).max()
     lifted = problem.risk.times(weights) + hidden * weights
-    plane = lifted / math.sqrt(volatility**2 + hidden * (weights @ weights)) - math.sqrt(hidden * problem.cap.max())
-    if not (least_risk := _least_on_weights(problem, plane)) > 0:
+    plane = lifted / math.sqrt(volatility**2 + hidden * (weights @ weights))
+    allowance = math.sqrt(hidden * _most_squares(problem))
+    if not (least_risk := _least_on_weights(problem, plane) - allowance) > 0:
         return -math.inf
     ratio = max(-problem.objective(weights), 0.0)
-    excess = max(-_least_on_weights(problem, ratio * plane + problem.linear), 0.0)
+    excess = max(ratio * allowance - _least_on_weights(problem, ratio * plane + problem.linear), 0.0)
     return -(ratio + excess / least_risk) * (1 + _ROUNDING)

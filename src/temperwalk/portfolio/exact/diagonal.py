@@ -5,7 +5,7 @@ import numpy as np
 _MARGIN = 1e-15  # times the order and the largest entry, which is well above the rounding in Cholesky's method
 _SHIFT = 1e-14
 _LEAST_ROOM = 1e-7  # A least eigenvalue under this share of the matrix's size leaves no room for a positive diagonal.
-_BARRIER_AT_ZERO = 0.1  # as a share of the barrier on the determinant
+_BARRIER_AT_ZERO = 0.4  # as a share of the barrier on the determinant
 _SHORTEST_STEP = 1e-6  # as a share of Newton's
 _LONGEST_STEP = 0.85  # as a share of Newton's
 _CLEARANCE = 1.15  # A step this many times as long has to be convex too, so that the next one has room.

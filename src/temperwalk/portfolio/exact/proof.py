@@ -16,9 +16,9 @@ import attrs
 import numpy as np
 
 from temperwalk.engine import Engine
-from temperwalk.portfolio.exact.bounds import INDEFINITENESS, closed_gap, tangent_bound
+from temperwalk.portfolio.exact.bounds import INDEFINITENESS, closed_gap, most_gross, tangent_bound
 from temperwalk.portfolio.exact.diagonal import leaves_convex, positive_diagonal, raised, safe_diagonal
-from temperwalk.portfolio.exact.tree import FREE, IN, OUT, Tree
+from temperwalk.portfolio.exact.tree import IN, OUT, Tree
 from temperwalk.portfolio.fund.model import Fund, FundModel
 from temperwalk.portfolio.fund.qp import MAX_CELLS, MAX_NAMES
 from temperwalk.portfolio.problem.problem import Problem
@@ -35,12 +35,12 @@ _PYTHON_SLOWDOWN = 200  # An operation takes about this many times as long in Py
 _ROOT_SECONDS = 0.2  # about what the root takes in Python, for the engine's choice
 _MOST_RAISED = 600  # names. Each Newton step takes time that grows with the cube of this.
 _LEAST_TURNS = 3  # A turn lowers the barrier, makes a Newton step and solves the root. Early turns may gain little.
-_MOST_TURNS = 12  # The barrier is negligible by then.
-_WORTHWHILE = 0.05  # Turns go on while each gains this share of the gap that is left.
+_MOST_TURNS = 16  # The barrier is negligible by then.
+_WORTHWHILE = 0.02  # Turns go on while each gains this share of the gap that is left.
 _LEAST_GAIN = 0.03  # Shares that are whole at the root turn fractional further down, so their diagonal counts too.
 _FIRST_ROOM = 0.05  # The diagonal starts this share of the size of the matrix inside the convex ones.
-_FIRST_BARRIER = 0.004  # as a share of the size of the matrix
-_BARRIER_DECAY = 0.3  # for each turn
+_FIRST_BARRIER = 0.008  # as a share of the size of the matrix
+_BARRIER_DECAY = 0.5  # for each turn. If it fell faster, the steps would stall at the edge of the convex diagonals.
 _LEAST_SPREAD = 1e-5  # Names that differ by less than this share of their risk are too alike to get a diagonal.
 _LEAF_WORK = 3_000_000  # A leaf is solved in Python, which takes as long as this many compiled operations.
 _PAIR_WORK = 3_000  # Its QP adds this for each pair of names.
@@ -124,7 +124,7 @@ class Proof:
         cost, gap = self._places.get(key := _key(weights), (math.inf, 0.0))
         if bound < cost - gap / 2:
             return False
-        self._floors[key] = bound
+        self._floors[key] = min(bound, self._floors.get(key, bound))  # Other intervals may hold the same names.
         return True
 
     def displaced_bound(self) -> float:
@@ -191,13 +191,13 @@ class Proof:
 
 def obstacle_to_proof(problem: Problem) -> str | None:
     """Say why the problem can have no tree."""
-    size = int((~problem.banned).sum())
-    if not problem.is_plain:
-        return "branch and bound takes only long positions with one interval each"
+    intervals = problem.intervals
+    size = int((~intervals.banned).sum())
     if problem.max_sharpe:
         return "the Sharpe ratio has only a first bound"
-    if size > MAX_ASSETS or min(problem.most, size) > min(MAX_NAMES, MAX_CELLS // size):
-        return f"branch and bound takes {MAX_ASSETS:,} assets and {MAX_NAMES:,} names at most"
+    if size > MAX_ASSETS or min(intervals.most, size) > min(MAX_NAMES, MAX_CELLS // max(size, 1)):
+        counted = "assets" if problem.is_plain else "intervals of weight"
+        return f"branch and bound takes {MAX_ASSETS:,} {counted} and {MAX_NAMES:,} names at most"
     return None
 
 
@@ -254,12 +254,13 @@ class _Part:
         items = model.qp.candidates
         self.tree = tree = Tree.of(model.qp, model.least, model.most)
         self.binding = self.budget.engine.bind(tree, "advance")
-        incumbent = self.proof.best.entries[0].state[items] if self.proof.best.entries else np.zeros(len(items))
+        incumbent = self.proof.best.entries[0].state if self.proof.best.entries else np.zeros(self.problem.n)
         tree.status[0] = model.qp.required
-        tree.shares[0] = incumbent > 0
-        tree.weights[0] = np.clip(incumbent, model.qp.floor, model.qp.cap)
-        reach = tree.risk * np.abs(model.qp.sigma).max() + np.abs(tree.linear).max() + model.qp.costs.max()
-        self.ceiling = float(tree.constant + 1e-9 * abs(tree.constant) + 2 * reach + 1)
+        tree.shares[0] = np.isin(items, self.problem.intervals.containing(incumbent))
+        tree.weights[0] = np.clip(incumbent[model.qp.assets], model.qp.floor, model.qp.cap)
+        gross = most_gross(self.problem)
+        slope = gross * tree.risk * np.abs(model.qp.sigma).max() + np.abs(tree.linear).max() + model.qp.costs.max()
+        self.ceiling = float(tree.constant + 1e-9 * abs(tree.constant) + 2 * gross * slope + 1)
         has_risk = tree.risk > 0 or model.qp.limits_risk
         if has_risk:
             tree.diagonal[:] = self._first_diagonal()
@@ -287,7 +288,8 @@ class _Part:
         return self.bound > before and tree.unresolved >= tree.cutoff
 
     def _stacks(self) -> tuple[np.ndarray, ...]:
-        return self.tree.status, self.tree.shares, self.tree.weights, self.tree.multipliers, self.tree.risk_multipliers
+        tree = self.tree
+        return tree.status, tree.shares, tree.weights, tree.multipliers, tree.risk_multipliers, tree.least_costs
 
     def _cutoff(self) -> float:
         """No objective is above the ceiling, so a bound that reaches it shows that there is no feasible set."""
@@ -303,13 +305,9 @@ class _Part:
     def _is_closed(self) -> bool:
         return self.bound >= self.proof.best.threshold - self.proof.tolerance
 
-    def _unsettled(self) -> np.ndarray:
-        """Return the names whose weight can still vary, which are the only ones in which the risk has to be convex."""
-        status = self.tree.status[0]
-        return np.flatnonzero(status == FREE if self.problem.equal else status != OUT)
-
-    def _convex_part(self, names: np.ndarray) -> np.ndarray:
-        return self.tree.qp.sigma[np.ix_(names, names)] + self.tree.stiffness
+    def _convex_part(self, assets: np.ndarray) -> np.ndarray:
+        items = self.tree.starts[assets]
+        return self.tree.qp.sigma[np.ix_(items, items)] + self.tree.stiffness
 
     def _solve_root(self) -> float:
         self.tree.at_root = True
@@ -319,10 +317,10 @@ class _Part:
         return self.tree.bound
 
     def _first_diagonal(self) -> np.ndarray:
-        """Return a diagonal that leaves the risk convex. Only with equal weights does a lower one cost little."""
-        variances = self.tree.qp.variances
+        """Return a diagonal that leaves the risk convex. Only with fixed weights does a lower one cost little."""
+        variances = self.tree.qp.variances[self.tree.starts[:-1]]
         self.budget.spend(len(variances) ** 3 // 30)
-        if self.problem.convex and self.problem.equal:
+        if self.problem.convex and not self.tree.chooses_weights:
             return -INDEFINITENESS * (variances + INDEFINITENESS * variances.max())
         return safe_diagonal(self._convex_part(np.arange(len(variances))))
 
@@ -332,12 +330,12 @@ class _Part:
         Each turn may settle names, which leaves more room for the diagonal of the others.
         """
         tree = self.tree
-        positive = not self.problem.equal
+        positive = tree.chooses_weights
         best_bound = tree.bound
         best_diagonal = tree.diagonal.copy()
         gains = np.zeros(len(best_diagonal))
         for turn in range(_MOST_TURNS):
-            names = self._unsettled()
+            names = tree.unsettled()
             if self._is_closed() or not 1 < len(names) <= _MOST_RAISED:
                 break
             matrix = self._convex_part(names)
@@ -349,9 +347,7 @@ class _Part:
                 diagonal = positive_diagonal(matrix, size) if positive else diagonal - _FIRST_ROOM * size
             if diagonal is None:
                 break
-            shares = tree.shares[0, names]
-            squares = tree.weights[0, names] ** 2
-            gains[names] = gains[names] / 2 + (shares * (1 - shares) + _LEAST_GAIN) * squares / squares.mean()
+            gains[names] = gains[names] / 2 + self._diagonal_gains(names)
             self.budget.spend(len(names) ** 3 // 4 + 100_000)
             diagonal = raised(matrix, diagonal, gains[names], size * _FIRST_BARRIER * _BARRIER_DECAY**turn, positive)
             if not leaves_convex(matrix, diagonal):
@@ -366,6 +362,16 @@ class _Part:
         if best_bound > tree.bound and not self._is_closed():
             tree.diagonal[:] = best_diagonal
             self._solve_root()
+
+    def _diagonal_gains(self, assets: np.ndarray) -> np.ndarray:
+        """Return what a unit of each asset's diagonal adds to the bound: the variance of its weight over its shares."""
+        tree = self.tree
+        shares = tree.shares[0]
+        weights = tree.weights[0]
+        variances = tree.by_asset(shares * weights**2) - tree.by_asset(shares * weights) ** 2
+        is_open = tree.status[0] != OUT
+        squares = tree.by_asset(is_open * weights**2)[assets] / tree.by_asset(is_open)[assets]
+        return (np.maximum(variances[assets], 0) + _LEAST_GAIN * squares) / squares.mean()
 
     def _next_cutoff(self) -> float:
         """Work grows about exponentially with the cutoff. Aim at some times the last pass's, or else at the end."""
@@ -418,12 +424,13 @@ class _Part:
         tree = self.tree
         model = self.model
         qp = self.model.qp
-        state = self._solved(model, qp.candidates[tree.status[tree.top] == IN])
+        members = qp.candidates[tree.status[tree.top] == IN]
+        state = self._solved(model, members)
         if model.is_feasible(state):
             self.proof.offer(model.weights(state), state)
             self.note()
         if not (qp.equal or state.breaches[len(qp.on_weights) : -2].any()):
-            tree.unresolved = min(tree.unresolved, self._unconfirmed_bound(state.x > 0))
+            tree.unresolved = min(tree.unresolved, self._unconfirmed_bound(members))
         tree.cutoff = min(tree.cutoff, self._cutoff())
         tree.drop()
         self.binding.invalidate()
@@ -441,24 +448,27 @@ class _Part:
             members, values, units * (tree.risk_multipliers[tree.top] or _SLACK_RISK_MULTIPLIER)
         )
 
-    def _unconfirmed_bound(self, chosen: np.ndarray) -> float:
+    def _unconfirmed_bound(self, members: np.ndarray) -> float:
         """Return a bound on the leaf's best weights, or +inf if nothing is left to know about them."""
-        for bound in itertools.accumulate(self._leaf_bounds(chosen), max):
-            if bound / self.scale >= min(self.tree.cutoff, self._cutoff()) or self.proof.confirms(chosen, bound):
+        intervals = self.problem.intervals
+        sides = np.bincount(intervals.asset[members], intervals.upper[members], self.problem.n)
+        for bound in itertools.accumulate(self._leaf_bounds(members, sides != 0), max):
+            if bound / self.scale >= min(self.tree.cutoff, self._cutoff()) or self.proof.confirms(sides, bound):
                 return math.inf
         return bound / self.scale
 
-    def _leaf_bounds(self, chosen: np.ndarray) -> Iterator[float]:
+    def _leaf_bounds(self, members: np.ndarray, chosen: np.ndarray) -> Iterator[float]:
         """Yield bounds that take ever more work. The set gets units, a diagonal and a risk multiplier of its own."""
         yield self.scale * self.tree.bound
         yield self.proof.lower_bound
-        size = int(chosen.sum())
-        model = FundModel(attrs.evolve(self.problem, required=chosen, banned=~chosen, least=size, most=size))
-        members = np.flatnonzero(chosen)
+        size = len(members)
+        longs = int((self.problem.intervals.upper[members] > 0).sum())
+        problem = attrs.evolve(self.problem, required=chosen, least=longs, most=longs)
+        model = FundModel(problem, allowed_intervals=members)
         yield from self._bounds_at(model, self._solved(model, members))
         self.tree.work += _COLD_SOLVES * (_LEAF_WORK + _PAIR_WORK * size**2) // self.budget.slowdown
         yield from self._bounds_at(model, state := model.selection(members))
-        if not model.is_feasible(state) and is_refuted(model.problem):
+        if not model.is_feasible(state) and is_refuted(attrs.evolve(problem, banned=~chosen)):
             yield math.inf
 
     def _bounds_at(self, model: FundModel, state: Fund) -> Iterator[float]:
@@ -469,6 +479,7 @@ class _Part:
         if model.is_feasible(state) and all(reading.kept for reading in self.problem.readings(weights)):
             self.proof.offer(weights, state)
         for stiffness in 0.0, leaf.stiffness:
+            leaf.stiffness = stiffness
             leaf.diagonal = safe_diagonal(qp.sigma + stiffness)
             yield qp.scale * leaf.bound_at(state.values)
             if state.values[-1]:  # A limit on risk keeps a tiny multiplier even where it is slack.
