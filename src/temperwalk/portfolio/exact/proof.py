@@ -21,6 +21,7 @@ from temperwalk.portfolio.exact.diagonal import leaves_convex, positive_diagonal
 from temperwalk.portfolio.exact.tree import IN, OUT, Tree
 from temperwalk.portfolio.fund.model import Fund, FundModel
 from temperwalk.portfolio.fund.qp import MAX_CELLS, MAX_NAMES
+from temperwalk.portfolio.problem.covariance import FactorRisk
 from temperwalk.portfolio.problem.problem import Problem
 from temperwalk.portfolio.problem.relaxation import is_refuted
 from temperwalk.runtime.ranking import TopK
@@ -33,6 +34,7 @@ MAX_ASSETS = 3_000  # The root factorises their covariance.
 
 _PYTHON_SLOWDOWN = 200  # An operation takes about this many times as long in Python.
 _ROOT_SECONDS = 0.2  # about what the root takes in Python, for the engine's choice
+_FACTOR_ROUNDING = 1e-13  # in a covariance that is formed from factors, as a share of the two volatilities
 _MOST_RAISED = 600  # names. Each Newton step takes time that grows with the cube of this.
 _LEAST_TURNS = 3  # A turn lowers the barrier, makes a Newton step and solves the root. Early turns may gain little.
 _MOST_TURNS = 16  # The barrier is negligible by then.
@@ -318,8 +320,11 @@ class _Part:
 
     def _first_diagonal(self) -> np.ndarray:
         """Return a diagonal that leaves the risk convex. Only with fixed weights does a lower one cost little."""
-        variances = self.tree.qp.variances[self.tree.starts[:-1]]
-        self.budget.spend(len(variances) ** 3 // 30)
+        items = self.tree.starts[:-1]
+        variances = self.tree.qp.variances[items]
+        if isinstance(risk := self.problem.risk, FactorRisk):
+            return risk.specific[self.tree.qp.assets[items]] - _FACTOR_ROUNDING * len(items) * variances
+        self.budget.spend(len(items) ** 3 // 30)
         if self.problem.convex and not self.tree.chooses_weights:
             return -INDEFINITENESS * (variances + INDEFINITENESS * variances.max())
         return safe_diagonal(self._convex_part(np.arange(len(variances))))
