@@ -79,6 +79,8 @@ def _add_trading(options, rng, near):
     changes = rng.uniform(-0.15, 0.15, n) * (rng.random(n) < 0.5)
     holdings = near + changes if "short" in options else np.maximum(near + changes, 0)
     holdings[holdings.argmax()] -= max(holdings.sum() - max(options["budget"], 1), 0)
+    if "short" not in options and holdings.min() < 0:
+        holdings = np.maximum(holdings, 0) / np.maximum(holdings, 0).sum()
     trades = np.abs(near - holdings)
     options["holdings"] = holdings
     limits = {
