@@ -92,6 +92,21 @@ def test_flags_override_the_file(run, mandate, flags, same):
     assert outcome(run(flags, mandate)) == outcome(run(f"{flags} {same}"))
 
 
+def test_a_key_can_be_left_out(run):
+    mandate = BASE + 'shrinkage = true\nmax_sharpe = true\nlam = 2\nout = "new.csv"'
+    expected = outcome(run("--prices fund/data/p.csv --k 2 --lam 2"))
+    assert outcome(run("--no-shrinkage --no-max-sharpe --no-out", mandate)) == expected
+    assert not Path("fund/new.csv").exists()
+    assert "has no key 'shrinkge'" in run("--no-shrinkge", mandate)[1]
+
+
+@pytest.mark.parametrize(("flags", "mandate"), [("--prices r.csv --k 2 --no-repair", None), ("--repare", BASE)])
+def test_an_unknown_flag_is_refused(run, capsys, flags, mandate):
+    with pytest.raises(SystemExit):
+        run(flags, mandate)
+    assert f"unrecognized arguments: {flags.split()[-1]}" in capsys.readouterr().err
+
+
 def test_a_flag_at_its_default_overrides_too(run):
     assert [run(flags, BASE + "seed = 7")[0]["seed"] for flags in ("", "--seed 0")] == [7, 0]
 

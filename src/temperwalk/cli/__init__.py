@@ -75,12 +75,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return commands.choices[name]
 
     command = next((parser_of(word) for word in words if word in COMMANDS), parser)
-    arguments = parser.parse_args(words)
+    arguments, others = parser.parse_known_args(words)
+    has_mandate_file = getattr(arguments, "config", None) is not None
+    if unknown := [word for word in others if not (has_mandate_file and word.startswith("--no-"))]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
     from temperwalk.engine import CompileError  # --help and --version have gone by now, without NumPy.
 
     mandate = None
     try:
-        if getattr(arguments, "config", None) is not None:
+        if has_mandate_file:
             from temperwalk.cli.mandate_file import apply_mandate_file
 
             mandate = apply_mandate_file(arguments, command, words, parser_of)

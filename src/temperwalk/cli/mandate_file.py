@@ -108,7 +108,8 @@ def apply_mandate_file(
 ) -> MandateFile:
     """Add the file's settings to the `arguments` that `parser` made of `words`. `parser_of` gives each command's."""
     path = arguments.config
-    settings = _settings(path, parser, parser_of)
+    switched_off = [word.removeprefix("--no-") for word in words if word.startswith("--no-")]
+    settings = _settings(path, switched_off, parser, parser_of)
     flags = {word.partition("=")[0] for word in words}
     typed = {action.dest for action in parser._actions if flags.intersection(action.option_strings)}
     with naming(path):
@@ -119,10 +120,13 @@ def apply_mandate_file(
 
 
 def _settings(
-    path: str, parser: argparse.ArgumentParser, parser_of: Callable[[str], argparse.ArgumentParser]
+    path: str,
+    switched_off: list[str],
+    parser: argparse.ArgumentParser,
+    parser_of: Callable[[str], argparse.ArgumentParser],
 ) -> dict[str, Setting]:
     """Return the settings that this command has, by the attribute of the arguments that each one sets."""
-    table = parse_file(path, _parsed)
+    table = _without(switched_off, parse_file(path, _parsed), path)
     actions = _actions(parser)
     settings: dict[str, Setting] = {}
     for key, value in table.items():
@@ -134,6 +138,15 @@ def _settings(
         _check_spelling(path, foreign, [key for name in _COMMANDS for key in _actions(parser_of(name))])
         tell(f"{path}: {parser.prog} doesn't use {listed(foreign)}")
     return settings
+
+
+def _without(switched_off: list[str], table: dict[str, Any], path: str) -> dict[str, Any]:
+    """Return the file's keys and values, less each one that a ``--no-KEY`` names."""
+    spellings = {key: key.replace("_", "-") for key in table}
+    for name in switched_off:
+        if name not in spellings.values():
+            raise ValueError(f"--no-{name} leaves out a key of {path}, which has no key {quoted(name)}")
+    return {key: value for key, value in table.items() if spellings[key] not in switched_off}
 
 
 def _overridden(settings: dict[str, Setting], parser: argparse.ArgumentParser, typed: set[str]) -> set[str]:

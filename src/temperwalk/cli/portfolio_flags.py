@@ -14,9 +14,8 @@ from temperwalk.portfolio.data.holdings.positions import UNITS
 
 def add_portfolio_flags(parser: argparse.ArgumentParser, time_limit: str) -> None:
     """Add them in their groups. `time_limit` is the help for that flag."""
-    parser.add_argument(
-        "--config", metavar="FILE.toml", help="a mandate file, whose keys are these flags; flags override it"
-    )
+    mandate = "a mandate file, whose keys are these flags; a flag overrides its key, and --no-KEY leaves one out"
+    parser.add_argument("--config", metavar="FILE.toml", help=mandate)
     add = parser.add_argument_group("limits on return and risk (a year's, with prices or returns)").add_argument
     add("--min-return", type=share, metavar="R", help="such as 8%%; by itself, solve finds the least risk for it")
     add("--max-volatility", type=share, metavar="V", help="by itself, solve finds the most return for it")
