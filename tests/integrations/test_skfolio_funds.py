@@ -238,6 +238,18 @@ def test_a_short_side_and_a_concentration_follow_the_columns_that_have_moments()
     assert np.sort(weights)[2:] == pytest.approx([0.35, 0.35, 0.5])
 
 
+@pytest.mark.parametrize("fees", [{"management_fees": 1e-5}, {"portfolio_params": {"management_fees": 1e-5}}])
+def test_borrowing_is_charged_to_the_returns_and_does_not_sway_the_least_risk(fees):
+    rates = dict(zip(X.columns, [1e-3, 2e-4, 3e-4, 4e-4, 5e-4], strict=True))
+    sides = [tw.ShortSide(1, (0.1, 0.3), min_weight=0.1, borrow_cost=each) for each in (None, rates)]
+    least_risk = {"objective_function": ObjectiveFunction.MINIMIZE_RISK, "min_weight": 0.05}
+    free, charged = (ExactKOptimization(2, short=side, **least_risk, **fees).fit(X) for side in sides)
+    weights = charged.weights_
+    assert weights == pytest.approx(free.weights_)
+    borrowing = np.maximum(-weights, 0) @ list(rates.values())
+    assert charged.predict(X).returns == pytest.approx(X.to_numpy() @ weights - 1e-5 - borrowing)
+
+
 def test_limits_on_trades_hold_from_fold_to_fold():
     model = ExactKOptimization(cardinality=3, **UTILITY, min_trade=0.1, max_trades=2)
     folds = cross_val_predict(model, X, cv=WalkForward(train_size=100, test_size=100))

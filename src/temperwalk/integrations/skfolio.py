@@ -22,7 +22,7 @@ from temperwalk.integrations.skfolio_inputs import (
 )
 from temperwalk.integrations.skfolio_limits import CAPS, FLOORS, with_limits, with_weight_bounds
 from temperwalk.integrations.skfolio_messages import in_callers_terms
-from temperwalk.integrations.skfolio_shorts import with_short_side
+from temperwalk.integrations.skfolio_shorts import with_borrowing_fees, with_short_side
 from temperwalk.portfolio import select_portfolio
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.problem.building import size_range
@@ -90,7 +90,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         The most for the sum of each side's sizes.
     short : ShortSide, optional
         In place of those bounds on shorts, as for `select_portfolio`: `k` then counts the longs. Its cost of borrowing
-        is for one period. That enters the objective, but skfolio doesn't charge it to the returns.
+        is for one period. `predict` charges it as a fee, and `min_return` is before it.
     max_volatility : float, optional
         For one period. It limits the risk of w itself, where `target_weights` changes `max_standard_deviation`.
     include, exclude, max_per_group, min_per_group
@@ -255,6 +255,7 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
         if any(getattr(self, name) is not None for name in ("max_turnover", *TRADE_LIMITS)):
             # The next fold trades from this one's ending weights, which are the targets unless they drift.
             aligned.portfolio_params = {"weight_drift": True} | (self.portfolio_params or {})
+        aligned.portfolio_params = with_borrowing_fees(aligned, self._labels_of(X))
         return super(ExactKOptimization, aligned).predict(
             X if isinstance(X, priors.ReturnDistribution) else screened(self, X)
         )
@@ -283,12 +284,15 @@ class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-de
     def _aligned(self, X: Any) -> "ExactKOptimization":
         """Return a copy whose inputs skfolio will read as `fit` did. It takes a Series by position, not by label."""
         aligned = copy.copy(self)
-        labels = _labels(X)
-        if isinstance(X, priors.ReturnDistribution) and hasattr(self, "feature_names_in_"):
-            labels = list(self.feature_names_in_)
         for name in _BY_ASSET:
-            setattr(aligned, name, by_asset(name, getattr(self, name), labels))
+            setattr(aligned, name, by_asset(name, getattr(self, name), self._labels_of(X)))
         return aligned
+
+    def _labels_of(self, X: Any) -> Sequence[Any]:
+        """Return the names of X's columns. A distribution has none, so it takes those that `fit` saw."""
+        if isinstance(X, priors.ReturnDistribution) and hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return _labels(X)
 
 
 def _labels(X: Any) -> Sequence[Any]:

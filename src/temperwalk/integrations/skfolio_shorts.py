@@ -1,17 +1,19 @@
 """Translates an estimator's short side, which is stated as in skfolio's ``MeanRisk`` or as a `ShortSide`."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from temperwalk.integrations.skfolio_inputs import Columns, sizes
+from temperwalk.integrations.skfolio_inputs import Columns, read_by_asset, sizes
 from temperwalk.integrations.skfolio_limits import LEAST_WEIGHT, RowsOnColumns
 from temperwalk.portfolio.options import Options
 from temperwalk.portfolio.problem.positions import ShortSide
 from temperwalk.portfolio.problem.rows import TOLERANCE, Row
 from temperwalk.runtime.options import warn_if_given
+from temperwalk.validation.items import Universe
 from temperwalk.validation.scalars import real_number
 
 
@@ -29,7 +31,11 @@ def with_short_side(options: Options, estimator: Any, columns: Columns) -> Optio
         others = [name for name in ("max_short", "max_long", "threshold_short") if getattr(estimator, name) is not None]
         if others or caps.any():
             raise ValueError(f"short and {(others or ['min_weights'])[0]} both describe the short side: give one")
-        options = attrs.evolve(options, short=_on_offered(estimator.short, columns))
+        short = _on_offered(estimator.short, columns)
+        if options.min_variance and short.borrow_cost is not None:
+            # As in skfolio, costs don't sway the least risk. Blank and negative rates stay, so that they are refused.
+            short = attrs.evolve(short, borrow_cost=np.minimum(short.borrow_cost, 0))
+        options = attrs.evolve(options, short=short)
         return options if estimator.cardinality is None else attrs.evolve(options, constraints=counted)
     if columns.budget < 0:
         raise ValueError("a budget under 0 needs short=ShortSide(...), since at least one asset is always held long")
@@ -43,6 +49,21 @@ def with_short_side(options: Options, estimator: Any, columns: Columns) -> Optio
     bounds = floors[columns.offered], caps[columns.offered]
     short = ShortSide((0, most - 1), (0, total) if total < math.inf else None, *bounds)
     return attrs.evolve(options, k=(1, most), short=short, constraints=counted)
+
+
+def with_borrowing_fees(estimator: Any, labels: Sequence[Any]) -> dict[str, Any] | None:
+    """Return a fitted estimator's `portfolio_params`, with the cost of borrowing its shorts among the fees.
+
+    skfolio charges each fee times the signed weight, so a short pays its rate as a negative fee.
+    """
+    params = estimator.portfolio_params
+    rates = getattr(estimator.short, "borrow_cost", None)
+    if rates is None or np.shape(estimator.weights_) != (len(labels),):  # A failed fit has no weights.
+        return params
+    rates = np.nan_to_num(Universe(labels).by_asset("short borrow_cost", rates)[0])
+    params = {"management_fees": estimator.management_fees} | (params or {})
+    fees = read_by_asset("management_fees", params["management_fees"], labels)[0]
+    return params | {"management_fees": fees - rates * (estimator.weights_ < 0)}
 
 
 def _most_total(estimator: Any, budget: float) -> float:
