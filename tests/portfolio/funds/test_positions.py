@@ -53,6 +53,38 @@ def test_the_search_finds_the_optimum(seed, searched):
     check(options, prove="never", engine="compiled" if CASES else "python", **({} if CASES else {"max_sweeps": 30}))
 
 
+@pytest.mark.parametrize(
+    "limit", [{"min_trade": 0.12}, {"max_trades": 3}, {"constraints": [tw.Concentration(0.3, 0.35)]}], ids=" ".join
+)
+def test_every_point_of_a_frontier_is_optimal(limit, enumerated):
+    is_growth = np.array([1, 1, 0, 0, 0])
+    shared = {
+        "mu": np.array([0.15, 0.12, 0.09, 0.05, 0.01]),
+        "sigma": 0.005 + np.diag([0.09, 0.06, 0.04, 0.02, 0.01]),
+        "k": (3, 5),
+        "min_weight": np.full(5, 0.05),
+        "max_weight": np.full(5, 0.6),
+        "budget": 1.0,
+        "holdings": np.array([0.3, 0.0, 0.3, 0.2, 0.2]),
+        "benchmark": np.full(5, 0.2),
+    }
+    others = limit.get("constraints", [])
+    relative = [tw.GroupWeight(is_growth, upper=0.15, relative=True)]
+    absolute = [tw.Exposure(is_growth, 0.25, 0.55)]  # The benchmark has 40% in that group.
+    aversions = [0, 2, 20]
+    points = tw.frontier(**shared | limit | {"constraints": others + relative}, risk_aversions=aversions)
+
+    def optima(options):
+        return pytest.approx(
+            [least_objective(shared | options | {"risk_aversion": a}) for a in aversions], abs=ACCURACY
+        )
+
+    objectives = [point.objective for point in points]
+    assert objectives == optima(limit | {"constraints": others + absolute})
+    assert objectives != optima({"constraints": absolute})
+    assert objectives != optima(limit | {"constraints": others})
+
+
 @pytest.mark.parametrize("seed", range(CASES or 6))
 def test_no_feasible_mandate_is_refuted(seed):
     options = mandate(seed)
