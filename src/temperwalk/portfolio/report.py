@@ -56,6 +56,10 @@ EXPOSURES = {
     "borrowing_cost": "Borrowing cost",
 }
 """The figures of a portfolio that may hold shorts, with their titles."""
+_SHADOW_PRICE_NOTE = (
+    " A shadow price is the change in the objective, where lower is better, for each unit that the bound rises. It"
+    " holds for the chosen names and for small changes, and all floors or caps move together."
+)
 _UNSEEN = 1e-8  # Six decimals of a per cent show nothing under this.
 
 
@@ -217,11 +221,7 @@ class Report:
             Column("cap", "Cap", percent, "page"),
         ]
         total = {name: getattr(self.portfolio, name) for name in MEASURES}
-        note = (
-            ""
-            if short is None
-            else "A negative weight is a short position. Weights are shares of the fund's net value."
-        )
+        note = "A negative weight is a short position. Weights are shares of the fund's net value." if short else ""
         return Table("Weights", rows, columns, note, total=total | {"asset": "Portfolio", "weight": weights.sum()})
 
     def measures(self, weights: np.ndarray) -> Row:
@@ -255,7 +255,8 @@ class Report:
             for key, value in after.items()
         ]
         columns = [Column("measure", "Measure"), Column("before", "Before trading", None)]
-        columns += [Column("after", "After trading", None), Column("rounded", "In whole shares", None)]
+        columns.append(Column("after", "After trading" if before else "Portfolio", None))
+        columns.append(Column("rounded", "In whole shares", None))
         note = "Every column uses the same estimates, and returns are before costs." if before else ""
         if before and (outside := self.problem.outside_weight):
             note += f" The figures before trading leave out {percent(outside)} of the fund, in holdings with no data."
@@ -299,11 +300,7 @@ class Report:
         if any(row.relative_bounds for row in self.problem.rows):
             note += " An active figure is the portfolio's less the benchmark's."
         if priced := [row for row in rows if row["shadow_price"]]:
-            note += (
-                " A shadow price is the change in the objective, where lower is better, for each unit that the bound"
-            )
-            note += " rises. It holds for the chosen names and for small changes, and all floors or caps move together."
-            note += self._price_example([row for row in priced if row["form"] is percent])
+            note += _SHADOW_PRICE_NOTE + self._price_example([row for row in priced if row["form"] is percent])
         return Table("Limits", rows, columns, note)
 
     def _price(self, reading: Reading) -> float | None:
