@@ -1,6 +1,7 @@
 """The examples run as scripts, and their models agree with enumeration."""
 
 import itertools
+import json
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,6 @@ from examples import (
     custom_acceptance,
     cvar,
     index_tracker,
-    long_short,
     quadratic_assignment,
     quarterly_rebalance,
     travelling_salesman,
@@ -25,6 +25,7 @@ from examples.quadratic_assignment import QuadraticAssignment, read_qaplib
 from examples.travelling_salesman import TravellingSalesman, distances_between, read_tsplib
 from temperwalk.cli import main
 
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 TSPLIB = (
     "NAME: box\nDIMENSION : 4\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n3 2.5 6\n2 2.5 0\n4 0 6e0\nEOF\n"
 )
@@ -135,9 +136,11 @@ def test_the_cvar_model_finds_the_best_of_all_sets(capsys):
     assert capsys.readouterr().out.count("SYN") == 8
 
 
-def test_the_long_short_book_keeps_its_mandate():
-    weights = long_short.main()
-    stocks = pd.read_csv(long_short.ATTRIBUTES, index_col=0, comment="#")
+def test_the_long_short_book_keeps_its_mandate(capsys):
+    briefly = "--engine", "python", "--time-limit", "2"  # Any portfolio that is found has to keep the limits.
+    assert main(["solve", "--config", str(EXAMPLES / "long_short_fund.toml"), *briefly, "--json"]) == 0
+    stocks = pd.read_csv(EXAMPLES / "synthetic_attributes.csv", index_col=0, comment="#")
+    weights = pd.Series(json.loads(capsys.readouterr().out)["weights"]).reindex(stocks.index, fill_value=0.0)
     longs, shorts = weights[weights > 0], -weights[weights < 0]
     assert (len(longs), len(shorts)) == (15, 6)
     assert (longs.sum(), shorts.sum()) == pytest.approx((1.3, 0.3))
@@ -148,9 +151,9 @@ def test_the_long_short_book_keeps_its_mandate():
 
 
 def test_the_ucits_orders_lead_to_shares_that_keep_the_rule(tmp_path):
-    folder = shutil.copytree(long_short.PRICES.parent, tmp_path / "examples")
+    folder = shutil.copytree(EXAMPLES, tmp_path / "examples")
     assert main(["solve", "--config", str(folder / "ucits_fund.toml")]) == 0
-    prices = tw.read_prices(long_short.PRICES).iloc[-1]
+    prices = tw.read_prices(folder / "synthetic_prices.csv").iloc[-1]
     held = pd.read_csv(folder / "synthetic_holdings.csv", index_col=0, comment="#").Quantity
     orders = pd.read_csv(folder / "ucits_orders.csv", index_col="asset")
     values = (orders.shares_after.combine_first(held) * prices).dropna()
