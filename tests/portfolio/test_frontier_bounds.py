@@ -16,12 +16,13 @@ PROBLEMS = [{}, {"min_weight": 0.1}, {"holdings": HELD, "costs": 0.01}, {"min_we
 def test_an_adopted_portfolio_keeps_the_bound_of_its_point(options):
     model = comparison_model(8)
     exact = tw.frontier(model.mu, model.sigma, 3, risk_aversions=[0, 5, np.inf], prove=True, **options)
+    problem = tw.fund_problem(model.mu, model.sigma, 3, risk_aversion=1.0, **options)
     assert {"lower_bound", "gap"} <= exact.rows()[0].keys()
     for index, (point, other) in enumerate(zip(exact, (exact[2], exact[0], exact[0]), strict=True)):
         assert point.optimal and 0 <= point.gap <= 1e-6 * abs(point.objective)
         poor = attrs.evolve(other, risk_aversion=point.risk_aversion, lower_bound=point.lower_bound - 1)
         points = {each.risk_aversion: each for each in exact} | {point.risk_aversion: poor, 5.001: point}
-        adopted = Sweep(None, None, True, points)._adopted(point.risk_aversion, point)
+        adopted = Sweep(None, None, problem, points)._adopted(point.risk_aversion, point)
         assert adopted.gap == pytest.approx(1, abs=1e-9), index
 
 
