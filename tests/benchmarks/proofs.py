@@ -22,6 +22,7 @@ from tests.benchmarks.position_cases import CASES, Book
 
 SEEDS, WEAK_SECONDS = 3, 2.0
 BOOK_ASSETS = 50, 100
+BOOK_SECONDS = 2.0  # for each solver and each of the 16 rows, so that the table takes about a minute at most
 
 
 def as_binary_cplex(mu, sigma, k, lam):
@@ -32,7 +33,7 @@ def as_binary_cplex(mu, sigma, k, lam):
     return model
 
 
-def cplex_proof(model, ours):
+def cplex_proof(model, ours, most_seconds=MOST_SECONDS):
     """Return the CPU seconds that CPLEX takes to prove an optimum, or infinity. It has to agree with `ours`."""
     settings = model.parameters
     for setting, value in (
@@ -41,7 +42,7 @@ def cplex_proof(model, ours):
         (settings.mip.tolerances.mipgap, 1e-6),
         (settings.mip.tolerances.absmipgap, 0),
         (settings.clocktype, 1),
-        (settings.timelimit, MOST_SECONDS),
+        (settings.timelimit, most_seconds),
     ):
         setting.set(value)
     seconds, _ = cpu_timed(model.solve)
@@ -110,19 +111,20 @@ def mandates(options, cases, has_cplex):
 
 def books(options, has_cplex):
     """Long-short, UCITS and few-trades mandates, on a part of the stocks."""
+    print(f"Each solver gets {duration(BOOK_SECONDS)}.\n")
     header("Mandate", "Stocks", "`prove=True`", "Gap", "CPLEX", "Its gap")
     for case, assets in itertools.product(CASES, BOOK_ASSETS):
         if re.search(options.only, case.name):
             book = Book(attrs.evolve(case, assets=assets), mandate_cases.stock_returns(options.data))
-            solved(book.keywords(), prove=True, time_limit=0.1)
-            seconds, found = solved(book.keywords(), prove=True, time_limit=MOST_SECONDS)
+            solved(book.keywords(), prove=True, seed=0, time_limit=0.1)
+            seconds, found = solved(book.keywords(), prove=True, seed=0, time_limit=BOOK_SECONDS)
             book.checked_objective(found.weights)
             against = "", ""
             if has_cplex:
-                peer = cplex_proof(model := book.state_in(quiet_cplex()), found)
+                peer = cplex_proof(model := book.state_in(quiet_cplex()), found, BOOK_SECONDS)
                 is_open = peer == np.inf and model.solution.is_primal_feasible()
                 against = duration(peer), f"{model.solution.MIP.get_mip_relative_gap():.2%}" if is_open else ""
-            row(case.name, assets, duration(seconds), gap_of(found), *against)
+            row(case.name, assets, duration(seconds if found.optimal else np.inf), gap_of(found), *against)
 
 
 def gap_of(found):
