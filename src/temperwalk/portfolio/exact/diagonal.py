@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from temperwalk.validation.definiteness import is_positive_definite
+
 _MARGIN = 1e-15  # times the order and the largest entry, which is well above the rounding in Cholesky's method
-_SHIFT = 1e-14
+_SHIFT = 1e-14  # in the same units. It is above the margin, so that a singular matrix passes.
 _LEAST_ROOM = 1e-7  # A least eigenvalue under this share of the matrix's size leaves no room for a positive diagonal.
 _BARRIER_AT_ZERO = 0.4  # as a share of the barrier on the determinant
 _SHORTEST_STEP = 1e-6  # as a share of Newton's
@@ -15,10 +17,7 @@ def leaves_convex(matrix: np.ndarray, diagonal: np.ndarray) -> bool:
     """Whether ``matrix − diag(diagonal)`` is sure to be positive semidefinite."""
     margin = _MARGIN * len(matrix) * np.abs(matrix.diagonal() - diagonal).max(initial=0)
     shifted = _less(matrix, diagonal + margin)
-    try:
-        return bool(np.isfinite(np.linalg.cholesky(shifted).diagonal()).all())
-    except np.linalg.LinAlgError:
-        return not shifted.any()
+    return is_positive_definite(shifted) or not shifted.any()
 
 
 def safe_diagonal(matrix: np.ndarray) -> np.ndarray:

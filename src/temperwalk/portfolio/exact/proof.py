@@ -319,7 +319,10 @@ class _Part:
         return self.tree.bound
 
     def _first_diagonal(self) -> np.ndarray:
-        """Return a diagonal that leaves the risk convex. Only with fixed weights does a lower one cost little."""
+        """Return a diagonal that leaves the risk convex.
+
+        Where all weights are fixed, a slightly negative one costs the bound little, and saves a factorisation.
+        """
         items = self.tree.starts[:-1]
         variances = self.tree.qp.variances[items]
         if isinstance(risk := self.problem.risk, FactorRisk):
