@@ -111,6 +111,15 @@ def test_an_asset_that_is_not_held_does_not_widen_the_closed_gap():
     assert closed_gap(problem, poor) == pytest.approx(1e-6 * problem.objective(poor), abs=0)
 
 
+def test_an_objective_of_exactly_0_is_proven():
+    sigma = np.pad(moments(np.random.default_rng(0), 2, "plain")[1], (3, 0))
+    trading = {"holdings": np.array([0.5, 0.5, 0, 0, 0]), "costs": 0.01, "max_trades": 2}
+    proof = Proof.of(tw.fund_problem(np.zeros(5), sigma, 2, risk_aversion=1.0, min_weight=0.1, **trading), [])
+    proof.close("python")
+    assert proof.optimal
+    assert -1e-10 < proof.lower_bound <= 0
+
+
 @pytest.mark.parametrize("equal", [True, False])
 def test_ctrl_c_at_any_line_leaves_a_valid_bound(equal):
     def interrupting(lines):

@@ -19,13 +19,17 @@ def closed_gap(problem: Problem, weights: np.ndarray) -> float:
     """Return the largest gap at which these weights count as optimal.
 
     An objective near 0 is replaced by a thousandth of what the returns and the variances of the names held add to it
-    when nothing cancels. Assets that aren't held play no part, however large their figures.
+    when nothing cancels. Assets that aren't held play no part, however large their figures, unless the names held add
+    nothing at all. The least that any other asset would add then leaves room for the rounding in a bound.
     """
     objective = problem.objective(weights)
     if problem.max_sharpe:
         return RELATIVE_GAP * abs(objective)
-    variances = np.abs(problem.risk.variances) @ weights**2
-    terms = np.abs(problem.linear) @ np.abs(weights) + problem.risk_aversion * variances
+    returns = np.abs(problem.linear)
+    risks = problem.risk_aversion * np.abs(problem.risk.variances)
+    terms = returns @ np.abs(weights) + risks @ weights**2
+    if not terms:
+        terms = min(filter(None, returns + risks), default=0.0)
     return RELATIVE_GAP * max(abs(objective), _CANCELLATION * problem.multiple * float(terms))
 
 
