@@ -10,6 +10,7 @@ import temperwalk as tw
 from temperwalk.portfolio.exact import enumeration
 from temperwalk.portfolio.problem.relaxation import is_refuted, relax
 from temperwalk.portfolio.search import solving
+from temperwalk.runtime.checkpoints import CheckpointError
 from tests.portfolio.funds.positions import least_objective, mandate
 
 pytestmark = pytest.mark.filterwarnings("ignore::temperwalk.ConvergenceWarning")
@@ -135,6 +136,34 @@ def test_a_resumed_search_keeps_its_intervals(tmp_path):
 
     solve(2, checkpoint=tmp_path / "search")
     assert [each.cost for each in solve(4, checkpoint=tmp_path / "search").top] == [each.cost for each in solve(4).top]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"short": tw.ShortSide((0, 1), (0, 0.3))},
+        {"short": tw.ShortSide((0, 1), (0, 0.2), borrow_cost=0.01)},
+        {"constraints": [tw.Concentration(0.5, 0.7)]},
+        {"budget": 0.99},
+        {"min_trade": 0.002},
+        {"max_trades": 5},
+        {"max_volatility": 0.8},
+        {"max_tracking_error": 0.8},
+    ],
+    ids=lambda change: " ".join(change),
+)
+def test_a_search_is_not_resumed_under_another_limit(change, tmp_path):
+    options = {"short": tw.ShortSide((0, 1), (0, 0.2)), "constraints": [tw.Concentration(0.5, 0.6)], **BOUNDS}
+    options |= {"holdings": HOLDINGS, "min_trade": 0.001, "max_trades": 6}
+    options |= {"benchmark": np.full(6, 1 / 6), "max_volatility": 0.9, "max_tracking_error": 0.9}
+
+    def solve(options):
+        model = tw.FundModel(tw.fund_problem(MU, SIGMA, (3, 5), **options))
+        tw.StrategicOscillation(model, engine="python").solve(max_sweeps=1, checkpoint=tmp_path / "search")
+
+    solve(options)
+    with pytest.raises(CheckpointError, match=r"another model \(model.problem"):
+        solve(options | change)
 
 
 def test_a_core_of_a_factor_model_holds_both_sides(monkeypatch, searched):

@@ -41,9 +41,11 @@ def maxsat():
     return tw.MaxSatModel([*clauses, *([-i] for i in range(1, 65)), [1, 2]], [*(1 + np.arange(264) % 5), np.inf])
 
 
-def fund():
-    limits = [tw.GroupWeight(list("abc") * 4, 0.0, 0.7)]
-    return tw.FundModel(tw.fund_problem(*moments(), (3, 5), risk_aversion=2, min_weight=0.125, constraints=limits))
+FUND = {"k": (3, 5), "risk_aversion": 2, "min_weight": 0.125, "constraints": [tw.GroupWeight(list("abc") * 4, 0.0, 0.7)]}
+
+
+def fund(**changes):
+    return tw.FundModel(tw.fund_problem(*moments(), **FUND | changes))
 
 
 MODELS = {name: stored.MODELS[name] for name in ("quadratic", "portfolio", "factor", "weighted", "qubo", "ising")}

@@ -112,6 +112,31 @@ def test_a_stored_search_under_other_constraints_is_refused(budgets, path):
     refused(Case("constrained"), stored.constrained(*budgets), 2, path, r"another model \(model.constraints")
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"max_volatility": 99.0},
+        {"budget": 1.01},
+        {"short": tw.ShortSide((0, 1))},
+        {"constraints": [*stored_models.FUND["constraints"], tw.Concentration(0.9, 1)]},
+    ],
+    ids=lambda change: " ".join(change),
+)
+def test_a_stored_search_of_a_fund_is_refused_under_another_limit(change, path):
+    stored_models.unpack(2, ("fund", "oscillation", 10, 0), path)
+    made = tw.StrategicOscillation(stored_models.fund(**change), engine="python")
+    with pytest.raises(CheckpointError, match=r"another model \(model.problem"):
+        made.solve(max_sweeps=11, top=TOP, checkpoint=path)
+
+
+@pytest.mark.parametrize("option", ["max_volatility", "max_tracking_error"])
+def test_a_limit_on_risk_in_format_2_keeps_its_meaning(option):
+    saved = {"model.problem.max_risk": "0.5", "model.problem.limits_tracking_error": str(option != "max_volatility")}
+    migrated = from_format_2({"objects": [], "fingerprint": saved})["fingerprint"]
+    for name in "max_volatility", "max_tracking_error", "min_trade", "max_trades":
+        assert migrated[f"model.problem.{name}"] == ("0.5" if name == option else "None")
+
+
 def test_the_first_files_of_format_1_resume(method, path):
     shutil.copy(stored.FOLDER / f"{method}-1.npz", path)
     steps = np.arange(100)

@@ -156,6 +156,7 @@ def from_format_2(document: dict[str, Any]) -> dict[str, Any]:
             fields |= _elastic_fields(fields, objects)
             document["fingerprint"]["walker"] = "temperwalk.Tabu"
     _move_rules(document["fingerprint"])
+    _restate_fund_limits(document["fingerprint"])
     return document | {"layout": None}
 
 
@@ -169,6 +170,17 @@ def _move_rules(saved: dict[str, str]) -> None:
             # A user's constraint is now kept in the order of the assets, so only its class can be compared.
             moved = [key for key in saved if key == rules or (saved[rules] == PRIVATE and key.startswith(f"{rules}."))]
             saved |= {key.replace(rules, f"{model}.constraints.{count}"): saved[key] for key in moved}
+
+
+def _restate_fund_limits(saved: dict[str, str]) -> None:
+    """A fund of format 2 was long only and fully invested, had one limit on risk, and none on trades."""
+    implied = dict.fromkeys(("short", "min_trade", "max_trades", "max_volatility", "max_tracking_error"), digest(None))
+    implied |= {"budget": digest(1), "concentrations": digest(0)}
+    for flag in [key for key in saved if key.endswith(".limits_tracking_error")]:
+        problem = flag.removesuffix(".limits_tracking_error")
+        option = "max_tracking_error" if saved[flag] == digest(True) else "max_volatility"
+        limits = implied | {option: saved.get(f"{problem}.max_risk", digest(None))}
+        saved |= {f"{problem}.{name}": value for name, value in limits.items()}
 
 
 def _add_row(objects: list[Node], *node: Any) -> Node:
