@@ -119,7 +119,7 @@ class Portfolio(Choice):
     min_weight, max_weight : float, ndarray or None
         The bounds that were applied, for all assets or for each; None for equal weights.
     at_stand_in_floor : list
-        The names that have no floor, and sit at the small one that stands in for it.
+        The long names that have no floor, and sit at the small one that stands in for it.
     min_variance : bool
         Whether the objective leaves μ out.
     repaired : bool

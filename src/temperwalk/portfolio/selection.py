@@ -276,17 +276,27 @@ def _one_if_alike(bounds: np.ndarray) -> float | np.ndarray:
 
 
 def _at_stand_in_floor(problem: Problem, options: Options, weights: np.ndarray) -> list[Any]:
-    """Return the names whose weight is the small floor that stands in for none, and warn of them."""
-    if options.min_weight is None and options.max_weight is None:
-        return []
+    """Return the long names at the small floor that stands in for none. Warn of them, and of such shorts."""
     labels = problem.labels or range(problem.n)
-    at_floor = (weights > 0) & (weights <= problem.floor * (1 + 1e-6)) & (weights < problem.cap * (1 - 1e-9))
-    if options.min_weight is not None:
-        at_floor &= ~(Universe(labels).by_asset("min_weight", options.min_weight)[0] > 0)
-    if at_floor.any():
+
+    def places(sizes: np.ndarray, floor: np.ndarray, cap: np.ndarray, min_weight: Any) -> list[int]:
+        at_floor = (sizes > 0) & (sizes <= floor * (1 + 1e-6)) & (sizes < cap * (1 - 1e-9))
+        if min_weight is not None:
+            at_floor &= ~(Universe(labels).by_asset("min_weight", min_weight)[0] > 0)
+        return np.flatnonzero(at_floor).tolist()
+
+    longs = [] if problem.equal else places(weights, problem.floor, problem.cap, options.min_weight)
+    if longs:
         warnings.warn(
-            f"{at_floor.sum()} of the {(weights > 0).sum()} names sit at the stand-in floor, as they have no "
+            f"{len(longs)} of the {(weights > 0).sum()} names sit at the stand-in floor, as they have no "
             "min_weight. A range of K, such as k=(1, most), avoids that, and min_weight gives them a real size",
             stacklevel=callers_level(),
         )
-    return [labels[index] for index in np.flatnonzero(at_floor).tolist()]
+    short = problem.short
+    if short is not None and (shorts := places(-weights, short.floor, short.cap, options.short.min_weight)):
+        warnings.warn(
+            f"{len(shorts)} of the {(weights < 0).sum()} shorts have the least size possible, as they have no short "
+            "min_weight. A range of short k from 0 avoids that, and short min_weight gives them a real size",
+            stacklevel=callers_level(),
+        )
+    return [labels[index] for index in longs]

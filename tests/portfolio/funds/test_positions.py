@@ -114,6 +114,18 @@ def test_without_bounds_each_side_has_equal_weights():
     assert portfolio.weights == pytest.approx([0.65, 0.65, 0, 0, -0.15, -0.15])
 
 
+def test_shorts_that_are_held_only_to_reach_their_k_get_a_warning():
+    with pytest.warns(UserWarning, match="3 of the 3 shorts have the least size possible"):
+        tw.select_portfolio(MU, SIGMA, 3, short=tw.ShortSide(3), **BOUNDS | {"risk_aversion": 20})
+
+
+def test_dollar_neutral_holdings_in_per_cent_are_not_taken_for_weights():
+    holdings = np.repeat([1.0, -1.0], 100)
+    options = {"short": tw.ShortSide(100, 1.0), "budget": 0, "holdings": dict(enumerate(holdings)), "costs": 0.001}
+    with pytest.raises(ValueError, match="not names, amounts or per cents"):
+        tw.fund_problem(np.zeros(200), np.eye(200), 100, **options)
+
+
 def test_a_search_is_no_worse_than_a_start_in_signed_weights(searched):
     options = {"k": 3, "short": tw.ShortSide(2, 0.3), "constraints": [tw.Concentration(0.4, 0.55)], **BOUNDS}
     start = np.array([0.5, 0.4, 0.4, 0, -0.1, -0.2])
@@ -183,6 +195,13 @@ def test_a_core_of_a_factor_model_holds_both_sides(monkeypatch, searched):
         ({"short": tw.ShortSide(2, 0.3, max_weight=0.1)}, "short k=2 weights of at most short max_weight 0.1"),
         ({"short": tw.ShortSide(5)}, "need 8 assets"),
         ({"short": tw.ShortSide(2, 30)}, "0.3 means 30%"),
+        ({"short": tw.ShortSide(0, 0.3)}, "either is 0 only if the other is"),
+        ({"short": tw.ShortSide(2, 0)}, "either is 0 only if the other is"),
+        ({"short": tw.ShortSide(2, 0.3), "budget": -0.5}, "leave -0.2 for the long positions"),
+        (
+            {"constraints": [tw.Concentration(0.3, 0.45)], "k": 3, "min_weight": None, "max_weight": None},
+            "3 names in equal weights keeps 'Concentration above 30%'",
+        ),
         ({"budget": 0}, "needs short positions"),
         ({"max_trades": 2}, "max_trades needs holdings"),
         ({"holdings": {0: 1.2, 1: -0.2}}, "long only unless short is given"),

@@ -41,7 +41,12 @@ def maxsat():
     return tw.MaxSatModel([*clauses, *([-i] for i in range(1, 65)), [1, 2]], [*(1 + np.arange(264) % 5), np.inf])
 
 
-FUND = {"k": (3, 5), "risk_aversion": 2, "min_weight": 0.125, "constraints": [tw.GroupWeight(list("abc") * 4, 0.0, 0.7)]}
+FUND = {
+    "k": (3, 5),
+    "risk_aversion": 2,
+    "min_weight": 0.125,
+    "constraints": [tw.GroupWeight(list("abc") * 4, 0.0, 0.7)],
+}
 
 
 def fund(**changes):

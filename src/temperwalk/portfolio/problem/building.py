@@ -100,6 +100,8 @@ def build_problem(mu: Any, sigma: Any, options: Options, is_exact_k: bool = Fals
     equal = is_unbounded and _is_plain(options)
     short = _shorts(universe, options.short, short_least, short_most, banned, is_unbounded)
     totals = (budget, budget) if short is None else (budget + short.least_total, budget + short.most_total)
+    if totals[1] <= 0:
+        raise ValueError(f"the budget and the short total leave {totals[1]:g} for the long positions: raise either")
     if equal:
         floor = np.full(n, 1 / max(most, 1))
         cap = np.full(n, 1 / max(least, 1))
@@ -134,6 +136,7 @@ def build_problem(mu: Any, sigma: Any, options: Options, is_exact_k: bool = Fals
     _check_holdings(mandate, options)
     costs = _by_asset(universe, "costs", options.costs, None, (mandate.limits.banned > 0) & ~held)
     outside_rates = _outside_rates(universe, options.costs, list(mandate.gone_weights))
+    min_trade = None if options.min_trade is None else _by_asset(universe, "min_trade", options.min_trade, 0.0, banned)
     problem = Problem(
         mu=mu,
         risk=risk,
@@ -166,9 +169,7 @@ def build_problem(mu: Any, sigma: Any, options: Options, is_exact_k: bool = Fals
         rows=tuple(rows),
         max_turnover=_turnover_limit(options, budget),
         max_replacements=None if options.max_replacements is None else int(options.max_replacements),
-        min_trade=None
-        if options.min_trade is None
-        else _by_asset(universe, "min_trade", options.min_trade, 0.0, banned),
+        min_trade=min_trade,
         max_trades=None if options.max_trades is None else whole_number("max_trades", options.max_trades, 0),
         max_volatility=max_volatility,
         max_tracking_error=max_tracking_error,
@@ -286,8 +287,6 @@ def _equal_weight(options: Options, least: int, most: int, totals: tuple[float, 
     if least < most or totals[0] < totals[1]:
         cause = "beside short, budget or a Concentration, equal weights need one k, and one total for any shorts"
         raise ValueError(f"{cause}: {remedy}")
-    if totals[0] <= 0:
-        raise ValueError(f"the budget and the short total leave {totals[0]:g} for the long positions: raise either")
     return totals[0] / most
 
 
@@ -322,13 +321,10 @@ def _shorts(
     high = math.inf if last is None or last == math.inf else real_number("the most of short total", last, low)
     if (largest := high if high < math.inf else low) > _MOST_TOTAL:
         raise ValueError(f"short total is a share of the portfolio, not {largest:g}: 0.3 means 30%")
-    if (
-        has_equal_longs
-        and side.min_weight is None
-        and side.max_weight is None
-        and 0 < least == most
-        and 0 < low == high
-    ):
+    if (low > 0 and most == 0) or (least > 0 and high == 0):
+        raise ValueError(f"short k is {side.k} and short total is {side.total}, but either is 0 only if the other is")
+    is_unbounded = has_equal_longs and side.min_weight is None and side.max_weight is None
+    if is_unbounded and 0 < least == most and low == high:
         floor = cap = np.full(len(banned), low / most)
     else:
         floor, cap = _weight_bounds(universe, "short ", side, (least, most), (low, high), banned)

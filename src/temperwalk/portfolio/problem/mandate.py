@@ -16,6 +16,7 @@ from temperwalk.validation.scalars import whole_number
 
 _FULLY_INVESTED = 1.01  # A file's weights are rounded.
 _LARGEST_POSITION = 2.0  # Long and short amounts may sum to little, but no weight is this many times the capital.
+_LARGEST_GROSS = 20.0  # Per cents may all be small, but no fund's positions add up to this many times its capital.
 _IF_GONE = ". If it has left the universe, name it in dropped too, and it counts as sold"
 
 
@@ -64,10 +65,11 @@ class Mandate:
             )
         capital = max(budget, 1 + universe.overdraft(options.holdings))
         total = sum(positions.values()) / capital
-        largest = max(map(abs, positions.values()), default=0.0) / capital
+        sizes = np.abs(list(positions.values())) / capital
+        has_weight_sizes = sizes.max(initial=0.0) <= _LARGEST_POSITION and sizes.sum() <= _LARGEST_GROSS
         weights = None
         gone_weights = {}
-        if held is not None and total <= _FULLY_INVESTED and largest <= _LARGEST_POSITION:
+        if held is not None and total <= _FULLY_INVESTED and has_weight_sizes:
             whole = total if total > 1 + 1e-12 else 1.0
             weights = np.bincount(np.array(list(shares), int), list(shares.values()), n) / whole
             gone_weights = {name: share / whole for name, share in gone_shares.items()}

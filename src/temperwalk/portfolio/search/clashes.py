@@ -58,7 +58,7 @@ def clash(problem: Problem, has_no_set: Check | None = None, checks: int = 0) ->
         )
     portfolio = "portfolio"
     if any(limit.option == "k" for limit in basics):
-        portfolio = of_size(problem.least, problem.most) + (" in equal weights" if problem.equal else "")
+        portfolio = of_size(problem.least, problem.most) + (" in equal weights" if _has_equal_longs(problem) else "")
         portfolio = portfolio.replace("names", "long names") if problem.short else portfolio
     return clash_error(limits + [limit for limit in basics if limit.option != "k"], portfolio, reach, proof)
 
@@ -101,10 +101,16 @@ def _limits(problem: Problem) -> list[Limit]:
     return limits + [Limit(each.title, None, place) for place, each in concentrations]
 
 
+def _has_equal_longs(problem: Problem) -> bool:
+    """Whether `k` fixes the long weights. A problem that isn't plain states that as one floor which is also the cap."""
+    return problem.equal or (not problem.is_plain and problem.floor.min() == problem.cap.max())
+
+
 def _basics(problem: Problem) -> list[Limit]:
     """Return the limits that say which sets there are, and what their weights can be."""
     given = {"exclude": problem.banned.any(), "include": problem.required.any(), "k": True}
-    given |= {"min_weight": not problem.equal, "max_weight": not problem.equal and problem.cap.min() < 1}
+    if not _has_equal_longs(problem):
+        given |= {"min_weight": True, "max_weight": problem.cap.min() < 1}
     if (short := problem.short) is not None:
         given |= {"short k": True, "short min_weight": True, "short max_weight": short.cap.min() < 1}
         given["short total"] = short.least_total > 0 or short.most_total < math.inf
@@ -116,7 +122,7 @@ def _only(problem: Problem, kept: list[Limit]) -> Problem:
     n = problem.n
     options = {limit.option for limit in kept if limit.place == _FIELD}
     places = {limit.place for limit in kept}
-    is_equal = problem.equal and "k" in options
+    is_equal = _has_equal_longs(problem) and "k" in options
     concentrations = enumerate(problem.concentrations, len(problem.rows) + len(problem.constraints))
     return attrs.evolve(
         problem,
@@ -127,7 +133,7 @@ def _only(problem: Problem, kept: list[Limit]) -> Problem:
         required=problem.required & ("include" in options),
         least=problem.least if "k" in options else 1,
         most=problem.most if "k" in options else n,
-        equal=is_equal,
+        equal=problem.equal and is_equal,
         floor=problem.floor if is_equal or "min_weight" in options else np.zeros(n),
         cap=problem.cap if is_equal or "max_weight" in options else np.maximum(problem.cap, 1),
         rows=tuple(row for place, row in enumerate(problem.rows) if place in places),
