@@ -197,6 +197,14 @@ def test_limits_hold_before_costs_where_no_trade_is_left_to_make_up_for_them():
     assert orders.base == 1e6 and orders.weights[0] == pytest.approx(0.4)
 
 
+def test_another_name_is_traded_where_the_targets_trades_cannot_raise_the_buffer(monkeypatch):
+    monkeypatch.setattr("temperwalk.portfolio.orders.search._DESCENT_STEPS", 1)  # In a large fund, it can't find this.
+    limit = tw.GroupWeight(list("xxxy"), {"y": 0.3})
+    problem = problem_of("ABCD", 4, min_weight=0.1, holdings=[0.45, 0.2, 0.15, 0.2], max_trades=2, constraints=[limit])
+    orders = order_list(problem, [0.45, 0.1, 0.15, 0.3], [1, 1, 1, 1], 1e6, cash_buffer=0.02)
+    assert trades(orders) == [("A", "sell", 120_000), ("D", "buy", 100_000)]
+
+
 def test_an_odd_lot_stays_or_is_sold_in_full():
     problem = problem_of(holdings={"A": 0.25, "B": 0.37, "C": 0.38})
     orders = order_list(problem, [0.25, 0, 0.75], [1, 1, 1], 1000, lots={"A": 100, "B": 100, "C": 50})
@@ -243,7 +251,9 @@ def test_equal_weights_on_each_side_stay_neutral():
 def test_another_name_is_bought_only_if_the_targets_own_cannot_keep_a_limit(price):
     limit = tw.GroupWeight(list("xxyy"), {"x": 0.4})
     problem = problem_of("ABCD", min_weight=0.01, max_weight=0.4, constraints=[limit])
-    weights = order_list(problem, [0.4, 0, 0.3, 0.3], [price, 1, 1, 1], 1e6).weights
+    orders = order_list(problem, [0.4, 0, 0.3, 0.3], [price, 1, 1, 1], 1e6)
+    weights = orders.weights
+    assert orders.substitutes == (["B"] if price == 7 else [])
     assert weights[:2].sum() >= 0.4 and weights.max() <= 0.4
     assert weights[1] == pytest.approx(0.01 if price == 7 else 0)
 

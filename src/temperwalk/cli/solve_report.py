@@ -11,7 +11,7 @@ from temperwalk.cli.request import Request
 from temperwalk.cli.terminal import printable, wait_for_code
 from temperwalk.cli.values import ends
 from temperwalk.portfolio.provenance import Provenance, estimator_text
-from temperwalk.portfolio.report import Report, aim_text, holdout_span, objective_text, rate_form
+from temperwalk.portfolio.report import Report, aim_text, holdout_span, objective_text, orders_note, rate_form
 from temperwalk.portfolio.results import Portfolio, gap_text
 from temperwalk.tables import Column, Row, Table, fields
 
@@ -71,6 +71,8 @@ def _summary(request: Request, portfolio: Portfolio, report: Report) -> Iterator
     yield f"Objective  {objective_text(portfolio.objective)} at {_aim(request, portfolio, report)} ({verdict})"
     if not portfolio.optimal and portfolio.lower_bound is not None and math.isfinite(portfolio.lower_bound):
         yield f"Bound      {portfolio.lower_bound:.7g}, a gap of {gap_text(portfolio)}"
+    if report.orders is not None and report.orders.substitutes:
+        yield f"Orders     {orders_note(report.orders)}"
     if portfolio.tracking_error is not None:
         against = "the benchmark" if request.inputs.index is None else request.inputs.index
         yield f"Tracking   error of {rate_form(report.in_per_cent)(portfolio.tracking_error)} against {against}"

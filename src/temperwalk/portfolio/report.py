@@ -401,11 +401,9 @@ class Report:
         money["Cash left"] = orders.cash
         unpriced = "A holding with no price is closed in full, at its stated value."
         note = unpriced if any(row["price"] is None for row in orders.rows) else ""
-        base = "the capital" if orders.base > orders.capital - orders.cost else "the capital less costs"
-        kept = f"The orders keep every limit, with weights as shares of {base}."
         return [
             Table("Orders", orders.rows, ORDER_COLUMNS, note, "There is nothing to trade in whole shares."),
-            Table("Cash", [money], [Column(key, key, _money) for key in money], kept),
+            Table("Cash", [money], [Column(key, key, _money) for key in money], orders_note(orders)),
             Table(
                 "Exact targets in whole shares",
                 [self._limit(reading) | {"status": "Kept"} for reading in orders.inexact],
@@ -445,9 +443,18 @@ def _limit_columns(title: str) -> list[Column]:
     return [Column("name", title, only="text"), Column("title", title, only="page"), *_BOUNDS]
 
 
+def orders_note(orders: Orders) -> str:
+    base = "the capital" if orders.base > orders.capital - orders.cost else "the capital less costs"
+    kept = f"The orders keep every limit, with weights as shares of {base}."
+    if orders.substitutes:
+        names = ", ".join(map(str, orders.substitutes))
+        kept += f" No such list was found with the portfolio's names alone, so they also hold {names}."
+    return kept
+
+
 def _order_fields(orders: Orders) -> Row:
     readings = {name: [*map(_limit_fields, getattr(orders, name))] for name in ("limits", "inexact", "broken")}
-    return fields(orders, ("rows", "capital", "cost", "cash", "base")) | readings
+    return fields(orders, ("rows", "capital", "cost", "cash", "base", "substitutes")) | readings
 
 
 def _limit_fields(reading: Reading) -> Row:

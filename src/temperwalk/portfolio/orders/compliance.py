@@ -146,6 +146,10 @@ class Compliance:
         excess = np.hstack([excess for _, excess in self._excesses(lists)])
         return np.where(excess > _ROUNDING, excess, 0.0), np.maximum(self._misses(self._views(lists)), 0)
 
+    def counts(self, lists: np.ndarray) -> np.ndarray:
+        """Return the excess over each limit on a number of names or of trades. It is negative where there is room."""
+        return np.hstack([excess for _, excess in self._counts(lists)])
+
     def allows(self, positions: np.ndarray) -> np.ndarray:
         """Mark the positions that the search may try: those on the target's side, and 0 if a name may go."""
         return self.account.priced & np.where(positions == 0, self.may_close, positions * self.account.side > 0)
@@ -223,7 +227,7 @@ class Compliance:
 
     def _excesses(self, lists: np.ndarray) -> list[_Excess]:
         views = self._views(lists)
-        return [*self._smooth(lists, views, views), *self._by_name(lists)]
+        return [*self._smooth(lists, views, views), *self._by_name(lists), *self._counts(lists)]
 
     def _smooth(self, lists: np.ndarray, views: np.ndarray, weights: np.ndarray) -> Iterator[_Excess]:
         """`weights` tell which names are above a threshold."""
@@ -275,14 +279,19 @@ class Compliance:
         under = np.maximum(self._floors(self.floor, bases) - sizes, 0) * is_held
         yield ["min_weight", "short min_weight"], under @ sides
         yield ["max_weight", "short max_weight"], np.maximum(sizes - self.cap * bases.min(0), 0) @ sides
+        if problem.min_trade is not None:
+            shortfalls = np.maximum(self.min_trade - account.traded(lists), 0) * (lists != account.before)
+            yield ["min_trade"], shortfalls.sum(1)[:, None]
+
+    def _counts(self, lists: np.ndarray) -> Iterator[_Excess]:
+        problem = self.problem
+        account = self.account
+        is_held = lists != 0
         names, excess = self.on_names.excess(1.0 * is_held[None])
         yield names, _SHARE_PER_NAME * excess
         if problem.max_replacements is not None:
             replaced = np.minimum(is_held.sum(1), problem.held_count) - (is_held & problem.held[account.items]).sum(1)
             yield ["max_replacements"], _SHARE_PER_NAME * (replaced[:, None] - problem.max_replacements)
-        is_traded = lists != account.before
-        if problem.min_trade is not None:
-            yield ["min_trade"], (np.maximum(self.min_trade - account.traded(lists), 0) * is_traded).sum(1)[:, None]
         if problem.max_trades is not None:
-            count = is_traded.sum(1) + account.closed_count
+            count = (lists != account.before).sum(1) + account.closed_count
             yield ["max_trades"], _SHARE_PER_NAME * (count[:, None] - problem.max_trades)

@@ -50,6 +50,9 @@ class Orders:
         How the list stands against each limit. Those on trades measure the shares that are traded.
     inexact : list of Reading
         The limits whose bounds are equal, and that whole lots miss. Each is within a lot, and so counts as kept.
+    substitutes : list
+        The assets that are held after trading although the target has none. No list without them was found to keep the
+        limits after costs.
     """
 
     rows: list[dict[str, Any]] = attrs.field(repr=False)
@@ -60,6 +63,7 @@ class Orders:
     weights: np.ndarray = attrs.field(repr=False)
     limits: list[Reading] = attrs.field(repr=False)
     inexact: list[Reading] = attrs.field(repr=False)
+    substitutes: list[Any]
 
     @property
     def broken(self) -> list[Reading]:
@@ -163,7 +167,7 @@ class _Book:
         return cls(problem, capital, labels, target, direction, rates, priced, price, before)
 
     def spares(self) -> np.ndarray:
-        """Return the other assets that may be bought, and that the objective favours most."""
+        """Return the other assets that may be bought, with the holdings first, in the objective's order."""
         problem = self.problem
         if problem.equal or problem.constraints:
             return np.zeros(0, int)
@@ -171,7 +175,7 @@ class _Book:
         active = target if problem.benchmark is None else target - problem.benchmark
         slopes = problem.linear + 2 * problem.risk_aversion * problem.risk.times(active)
         is_free = (target == 0) & ~problem.banned & (problem.floor < problem.cap) & self.priced[: problem.n]
-        order = np.argsort(slopes, kind="stable")
+        order = np.lexsort([slopes, self.before[: problem.n] <= 0])
         return order[is_free[order]][:_SPARES]
 
     def account(self, lots: np.ndarray, spares: np.ndarray) -> Account:
@@ -213,6 +217,7 @@ class _Book:
             weights=weights[: self.problem.n],
             limits=[attrs.evolve(each, kept=True) if each in inexact else each for each in readings],
             inexact=inexact,
+            substitutes=[self.labels[i] for i in np.flatnonzero((after != 0) & (self.target == 0))],
         )
 
     def _readings(self, after: np.ndarray, weights: np.ndarray) -> list[Reading]:

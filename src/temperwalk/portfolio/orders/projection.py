@@ -1,6 +1,8 @@
 """The nearest point of a box under penalised rows, by Newton's method on the dual.
 
-The search's own QP solver is written for the compiler. This one is for NumPy, which orders need alone.
+The QP solver in `fund.homotopy` is written as scalar loops for the compiler. A list of orders solves up to hundreds of
+QPs, and must not wait seconds for compiling. Here the Hessian is the identity, so a step is a few NumPy calls on a
+system with one unknown for each binding limit.
 """
 
 import numpy as np
@@ -20,7 +22,7 @@ def project(
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Minimise ``½ z'z + slopes'z + ½ Σ stiffness·max(excess + rows z, 0)²`` over ``0 ≤ z ≤ room``.
 
-    Return z, the rows' multipliers, and the minimum. The given `multipliers` are the start.
+    Return z, the rows' multipliers, and the minimum. The given `multipliers` are the start, unless 0 is better.
     """
 
     def dual(trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -28,6 +30,7 @@ def project(
         points = np.clip(-reduced, 0, room)
         return points, (points * (points / 2 + reduced)).sum(-1) + (trials * (excess - trials / stiffness / 2)).sum(-1)
 
+    multipliers = max(multipliers, np.zeros(len(excess)), key=lambda start: float(dual(start)[1]))
     point, value = dual(multipliers)
     for _ in range(_NEWTON_STEPS):
         gradient = excess + rows @ point - multipliers / stiffness

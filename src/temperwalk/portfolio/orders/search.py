@@ -1,10 +1,13 @@
 """The search for the nearest positions in whole lots that keep every limit.
 
-    repeat, until a list keeps the limits and opens or closes no more names:
+    repeat, with a wider margin inside the limits each time, until a list keeps them:
         find the weights again, in fractions of shares, with costs and cash in mind
+        while those break a limit:
+            change whether one or two names are held or traded, and find the weights again
         for each name, from the dearest lot to the cheapest:
             round it, and find the weights of the rest again
         descend by changes to a few names at once, raising the penalty weights of the limits that stay broken
+    if only the rounding failed, or the list has opened or closed a name, do all that once more from it
 
 An account that has few lists has them all scored instead.
 """
@@ -15,10 +18,13 @@ import numpy as np
 
 from temperwalk.portfolio.orders.compliance import Compliance
 from temperwalk.portfolio.orders.projection import project
+from temperwalk.portfolio.problem.rows import SAME_WEIGHT
 
-_ROUNDS = 3  # The second starts from the trades that the first has opened or closed, and more seldom help.
+_MARGINS = (0.0, 0.25, 1.0)  # in lots, by round. Where limits bind, the last names can only be rounded if room is left.
 _MOST_ENUMERATED = 50_000  # lists, which are scored in about 50 ms
 _LINEARISATIONS = 3  # Only risk is curved, but a position stops at its holding, and goes on in the next.
+_SWITCHES = 6  # times in a round that one or two names move to another interval
+_TRIALS = 8  # of such moves are judged by the QP each time
 _STAGES = 40  # Names are rounded in about this many groups, which bounds the time for a large fund.
 _DIFFERENCE = 1e-7  # the change in a weight that slopes are measured over
 _STIFFNESS = 1e7  # of a limit in the QP. It leaves a breach far under the value of a share.
@@ -31,9 +37,7 @@ _MOST_LISTS = 2_000  # in a step, which is enough to cover the neighbours of a f
 _MOST_CHANGES = 4  # names that one move changes
 _STRIDES = (1, 2, 5, 20)  # in lots
 _BREACH_CHARGE = 1e-3  # It is added to any breach, so that the smallest is worth moving a lot for.
-_PENALTY_GROWTH = (
-    16.0  # A descent has few steps, so a limit that stays broken has to outweigh the rest within two or three.
-)
+_PENALTY_GROWTH = 16.0  # A descent is short, so a limit that stays broken must outweigh the rest within three steps.
 
 
 class LotSearch:
@@ -45,6 +49,7 @@ class LotSearch:
         self.rng = np.random.default_rng(0)
         self.penalties = np.ones(len(compliance.names))
         self.broken = np.zeros(len(compliance.names), bool)  # by the descent's latest list
+        self.margin = 0.0  # how far inside the limits the QP stays, in lots of the names that aren't rounded yet
         self.best: np.ndarray | None = None
         self.least_distance = math.inf
         limits, misses = compliance.levels(self.account.wanted[None], self.account.target)
@@ -57,14 +62,18 @@ class LotSearch:
             self._score(lists)
             if self.best is not None:  # Otherwise the descent shows which limits are in the way.
                 return self.best
-        shares = self.account.wanted
-        weights = self.account.target
-        for _ in range(_ROUNDS):
-            names = shares != 0
-            shares = self._descend(self._dive(shares, weights))
-            weights = self.compliance.weights(shares)
-            if self.best is not None and np.array_equal(names, shares != 0):
+        wanted = self.account.wanted
+        for margin in _MARGINS:
+            self.margin = margin
+            rounded, is_feasible = self._dive(wanted, self.account.target)
+            if is_feasible or margin == 0:
+                shares = self._descend(rounded)
+            if self.best is not None or not is_feasible:  # A wider margin would be infeasible too.
                 break
+        self.margin = 0.0
+        rounding_failed = self.best is None and margin > 0
+        if rounding_failed or not np.array_equal(shares != 0, wanted != 0):
+            self._descend(self._dive(shares, self.compliance.weights(shares))[0])
         return self.best
 
     def obstacles(self) -> list[str]:
@@ -72,13 +81,35 @@ class LotSearch:
         order = np.argsort(-self.penalties, kind="stable")
         return list(dict.fromkeys(self.compliance.names[i] for i in order if self.penalties[i] > 1 or self.broken[i]))
 
-    def _dive(self, shares: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Round the names in turn, within the intervals that `weights` lie in. Cheaper lots make up for dearer ones."""
+    def _relax(self, anchor: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+        """Return the nearest fractions of shares, the ends of their intervals, and whether they keep the limits.
+
+        The intervals start as those that `anchor` and `weights` lie in, and change only while a limit is broken.
+        """
+        intervals = self.compliance.intervals
+        shares = anchor
+        for switches_left in reversed(range(_SWITCHES + 1)):
+            for _ in range(_LINEARISATIONS):
+                cost = self.account.cost(shares)
+                low, high = intervals(anchor, weights, cost)
+                shares, distance, is_feasible = self._refit(shares, weights, low, high)
+            if is_feasible or not switches_left:
+                break
+            trials = self._switches(shares, weights, low, high)
+            outcomes = [self._refit(each, weights, *intervals(each, weights, cost)) for each in trials]
+            ranks = [(not holds, each) for _, each, holds in outcomes]
+            if not ranks or min(ranks) >= (True, distance):
+                break
+            anchor = shares = trials[ranks.index(min(ranks))]
+        return shares, low, high, is_feasible
+
+    def _dive(self, shares: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Round the names in turn, so that cheaper lots make up for dearer ones.
+
+        Also return whether the limits held before the rounding.
+        """
         account = self.account
-        anchor = shares
-        for _ in range(_LINEARISATIONS):
-            low, high = self.compliance.intervals(anchor, weights, account.cost(shares))
-            shares, _, is_feasible = self._refit(shares, weights, low, high)
+        shares, low, high, is_feasible = self._relax(shares, weights)
         order = np.argsort(-account.lot * account.unit, kind="stable")
         order = order[(low < high)[order]]
         for group in np.array_split(order, np.clip(len(order), 1, _STAGES)):
@@ -94,7 +125,36 @@ class LotSearch:
                     break
             shares = min(outcomes, key=lambda outcome: outcome[1])[0]
             low[group] = high[group] = shares[group]
-        return account.rounded(shares)
+        return account.rounded(shares), is_feasible
+
+    def _switches(self, shares: np.ndarray, weights: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Return lists that move one or two names to another interval, and that keep the limits on counts.
+
+        They are those that most lower the Lagrangian of the latest QP, which is a sum over the names.
+        """
+        account = self.account
+        compliance = self.compliance
+        probes = np.vstack([shares, shares + np.diag(_DIFFERENCE / account.unit)])
+        charges = np.hstack(compliance.levels(probes, weights)) @ self.multipliers
+        ideal = account.wanted - (charges[1:] - charges[0]) / _DIFFERENCE / account.unit
+        jumps = np.array(compliance.jumps())
+        lows, highs = compliance.intervals(jumps, weights, account.cost(shares))
+        kinds, names = np.nonzero(compliance.allows(jumps) & ((lows != low) | (highs != high)))
+        names, positions = np.unique([names, np.clip(ideal, lows, highs)[kinds, names]], axis=1)
+        names = names.astype(int)
+        deltas = ((positions - ideal[names]) ** 2 - (shares - ideal)[names] ** 2) * account.unit[names] ** 2
+        singles = np.where(names[:, None] == np.arange(len(shares)), positions[:, None], shares)
+        now = compliance.counts(shares[None])
+        changes = compliance.counts(singles) - now
+        first, second = np.triu_indices(len(names))  # A move that is paired with itself is made alone.
+        is_pair = first != second
+        keeps_counts = (now + changes[first] + changes[second] * is_pair[:, None] < SAME_WEIGHT).all(1)
+        order = np.argsort(deltas[first] + deltas[second] * is_pair, kind="stable")
+        moves_a_name_twice = is_pair & (names[first] == names[second])
+        chosen = order[(keeps_counts & ~moves_a_name_twice)[order]][:_TRIALS]
+        lists = singles[first[chosen]]
+        lists[np.arange(len(chosen)), names[second[chosen]]] = positions[second[chosen]]
+        return lists
 
     def _refit(
         self, shares: np.ndarray, weights: np.ndarray, low: np.ndarray, high: np.ndarray
@@ -119,10 +179,12 @@ class LotSearch:
         errors = (shares - account.wanted) * account.unit
         slopes = signs * errors[names] + (charges[1:] - charges[0]) / _DIFFERENCE
         rows = (levels[1:] - levels[0]).T / _DIFFERENCE
+        is_limit = self.stiffness == _STIFFNESS
+        margins = self.margin * is_limit * np.linalg.norm(rows * (account.lot * account.unit)[names], axis=1)
         moves, self.multipliers, value = project(
-            slopes, room[falls, names], rows, levels[0], self.stiffness, self.multipliers
+            slopes, room[falls, names], rows, levels[0] + margins, self.stiffness, self.multipliers
         )
-        holds = (levels[0] + rows @ moves)[self.stiffness == _STIFFNESS].max() < _HELD
+        holds = (levels[0] + rows @ moves)[is_limit].max() < _HELD
         return shares + moves @ steps, value + errors @ errors / 2 + charges[0], bool(holds)
 
     def _descend(self, shares: np.ndarray) -> np.ndarray:
