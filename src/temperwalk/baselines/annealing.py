@@ -78,7 +78,9 @@ def simulated_annealing_binary_baseline(
     mu, Sigma, lam, k
         The problem, as for `ExactKPortfolioModel`.
     seed : int
+        Fixes the result.
     restarts : int
+        The number of anneals, each from a new state.
     max_iterations : int
         Proposals in each restart.
     initial_temperature : float, optional
@@ -88,6 +90,7 @@ def simulated_annealing_binary_baseline(
     candidate_callback : callable, optional
         Gets a copy of each strictly better candidate, and its details.
     engine : {"auto", "python", "compiled"}
+        As for every `Solver`.
 
     Returns
     -------

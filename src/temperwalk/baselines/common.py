@@ -32,9 +32,11 @@ class ClassicalResult:
     status : str
         "iteration_limit", or "trivial" when k is 0 or n.
     lower_bound, mip_gap : None
-        A heuristic certifies nothing.
+        These are always None, because the baselines prove no bound.
     message : str
+        The diagnostics, as text.
     diagnostics : dict
+        The settings of the search, and counts of its work.
     """
 
     candidate: np.ndarray

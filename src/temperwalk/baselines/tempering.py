@@ -71,6 +71,7 @@ def parallel_tempering_binary_baseline(
     mu, Sigma, lam, k
         The problem, as for `ExactKPortfolioModel`.
     seed : int
+        Fixes the result.
     restarts : int
         Fresh groups of states, all on the same ladder.
     max_iterations : int
@@ -85,6 +86,7 @@ def parallel_tempering_binary_baseline(
     candidate_callback : callable, optional
         Gets copies of each strictly better candidate and of its details.
     engine : {"auto", "python", "compiled"}
+        As for every `Solver`.
 
     Returns
     -------

@@ -32,6 +32,7 @@ def uses_threads(executor: Any) -> bool:
 
 
 def dispatcher_for(executor: Any) -> "Dispatcher":
+    """Return the object that submits jobs to this kind of executor, and sends their shared data once to each worker."""
     from temperwalk.dispatch.dispatcher import Dispatcher, LocalDispatcher
     from temperwalk.dispatch.pool import LocalPool
 

@@ -39,6 +39,7 @@ class LocalPool(Executor):
         self._closed = False
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Call ``fn(*args, **kwargs)`` in a worker process, and return the future of its result."""
         return self.with_process(lambda process: process.call(functools.partial(fn, *args, **kwargs)))
 
     def with_process(self, function: Callable[[WorkerProcess], Any]) -> Future[Any]:
@@ -54,6 +55,7 @@ class LocalPool(Executor):
         return self._threads.submit(run)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """End the processes once their calls have finished, as ``concurrent.futures.Executor.shutdown`` does."""
         try:
             self._threads.shutdown(wait, cancel_futures=cancel_futures)
         finally:

@@ -21,14 +21,17 @@ def _floats(values: Any) -> np.ndarray:
 
 @attrs.frozen(eq=False)
 class QuadraticForm:
-    """v'Qv + c'v, which a model's `as_quadratic_form` returns if its cost differs from that only by a constant.
+    """The coefficients of a cost v'Qv + c'v, where v is a vector of bits or spins.
+
+    A model's `Model.as_quadratic_form` returns one if its cost differs from that only by a constant. Tempering then
+    also runs an annealer that works directly on the coefficients.
 
     Parameters
     ----------
     quadratic : ndarray, SciPy sparse matrix or (values, (rows, columns))
-        Q, which needn't be symmetric.
+        The matrix Q, which needn't be symmetric.
     linear : ndarray
-        c.
+        The vector c.
     spins : bool
         Whether each variable is −1 or 1, and not 0 or 1.
     k : int, optional
@@ -86,7 +89,9 @@ class QuadraticForm:
 
 @attrs.frozen(eq=False)
 class PolynomialForm:
-    """Σ weight·Π variable, which `as_polynomial_form` returns if the model's cost differs from that only by a constant.
+    """The terms of a cost that is a weighted sum of products of bits or spins.
+
+    A model's `as_polynomial_form` returns one if its cost differs from that sum only by a constant.
 
     Parameters
     ----------

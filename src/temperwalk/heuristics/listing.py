@@ -10,10 +10,11 @@ from temperwalk.markov.shortcuts import bypasses
 
 
 class ListingModel(Model):
-    """A model that can evaluate all its moves, which it lays out in rows, and say which items each one changes.
+    """A model that can evaluate all its moves, so that tabu search can take the best one.
 
-    A subclass that changes the cost or the moves gets a sampled neighbourhood, unless it also defines
-    `best_transition`. The built-in bases go on listing under a changed cost.
+    It arranges the moves in rows, and says which items each move changes. If a subclass changes the cost or the moves
+    and doesn't define `best_transition` again, tabu search evaluates a random sample of moves instead. The built-in
+    models still list their moves under a changed cost.
     """
 
     @abc.abstractmethod
@@ -39,7 +40,7 @@ class ListingModel(Model):
         """
 
     def listing_price(self) -> float:
-        """Return how many steps of a scan take as long as one tabu move, or 0 if tempering shouldn't polish."""
+        """Return how many steps of a scan take as long as one tabu move. With 0, tempering runs no tabu search."""
         return 0.0
 
 

@@ -26,9 +26,9 @@ _MOST_TENURE_SHARE = 3.5  # The best tenure differs severalfold between problems
 class Tabu(Walker):
     """A walker that makes the best move that isn't tabu, uphill if need be. It searches, and can't sample.
 
-    A move is tabu for a random while after one that it would undo, unless it beats the best cost of the present
-    phase. A phase that stops improving ends with a kick of random moves. A `ListingModel` has all its moves evaluated,
-    and any other model a sample of them.
+    After a move, undoing it is tabu (forbidden) for a random number of moves, unless that would beat the best cost of
+    the present phase. When a phase stops improving, some random moves start the next one. The walker evaluates all
+    the moves of a `ListingModel`, and a random sample of any other model's.
 
     Parameters
     ----------

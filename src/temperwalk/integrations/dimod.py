@@ -78,7 +78,7 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
         label: str | None = None,
         **unknown: Any,
     ) -> Any:
-        """Return the best state of each of some independent searches. Ctrl-C returns the reads so far.
+        """Make independent searches, called reads, and return the best state of each. Ctrl-C returns the reads so far.
 
         Parameters
         ----------
@@ -168,7 +168,7 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
         return dimod.SampleSet.from_samples_bqm((samples, labels), bqm, info=info)
 
     def sample_poly(self, polynomial: Any, **options: Any) -> Any:
-        """Do as `sample` for a `dimod.BinaryPolynomial` of any order. It takes the same options, but for `k`."""
+        """Search a `dimod.BinaryPolynomial` of any order. It takes all the options of `sample` except `k`."""
         if not isinstance(polynomial, dimod.BinaryPolynomial):
             raise TypeError(f"polynomial must be a dimod.BinaryPolynomial, not a {type(polynomial).__name__}")
         if options.get("k") is not None:
@@ -176,7 +176,7 @@ class TemperwalkSampler(dimod.Sampler, dimod.PolySampler, dimod.Initialized):  #
         return self.sample(_Polynomial(polynomial), **options)
 
     def sample_cqm(self, cqm: Any, **options: Any) -> Any:
-        """Do as `sample` for a `dimod.ConstrainedQuadraticModel`. It takes the same options, but for `k`.
+        """Search a `dimod.ConstrainedQuadraticModel`. It takes all the options of `sample` except `k`.
 
         The variables are binary, spins or integers of at most 4,096 values, and the constraints are linear. With no
         `time_limit`, `num_sweeps` or betas, a read stops by itself. One that finds no feasible state returns the one

@@ -52,7 +52,7 @@ _BY_ASSET = ("previous_weights", "transaction_costs", "management_fees")
 
 @dataclasses.dataclass(eq=False, repr=False)
 class ExactKOptimization(optimization.BaseOptimization):  # type: ignore[name-defined]
-    """Holds exactly `k` assets, or at most `cardinality`, chosen by `select_portfolio`.
+    """A skfolio estimator that holds exactly `k` assets, or at most `cardinality`, chosen by `select_portfolio`.
 
     μ and Σ are the prior's, for one period of the returns. Every parameter that skfolio's ``MeanRisk`` also has
     means what it does there. Risk is variance.

@@ -14,7 +14,7 @@ _MOST_PROGRESS = 3.0  # temperatures. One large move says little about the next 
 
 @attrs.frozen
 class MoveKind:
-    """A kind of move.
+    """A kind of move that a subclass adds to a `SequenceModel` or an `AssignmentModel`, in its `extra_moves`.
 
     Parameters
     ----------

@@ -25,7 +25,7 @@ class ConstrainedModel(RestrictedModel):
     _sums_violations: ClassVar[bool | None] = True
 
     def violation(self, state: Any) -> float:
-        """Return how far `state` is from feasible, computed from scratch. It is feasible at 0 or less."""
+        """Return how far `state` is from feasible, computed from scratch. A result of 0 or less means feasible."""
         return 0.0
 
     def violation_difference(self, state: Any, transition: Any) -> float:

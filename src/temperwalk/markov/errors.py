@@ -7,7 +7,7 @@ from temperwalk.engine.errors import DifferenceError
 
 
 class ModelError(ValueError):
-    """A model broke its contract. The message names the method."""
+    """A model's method returned an invalid value, or contradicted another. The message names the method."""
 
 
 def number_or_nan(value: Any) -> float:

@@ -22,9 +22,8 @@ class Metropolis(Walker):
 
     Parameters
     ----------
-    model : Model, optional
-    rng : numpy.random.Generator, optional
-    temperature : float, default 1
+    model, rng, temperature
+        As for every `Walker`.
     """
 
     _table_size = 0
@@ -34,7 +33,7 @@ class Metropolis(Walker):
         self._table_size = TABLE_SIZE if self.is_metropolis() else 0
 
     def accept(self, cost_diff: float) -> bool:
-        """Accept with probability min(1, exp(−cost_diff / T)): the chance that the threshold is the larger."""
+        """Accept with probability min(1, exp(−cost_diff / T)), which is the chance of drawing a larger threshold."""
         return cost_diff <= 0 or cost_diff < self.draw_threshold()
 
     def draw_threshold(self) -> float:

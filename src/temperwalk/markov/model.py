@@ -27,10 +27,11 @@ _BAD_RATIO = "log_proposal_ratio returned {} for the move {} from the state {}. 
 
 
 class Model(abc.ABC):
-    """A cost over states, and the transitions between them.
+    """The base class of every problem. It defines states, their cost, and the transitions between them.
 
-    Write the four abstract methods in plain Python, and `cost_difference` for speed. A state is a NumPy array, or an
-    attrs object of arrays and scalars. A transition is anything that describes a move, such as an index or a tuple.
+    A subclass writes `random_state`, `cost`, `random_transition` and `apply_transition` in plain Python, and may add
+    `cost_difference` for speed. A state is a NumPy array, or an attrs object of arrays and scalars. A transition is
+    anything that describes a move, such as an index or a tuple.
 
     Attributes
     ----------
@@ -56,7 +57,7 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def random_state(self, rng: np.random.Generator) -> Any:
-        """Draw a state. This always runs in Python."""
+        """Return a new random state, drawn with the NumPy generator `rng`. This always runs in Python."""
 
     @abc.abstractmethod
     def cost(self, state: Any) -> float:
@@ -68,7 +69,7 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def apply_transition(self, state: Any, transition: Any) -> None:
-        """Make the move, in place."""
+        """Make the move, by changing `state` in place."""
 
     def cost_difference(self, state: Any, transition: Any) -> float:
         """Return the cost after the move minus the cost before it. ``+inf`` forbids the move.
@@ -83,11 +84,11 @@ class Model(abc.ABC):
         return 0.0
 
     def ordered_transition(self, state: Any, rng: np.random.Generator, position: int) -> Any:
-        """Propose the move for step `position` of a searching sweep. Sampling always uses `random_transition`."""
+        """Propose the move for step `position` of a sweep in a search. Sampling always uses `random_transition`."""
         return self.random_transition(state, rng)
 
     def make_state(self, start: Any) -> Any:
-        """Return a new state for a start that the caller gave, leaving `start` untouched."""
+        """Convert one of a solver's `starts` into a new state, leaving `start` untouched."""
         return clone(copyable(start))
 
     def essence(self, state: Any) -> Any:

@@ -55,10 +55,10 @@ class Scan:
 
 
 class ScanningModel(Model):
-    """A model that can pass over the moves that a walker would reject, far sooner than they could be proposed.
+    """A model that can skip the moves that a walker would reject, which is faster than proposing them one by one.
 
-    Searches scan, and sampling never does. A subclass that changes the cost or the moves goes back to single steps,
-    unless it also defines `scan`. The built-in bases go on scanning under a changed cost.
+    Searches use the scan, and sampling never does. A subclass that changes the cost or the moves goes back to single
+    steps, unless it also defines `scan`. The built-in models still scan under a changed cost.
 
     Attributes
     ----------

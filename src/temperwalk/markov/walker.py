@@ -71,16 +71,19 @@ class AcceptanceStatistics:
 
 @attrs.define(eq=False, slots=False)
 class Walker(abc.ABC):
-    """Proposes transitions, and applies those that `accept` lets through.
+    """Holds one state of a model, proposes transitions, and applies those for which `accept` returns True.
 
-    Give it a model and a random generator, then call `init` before the first step. It owns neither: it never copies,
-    reseeds or changes them.
+    A subclass has to write only `accept`. To use a walker without a solver, give it a model and a random generator,
+    and call `init` before the first step. It never copies, reseeds or replaces either of them.
 
     Parameters
     ----------
     model : Model, optional
+        A solver sets this itself, and the other two as well.
     rng : numpy.random.Generator, optional
+        The source of every random draw.
     temperature : float, default 1
+        In the units of the cost.
     """
 
     model: Model = attrs.field(default=None, repr=False)
@@ -99,10 +102,10 @@ class Walker(abc.ABC):
 
     @abc.abstractmethod
     def accept(self, cost_diff: float) -> bool:
-        """Decide on a move that changes the cost by `cost_diff`."""
+        """Return whether to make a move that changes the cost by `cost_diff`."""
 
     def draw_threshold(self) -> float:
-        """Draw a cost difference under which `accept` would pass a move. A class that defines both can scan."""
+        """Draw the cost difference under which a move is accepted. Define it beside `accept` to use a model's scan."""
         raise NotImplementedError
 
     def threshold_table(self) -> np.ndarray:
@@ -121,7 +124,7 @@ class Walker(abc.ABC):
         self._ready = False
 
     def set_rng(self, rng: np.random.Generator) -> None:
-        """Draw from `rng`."""
+        """Take all later random draws from `rng`."""
         if not isinstance(rng, np.random.Generator):
             raise TypeError(f"rng must be a numpy.random.Generator, such as np.random.default_rng(0), not {rng!r}")
         self.rng = rng
@@ -224,7 +227,7 @@ class Walker(abc.ABC):
         return self.model._difference_from(self.replica.state, transition, self.replica.cost)  # type: ignore[attr-defined]
 
     def move(self, transition: Any, cost_diff: float) -> None:
-        """Apply a transition, if it is feasible, and do the bookkeeping. A step of your own moves through this."""
+        """Apply a transition if it is feasible, and update the cost and the incumbent. Use it in your own steps."""
         check_difference(cost_diff, self.replica.state, transition)
         if cost_diff == math.inf or move_breaks_constraints(self.model, self.replica.state, transition):
             return
@@ -284,7 +287,7 @@ class Walker(abc.ABC):
                 self.model.make_detour(self, self._searching)  # type: ignore[attr-defined]
 
     def make_steps(self, count: int, engine: str = "auto") -> None:
-        """Take the course of `count` calls of `make_step`, in compiled code.
+        """Make `count` steps in compiled code, with the same result as that many calls of `make_step`.
 
         Parameters
         ----------
@@ -296,7 +299,7 @@ class Walker(abc.ABC):
         repeat_steps(self, count, engine)
 
     def make_sweeps(self, count: int, engine: str = "auto") -> None:
-        """Take the course of `count` calls of `make_sweep`, in compiled code. The parameters are as in `make_steps`."""
+        """Make `count` sweeps in compiled code, as `make_steps` makes steps."""
         self._require_init()
         repeat_sweeps(self, count, engine)
 
@@ -370,7 +373,7 @@ class Walker(abc.ABC):
             self._steps_per_sweep = self._sweep.size
 
     def shortcuts(self) -> list[str]:
-        """Name what it uses in place of single random proposals, now that it has joined a solver."""
+        """Return the names of the methods that it uses in a solver in place of single random proposals."""
         if self.tunes_step_sizes():
             return self._sweep.shortcuts()
         if isinstance(self._sweep, MixedSweep):

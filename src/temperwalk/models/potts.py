@@ -50,12 +50,13 @@ class Colouring:
 class PottsModel(RowModel, ScanningModel, ListingModel, CachingModel):
     """Minimise Σ j[a, b] over the pairs of equal colour. A transition is a site and its new colour.
 
-    The cost of a move takes O(1) time, and making it takes two passes over one row of the couplings.
+    The colour of each site is in ``state.colours``. Evaluating a move takes O(1) time, and making it takes two passes
+    over one row of the couplings.
 
     Parameters
     ----------
     j : array_like, DataFrame or SciPy sparse matrix, shape (n, n)
-        J, taken as written: a pair is coupled by J[a, b] + J[b, a], and the diagonal adds a constant.
+        The couplings J. A pair is coupled by J[a, b] + J[b, a], and the diagonal adds a constant.
     q : int
         The number of colours.
     """

@@ -62,6 +62,7 @@ def growth(portfolio: Choice, problem: Problem, history: Any, ax: Any = None, *,
     Parameters
     ----------
     portfolio, problem, ax
+        As for `weights`.
     history : pandas.DataFrame
         Prices, with a row for each date and a column for each asset. The plot starts once every chosen asset has a
         price, and a price stands through a gap. Spikes are left out and changes of unit undone. Benchmark weight that

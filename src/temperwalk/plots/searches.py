@@ -30,6 +30,7 @@ def convergence(
         A dict's keys label the lines.
     ax : matplotlib.axes.Axes, optional
     against : {"seconds", "proposals"}
+        What the horizontal axis measures.
     """
     if against not in ("seconds", "proposals"):
         raise ValueError(f"against must be 'seconds' or 'proposals', not {against!r}")

@@ -24,9 +24,11 @@ class Holdout:
     expected_return, volatility : float
         The mean and the standard deviation of the portfolio's returns.
     tracking_error, benchmark_return, benchmark_volatility : float or None
+        These are None without a benchmark.
     start, end
         The first and the last date.
     n_returns : int
+        The number of periods.
     portfolio : Choice or None
         The one that was measured.
     """
@@ -48,6 +50,7 @@ def out_of_sample(portfolio: Choice, moments_later: Moments, labels: Any, benchm
     Parameters
     ----------
     portfolio : Portfolio or Choice
+        One that was chosen on earlier dates.
     moments_later : Moments
         From `sample_moments` of the later dates, with simple returns and no shrinkage. A chosen asset that it lacks is
         an error, since leaving out the names that failed would flatter the rest.

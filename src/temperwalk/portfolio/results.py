@@ -20,7 +20,7 @@ def _first_names(names: list[Any]) -> str:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Choice:
-    """Some assets and their weights.
+    """Some assets, their weights and their figures. It is the base of `Portfolio`, and each runner-up is one.
 
     Attributes
     ----------
@@ -30,7 +30,7 @@ class Choice:
         ``lam x'Σx − μ'x`` for the 0/1 vector x; with weight bounds, ``risk_aversion w'Σw − μ'w``.
         A benchmark, costs or another goal change it, as `select_portfolio` says.
     weights : ndarray
-        w, with an entry for every asset, in the order of `mu`. Without weight bounds it is ``x / K``.
+        The vector w, with an entry for every asset, in the order of `mu`. Without weight bounds it is ``x / K``.
     expected_return, variance : float
         ``μ'w`` and ``w'Σw``, in the input's units.
     bought, sold : list or None
@@ -108,7 +108,7 @@ class Choice:
 
 @attrs.frozen(eq=False, kw_only=True)
 class Portfolio(Choice):
-    """The `Choice` that `select_portfolio` chose, and how it found it.
+    """The result of `select_portfolio`. It also has all that a `Choice` has, such as `selected` and `weights`.
 
     Attributes
     ----------
@@ -119,7 +119,7 @@ class Portfolio(Choice):
     min_weight, max_weight : float, ndarray or None
         The bounds that were applied, for all assets or for each; None for equal weights.
     at_stand_in_floor : list
-        The long names that have no floor, and sit at the small one that stands in for it.
+        The long assets that were given no `min_weight`, and whose weight is at the small default floor.
     min_variance : bool
         Whether the objective leaves μ out.
     repaired : bool
@@ -134,6 +134,7 @@ class Portfolio(Choice):
     engine : str
         "python" or "compiled". Enumeration runs in NumPy, and reports "python".
     seed
+        The seed of the search.
     seconds, compile_seconds : float
         The time spent searching and proving, and apart from it the time spent compiling.
     """

@@ -74,9 +74,10 @@ def select_portfolio(
     workers: int | None = None,
     executor: Any = None,
 ) -> Portfolio:
-    """Minimise ``lam x'Σx − μ'x`` over 0/1 vectors x with exactly `k` ones.
+    """Choose the `k` assets that best balance expected return against risk.
 
-    With `min_weight`, `max_weight` or a range of `k`, minimise ``risk_aversion w'Σw − μ'w`` instead, over
+    By default the weights are equal, and it minimises ``lam x'Σx − μ'x`` over 0/1 vectors x with exactly `k` ones.
+    With `min_weight`, `max_weight` or a range of `k`, it minimises ``risk_aversion w'Σw − μ'w`` instead, over
     weights w that sum to 1, of which `k` are nonzero.
     Ctrl-C ends the search and returns the best portfolio so far.
 
@@ -85,25 +86,26 @@ def select_portfolio(
     mu : array_like, Series or mapping
         Expected returns.
     sigma : array_like, DataFrame, mapping of mappings or FactorCovariance
-        Their covariance, aligned with `mu` by label. For an indefinite one, see `repair`. It may be singular, but not
-        so that chosen weights, or a short sample, let the risk be fitted away.
+        Their covariance, aligned with `mu` by label. For an indefinite one, see `repair`. It may be singular, but is
+        refused if its rank is so low that a portfolio could appear to have no risk.
     k : int or (int, int)
         How many assets to hold, or the least and the most.
     lam : float, optional
-        The weight of risk; 4 by default.
+        The multiple of the variance in the objective, which is 4 by default. A larger value gives less risk.
     risk_aversion : float, optional
         In place of `lam`: the a in ``a w'Σw − μ'w``, so that ``lam = a / k``.
     min_variance : bool
         Leave μ out, and minimise ``x'Σx`` or ``w'Σw``.
     min_return, max_volatility, max_tracking_error : float, optional
-        Limits on ``μ'w`` and on risk. With no weight of risk, the first minimises the variance, and the others
-        maximise the return.
+        Limits on ``μ'w`` and on risk. If neither `lam` nor `risk_aversion` is given, `min_return` makes the goal the
+        least variance, and the other two make it the highest return.
     max_sharpe : bool
         Maximise the return above `risk_free_rate`, after costs, over the volatility. The objective is minus that.
     risk_free_rate : float, optional
+        For `max_sharpe`, over the period of μ.
     min_weight, max_weight : float, array_like, Series or mapping, optional
         Bounds on the weight of a held asset, for all or for each. Where one is missing, the cap is 1 or the floor
-        ``0.01 / k``. That floor also stands in for 0.
+        ``0.01 / k``. A floor of 0 is raised to that too, so that every chosen asset has some weight.
     short : ShortSide, optional
         The short positions. `k`, `min_weight` and `max_weight` then describe the long ones.
     budget : float, optional
@@ -130,7 +132,7 @@ def select_portfolio(
     max_trades : int, optional
         The most weights that may differ from `holdings`.
     dropped : iterable, optional
-        Names that aren't in `mu` but are no mistake. Holdings among them count as sold.
+        Assets that were left out of `mu` on purpose, so that naming one is no error. Holdings among them are sold.
     constraints : Constraint or list of Constraint, optional
         `Exposure`, `GroupWeight`, `GroupCount`, `Concentration`, or limits of your own on the set of assets. Their
         members are positions in `mu`, and labelled vectors follow its order.
@@ -145,11 +147,11 @@ def select_portfolio(
         By default a fixed amount of branch and bound follows the search, unless there is a `target_cost` or
         `max_sweeps`. True goes on until the proof, the time limit or Ctrl-C, and "never" gives only a first bound.
     time_limit : float, optional
-        Seconds that are used up, compiling aside, unless the result is proven optimal sooner.
+        Seconds to search for, not counting compiling. All are used, unless the result is proven optimal sooner.
     callback : callable, optional
         Called with each improvement, which has ``cost``, ``state``, ``seconds`` and ``proposals``.
     seed, target_cost, max_sweeps, progress, engine, runs, workers, executor
-        As for `ParallelTempering` and its ``solve``. They don't affect a problem that is enumerated, and all but
+        As for `Solver` and `Solver.solve`. They don't affect a problem that is enumerated, and all but
         `seed`, `progress` and `engine` then give a warning.
 
     Returns

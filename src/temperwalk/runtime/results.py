@@ -34,7 +34,7 @@ class NoFeasibleStateError(ValueError):
 
 
 class ConvergenceWarning(UserWarning):
-    """Independent runs disagree, or chains have mixed too little to be trusted. The message says what to raise."""
+    """Independent runs disagree, or chains have mixed too little to be trusted. The message gives a remedy."""
 
 
 def warn_unconverged(reasons: list[str]) -> None:
@@ -44,7 +44,19 @@ def warn_unconverged(reasons: list[str]) -> None:
 
 @attrs.frozen(eq=False)
 class Improvement:
-    """A new incumbent, as a callback receives it. `state` is the callback's own copy."""
+    """A new best state, as the `callback` of a search receives it.
+
+    Attributes
+    ----------
+    cost : float
+        The new best cost.
+    state
+        The callback's own copy of the state.
+    seconds : float
+        The time spent searching so far.
+    proposals : int
+        The steps of all walkers so far.
+    """
 
     cost: float
     state: Any
@@ -54,7 +66,7 @@ class Improvement:
 
 @attrs.frozen(eq=False)
 class Solution:
-    """A state and its cost."""
+    """A `state` and its `cost`, as an entry of ``result.top``."""
 
     cost: float
     state: Any
@@ -62,7 +74,13 @@ class Solution:
 
 @attrs.frozen(eq=False)
 class Trace:
-    """The best cost against time and work, noted every few milliseconds when it has fallen, and at the end."""
+    """The best cost against time and work, noted every few milliseconds when it has fallen, and at the end.
+
+    Attributes
+    ----------
+    seconds, proposals, costs : ndarray
+        The time, the number of steps and the best cost at each of those points.
+    """
 
     seconds: np.ndarray
     proposals: np.ndarray
@@ -76,25 +94,29 @@ class Result:
     Attributes
     ----------
     cost : float
-        ``model.cost(state)``, recomputed in Python. An int that is too large for a float stays one.
+        The best cost, recomputed in Python as ``model.cost(state)``. An int too large for a float stays an int.
     state
         The best state of all runs and temperatures.
     stop_reason : str
-        "converged", "stalled", "time_limit", "target_cost", "max_sweeps", "completed", "interrupted" or "trivial".
+        Why the search ended. "time_limit", "target_cost" and "max_sweeps" name the limit that it reached. With no
+        limit, "converged" means that its runs agreed, and "stalled" that it stopped improving or did its maximum of
+        work. "completed" means that every run came to its own end, "interrupted" that Ctrl-C was pressed, and
+        "trivial" that the model has only one state.
     engine : str
-        "python" or "compiled".
+        How the search ran: "python" or "compiled".
     proposals : int
         The steps of all walkers, tuning included.
     seconds, compile_seconds : float
         The time spent searching and, apart from it, compiling or loading compiled code. Like `proposals` and
-        `trace`, `seconds` includes the calls that a checkpoint carries on from.
+        `trace`, `seconds` includes the earlier calls of a search that resumed from a checkpoint.
     seed : int
         The seed that repeats this search.
     top : list of Solution
-        The best distinct states, best first.
+        The best distinct states, best first, each as a `Solution`. The option `top` sets how many are kept.
     trace : Trace
+        How the best cost fell over time, as a `Trace`.
     diagnostics : dict
-        The solver's own figures, as plain JSON types.
+        The solver's own figures as plain JSON types, such as ``run_costs``, ``runs_agree`` and ``shortcuts``.
     """
 
     cost: float

@@ -46,7 +46,7 @@ class Stage:
     """The part of an algorithm that gets compiled: each walker makes a sweep, `after_sweep` runs, and so on.
 
     Keep all of a run's progress in its attributes. It can then pause after any step, for limits, callbacks, Ctrl-C
-    and checkpoints, and its course doesn't depend on where.
+    and checkpoints, and its result doesn't depend on where it paused.
 
     Parameters
     ----------

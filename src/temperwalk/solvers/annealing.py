@@ -189,7 +189,7 @@ class AnnealingRun(Run):
 
 @attrs.define(eq=False, slots=False)
 class SimulatedAnnealing(Solver):
-    """One walker that cools slowly, again and again.
+    """A solver that lowers the temperature of one walker slowly, and then starts again.
 
     Parameters
     ----------

@@ -51,16 +51,19 @@ _CHECKPOINT_SECONDS = 60.0  # A crash loses little, and saving takes a negligibl
 
 @attrs.define(eq=False, slots=False)
 class Solver(abc.ABC):
-    """A way to drive walkers over a model. A subclass writes `first_stage`, and inherits `solve`.
+    """The base class of every search algorithm. A subclass writes `first_stage`, and inherits `solve`.
 
     Parameters
     ----------
     model : Model
+        The problem to solve.
     seed : int, Generator or None, default 0
         Fixes the result, unless the clock ends the search. None takes a fresh seed.
     walker : Walker subclass, instance or factory, default Metropolis
-        An instance serves as a template and is left untouched.
+        The rule that accepts moves. An instance serves as a template and is left untouched.
     engine : {"auto", "python", "compiled"}
+        "auto" compiles if the job is long enough to gain by it, and uses Python for code that can't be compiled.
+        "compiled" raises `CompileError` for such code, and "python" never compiles.
     runs : int, optional
         Independent runs. The default is 4 with no limit, so that they can agree, and otherwise 1; with only a time
         limit it is one for each worker.
@@ -125,10 +128,10 @@ class Solver(abc.ABC):
         Parameters
         ----------
         time_limit : float, optional
-            Seconds to search for, tuning included and compiling not. It is a budget that gets used up: the search no
-            longer stops by itself.
+            Seconds to search for, which include tuning but not compiling. The search uses all of this time, unless
+            another limit ends it sooner.
         target_cost : float, optional
-            Stop at a state this good.
+            Stop at a state whose cost is this or lower.
         max_sweeps : int, optional
             Sweeps that each walker of each run makes. Without this or a time limit, the solver stops by itself.
         starts : list, optional

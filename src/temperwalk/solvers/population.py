@@ -295,12 +295,13 @@ class DriftCheck(PopulationRun):
 
 @attrs.define(eq=False, slots=False)
 class PopulationAnnealing(Solver):
-    """Many states that cool together. At each step those of lower cost are copied in place of the others.
+    """A solver that cools many states together. At each temperature, copies of the better ones replace the others.
 
     Parameters
     ----------
     model : Model
     population : int, default 1000
+        The number of states.
     temperatures : sequence of float, optional
         The steps to take, from hot to cold, which are never changed. By default each is chosen for `effective_share`.
     effective_share : float, optional
@@ -342,13 +343,14 @@ class PopulationAnnealing(Solver):
         Raises
         ------
         ValueError
-            Unless random states are those of infinite temperature, for which the first generation stands. They have
-            to be uniform or, in a `ContinuousModel`, follow `log_prior`.
+            If the model's random states don't have the distribution of infinite temperature. They have to be uniform
+            or, in a `ContinuousModel`, follow `log_prior`.
 
         Warns
         -----
         ConvergenceWarning
-            If the population couldn't be made to agree with replicas from deep modes. The errors are then infinite.
+            If the population disagrees with replicas that start at the best states that a short search found. The
+            standard errors are then infinite.
         """
         for name in ("runs", "workers", "executor"):
             if getattr(self, name) not in (None, 1):

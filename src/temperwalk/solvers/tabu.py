@@ -30,9 +30,9 @@ class TabuWalk(Stage):
 
 @attrs.define(eq=False, slots=False)
 class TabuSearch(Solver):
-    """One walker that makes the best move that isn't tabu, uphill if need be. It needs no temperature.
+    """A solver that always makes the best move that doesn't undo a recent one, even uphill. It needs no temperature.
 
-    A `ListingModel` has all its moves evaluated, and any other model a random sample of them.
+    It evaluates all the moves of a `ListingModel`, and a random sample of any other model's.
 
     Parameters
     ----------

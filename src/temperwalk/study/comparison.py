@@ -58,7 +58,9 @@ def compare(
     models : Model, or a list or dict of them, optional
         A dict's keys name the problems. Without models, problems are generated.
     methods : list of str or Method
+        Each is one of `method_ids`, or a `Method`.
     seeds : list of int
+        Each gives one trial of every method on every problem.
     asset_counts, k, lam : optional
         For generated problems: 4, 6 and 8 assets, half of them held, and lam = 4 by default.
     local_restarts, max_sweeps : int, optional
@@ -121,8 +123,9 @@ def validate(
     k : int, optional
         How many assets to hold; half of them by default.
     lam : float
+        As for `ExactKPortfolioModel`.
     target : float
-        The largest gap that counts as a success, as a share of |lam|·K²·max|Σ| + K·max|μ|.
+        The largest gap that counts as a success, as a share of ``|lam|·K²·max|Σ| + K·max|μ|``.
     methods, seeds, local_restarts, max_sweeps, engine, **options
         As for `compare`.
 

@@ -39,7 +39,7 @@ _REFRESH_SHARE = 0.02  # A long table is written less often, so that writing tak
 
 
 class StudyOptions(TypedDict, total=False):
-    """The keywords that every runner takes.
+    """The keywords that `compare`, `validate` and `run_deadlines` all take.
 
     Attributes
     ----------

@@ -11,7 +11,7 @@ from temperwalk.validation.scalars import real_number, whole_number
 
 @attrs.frozen
 class Estimate:
-    """A value and the ends of its confidence interval."""
+    """A `value`, and the `low` and `high` ends of its confidence interval."""
 
     value: float
     low: float
@@ -47,7 +47,11 @@ def time_to_solution(
     seconds : float
         The mean time of one run, successful or not.
     successes, trials : int
-    certainty, confidence : float
+        How many runs succeeded, and how many were made.
+    certainty : float
+        The probability of at least one success that is required.
+    confidence : float
+        The level of the interval.
     """
     seconds = real_number("seconds", seconds, 0, strict=True)
     certainty = _probability("certainty", certainty)

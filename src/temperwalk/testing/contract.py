@@ -18,7 +18,7 @@ def check_model(
 ) -> None:
     """Walk a model at random, in Python, and check each of its methods against the others.
 
-    That includes the scan, the listing and the row hook, wherever a solver would use them, and any violation.
+    That includes any violation, and the methods that evaluate many moves at once, wherever a solver would use them.
 
     Parameters
     ----------

@@ -40,6 +40,7 @@ def check_invariance(
     states : iterable, optional
         All the states, in any form that ``model.make_state`` takes. By default they are found by walking the model.
     draws : int
+        The number of walkers to start. More of them reveal a smaller bias.
     sweeps : int, optional
         The sweeps made from each draw. The default makes at least 12 steps.
     false_alarm_rate : float

@@ -82,7 +82,7 @@ class AssignmentModel(CompositeModel):
     """Give each variable of an array one of some values, so that a sum of terms is least and none is violated.
 
     The moves change a value, swap two, or swap or fill blocks along an axis. Each evaluates only the terms that it
-    touches. A search tunes their mix, and a penalty for each violation.
+    touches. A search tunes their mix, and a penalty for each violation. The array of values is ``state.x``.
 
     Parameters
     ----------
@@ -91,7 +91,7 @@ class AssignmentModel(CompositeModel):
     choices : int
         Each variable takes a value from 0 to ``choices − 1``.
     terms : sequence of Term
-        They may be of several classes.
+        The costs and the constraints. They may be of several classes.
     counts : int or array_like, optional
         How many variables take each value, as one number or one for each. Every move keeps that, so 1 gives a
         permutation.

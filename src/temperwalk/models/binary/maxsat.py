@@ -94,7 +94,8 @@ class Assignment(Bits):
 class MaxSatModel(FlipModel, ConstrainedModel, DetourModel, ClauseModel, PolynomialFormModel):
     """Minimise the weight of the soft clauses that aren't satisfied. The violation counts the broken hard clauses.
 
-    The cost of a flip takes O(1) time, and making it takes a pass over the clauses that its variable is in.
+    The 0/1 vector is ``state.x``. Evaluating a flip takes O(1) time, and making it takes a pass over the clauses that
+    its variable is in.
 
     Parameters
     ----------

@@ -226,6 +226,7 @@ class PolynomialModel(FlipModel, DetourModel, PolynomialFormModel):
         return QuadraticForm((self.terms.weights[first:], (cells[::2], cells[1::2])), self._linear, spins=self.spins)
 
     def as_polynomial_form(self) -> PolynomialForm | None:
+        """Return the terms for tempering's annealer, or None. A subclass that changes the cost may define its own."""
         if not self._has_cached_fields:
             return None
         return PolynomialForm(self.n, self.terms.starts, self.terms.members, self.terms.weights, spins=self.spins)

@@ -33,17 +33,18 @@ class BinaryProgramModel(CompositeModel, CachingModel, ClauseModel):
     """Minimise x'Qx + offset over 0/1 vectors, subject to ``lower <= a @ x <= upper``.
 
     A search tunes a penalty for each constraint. Its moves flip one bit, or several that share constraints. The slack
-    bits of an equation aren't searched: each move sets them so that they balance it.
+    bits of an equation aren't searched: each move sets them so that they balance it. The vector is ``state.x``.
 
     Parameters
     ----------
     q : array_like, DataFrame or SciPy sparse matrix, shape (n, n) or (n,)
-        Q, as for `QuboModel`, or the vector of a linear cost.
+        The matrix Q, as for `QuboModel`, or the vector of a linear cost.
     a : array_like, DataFrame or SciPy sparse matrix, shape (m, n)
         The real coefficients of the constraints. It may have no rows.
     lower, upper : float or array_like, optional
         One for all rows, or one for each. None or an infinity is no bound.
     offset : float, default 0
+        A constant that is added to the cost.
     names : sequence, optional
         One for each row, for diagnostics and errors.
     soft_weights : float or array_like, optional

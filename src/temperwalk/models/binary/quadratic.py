@@ -66,12 +66,12 @@ class BinaryModel(FlipModel):
 
 @attrs.define(eq=False, slots=False)
 class QuboModel(BinaryModel):
-    """Minimise x'Qx over 0/1 vectors.
+    """Minimise x'Qx over 0/1 vectors. The vector is ``state.x``.
 
     Parameters
     ----------
     q : array_like, DataFrame or SciPy sparse matrix, shape (n, n)
-        Q, which needn't be symmetric. Its diagonal holds the linear terms.
+        The matrix Q, which needn't be symmetric. Its diagonal holds the linear terms.
     """
 
     q: Any = attrs.field(repr=False, on_setattr=fixed)
@@ -87,14 +87,14 @@ class QuboModel(BinaryModel):
 
 @attrs.define(eq=False, slots=False)
 class IsingModel(BinaryModel):
-    """Minimise h's + s'Js over vectors of −1 and 1.
+    """Minimise h's + s'Js over vectors of −1 and 1. The vector is ``state.s``.
 
     Parameters
     ----------
     h : array_like or Series, shape (n,)
         The fields. One number stands for a uniform field.
     j : array_like, DataFrame or SciPy sparse matrix, shape (n, n)
-        J, taken as written: a pair is coupled by J[a, b] + J[b, a], and the diagonal adds a constant. Labelled
+        The couplings J. A pair is coupled by J[a, b] + J[b, a], and the diagonal adds a constant. Labelled
         inputs are aligned by label.
     """
 

@@ -36,7 +36,7 @@ class ContinuousModel(PriorModel, RestrictedModel, TunedModel):
         return 0.0
 
     def random_transition(self, state: np.ndarray, rng: np.random.Generator) -> Any:
-        """Propose a step of any order of magnitude. This serves where no solver tunes the size."""
+        """Propose a step of a random order of magnitude. It is used only where no solver tunes the size."""
         return rng.integers(0, state.size), rng.standard_normal() * 10.0 ** (7 * rng.random() - 5)
 
     def apply_transition(self, state: np.ndarray, transition: Any) -> None:

@@ -70,10 +70,12 @@ class SequenceModel(CompositeModel):
     Parameters
     ----------
     items : int
+        The number of items, n.
     sequences : int, default 1
+        The number of sequences, such as vehicles or machines. With 1, a state is a permutation.
     distances : array_like, shape (items + 1, items + 1), optional
-        From each row to each column. The last is the depot, where every sequence starts and ends. They may be
-        asymmetric or negative.
+        The distance from each row's item to each column's. The last row and column are the depot, where every
+        sequence starts and ends. Distances may be asymmetric or negative.
 
     Attributes
     ----------

@@ -36,7 +36,7 @@ class SubsetModel(RowModel, ScanningModel, RestrictedModel, DetourModel):
     """A cost over the sets of `k` among `n` items that keep the `constraints`.
 
     A transition is a pair of positions, in ``state.selected`` and ``state.unselected``, whose items change places.
-    A subclass calls `_set_up`, and writes the abstract methods and its part of `apply_transition`. It may vectorise
+    A new kind of subset model calls `_set_up`, and writes the abstract methods and `apply_transition`. It may vectorise
     `swap_costs`, and mixes in `ListingModel` if its rows are quick enough for tabu search.
     """
 

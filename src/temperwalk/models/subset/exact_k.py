@@ -60,16 +60,18 @@ class ExactKQuadraticModel(SubsetModel, ListingModel):
     """Minimise x'Qx + c'x over 0/1 vectors with exactly `k` ones.
 
     A transition is a pair of positions, in ``state.selected`` and ``state.unselected``, whose items change places.
-    Its cost takes O(1) time, and making it O(n).
+    Evaluating one takes O(1) time, and making it O(n). A state is a `Selection`.
 
     Parameters
     ----------
     quadratic : array_like, shape (n, n)
-        Q. Only its symmetric part affects the cost, and only that is kept.
+        The matrix Q. Only its symmetric part affects the cost, and only that is kept.
     linear : array_like, shape (n,)
-        c. Labelled inputs are aligned by label.
+        The vector c. Labelled inputs are aligned by label.
     k : int
+        How many items to choose.
     constraints : sequence of Constraint, optional
+        Limits on which items are chosen.
     """
 
     quadratic: np.ndarray = attrs.field(repr=False, on_setattr=fixed)
@@ -212,7 +214,9 @@ class ExactKPortfolioModel(ExactKQuadraticModel):
     lam : float
         The weight on risk. It multiplies the 0/1 vector, so it is the risk aversion on equal weights divided by `k`.
     k : int
+        How many assets to hold.
     constraints : sequence of Constraint, optional
+        Limits on which assets are chosen.
     """
 
     quadratic: np.ndarray = attrs.field(init=False, repr=False, on_setattr=fixed)

@@ -58,9 +58,8 @@ class FactorPortfolioModel(SubsetModel, ListingModel):
         B, for uncorrelated factors of variance 1. For factors with covariance F, pass ``B @ cholesky(F)``.
     specific : array_like, shape (n,)
         The diagonal of D: variances, not volatilities. Labelled inputs are aligned by label.
-    lam : float
-    k : int
-    constraints : sequence of Constraint, optional
+    lam, k, constraints
+        As for `ExactKPortfolioModel`.
     """
 
     mu: np.ndarray = attrs.field(repr=False, on_setattr=fixed)

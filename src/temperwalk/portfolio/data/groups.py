@@ -31,8 +31,8 @@ def read_groups(
         The heading of the groups, where several columns could hold them.
     assets : iterable, optional
         The universe. It shows which column has the names, and other names may then be in several groups.
-    sheet : str or int, optional
-    encoding : str, optional
+    sheet, encoding
+        As for `read_prices`.
 
     Returns
     -------

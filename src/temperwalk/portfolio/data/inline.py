@@ -8,7 +8,7 @@ from temperwalk.validation.messages import quoted
 
 
 def parse_vector(text: str, name: str = "mu") -> np.ndarray:
-    """Read ``"a,b"``. Spaces may stand for the commas, and brackets around the whole are ignored.
+    """Read a vector from text such as ``"1,2"``. Spaces may replace the commas, and outer brackets are ignored.
 
     Parameters
     ----------
@@ -29,7 +29,7 @@ def parse_vector(text: str, name: str = "mu") -> np.ndarray:
 
 
 def parse_matrix(text: str, name: str = "sigma") -> np.ndarray:
-    """Read ``"a,b;c,d"``, or ``"[[a,b],[c,d]]"``, or one row on each line.
+    """Read a matrix from text such as ``"1,2;3,4"`` or ``"[[1,2],[3,4]]"``, or with one row on each line.
 
     Parameters
     ----------

@@ -12,7 +12,7 @@ from temperwalk.validation.messages import quoted
 
 
 def read_json(path: FilePath) -> tuple[np.ndarray | dict[Any, float], np.ndarray]:
-    """Read an object with the keys ``mu`` and ``sigma``, in any letter case.
+    """Read a JSON file that holds an object with the keys ``mu`` and ``sigma``, in any letter case.
 
     Each holds lists, or objects keyed by asset name, which are aligned by name.
 

@@ -53,6 +53,12 @@ def read_matrix(
 ) -> Any:
     """Read a covariance matrix, with names above it, beside it, both or neither. An empty triangle is mirrored.
 
+    Parameters
+    ----------
+    path : str or path
+    decimal, sheet, encoding
+        As for `read_prices`.
+
     Returns
     -------
     pandas.DataFrame, or ndarray if the file names no assets

@@ -32,9 +32,9 @@ class Moments:
     Attributes
     ----------
     mu : pandas.Series
-        Mean return a year.
+        The annualised mean returns.
     sigma : pandas.DataFrame
-        Covariance of returns a year; positive semidefinite. Its ``attrs`` tell `select_portfolio` how it was made.
+        The annualised covariance, positive semidefinite. Its ``attrs`` tell `select_portfolio` how it was made.
     periods_per_year : float
         The factor that annualised both.
     n_returns : int
@@ -46,6 +46,7 @@ class Moments:
     start, end
         The first and last date used.
     log_returns : bool
+        Whether these are the moments of log returns.
     shrinkage : float or None
         The Ledoit-Wolf intensity, from 0 to 1.
     dropped_assets : dict
@@ -55,11 +56,11 @@ class Moments:
     partial_assets : dict
         What is missing from each asset that was kept with less than a full history.
     adjustments : dict
-        For an asset, a sentence on each change: a spike or a frozen stretch made a gap, or a unit rescaled.
+        For an asset, a sentence on each change to its prices, such as a spike that was removed or a rescaled unit.
     large_moves : dict
         For an asset, the ratio of prices on each date where a move was kept that could be a split.
     uneven_spacing : str or None
-        Where rows span other than one period.
+        A description of the rows that are longer or shorter than one period, if there are any.
     """
 
     mu: Any

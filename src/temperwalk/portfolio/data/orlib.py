@@ -12,9 +12,10 @@ _ROUNDING = 1e-6  # The files give correlations to six decimal places.
 
 
 def read_orlib(path: FilePath) -> tuple[np.ndarray, np.ndarray]:
-    """Read n, then n lines of mean and standard deviation, then ``i j correlation`` for every pair, from 1.
+    """Read a portfolio problem in the format of OR-Library.
 
-    Blank lines, ``#`` comments and titles above n are skipped.
+    The file has the number of assets n, then n lines of mean and standard deviation, and then ``i j correlation``
+    for every pair, with assets counted from 1. Blank lines, ``#`` comments and titles above n are skipped.
 
     Returns
     -------

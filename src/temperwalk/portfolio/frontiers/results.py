@@ -27,7 +27,7 @@ class Frontier:
     interrupted : bool
         Whether Ctrl-C ended the sweep, so that points may be missing.
     branched : bool
-        Whether `prove` asked for more than first bounds. `rows` then has each point's bound and gap.
+        Whether `prove` asked for branch and bound. `rows` then has each point's bound and gap.
     seconds, compile_seconds : float
         The time spent sweeping, and apart from it the time spent compiling.
     """

@@ -60,7 +60,9 @@ class Fund:
 
 @attrs.define(eq=False, slots=False)
 class FundModel(ElasticModel):
-    """The sets of names that a `Problem` allows, each at its best weights.
+    """A model whose states are the sets of assets that a `Problem` allows. A set's cost is that of its best weights.
+
+    The assets of a state are ``state.members``, and `weights` returns their weights.
 
     A transition is ``(sold, bought)``: two indices of assets, either of which may be −1 for none. Where an asset
     has several intervals, as with shorts, they are indices of intervals, and ``assets[bought]`` is the asset.

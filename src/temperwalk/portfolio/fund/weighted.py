@@ -66,7 +66,9 @@ class WeightedPortfolioModel(SubsetModel):
     sigma : array_like, shape (n, n)
         Their covariance, which must be positive semidefinite and may be singular. Labelled inputs are aligned by label.
     risk_aversion : float
+        The multiple of the variance in the objective.
     k : int
+        How many assets to hold.
     min_weight, max_weight : float
         The bounds on each chosen asset's weight. With a floor of 0, a chosen asset may get none.
     constraints : sequence of Constraint, optional

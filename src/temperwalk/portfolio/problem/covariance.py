@@ -13,16 +13,16 @@ from temperwalk.validation.labels import Labels, is_frame
 
 @attrs.frozen(eq=False)
 class FactorCovariance:
-    """Σ = BFB' + diag(D), which is never formed. Pass it wherever `sigma` goes.
+    """The covariance Σ = BFB' + diag(D) of a factor model. Pass it as `sigma`, and the n × n matrix is never formed.
 
     Parameters
     ----------
     loadings : array_like or DataFrame, shape (n, factors)
-        B.
+        The matrix B, which holds each asset's exposure to each factor.
     specific : array_like, Series or mapping, shape (n,)
-        D: variances, not volatilities.
+        The specific variances D. They are variances, and not volatilities.
     factor_covariance : array_like or DataFrame, shape (factors, factors), optional
-        F, by default the identity. Labelled inputs are aligned by label, the factors too.
+        The matrix F, by default the identity. Labelled inputs are aligned by label, the factors too.
     """
 
     loadings: Any = attrs.field(repr=False)

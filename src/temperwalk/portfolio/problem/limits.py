@@ -125,6 +125,7 @@ class Exposure(LinearLimit):
     values : array_like, Series or mapping
         In the order of μ, or by label. Every asset that may be held needs one.
     lower, upper : float, optional
+        The bounds on the sum of each asset's value times its weight.
     relative : bool
         Bound the portfolio's sum less the benchmark's. Excluded assets that the benchmark holds then need values too.
     name : str, optional
@@ -248,6 +249,14 @@ class GroupWeight(_GroupLimit):
 
 
 class GroupCount(_GroupLimit):
-    """Bounds the number of names in each group of one classification, as `GroupWeight` does. It has no `relative`."""
+    """Bounds the number of assets that are held in each group of one classification, such as sectors.
+
+    Parameters
+    ----------
+    groups, name
+        As for `GroupWeight`.
+    lower, upper : int or mapping, optional
+        A number of assets for every group, or for each named one.
+    """
 
     on_names = True

@@ -24,7 +24,9 @@ _HEDGED_SHARE = 1e-12  # A negative variance that is this small beside the asset
 
 @attrs.frozen(eq=False, kw_only=True, slots=False, repr=False)
 class Problem:
-    """Minimise ``risk_aversion (w − b)'Σ(w − b) + linear'w + Σ costs |w − holdings|``, times `multiple`.
+    """A portfolio problem whose inputs have been checked and aligned. Make one with `fund_problem`.
+
+    It minimises ``risk_aversion (w − b)'Σ(w − b) + linear'w + Σ costs |w − holdings|``, times `multiple`.
 
     The cost of borrowing the shorts is added. With `max_sharpe` the first term is left out, and the rest is divided by
     the volatility. The weights sum to the `budget`, and from `least` to `most` of them lie between their floor and cap.
@@ -42,7 +44,7 @@ class Problem:
     equal : bool
         Whether all names get the same weight. The floor and the cap are then 1 / `most` and 1 / `least`.
     required, banned, held : ndarray
-        Masks.
+        Masks of the assets that must be held, must not be held, and are held now.
     held_count, outside, outside_rates, outside_cost
         How many names are held, the weight and the rate of each outside the universe, and the cost of selling those.
     rows : tuple of Row
@@ -299,15 +301,19 @@ class Problem:
         return variance / self.risk_scale
 
     def volatility(self, weights: np.ndarray) -> float:
+        """Return the square root of w'Σw."""
         return math.sqrt(max(self.variance(weights), 0.0))
 
     def tracking_error(self, weights: np.ndarray) -> float | None:
+        """Return the volatility of the weights less the benchmark's, or None without a benchmark."""
         return None if self.benchmark is None else self.volatility(weights - self.benchmark)
 
     def turnover(self, weights: np.ndarray) -> float:
+        """Return half the sum of the absolute changes from the holdings."""
         return (float(np.abs(weights - self.holdings).sum()) + self.outside_weight) / 2
 
     def trading_cost(self, weights: np.ndarray) -> float:
+        """Return the cost of trading from the holdings to these weights."""
         return float(self.costs @ np.abs(weights - self.holdings)) + self.outside_cost
 
     def trade_count(self, weights: np.ndarray) -> int:
@@ -315,9 +321,11 @@ class Problem:
         return int((np.abs(weights - self.holdings) > SAME_WEIGHT).sum()) + len(self.outside)
 
     def borrowing_cost(self, weights: np.ndarray) -> float:
+        """Return the cost of holding the short positions."""
         return 0.0 if self.short is None else float(self.short.borrow_cost @ np.maximum(-weights, 0))
 
     def objective(self, weights: np.ndarray) -> float:
+        """Return the objective of a weight for each asset, in the order of μ, whether or not they keep the limits."""
         rest = float(self.linear @ weights) + self.trading_cost(weights) + self.borrowing_cost(weights)
         if self.max_sharpe:
             return rest / (self.volatility(weights) or 1e-300)

@@ -87,12 +87,12 @@ class ProblemFile:
         return max(len(self.declared) - len(self.ids), 0)
 
     def objective(self, cost: float) -> float:
-        """Return a cost of `model` in the sense that the file was read in, so that a maximum is as it stands."""
+        """Convert a cost of `model` into the file's objective. For a maximum, that changes its sign."""
         total = int(cost) + self.constant if self.constant else cost
         return 0 - total if self.maximise else total + 0  # Either sum drops the sign of −0.
 
     def model_cost(self, objective: float) -> float:
-        """Return the cost of `model` that stands for an objective, as a target has to be given."""
+        """Convert a value of the file's objective into a cost of `model`, such as for `target_cost`."""
         cost = -objective if self.maximise else objective
         return math.floor(cost) - self.constant if self.constant and math.isfinite(cost) else cost
 

@@ -35,6 +35,7 @@ def read_problem(
         Whether the file's objective is to be maximised. The model's cost is then minus that objective.
         An LP file that says so itself doesn't need this.
     encoding : str, optional
+        As for `read_prices`.
 
     Returns
     -------

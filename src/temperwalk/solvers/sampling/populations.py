@@ -14,12 +14,16 @@ from temperwalk.solvers.sampling.states import States
 
 @attrs.frozen(eq=False, kw_only=True)
 class PopulationSamples:
-    """A population at one temperature, and the way there.
+    """The result of `PopulationAnnealing.sample`: a population at one temperature, and figures for each step to it.
+
+    A family is the descendants of one member of the first generation.
 
     Attributes
     ----------
     costs : ndarray, shape (population,)
+        The cost of each member.
     states : States
+        The members, in the same order.
     temperatures, log_z_ratios, effective_shares : ndarray
         For each step: its temperature, log Z there less log Z at infinite temperature, and the effective sample
         size of its weights over the population.

@@ -41,7 +41,9 @@ def _worst_r_hat(series: np.ndarray, pieces: int) -> float:
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class Samples:
-    """Draws from the Boltzmann distribution at every temperature of a ladder.
+    """The result of `ParallelTempering.sample`: draws from the Boltzmann distribution at every temperature.
+
+    A slot is an index into `temperatures`. Slot 0 is the coldest, which for a `ContinuousModel` is the posterior.
 
     Attributes
     ----------
@@ -103,6 +105,7 @@ class Samples:
         quantity : str, callable or ndarray
             "cost", "state", the name of an observable, a function of a state, or an array indexed like `costs`.
         slot : int
+            The index of the temperature whose samples are used.
         temperature : float, optional
             Any within the ladder, in place of `slot`. The slots on either side are reweighted to it.
         """
@@ -120,7 +123,7 @@ class Samples:
 
     @property
     def effective_sample_size(self) -> np.ndarray:
-        """For each slot, the independent draws that would fix the mean cost as well. NaN if there is no telling."""
+        """For each slot, how many independent draws would estimate the mean cost as precisely, or NaN if unknown."""
         sizes = np.array([len(costs) / chains.autocorrelation_time(self._by_chain(costs)) for costs in self.costs.T])
         return np.where(sizes >= _LEAST_EFFECTIVE, sizes, math.nan)
 
@@ -135,7 +138,7 @@ class Samples:
         """log Z at slot 0, less log Z at infinite temperature. For a `ContinuousModel` it is the log evidence.
 
         The first use anneals a population as far as the hottest slot, or to slot 0 if the ladder failed a check. It
-        raises ValueError where a population does.
+        raises ValueError in the same cases as `PopulationAnnealing.sample`.
         """
         return float(self._evidence.value)
 

@@ -12,7 +12,9 @@ from temperwalk.validation.scalars import whole_number
 
 @attrs.define(eq=False, slots=False)
 class ExchangeScheduler:
-    """Alternates the even and the odd edges, which carries replicas along the ladder without doubling back.
+    """Decides which neighbours in `ParallelTempering` try to exchange states, and by what rule.
+
+    It alternates the even and the odd edges, which carries replicas along the ladder without doubling back.
 
     Parameters
     ----------

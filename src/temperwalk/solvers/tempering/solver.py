@@ -33,7 +33,10 @@ _PYTHON_TABU_MOVE_SECONDS = 8e-5  # for the engine's choice between Python and c
 
 @attrs.define(eq=False, slots=False)
 class ParallelTempering(Solver):
-    """Walkers at rising temperatures that exchange states, so that cold ones escape through hot ones.
+    """A solver with a walker at each of several temperatures, whose neighbours exchange states.
+
+    A state that is stuck in a local minimum can then move to a higher temperature, leave that minimum and cool again.
+    Call `Solver.solve` to search, or `sample` to draw samples.
 
     Parameters
     ----------
@@ -113,7 +116,7 @@ class ParallelTempering(Solver):
 
     @property
     def walkers(self) -> list[Walker]:
-        """One walker for each temperature, coldest first: those of the first run of the last search."""
+        """The walkers of the first run of the last search, one for each temperature and coldest first."""
         if not self._runs and self.temperatures is not None:
             self._runs = [self.make_run(self.model, self.make_rng(0), [], 1)]
         if not self._runs:
@@ -142,19 +145,22 @@ class ParallelTempering(Solver):
         n_samples : int
             Samples at each temperature, in each chain.
         temperature : float, optional
-            That of slot 0. By default it is 1 for a `ContinuousModel`, and otherwise where the walker nearly freezes.
+            The coldest temperature, that of slot 0. By default it is 1 for a `ContinuousModel`, and otherwise one at
+            which almost no uphill move is accepted.
         burn_in : int, optional
             Sweeps to leave out first, in which the ladder is also tuned. The default is a quarter as many as are
-            sampled, and at least 512. Unless it is given, it and `thin` are raised until replicas that start in deep
-            modes agree with those that start at random.
+            sampled, and at least 512. Unless it is given, it and `thin` are raised until replicas that start at random
+            agree with replicas that start at the best states that a short search found.
         thin : int
             Sweeps from one sample to the next.
         starts : list, optional
+            States to start from, as for `Solver.solve`.
         keep_states : bool
             False keeps only the costs and the observables.
         observables : dict of callable, optional
             Functions of a state that return a number or an array. They are compiled, and recorded with each sample.
         progress : bool
+            Draw a progress bar on standard error.
 
         Returns
         -------

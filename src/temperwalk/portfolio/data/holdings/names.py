@@ -54,8 +54,8 @@ def read_names(
         False for another kind of list, such as of exclusions, where dates, remarks and signs mean nothing.
     shorts : bool
         Whether a position may be short. Otherwise that is an error.
-    sheet : str or int, optional
-    encoding : str, optional
+    sheet, encoding
+        As for `read_prices`.
 
     Returns
     -------

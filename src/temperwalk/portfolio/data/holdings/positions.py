@@ -57,8 +57,8 @@ def read_positions(
 ) -> dict[str, Sizes]:
     """Read the sizes of the positions that `read_names` finds, and of the cash beside them.
 
-    The file's own arithmetic must confirm the reading. If it doesn't, the `OptionError` names the keyword that
-    settles it.
+    The file's figures must agree with each other, as a total must with its parts. If they don't, or the file is
+    ambiguous, a ValueError names the keyword that says how to read it.
 
     Parameters
     ----------
@@ -73,6 +73,7 @@ def read_positions(
     shorts : bool
         Whether a position may be short. Its sizes are then negative, however the file shows the side.
     decimal : {".", ","}, optional
+        As for `read_prices`.
 
     Returns
     -------

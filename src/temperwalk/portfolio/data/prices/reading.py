@@ -59,7 +59,9 @@ def read_prices(
     wide : bool, optional
         Take every column beside the dates for an asset, however it is headed or behaves.
     date_order : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year, for dates such as 01/02/2024.
     decimal : {".", ","}, optional
+        The decimal mark, for numbers such as 1,234.
     sheet : str or int, or a list of them, optional
         A sheet's name, or its position from 0. By default the one with a dated table. Several are joined like files.
     encoding : str, optional
