@@ -96,8 +96,14 @@ def test_a_broken_link_is_found(tmp_path):
     assert broken_links(page) == ["#comment", "page.md#other", "other.md"]
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES[1:]) <= {ROOT / link for link in links(PAGES[0])}
+def contents(page):
+    """The page and, if it is an index, all that its lists lead to. The site's sidebar is made from the same lists."""
+    entries = re.findall(r"^- \[.*?\]\((.*?)\)", prose(page), re.MULTILINE) if page.name == "index.md" else []
+    return {page}.union(*(contents(page.parent / entry) for entry in entries))
+
+
+def test_the_contents_reach_every_page():
+    assert contents(ROOT / "docs" / "index.md") == {*PAGES[1:], *(ROOT / "docs").rglob("*.rst")}
 
 
 def test_the_bundled_prices_come_from_their_script():
