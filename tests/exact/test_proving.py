@@ -3,11 +3,12 @@
 import itertools
 import logging
 
+import attrs
 import numpy as np
 import pytest
 
 import temperwalk as tw
-from temperwalk.engine import has_numba
+from temperwalk.engine import Engine, binding, cache, has_numba
 from temperwalk.portfolio import selection
 from temperwalk.portfolio.exact.proof import Proof
 from temperwalk.portfolio.options import Options
@@ -167,3 +168,25 @@ def test_fixed_work_gives_one_result():
         proof.close(ENGINE, 8e6)
     assert not proofs[0].optimal
     assert len({(proof.bound, proof.nodes, proof.best.threshold) for proof in proofs}) == 1
+
+
+@pytest.mark.skipif(not has_numba(), reason="needs Numba")
+def test_fixed_work_gives_the_same_result_before_the_tree_is_compiled(monkeypatch):
+    problem = tw.fund_problem(MU, SIGMA, K, risk_aversion=300)
+    warm = Proof.of(problem, [])
+    warm.close("compiled", 8e6)
+    build = binding.build
+
+    def build_from_an_empty_cache(root, method, may_compile):
+        plan, packed = build(root, method, may_compile)
+        return attrs.evolve(plan, entry=None), packed
+
+    monkeypatch.setattr(binding, "find_compiled", lambda *_: None)
+    monkeypatch.setattr(binding, "build", build_from_an_empty_cache)
+    monkeypatch.setattr(Engine, "_compile", lambda *_, may_fork: None)
+    monkeypatch.setattr(cache, "add_ticks", lambda *_: None)
+    cold = Proof.of(problem, [])
+    cold.close("auto", 8e6)
+    assert (warm.engine, cold.engine) == ("compiled", "python")
+    assert cold.nodes == warm.nodes > 1
+    assert (cold.bound, cold.best.threshold) == pytest.approx((warm.bound, warm.best.threshold))

@@ -133,9 +133,14 @@ class Engine:
         if self._seconds > _LONG_RUN and self.choice == "auto" and not numba_is_installed():
             _suggest_numba()
 
+    @property
+    def expects_compiled_code(self) -> bool:
+        """Whether the job is in Python only because its code isn't compiled yet."""
+        return self._missing is not None and self.choice == "auto" and self.name == "python"
+
     def defer_compiling(self) -> bool:
         """If the job ends in Python only for want of compiled code, have later jobs wait for that, and return True."""
-        if self._missing is None or self.choice != "auto" or self.name != "python":
+        if self._missing is None or not self.expects_compiled_code:
             return False
         cache.add_ticks(self._missing, math.ceil(_COMPILING / cache.TICK_SECONDS) + 1)
         _earlier_seconds[self._missing] = math.inf

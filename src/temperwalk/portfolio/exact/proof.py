@@ -223,13 +223,17 @@ class _Budget:
 
     @property
     def slowdown(self) -> int:
-        """What the tree's work is multiplied by, so that the same amount takes about as long on either engine."""
-        return 1 if self.engine.name == "compiled" else _PYTHON_SLOWDOWN
+        """What the tree's work is multiplied by, so that Python takes about as long as compiled code.
+
+        With no deadline, work counts in full while compiled code is on its way, so the cache can't change the result.
+        """
+        awaits_code = self.engine.expects_compiled_code and self.deadline == math.inf
+        return 1 if self.engine.name == "compiled" or awaits_code else _PYTHON_SLOWDOWN
 
     def spend(self, work: float) -> None:
         self.work -= work
         if self.work <= 0:
-            if self.engine.defer_compiling():
+            if self.slowdown > 1 and self.engine.defer_compiling():
                 logger.warning("The proof got less work than it will in later runs, as its code isn't compiled yet.")
             raise _StopError("stalled")
         if time.perf_counter() - self.engine.compile_seconds > self.deadline:
