@@ -162,7 +162,7 @@ def test_a_proof_that_is_cut_short_says_why_and_keeps_a_valid_bound(ending):
 
 
 def test_fixed_work_gives_one_result():
-    problem = tw.fund_problem(MU, SIGMA, K, risk_aversion=300)
+    problem = tw.fund_problem(MU, SIGMA, K, risk_aversion=3000)
     proofs = [Proof.of(problem, []) for _ in range(3)]
     for proof in proofs:
         proof.close(ENGINE, 8e6)
@@ -172,7 +172,7 @@ def test_fixed_work_gives_one_result():
 
 @pytest.mark.skipif(not has_numba(), reason="needs Numba")
 def test_fixed_work_gives_the_same_result_before_the_tree_is_compiled(monkeypatch):
-    problem = tw.fund_problem(MU, SIGMA, K, risk_aversion=300)
+    problem = tw.fund_problem(MU, SIGMA, K, risk_aversion=3000)
     warm = Proof.of(problem, [])
     warm.close("compiled", 8e6)
     build = binding.build
@@ -190,3 +190,12 @@ def test_fixed_work_gives_the_same_result_before_the_tree_is_compiled(monkeypatc
     assert (warm.engine, cold.engine) == ("compiled", "python")
     assert cold.nodes == warm.nodes > 1
     assert (cold.bound, cold.best.threshold) == pytest.approx((warm.bound, warm.best.threshold))
+
+
+def test_both_engines_prove_the_same_optimum_of_enough_assets_to_vectorise():
+    problem = tw.fund_problem(MU, SIGMA, K, risk_aversion=300)
+    proofs = {engine: Proof.of(problem, []) for engine in ("python", ENGINE)}
+    for engine, proof in proofs.items():
+        proof.close(engine)
+        assert proof.optimal
+    assert proofs[ENGINE].best.threshold == pytest.approx(proofs["python"].best.threshold)
