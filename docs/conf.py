@@ -75,9 +75,11 @@ def show_documented_bases(app, name, cls, options, bases):
     bases[:] = nearest or bases
 
 
-def name_default_classes(app, kind, name, member, options, signature, returns):
-    """Show a default that is a class by its name."""
-    return signature and re.sub(r"<class '[\w.]*?(\w+)'>", r"\1", signature), returns
+def tidy_defaults(app, kind, name, member, options, signature, returns):
+    """Show a default that is a class by its name, and one that an attrs factory makes as an ellipsis."""
+    if signature:
+        signature = re.sub(r"<class '[\w.]*?(\w+)'>", r"\1", signature).replace("=NOTHING", "=...")
+    return signature, returns
 
 
 def setup(app):
@@ -85,4 +87,4 @@ def setup(app):
     app.connect("source-read", add_contents)
     app.connect("missing-reference", link_public_name)
     app.connect("autodoc-process-bases", show_documented_bases)
-    app.connect("autodoc-process-signature", name_default_classes)
+    app.connect("autodoc-process-signature", tidy_defaults)
