@@ -14,7 +14,7 @@ from temperwalk.solvers.tempering import deep_starts
 from tests.densities import Mixture
 from tests.toys import Ring, boltzmann
 
-pytestmark = pytest.mark.filterwarnings("error::temperwalk.ConvergenceWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::temperwalk.ConvergenceWarning")]
 both_solvers = pytest.mark.parametrize("kind", ["tempering", "population"])
 
 

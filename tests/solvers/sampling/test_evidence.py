@@ -13,6 +13,8 @@ from temperwalk.solvers.tempering.deep_starts import DeepStarts
 from tests.densities import Mixture, Wells, quadrature
 from tests.toys import Ring
 
+pytestmark = pytest.mark.slow
+
 SEEDS, EVIDENCE_SEEDS = 100, 25
 LOG_Z, WEIGHTS, MEAN_COST = quadrature(Mixture())
 

@@ -8,6 +8,8 @@ import pytest
 
 import temperwalk as tw
 
+pytestmark = pytest.mark.slow
+
 SIDE, TEMPERATURE = 16, 2.3
 
 

@@ -9,7 +9,7 @@ import pytest
 import temperwalk as tw
 from tests.densities import Wells
 
-pytestmark = pytest.mark.filterwarnings("error::temperwalk.ConvergenceWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::temperwalk.ConvergenceWarning")]
 
 
 def right_share(samples):
